@@ -1,0 +1,55 @@
+package launch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Capability is a Linux capability in upper case and without its prefix, such as SYS_ADMIN.
+type Capability string
+
+// AllCapabilities stands for every capability in --cap-add and --cap-drop.
+const AllCapabilities Capability = "ALL"
+
+// defaultCapabilities is Docker's default set. Podman's is a part of it.
+var defaultCapabilities = []Capability{
+	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE",
+	"NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+}
+
+// parseCapabilities reads one name, or the list with commas that podman and nerdctl take.
+func parseCapabilities(text string, at edit.Location) (list []Setting[Capability]) {
+	for name := range strings.SplitSeq(text, ",") {
+		if name = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_"); name != "" {
+			list = append(list, Setting[Capability]{Capability(name), at})
+		}
+	}
+	return list
+}
+
+// Holds reports whether root in the container has a capability, and which setting added it, if any did.
+func (c *Container) Holds(capability Capability) (at edit.Location, ok bool) {
+	if c.Privileged.Value {
+		return c.Privileged.At, true
+	}
+	_, dropped := find(c.CapDrop, capability)
+	if at, all := find(c.CapAdd, AllCapabilities); all {
+		return at, !dropped
+	}
+	if at, added := find(c.CapAdd, capability); added {
+		return at, true
+	}
+	_, droppedAll := find(c.CapDrop, AllCapabilities)
+	return edit.Location{}, !dropped && !droppedAll && slices.Contains(defaultCapabilities, capability)
+}
+
+func find[T comparable](list []Setting[T], value T) (edit.Location, bool) {
+	for _, s := range list {
+		if s.Value == value {
+			return s.At, true
+		}
+	}
+	return edit.Location{}, false
+}

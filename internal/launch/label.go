@@ -1,0 +1,152 @@
+package launch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// LabelName is the image label in which dev container tools keep their settings.
+const LabelName = "devcontainer.metadata"
+
+// A Label is the merged content of a [LabelName] label.
+type Label struct {
+	RemoteUser, ContainerUser string
+	// Hooks are the start-up commands, in the order in which they run.
+	Hooks []Hook
+	// Launch is what a dev container tool adds to the launch. Its locations are empty.
+	Launch *Container
+}
+
+// ParseLabel reads the value of a [LabelName] label: one object, or a list whose later entries win.
+func ParseLabel(value string) (*Label, error) {
+	root, err := parseLabel(value)
+	if err != nil {
+		return nil, err
+	}
+	c := &Container{DevContainer: true}
+	c.readMetadata(root.oneOrMany()...)
+	if root.err != nil {
+		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
+	}
+	return &Label{RemoteUser: c.RemoteUser.Value, ContainerUser: c.User.Value, Hooks: c.Hooks, Launch: c}, nil
+}
+
+// SetLabelUser returns the value of a [LabelName] label with user as every remoteUser and
+// containerUser that it names. All other bytes stay.
+func SetLabelUser(value, user string) (string, error) {
+	root, err := parseLabel(value)
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range root.oneOrMany() {
+		for _, name := range []string{"remoteUser", "containerUser"} {
+			if n := entry.get(name); n.present() {
+				n.value.Value = hujson.String(user)
+			}
+		}
+	}
+	if root.err != nil {
+		return "", fmt.Errorf("label %s: %w", LabelName, root.err)
+	}
+	return string(root.value.Pack()), nil
+}
+
+func parseLabel(value string) (node, error) {
+	// The parser's own error could quote a secret.
+	invalid := errors.New("label " + LabelName + " is not valid JSON")
+	if !json.Valid([]byte(value)) {
+		return node{}, invalid
+	}
+	root, err := hujson.Parse([]byte(value))
+	if err != nil {
+		return node{}, invalid
+	}
+	doc := &document{
+		locate: func(int) edit.Location { return edit.Location{} },
+		expand: func(text string) string { return text },
+	}
+	return node{doc, "an entry", &root}, nil
+}
+
+// hookNames are the properties that hold commands for the container, in the order in which they run.
+var hookNames = []string{
+	"entrypoint", "onCreateCommand", "updateContentCommand", "postCreateCommand", "postStartCommand", "postAttachCommand",
+}
+
+// readMetadata merges the properties that a label and a devcontainer.json have in common.
+func (c *Container) readMetadata(entries ...node) {
+	for _, entry := range entries {
+		c.readMetadataEntry(entry)
+	}
+	for _, name := range hookNames {
+		for _, entry := range entries {
+			c.readHook(name, entry.get(name))
+		}
+	}
+}
+
+func (c *Container) readMetadataEntry(entry node) {
+	if user := entry.get("remoteUser").setting(); user.Value != "" {
+		c.RemoteUser = user
+	}
+	if user := entry.get("containerUser").setting(); user.Value != "" {
+		c.User = user
+	}
+	if n := entry.get("privileged"); n.truthy() {
+		c.Privileged = Setting[bool]{true, n.at()}
+	}
+	for _, n := range entry.get("capAdd").oneOrMany() {
+		c.CapAdd = append(c.CapAdd, parseCapabilities(n.text(), n.at())...)
+	}
+	for _, n := range entry.get("securityOpt").oneOrMany() {
+		c.SecurityOptions = append(c.SecurityOptions, parseSecurityOption(n.text(), n.at()))
+	}
+	for _, n := range entry.get("mounts").oneOrMany() {
+		c.readMount(n)
+	}
+	for _, n := range entry.get("containerEnv").members() {
+		c.Env = append(c.Env, Variable{Name: n.name, Value: n.text(), At: n.at()})
+	}
+}
+
+// readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
+func (c *Container) readMount(n node) {
+	if n.kind() == '{' {
+		c.mount(Mount{
+			Type: MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
+		})
+		return
+	}
+	m, err := parseMount(n.text(), n.at())
+	if err != nil {
+		n.fail(err)
+		return
+	}
+	c.mount(m)
+}
+
+// readHook reads a script, a list of arguments, or an object that holds several of either.
+func (c *Container) readHook(name string, n node) {
+	commands := []node{n}
+	if n.kind() == '{' {
+		commands = n.members()
+	}
+	for _, command := range commands {
+		hook := Hook{Name: name, AsContainerUser: name == "entrypoint", At: command.at()}
+		if command.kind() == '[' {
+			for _, arg := range command.elements() {
+				hook.Argv = append(hook.Argv, arg.text())
+			}
+		} else {
+			hook.Script = command.text()
+		}
+		if hook.Script != "" || len(hook.Argv) > 0 {
+			c.Hooks = append(c.Hooks, hook)
+		}
+	}
+}
