@@ -1,0 +1,81 @@
+package decompress
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+var gzips = sync.Pool{New: func() any { return new(gzipReader) }}
+
+// A gzipReader steps through the members itself, because the library shows only the first one's
+// header, and consumes whatever follows the last.
+type gzipReader struct {
+	member gzip.Reader
+	source *bufio.Reader
+	aside  io.Writer
+	inside bool
+	err    error
+}
+
+func newGzip(source *bufio.Reader, aside io.Writer) *gzipReader {
+	z := gzips.Get().(*gzipReader)
+	z.source, z.aside, z.inside, z.err = source, aside, false, nil
+	return z
+}
+
+func (z *gzipReader) Read(p []byte) (n int, err error) {
+	for n == 0 && z.err == nil && len(p) > 0 {
+		if !z.inside {
+			z.err = z.nextMember()
+		} else if n, z.err = z.member.Read(p); errors.Is(z.err, io.EOF) {
+			z.inside, z.err = false, nil
+		}
+	}
+	return n, z.err
+}
+
+func (z *gzipReader) nextMember() error {
+	head, err := z.source.Peek(len(formats[Gzip].magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if Sniff(head) != Gzip {
+		return skipPadding(z.source)
+	}
+	if err := z.member.Reset(z.source); err != nil {
+		return unexpected(err)
+	}
+	z.member.Multistream(false)
+	z.inside = true
+	if h := &z.member.Header; len(h.Name)+len(h.Comment)+len(h.Extra) > 0 {
+		_, err = fmt.Fprintf(z.aside, "%s\x00%s\x00%s\x00", h.Extra, h.Name, h.Comment)
+		return err
+	}
+	return nil
+}
+
+// skipPadding returns io.EOF if only zeros are left.
+func skipPadding(source *bufio.Reader) error {
+	for {
+		if _, err := source.Peek(1); err != nil {
+			return err
+		}
+		buffered, _ := source.Peek(source.Buffered())
+		if len(bytes.TrimLeft(buffered, "\x00")) > 0 {
+			return ErrTrailing
+		}
+		_, _ = source.Discard(len(buffered))
+	}
+}
+
+func (z *gzipReader) Close() error {
+	z.source, z.aside = nil, nil
+	gzips.Put(z)
+	return nil
+}
