@@ -40,6 +40,8 @@ type Reader struct {
 	offset  int64
 	left    int64
 	framing []byte
+	// padded is how much of framing is the previous entry's padding.
+	padded int
 }
 
 // NewReader returns a Reader at the start of source.
@@ -48,6 +50,9 @@ func NewReader(source io.Reader) *Reader { return &Reader{source: source} }
 // Framing returns the bytes that the last call of Next read outside any file's content: the
 // previous entry's padding, then the headers or the end marker. They are valid until the next call.
 func (r *Reader) Framing() []byte { return r.framing }
+
+// Headers returns the part of [Reader.Framing] that belongs to the current entry.
+func (r *Reader) Headers() []byte { return r.framing[r.padded:] }
 
 // Offset returns how many bytes were read from the source.
 func (r *Reader) Offset() int64 { return r.offset }
@@ -62,8 +67,8 @@ func (r *Reader) Next() (Entry, error) {
 		}
 	}
 	var padding [BlockSize]byte
-	padded := int(-r.offset & (BlockSize - 1))
-	if _, err := io.ReadFull((*recorder)(r), padding[:padded]); err != nil {
+	r.padded = int(-r.offset & (BlockSize - 1))
+	if _, err := io.ReadFull((*recorder)(r), padding[:r.padded]); err != nil {
 		// Some builders stop after the last file's content, and engines accept that.
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			err = io.EOF
@@ -80,7 +85,7 @@ func (r *Reader) Next() (Entry, error) {
 	case header.Typeflag == tar.TypeXGlobalHeader:
 		// archive/tar has read its records, so only padding is left.
 	case entry.Sparse:
-		if entry.Stored = storedSize(header, r.framing[padded:]); entry.Stored < 0 {
+		if entry.Stored = storedSize(header, r.Headers()); entry.Stored < 0 {
 			return Entry{}, tar.ErrHeader
 		}
 	case !isHeaderOnly(header.Typeflag):

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package layer
+
+import "io/fs"
+
+// ownedByUser trusts the access list of the user's profile folder.
+func ownedByUser(fs.FileInfo) bool { return true }
