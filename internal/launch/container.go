@@ -4,6 +4,7 @@
 package launch
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +20,8 @@ type Setting[T any] struct {
 // A Container is one way to start an image. What it leaves unset is left to the image and the engine.
 type Container struct {
 	// Name is the compose service or the container's name, and may be empty.
-	Name string
+	Name          string
+	containerName string
 	// At is where the definition starts.
 	At edit.Location
 
@@ -40,6 +42,9 @@ type Container struct {
 	Hooks               []Hook
 	// DevContainer is set if a tool that honours the image's devcontainer label starts the container.
 	DevContainer bool
+	workspace    *devContainer
+	// Extended is set if dev container features install more on top of the image.
+	Extended Setting[bool]
 
 	Privileged, ReadOnly Setting[bool]
 	CapAdd, CapDrop      []Setting[Capability]
@@ -48,11 +53,41 @@ type Container struct {
 	// Devices are paths on the host, and DeviceRules are lines for the device cgroup.
 	Devices, DeviceRules []Setting[string]
 
+	// Ambient is set if the engine hands added capabilities to any user, as podman does, and not only to root.
+	Ambient bool
+
 	Mounts   []Mount
 	Networks []Network
+	// Ports are the places that publish a port on an address which other containers can reach.
+	Ports []edit.Location
 
-	// Unknown names what could not be judged, such as a flag that no table lists. It holds no values.
-	Unknown []Setting[string]
+	// Unknown describes the settings that could open the container and cannot be judged, such as a
+	// flag that no table lists. Gaps describes what else was not seen. Neither holds a value.
+	Unknown, Gaps []Setting[string]
+
+	// Replicas is the number of copies that run, if there are several.
+	Replicas Setting[int]
+	// Neighbours are the other containers that start along with this one.
+	Neighbours []*Container
+	// Agent is set on the containers that are judged as agents.
+	Agent bool
+}
+
+// RoleLabel marks the services of a compose file that the sandbox command wrote.
+const RoleLabel = "imgharden.role"
+
+// The values of [RoleLabel].
+const (
+	RoleAgent = "agent"
+	RoleProxy = "proxy"
+)
+
+func (c *Container) unknown(at edit.Location, format string, args ...any) {
+	c.Unknown = append(c.Unknown, Setting[string]{fmt.Sprintf(format, args...), at})
+}
+
+func (c *Container) gap(at edit.Location, format string, args ...any) {
+	c.Gaps = append(c.Gaps, Setting[string]{fmt.Sprintf(format, args...), at})
 }
 
 // A Variable is one entry of the environment.
@@ -85,7 +120,9 @@ type Hook struct {
 // A SecurityOption is one --security-opt, such as seccomp=unconfined.
 type SecurityOption struct {
 	Name, Value string
-	At          edit.Location
+	// Permissive is set for a seccomp profile that allows every call which it does not name.
+	Permissive bool
+	At         edit.Location
 }
 
 // parseSecurityOption reads NAME=VALUE, and the older NAME:VALUE that engines still take.
@@ -97,7 +134,7 @@ func parseSecurityOption(text string, at edit.Location) SecurityOption {
 	if name == "disable" {
 		name, value = "label", "disable"
 	}
-	return SecurityOption{name, value, at}
+	return SecurityOption{Name: name, Value: value, At: at}
 }
 
 // NoNewPrivileges reports whether setuid bits and file capabilities have no effect. The last option wins.
@@ -130,24 +167,26 @@ func (c *Container) setNamespace(kind, mode string, at edit.Location) {
 	}
 }
 
-// A Reach says where a network leads.
-type Reach int
+// Namespace returns the choice for one kind of namespace, with an empty Mode if there is none.
+func (c *Container) Namespace(kind string) Namespace {
+	if i := slices.IndexFunc(c.Namespaces, func(n Namespace) bool { return n.Kind == kind }); i >= 0 {
+		return c.Namespaces[i]
+	}
+	return Namespace{Kind: kind}
+}
 
-// The zero Reach is the cautious one.
-const (
-	// Undeclared is the reach of a network that is defined somewhere else.
-	Undeclared Reach = iota
-	// Outside is the reach of a network with a route out.
-	Outside
-	// Internal is the reach of a network that leads only to its members.
-	Internal
-)
+// Joins returns the name of the container whose namespace this one is, if it is another's.
+func (n Namespace) Joins() (name string, ok bool) {
+	kind, name, _ := strings.Cut(n.Mode, ":")
+	return name, kind == "container" || kind == "service"
+}
 
-// A Network is a network that the container is attached to. With --network none there is none.
-type Network struct {
-	Name  string
-	Reach Reach
-	// Isolated is set if the network's members cannot talk to one another.
-	Isolated bool
-	At       edit.Location
+// Neighbour returns the neighbour with a service or container name, or nil.
+func (c *Container) Neighbour(name string) *Container {
+	for _, other := range c.Neighbours {
+		if other.Name == name || other.containerName == name {
+			return other
+		}
+	}
+	return nil
 }

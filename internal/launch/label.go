@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tailscale/hujson"
 
@@ -34,6 +35,47 @@ func ParseLabel(value string) (*Label, error) {
 		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
 	}
 	return &Label{RemoteUser: c.RemoteUser.Value, ContainerUser: c.User.Value, Hooks: c.Hooks, Launch: c}, nil
+}
+
+// WithLabel returns c as a dev container tool starts it from an image with the given label.
+// What c sets itself wins, but nothing takes away a privilege that the label asks for.
+func (c *Container) WithLabel(value string) (*Container, error) {
+	root, err := parseLabel(value)
+	if err != nil {
+		return nil, err
+	}
+	// The file that names the image is the nearest place that the user can open.
+	root.locate = func(int) edit.Location { return c.Image.At }
+	label := &Container{}
+	if c.workspace != nil {
+		root.expand = c.workspace.expand
+	}
+	if label.readMetadata(root.oneOrMany()...); root.err != nil {
+		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
+	}
+	if c.workspace != nil {
+		label.lookAtHost(c.workspace.local, c.workspace.limits)
+	}
+
+	merged := *c
+	if c.User.Value == "" {
+		merged.User = label.User
+	}
+	if c.RemoteUser.Value == "" {
+		merged.RemoteUser = label.RemoteUser
+	}
+	if !c.Privileged.Value {
+		merged.Privileged = label.Privileged
+	}
+	merged.CapAdd = slices.Concat(c.CapAdd, label.CapAdd)
+	merged.SecurityOptions = slices.Concat(c.SecurityOptions, label.SecurityOptions)
+	merged.Env = slices.Concat(label.Env, c.Env)
+	merged.Hooks = slices.Concat(label.Hooks, c.Hooks)
+	merged.Mounts = label.Mounts
+	for _, m := range c.Mounts {
+		merged.mount(m)
+	}
+	return &merged, nil
 }
 
 // SetLabelUser returns the value of a [LabelName] label with user as every remoteUser and

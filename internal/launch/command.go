@@ -1,0 +1,133 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/suggest"
+)
+
+const commandHint = "give the command as separate words, like: imgharden check -- docker run --rm IMAGE"
+
+var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+
+// ReadCommand reads the words of a run, create or compose command of docker, podman or nerdctl.
+// Only a compose command gives more than one container.
+func ReadCommand(ctx context.Context, words []string, limits limit.Set) ([]*Container, error) {
+	args := make([]Setting[string], len(words))
+	for i, word := range words {
+		args[i].Value = word
+	}
+	engine, args, err := findEngine(args)
+	if err != nil {
+		return nil, fault.WithHint(err, commandHint)
+	}
+	if strings.HasSuffix(engine, "-compose") {
+		return readComposeCommand(ctx, args, limits)
+	}
+	globals, args, err := scanKnown(globalFlags, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 0 && args[0].Value == "container" {
+		args = args[1:]
+	}
+	switch {
+	case len(args) > 0 && args[0].Value == "compose":
+		return readComposeCommand(ctx, args[1:], limits)
+	case len(args) == 0 || args[0].Value != "run" && args[0].Value != "create":
+		return nil, fault.WithHint(fmt.Errorf("this is not a %s run, create or compose command", engine), commandHint)
+	}
+	c, err := readRun(args[1:], limits)
+	if err != nil {
+		return nil, err
+	}
+	c.Ambient = strings.HasPrefix(engine, "podman")
+	if slices.ContainsFunc(globals, isRemote) {
+		c.forgetHost()
+	}
+	return []*Container{c}, nil
+}
+
+// isRemote reports whether a global flag points at an engine on another machine.
+func isRemote(f flag) bool {
+	return slices.Contains([]string{"host", "url"}, f.name) && !strings.HasPrefix(f.value, "unix://") && !path.IsAbs(f.value)
+}
+
+// forgetHost drops what was learnt from this machine's files.
+func (c *Container) forgetHost() {
+	for i := range c.Mounts {
+		m := &c.Mounts[i]
+		m.Resolved, m.File, m.socket = "", false, false
+	}
+}
+
+// findEngine skips assignments and wrappers such as sudo, and returns the engine and its arguments.
+func findEngine(args []Setting[string]) (engine string, rest []Setting[string], err error) {
+	engines := []string{"docker", "podman", "podman-remote", "nerdctl", "docker-compose", "podman-compose"}
+	for len(args) > 0 {
+		word := args[0].Value
+		program := strings.TrimSuffix(path.Base(strings.ReplaceAll(word, `\`, "/")), ".exe")
+		table, wraps := wrappers[program]
+		switch args = args[1:]; {
+		case assignment.MatchString(word):
+		case slices.Contains(engines, program):
+			return program, args, nil
+		case wraps:
+			// This is the one flag here whose value is optional.
+			args = slices.DeleteFunc(args, func(a Setting[string]) bool { return strings.HasPrefix(a.Value, "--preserve-env=") })
+			if _, args, err = scanKnown(table, args); err != nil {
+				return "", nil, err
+			}
+		default:
+			return "", nil, errors.New("the command does not start with docker, podman or nerdctl")
+		}
+	}
+	return "", nil, errors.New("the command names no engine")
+}
+
+// scanKnown scans flags, all of which must be in the table.
+func scanKnown(table flagTable, args []Setting[string]) (flags []flag, rest []Setting[string], err error) {
+	flags, rest, err = table.scan(args)
+	if i := slices.IndexFunc(flags, func(f flag) bool { return f.unknown }); i >= 0 {
+		return nil, nil, unknownFlag(table, flags[i], "leave it out to judge the rest")
+	}
+	return flags, rest, err
+}
+
+func unknownFlag(table flagTable, f flag, hint string) error {
+	if best, ok := suggest.Closest(f.name, table.names()); ok && strings.HasPrefix(f.name, "--") {
+		hint = fmt.Sprintf("did you mean %s? If not, %s", best, hint)
+	}
+	return fault.WithHint(fmt.Errorf("the flag %s is not known", f.name), "%s", hint)
+}
+
+func readComposeCommand(ctx context.Context, args []Setting[string], limits limit.Set) ([]*Container, error) {
+	flags, rest, err := scanKnown(composeFlags, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(rest) > 0 && !slices.Contains([]string{"up", "create", "start", "config"}, rest[0].Value) {
+		return nil, fault.WithHint(errors.New("of the compose commands, only up, create, start and config are read"),
+			"the others can change a service, so check the running container with container:NAME")
+	}
+	var project composeProject
+	for _, f := range flags {
+		switch f.name {
+		case "file":
+			project.files = append(project.files, f.value)
+		case "env-file":
+			project.envFiles = append(project.envFiles, f.value)
+		case "project-directory":
+			project.dir = f.value
+		}
+	}
+	return project.read(ctx, limits)
+}

@@ -1,0 +1,128 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/cli"
+	"github.com/compose-spec/compose-go/v2/loader"
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/limit"
+)
+
+// ReadCompose returns the services of a compose file, sorted by name and whatever their profiles.
+// A file with a default name is merged with the override file beside it, as compose would do.
+func ReadCompose(ctx context.Context, file string, limits limit.Set) ([]*Container, error) {
+	return composeProject{files: withOverride(file)}.read(ctx, limits)
+}
+
+func withOverride(file string) []string {
+	files := []string{file}
+	if slices.Contains(cli.DefaultFileNames, filepath.Base(file)) {
+		if override, ok := firstExisting(filepath.Dir(file), cli.DefaultOverrideFileNames...); ok {
+			files = append(files, override)
+		}
+	}
+	return files
+}
+
+func firstExisting(dir string, names ...string) (string, bool) {
+	for _, name := range names {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			return filepath.Join(dir, name), true
+		}
+	}
+	return "", false
+}
+
+// A composeProject is what the global flags of compose select. Each field has a default.
+type composeProject struct {
+	files, envFiles []string
+	dir             string
+}
+
+func (p composeProject) read(ctx context.Context, limits limit.Set) ([]*Container, error) {
+	if len(p.files) > 0 {
+		p.dir = cmp.Or(p.dir, filepath.Dir(p.files[0]))
+	}
+	vars, err := readVariables(p.dir, p.envFiles, limits)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.files) == 0 {
+		if p.files, err = defaultFiles(p.dir, vars.values); err != nil {
+			return nil, err
+		}
+		p.dir = cmp.Or(p.dir, filepath.Dir(p.files[0]))
+	}
+	index, err := indexCompose(p.files, p.dir, vars, limits)
+	if err != nil {
+		return nil, err
+	}
+	project, err := p.load(ctx, index, vars)
+	if err != nil {
+		return nil, vars.explain(p.files[0], err)
+	}
+	containers, err := convertProject(project, index, limits)
+	if err == nil && len(containers) == 0 {
+		err = fmt.Errorf("%s defines no service", p.files[0])
+	}
+	return containers, err
+}
+
+// defaultFiles returns the files that compose reads when no flag names one.
+func defaultFiles(dir string, env map[string]string) ([]string, error) {
+	if list := env["COMPOSE_FILE"]; list != "" {
+		return strings.Split(list, cmp.Or(env["COMPOSE_PATH_SEPARATOR"], string(os.PathListSeparator))), nil
+	}
+	if file, ok := firstExisting(dir, cli.DefaultFileNames...); ok {
+		return withOverride(file), nil
+	}
+	return nil, fault.WithHint(errors.New("this folder has no compose file"), "name one with -f")
+}
+
+func (p composeProject) load(ctx context.Context, index *composeIndex, vars *variables) (project *types.Project, err error) {
+	// The loader asserts the types of some values before it has validated them.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("a value has the wrong type")
+		}
+	}()
+	details := types.ConfigDetails{WorkingDir: filepath.FromSlash(hostPath(".", p.dir)), Environment: maps.Clone(vars.values)}
+	for _, file := range p.files {
+		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{
+			Filename: filepath.FromSlash(hostPath(".", file)), Content: index.content[file],
+		})
+	}
+	return loader.LoadWithContext(ctx, details, func(o *loader.Options) {
+		name := cmp.Or(vars.values["COMPOSE_PROJECT_NAME"], filepath.Base(details.WorkingDir))
+		o.SetProjectName(cmp.Or(loader.NormalizeProjectName(name), "project"), false)
+		o.Profiles = []string{"*"}
+		o.SkipResolveEnvironment, o.SkipResolveLabels = true, true
+		o.Interpolate.Substitute = vars.substitute
+		o.ResourceLoaders = []loader.ResourceLoader{refuseRemote{}}
+	})
+}
+
+var remoteReference = regexp.MustCompile(`^([a-z][a-z+]+://|[\w.-]+@[\w.-]+:|github\.com/)`)
+
+// refuseRemote stands where compose would fetch a file from a repository or a registry.
+type refuseRemote struct{}
+
+func (refuseRemote) Accept(name string) bool { return remoteReference.MatchString(name) }
+func (refuseRemote) Dir(string) string       { return "" }
+
+func (refuseRemote) Load(context.Context, string) (string, error) {
+	return "", fault.WithHint(errors.New("it includes or extends a remote file, and those are never fetched"),
+		"if you trust that file, check the output of: docker compose config")
+}

@@ -1,0 +1,263 @@
+package launch
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// judgedKeys are the keys of a service in which a blank could hide a finding.
+var judgedKeys = []string{
+	"image", "user", "group_add", "privileged", "read_only", "cap_add", "cap_drop", "security_opt", "devices",
+	"device_cgroup_rules", "pid", "ipc", "uts", "userns_mode", "cgroup", "network_mode", "volumes", "volumes_from",
+}
+
+// A service turns one compose service into a Container.
+type service struct {
+	types.ServiceConfig
+	project *types.Project
+	lines   *definitions
+	limits  limit.Set
+	c       *Container
+}
+
+func convertProject(project *types.Project, index *composeIndex, limits limit.Set) ([]*Container, error) {
+	configs := project.AllServices()
+	for name, job := range project.Jobs {
+		configs[name] = types.ServiceConfig{Name: name, ContainerSpec: job.ContainerSpec, WorkloadSpec: job.WorkloadSpec}
+	}
+	services := map[string]service{}
+	var containers []*Container
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		s := service{configs[name], project, index.service(name), limits, &Container{Name: name}}
+		if err := s.convert(); err != nil {
+			return nil, err
+		}
+		services[name], containers = s, append(containers, s.c)
+	}
+	for i, c := range containers {
+		c.Neighbours = slices.Delete(slices.Clone(containers), i, i+1)
+		services[c.Name].inheritVolumes(services)
+	}
+	return containers, nil
+}
+
+func (s service) convert() error {
+	s.c.At, s.c.containerName = s.lines.start(), s.ContainerName
+	for _, u := range s.lines.unset(judgedKeys...) {
+		if u.Value.required {
+			return errorAt(u.At, u.Value.err())
+		}
+		s.c.gap(u.At, "the variable %s is not set, and was read as blank", u.Value.name)
+	}
+	s.convertProcess()
+	s.convertEnvironment()
+	s.convertPrivileges()
+	s.convertMounts()
+	s.convertNetworks()
+	s.c.lookAtHost(s.project.WorkingDir, s.limits)
+	return nil
+}
+
+// entry returns the place of the entry in a list that is text, or starts with it and a separator.
+func (s service) entry(key, text string) edit.Location {
+	return s.lines.entry(key, func(entry string) bool {
+		return entry == text || strings.HasPrefix(entry, text+":") || strings.HasPrefix(entry, text+"=")
+	})
+}
+
+func (s service) convertProcess() {
+	c := s.c
+	c.Image = Setting[string]{s.Image, s.lines.key("image")}
+	if s.Build != nil {
+		c.Dockerfile = under(s.Build.Context, s.Build.Dockerfile)
+		c.Image.Value = cmp.Or(s.Image, s.project.Name+"-"+s.Name)
+	}
+	c.Platform, c.Labels, c.WorkingDir = s.Platform, s.Labels, s.WorkingDir
+	c.User = Setting[string]{s.User, s.lines.key("user")}
+	for _, group := range s.GroupAdd {
+		c.GroupAdd = append(c.GroupAdd, Setting[string]{group, s.entry("group_add", group)})
+	}
+	c.Entrypoint = Setting[[]string]{s.Entrypoint, s.lines.key("entrypoint")}
+	c.Command = Setting[[]string]{s.Command, s.lines.key("command")}
+	if n := s.GetScale(); n > 1 {
+		c.Replicas = Setting[int]{n, c.At}
+	}
+	s.convertHooks("post_start", s.PostStart)
+	s.convertHooks("pre_stop", s.PreStop)
+	if h := s.HealthCheck; h != nil && !h.Disable && len(h.Test) > 1 {
+		hook := Hook{Name: "healthcheck", Argv: h.Test[1:], AsContainerUser: true, At: s.lines.key("healthcheck")}
+		if h.Test[0] == "CMD-SHELL" {
+			hook.Script, hook.Argv = h.Test[1], nil
+		}
+		c.Hooks = append(c.Hooks, hook)
+	}
+	if len(s.PreStart) > 0 {
+		c.gap(s.lines.key("pre_start"), "the containers of pre_start were not judged")
+	}
+}
+
+func (s service) convertHooks(key string, hooks []types.ServiceHook) {
+	at := s.lines.key(key)
+	for _, hook := range hooks {
+		s.c.Hooks = append(s.c.Hooks, Hook{Name: key, Argv: hook.Command, AsContainerUser: true, User: hook.User, At: at})
+		if hook.Privileged {
+			s.c.unknown(at, "a %s command runs with every capability, among files that the agent may change", key)
+		}
+	}
+}
+
+func (s service) convertEnvironment() {
+	for _, file := range s.EnvFiles {
+		at := s.lines.key("env_file")
+		values, err := readDotEnv(file.Path, s.project.Environment, s.limits)
+		if err != nil && bool(file.Required) {
+			s.c.gap(at, "the variables of an env file were not read: %v", err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			s.c.setEnv(name+"="+values[name], at)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Environment)) {
+		text := name
+		if value := s.Environment[name]; value != nil {
+			text += "=" + *value
+		}
+		s.c.setEnv(text, s.entry("environment", name))
+	}
+}
+
+func (s service) convertPrivileges() {
+	c := s.c
+	c.Privileged = Setting[bool]{s.Privileged, s.lines.key("privileged")}
+	c.ReadOnly = Setting[bool]{s.ReadOnly, s.lines.key("read_only")}
+	for _, name := range s.CapAdd {
+		c.CapAdd = append(c.CapAdd, parseCapabilities(name, s.entry("cap_add", name))...)
+	}
+	for _, name := range s.CapDrop {
+		c.CapDrop = append(c.CapDrop, parseCapabilities(name, s.entry("cap_drop", name))...)
+	}
+	for _, option := range s.SecurityOpt {
+		c.SecurityOptions = append(c.SecurityOptions, parseSecurityOption(option, s.entry("security_opt", option)))
+	}
+	for _, device := range s.Devices {
+		c.Devices = append(c.Devices, Setting[string]{device.Source, s.entry("devices", device.Source)})
+	}
+	for _, rule := range s.DeviceCgroupRules {
+		c.DeviceRules = append(c.DeviceRules, Setting[string]{rule, s.entry("device_cgroup_rules", rule)})
+	}
+	c.setNamespace("pid", s.Pid, s.lines.key("pid"))
+	c.setNamespace("ipc", s.Ipc, s.lines.key("ipc"))
+	c.setNamespace("uts", s.Uts, s.lines.key("uts"))
+	c.setNamespace("userns", s.UserNSMode, s.lines.key("userns_mode"))
+	c.setNamespace("cgroupns", s.Cgroup, s.lines.key("cgroup"))
+}
+
+func (s service) convertMounts() {
+	for _, v := range s.Volumes {
+		at := s.lines.entry("volumes", func(entry string) bool {
+			parts := strings.Split(entry, ":")
+			return slices.ContainsFunc(parts[min(1, len(parts)-1):], func(part string) bool { return path.Clean(part) == path.Clean(v.Target) })
+		})
+		m := Mount{Type: MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
+		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == Volume {
+			if m.Source = volume.Name; v.Volume != nil {
+				m.Source = path.Join(m.Source, v.Volume.Subpath)
+			}
+			m = m.withDriverOptions(volume.DriverOpts)
+		}
+		s.c.mount(m)
+	}
+	for _, text := range s.Tmpfs {
+		s.c.mount(parseTmpfs(text, s.entry("tmpfs", text)))
+	}
+	for _, ref := range s.Configs {
+		s.convertFile("configs", "/", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Configs[ref.Source]))
+	}
+	for _, ref := range s.Secrets {
+		s.convertFile("secrets", "/run/secrets", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Secrets[ref.Source]))
+	}
+	if s.UseAPISocket {
+		s.c.mountAPISocket(s.lines.key("use_api_socket"))
+	}
+}
+
+// convertFile reads a config or a secret. Compose binds one that is a file, and copies any other.
+func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, file types.FileObjectConfig) {
+	m := Mount{Type: Bind, Source: file.File, Target: cmp.Or(ref.Target, ref.Source), ReadOnly: true}
+	m.At = s.lines.entry(key, func(entry string) bool { return entry == ref.Source || entry == ref.Target })
+	if !path.IsAbs(m.Target) {
+		m.Target = path.Join(dir, m.Target)
+	}
+	if file.File == "" {
+		// A copy that is root's and closed to others is as safe as a file of the image.
+		m.ReadOnly = cmp.Or(ref.UID, "0") == "0" && (ref.Mode == nil || *ref.Mode&0o022 == 0)
+		m.Type, m.File, m.Content = Copy, true, file.Content
+	}
+	s.c.mount(m)
+}
+
+func (s service) convertNetworks() {
+	if s.NetworkMode != "" {
+		s.c.attach(s.NetworkMode, s.lines.key("network_mode"))
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {
+		at := s.entry("networks", key)
+		if network := s.project.Networks[key]; network.External {
+			s.c.attach(network.Name, at)
+		} else if network.Driver == "host" {
+			s.c.attach("host", at)
+		} else {
+			s.c.Networks = append(s.c.Networks, declaredNetwork(network.Name, network.Internal, network.DriverOpts, at))
+		}
+	}
+	for _, port := range s.Ports {
+		s.c.publish(port.HostIP, s.lines.key("ports"))
+	}
+}
+
+// inheritVolumes follows volumes_from, through any number of services.
+func (s service) inheritVolumes(services map[string]service) {
+	type donor struct {
+		text     string
+		readOnly bool
+		at       edit.Location
+	}
+	var queue []donor
+	for _, text := range s.VolumesFrom {
+		queue = append(queue, donor{text, false, s.entry("volumes_from", text)})
+	}
+	for seen := map[string]bool{s.Name: true}; len(queue) > 0; queue = queue[1:] {
+		d := queue[0]
+		name, mode, _ := strings.Cut(strings.TrimPrefix(d.text, "service:"), ":")
+		from, ok := services[name]
+		if !ok {
+			s.c.unknown(d.at, "volumes_from takes the mounts of a container that is defined elsewhere")
+		}
+		if !ok || seen[name] {
+			continue
+		}
+		seen[name], d.readOnly = true, d.readOnly || mode == "ro"
+		for i, m := range from.c.Mounts {
+			if m.Type == Volume && m.Source == "" { // From now on it has two users, so it needs a name.
+				m.Source = name + ":" + m.Target
+				from.c.Mounts[i] = m
+			}
+			taken := slices.ContainsFunc(s.c.Mounts, func(own Mount) bool { return own.Target == m.Target })
+			if !taken && (m.Type == Bind || m.Type == Volume) {
+				m.ReadOnly, m.At = m.ReadOnly || d.readOnly, d.at
+				s.c.mount(m)
+			}
+		}
+		for _, text := range from.VolumesFrom {
+			queue = append(queue, donor{text, d.readOnly, d.at})
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package launch
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/dotenv"
+	"github.com/compose-spec/compose-go/v2/template"
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/limit"
+)
+
+// variables interpolates a compose file. It remembers what it did, to find the line of a value, to
+// name the variables that were not set, and to keep the values of the others out of errors.
+type variables struct {
+	values map[string]string
+	// results and unset are keyed by the text as it is written.
+	results map[string]string
+	unset   map[string]unsetVariable
+	// used maps each value that was put in to the name of its variable.
+	used map[string]string
+}
+
+type unsetVariable struct {
+	name     string
+	required bool
+}
+
+func (u unsetVariable) err() error {
+	return fault.WithHint(fmt.Errorf("the variable %s is not set", u.name), "set it in the environment or in .env")
+}
+
+// readVariables returns the environment, over the given files or else the .env in dir.
+func readVariables(dir string, files []string, limits limit.Set) (*variables, error) {
+	v := &variables{types.NewMapping(os.Environ()), map[string]string{}, map[string]unsetVariable{}, map[string]string{}}
+	if file, ok := firstExisting(dir, ".env"); ok && len(files) == 0 {
+		files = []string{file}
+	}
+	for _, file := range slices.Backward(files) {
+		values, err := readDotEnv(file, v.values, limits)
+		if err != nil {
+			return nil, err
+		}
+		v.values = types.Mapping(v.values).Merge(values)
+	}
+	return v, nil
+}
+
+var lineNumber = regexp.MustCompile(`^line \d+`)
+
+func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]string, error) {
+	content, err := readFile(file, limits)
+	if err != nil {
+		return nil, err
+	}
+	values, err := dotenv.ParseWithLookup(bytes.NewReader(content), env.Resolve)
+	if err != nil { // It quotes the line.
+		return nil, fmt.Errorf("%s: %s is not a valid NAME=VALUE", file, cmp.Or(lineNumber.FindString(err.Error()), "a line"))
+	}
+	return values, nil
+}
+
+var plainVariable = regexp.MustCompile(`\$(?:\$|\{(\w+)\}|(\w+))`)
+
+// substitute is compose's interpolation, except that a missing required variable is blank. Most
+// are API keys, which a check does not need.
+func (v *variables) substitute(text string, lookup template.Mapping) (string, error) {
+	result, err := template.SubstituteWithOptions(text, func(name string) (string, bool) {
+		value, ok := lookup(name)
+		v.used[value] = name
+		return value, ok
+	}, template.WithoutLogging)
+	if missing, ok := errors.AsType[*template.MissingRequiredError](err); ok {
+		v.unset[text] = unsetVariable{missing.Variable, true}
+	} else if err != nil { // It quotes the text.
+		return "", errors.New(`a "$" starts no variable; write "$$" for the sign itself`)
+	}
+	for _, match := range plainVariable.FindAllStringSubmatch(text, -1) {
+		name := match[1] + match[2]
+		if _, ok := lookup(name); !ok && name != "" && err == nil {
+			v.unset[text] = unsetVariable{name: name}
+		}
+	}
+	v.results[text] = result
+	return result, nil
+}
+
+// text returns what became of text.
+func (v *variables) text(text string) string {
+	if result, ok := v.results[text]; ok {
+		return result
+	}
+	result, _ := template.SubstituteWithOptions(text, types.Mapping(v.values).Resolve, template.WithoutLogging)
+	return result
+}
+
+// quotedValues match the places where an error of the loader repeats text of the file that may be a secret.
+var quotedValues = regexp.MustCompile(`(\w ?=|unknown anchor |cannot (?:construct|unmarshal|decode) |failed to read \S+ line \d+: |map\[).*`)
+
+// explain rewrites an error of the loader so that it holds no variable's value.
+func (v *variables) explain(file string, err error) error {
+	if fault.Hint(err) != "" {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	var pairs []string
+	// Longest first, since one value may hold another. The shortest would only garble the message.
+	for _, value := range slices.SortedFunc(maps.Keys(v.used), func(a, b string) int { return len(b) - len(a) }) {
+		if len(value) >= 4 {
+			quoted := fmt.Sprintf("%q", value)
+			for _, form := range []string{value, quoted[1 : len(quoted)-1], strings.ToLower(value)} {
+				pairs = append(pairs, form, "${"+v.used[value]+"}")
+			}
+		}
+	}
+	text := quotedValues.ReplaceAllString(strings.NewReplacer(pairs...).Replace(err.Error()), "$1…")
+	err = fmt.Errorf("%s: %s", file, strings.Join(strings.Fields(text), " "))
+
+	var unset []string
+	for _, u := range v.unset {
+		unset = append(unset, u.name)
+	}
+	if slices.Sort(unset); len(unset) > 0 {
+		return fault.WithHint(err, "these variables are not set: %s", strings.Join(slices.Compact(unset), ", "))
+	}
+	return fault.WithHint(err, "mend the file until this accepts it: docker compose config --quiet")
+}

@@ -1,0 +1,68 @@
+package launch
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// dockerSocket is where --use-api-socket puts the engine's socket, and where it usually is on the host.
+const dockerSocket = "/var/run/docker.sock"
+
+var (
+	socketName = regexp.MustCompile(`(^|[/\\])((docker|dockershim|cri-dockerd|podman|containerd|crio|buildkitd|balena)` +
+		`([-._][\w.-]+)?\.sock(et)?(\.raw|\.ttrpc)?|docker_engine|dockerDesktopLinuxEngine)$`)
+
+	// socketFolders hold the socket of a common engine, at some depth, on any host that runs it.
+	socketFolders = regexp.MustCompile(`^(/|(/private)?/var|((/private)?/var)?/run` +
+		`(/(docker(/containerd)?|containerd|podman|crio|buildkit|k3s(/containerd)?|user(/\d+(/(podman|docker|buildkit))?)?))?` +
+		`|.*/\.(docker/(run|desktop)|colima(/[^/]+)?|orbstack(/run)?|rd))$`)
+
+	engineImage = regexp.MustCompile(`(^|/)docker(:(latest|[\d.]+)(-alpine[\d.]*)?)?(@|$)|(^|[/:_-])dind($|[:@_-])|(^|/)podman/stable|socket-proxy`)
+)
+
+// localSockets returns the engine sockets that exist on this machine in places that are not always theirs.
+func localSockets() (found []string) {
+	candidates := []string{
+		strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"),
+		strings.TrimPrefix(os.Getenv("CONTAINER_HOST"), "unix://"),
+		os.Getenv("XDG_RUNTIME_DIR") + "/docker.sock",
+		os.Getenv("XDG_RUNTIME_DIR") + "/podman/podman.sock",
+		"~/.docker/run/docker.sock", "~/.docker/desktop/docker.sock", "~/.colima/default/docker.sock",
+		"~/.orbstack/run/docker.sock", "~/.rd/docker.sock",
+	}
+	for _, name := range candidates {
+		if info, err := os.Stat(hostPath(".", name)); err == nil && info.Mode().Type() == fs.ModeSocket {
+			found = append(found, Resolve(name))
+		}
+	}
+	return found
+}
+
+// HoldsEngineSocket reports whether m brings in the socket of a container engine, or a folder above one.
+func (m Mount) HoldsEngineSocket() bool {
+	if m.Type != Bind && m.Type != "npipe" {
+		return false
+	}
+	if m.Source == os.DevNull {
+		return false // A common way to mask a path.
+	}
+	return m.socket || socketName.MatchString(m.Target) || slices.ContainsFunc([]string{m.Source, m.Resolved},
+		func(source string) bool { return socketName.MatchString(source) || socketFolders.MatchString(source) })
+}
+
+// ServesEngine reports whether c runs a container engine for others, or relays the host's.
+func (c *Container) ServesEngine() bool {
+	if engineImage.MatchString(c.Image.Value) {
+		return true
+	}
+	words := strings.Fields(strings.Join(slices.Concat([]string{c.Image.Value}, c.Entrypoint.Value, c.Command.Value), " "))
+	return slices.ContainsFunc(words, func(word string) bool {
+		program, _, _ := strings.Cut(path.Base(word), ":")
+		return program == "dockerd" || program == "dockerd-entrypoint.sh" ||
+			program == "socat" && slices.ContainsFunc(c.Mounts, Mount.HoldsEngineSocket)
+	})
+}

@@ -1,0 +1,77 @@
+package launch
+
+import (
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+const (
+	debugger = `{"capAdd": ["SYS_PTRACE"], "securityOpt": ["seccomp=unconfined"]}`
+	hostsOwn = `{"securityOpt": ["label=disable"], "mounts": ["type=bind,src=/var/run/docker.sock,dst=/var/run/docker-host.sock"]}`
+)
+
+// officialFeatures holds what the features of ghcr.io/devcontainers/features add to a launch.
+var officialFeatures = map[string]string{
+	"docker-in-docker":         `{"privileged": true}`,
+	"docker-outside-of-docker": hostsOwn,
+	"docker-from-docker":       hostsOwn,
+	"go":                       debugger,
+	"golang":                   debugger,
+	"rust":                     debugger,
+}
+
+// plainFeatures are the official features that add nothing to a launch but volumes of their own.
+var plainFeatures = regexp.MustCompile(`^(anaconda|aws-cli|azure-cli|common-utils|conda|copilot-cli|desktop-lite|dotnet|git|` +
+	`git-lfs|github-cli|hugo|java|kubectl-helm-minikube|nix|node|nvidia-cuda|oryx|php|powershell|python|ruby|sshd|terraform)$`)
+
+// readFeatures returns the metadata of each feature that is known, or that lies beside the file.
+func (d *devContainer) readFeatures(c *Container) (entries []node, err error) {
+	features := d.root.get("features").members()
+	for _, feature := range features {
+		if feature.kind() == 'f' {
+			continue
+		}
+		if strings.HasPrefix(feature.name, ".") {
+			entry, err := d.parse(filepath.Join(filepath.Dir(d.file), feature.name, "devcontainer-feature.json"))
+			if err != nil {
+				return nil, errorAt(feature.at(), err)
+			}
+			entries = append(entries, entry)
+			for _, needed := range entry.get("dependsOn").members() {
+				entries = append(entries, c.publishedFeature(needed)...)
+			}
+			continue
+		}
+		entries = append(entries, c.publishedFeature(feature)...)
+	}
+	if len(features) > 0 {
+		c.Extended = Setting[bool]{true, d.root.get("features").at()}
+	}
+	return entries, nil
+}
+
+// publishedFeature returns the metadata of a feature in a registry, if its name says enough.
+func (c *Container) publishedFeature(feature node) []node {
+	id, _, _ := strings.Cut(strings.ToLower(feature.name), "@")
+	collection, name := path.Split(id)
+	name, _, _ = strings.Cut(name, ":")
+	official := collection == "" || strings.HasSuffix(collection, "/devcontainers/features/")
+
+	// Copies of the Docker features keep the name, and cannot work without the same access.
+	metadata, ok := officialFeatures[name]
+	if ok && (official || strings.HasPrefix(name, "docker-")) {
+		value, _ := hujson.Parse([]byte(metadata))
+		locate := func(int) edit.Location { return feature.at() }
+		return []node{{&document{locate: locate, expand: feature.expand}, name, &value}}
+	}
+	if !official || !plainFeatures.MatchString(name) {
+		c.gap(feature.at(), "the feature %s is not known, and may add privileges or mounts", name)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A flagTable says which flags a program has, and which of them take a value.
+type flagTable struct {
+	takesValue map[string]bool
+	long       map[byte]string
+}
+
+// newFlagTable reads lists of names, each with an optional letter: "detach,d init".
+func newFlagTable(switches, valued string) flagTable {
+	t := flagTable{map[string]bool{}, map[byte]string{}}
+	for takesValue, list := range map[bool]string{false: switches, true: valued} {
+		for entry := range strings.FieldsSeq(list) {
+			name, letter, ok := strings.Cut(entry, ",")
+			t.takesValue[name] = takesValue
+			if ok {
+				t.long[letter[0]] = name
+			}
+		}
+	}
+	return t
+}
+
+func (t flagTable) names() (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(t.takesValue)) {
+		names = append(names, "--"+name)
+	}
+	return names
+}
+
+// A flag is one use of a flag. A known one goes by its long name, and a switch has the value "true" or "false".
+type flag struct {
+	name, value string
+	at          edit.Location
+	// unknown is set if no table has the flag. The name is then as it was written, with its dashes.
+	unknown bool
+	// open is set if an unknown flag may have the next argument as its value.
+	open bool
+}
+
+// scan reads flags up to the first argument that is none, as the engines' own parsers do.
+func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[string], err error) {
+	for len(args) > 0 && len(args[0].Value) > 1 && args[0].Value[0] == '-' {
+		arg := args[0]
+		if args = args[1:]; arg.Value == "--" {
+			break
+		}
+		found, needsNext := t.split(arg)
+		last := &found[len(found)-1]
+		switch {
+		case needsNext && len(args) == 0:
+			return nil, nil, errorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
+		case needsNext:
+			last.value, args = args[0].Value, args[1:]
+		case !last.unknown && !t.takesValue[last.name]:
+			on, err := strconv.ParseBool(last.value)
+			if err != nil {
+				return nil, nil, errorAt(arg.At, fmt.Errorf("--%s takes only true or false", last.name))
+			}
+			last.value = strconv.FormatBool(on)
+		}
+		flags = append(flags, found...)
+	}
+	return flags, args, nil
+}
+
+// split returns the flags in one argument, and whether the last has the next argument as its value.
+func (t flagTable) split(arg Setting[string]) (flags []flag, needsNext bool) {
+	if text, ok := strings.CutPrefix(arg.Value, "--"); ok {
+		name, value, hasValue := strings.Cut(text, "=")
+		takesValue, known := t.takesValue[name]
+		if !known {
+			name, _, _ = strings.Cut(name, " ") // What follows a space is a value, and may be a secret.
+			return []flag{{name: "--" + name, at: arg.At, unknown: true, open: !hasValue}}, false
+		}
+		if !hasValue {
+			value = "true"
+		}
+		return []flag{{name: name, value: value, at: arg.At}}, takesValue && !hasValue
+	}
+	for letters := arg.Value[1:]; letters != ""; letters = letters[1:] {
+		name, known := t.long[letters[0]]
+		if !known {
+			return append(flags, flag{name: "-" + string([]rune(letters)[0]), at: arg.At, unknown: true, open: true}), false
+		}
+		if value, hasValue := strings.CutPrefix(letters[1:], "="); hasValue || t.takesValue[name] {
+			return append(flags, flag{name: name, value: value, at: arg.At}), len(letters) == 1
+		}
+		flags = append(flags, flag{name: name, value: "true", at: arg.At})
+	}
+	return flags, false
+}

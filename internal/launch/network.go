@@ -1,0 +1,120 @@
+package launch
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Reach says where a network leads.
+type Reach int
+
+// The zero Reach is the cautious one.
+const (
+	// Undeclared is the reach of a network that is defined somewhere else.
+	Undeclared Reach = iota
+	// Outside is the reach of a network with a route out.
+	Outside
+	// Internal is the reach of a network that leads only to its members.
+	Internal
+)
+
+// A Network is a network that the container is attached to. With --network none there is none.
+type Network struct {
+	Name  string
+	Reach Reach
+	// Isolated is set if the network's members cannot talk to one another.
+	Isolated bool
+	// Crowded is set if containers that are no part of the launch are members, or become so by default.
+	Crowded bool
+	At       edit.Location
+}
+
+// defaultNetwork is the network of a container that names none.
+const defaultNetwork = "bridge"
+
+// attach reads one value of --network or network_mode.
+func (c *Container) attach(mode string, at edit.Location) {
+	for field := range strings.SplitSeq(mode, ",") {
+		if name, ok := strings.CutPrefix(field, "name="); ok {
+			mode = name
+		}
+	}
+	switch kind, _, _ := strings.Cut(mode, ":"); kind {
+	case "none":
+	case "host", "container", "service", "ns":
+		c.setNamespace("network", mode, at)
+	case "", "default", "podman", defaultNetwork:
+		c.Networks = append(c.Networks, Network{Name: defaultNetwork, Reach: Outside, Crowded: true, At: at})
+	case "private", "slirp4netns", "pasta":
+		c.Networks = append(c.Networks, Network{Name: kind, Reach: Outside, Isolated: true, At: at})
+	default:
+		c.Networks = append(c.Networks, Network{Name: kind, At: at})
+	}
+}
+
+// declaredNetwork describes a network whose definition is known.
+func declaredNetwork(name string, internal bool, options map[string]string, at edit.Location) Network {
+	n := Network{Name: name, Reach: Outside, At: at}
+	if internal {
+		n.Reach = Internal
+	}
+	open, err := strconv.ParseBool(options["com.docker.network.bridge.enable_icc"])
+	n.Isolated = err == nil && !open
+	return n
+}
+
+// publish records a published port, unless only the host itself can connect to it.
+func (c *Container) publish(hostAddress string, at edit.Location) {
+	if address, err := netip.ParseAddr(strings.Trim(hostAddress, "[]")); err != nil || !address.IsLoopback() {
+		c.Ports = append(c.Ports, at)
+	}
+}
+
+// NetworkOwner returns the container whose network namespace c uses. That is c itself unless it
+// joins a neighbour.
+func (c *Container) NetworkOwner() *Container {
+	owner := c
+	for range c.Neighbours { // A chain that is any longer is a cycle.
+		name, joins := owner.Namespace("network").Joins()
+		next := owner.Neighbour(name)
+		if !joins || next == nil {
+			break
+		}
+		owner = next
+	}
+	return owner
+}
+
+// SharedNetwork returns a network on which c can talk to other.
+func (c *Container) SharedNetwork(other *Container) (Network, bool) {
+	mine, theirs := c.NetworkOwner(), other.NetworkOwner()
+	for _, a := range mine.Networks {
+		for _, b := range theirs.Networks {
+			if a.Name == b.Name && !a.Isolated {
+				return a, true
+			}
+		}
+	}
+	return Network{}, false
+}
+
+// RouteOut returns a network that leads out, or may do so.
+func (c *Container) RouteOut() (Network, bool) {
+	owner := c.NetworkOwner()
+	if ns := owner.Namespace("network"); ns.Mode == "host" {
+		return Network{Name: ns.Mode, Reach: Outside, At: ns.At}, true
+	} else if ns.Mode != "" {
+		return Network{Name: ns.Mode, At: ns.At}, true
+	}
+	for _, reach := range []Reach{Outside, Undeclared} {
+		for _, n := range owner.Networks {
+			if n.Reach == reach {
+				return n, true
+			}
+		}
+	}
+	return Network{}, false
+}
