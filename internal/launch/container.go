@@ -26,6 +26,8 @@ type Container struct {
 	At edit.Location
 
 	Image Setting[string]
+	// ImageID is set for a container that exists, and names the image that it really runs.
+	ImageID string
 	// Dockerfile is the path of the file that the image is built from, if the launch builds it.
 	Dockerfile string
 	Platform   string

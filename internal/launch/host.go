@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -47,7 +48,7 @@ func under(dir, name string) string {
 
 // hostPath returns name as a clean, absolute path with slashes.
 func hostPath(dir, name string) string {
-	if home, err := os.UserHomeDir(); err == nil && Within(name, "~") {
+	if home, err := os.UserHomeDir(); err == nil && rootfs.Within(name, "~") {
 		name = home + name[1:]
 	}
 	if abs, err := filepath.Abs(dir); err == nil {
@@ -58,15 +59,20 @@ func hostPath(dir, name string) string {
 
 // Resolve returns the absolute path of name with slashes, and with links resolved as far as it exists.
 func Resolve(name string) string {
-	name = hostPath(".", name)
-	for dir, rest := name, ""; ; dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest) {
-		if resolved, err := filepath.EvalSymlinks(filepath.FromSlash(dir)); err == nil {
+	const maxLinks = 40
+	dir, rest := hostPath(".", name), ""
+	for links := 0; dir != path.Dir(dir); {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 			return path.Join(filepath.ToSlash(resolved), rest)
 		}
-		if dir == path.Dir(dir) {
-			return name
+		// What a link names may exist by the time of the launch.
+		if target, err := os.Readlink(dir); err == nil && links < maxLinks {
+			dir, links = hostPath(path.Dir(dir), target), links+1
+		} else {
+			dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest)
 		}
 	}
+	return path.Join(dir, rest)
 }
 
 // BindOf returns a bind mount of a path on this machine.
@@ -83,7 +89,7 @@ func (m Mount) onHost(dir string) Mount {
 	m.Resolved = Resolve(m.Source)
 	info, err := os.Stat(m.Resolved)
 	m.File = err == nil && !info.IsDir()
-	m.socket = slices.ContainsFunc(localSockets(), func(socket string) bool { return Within(socket, m.Resolved) })
+	m.socket = slices.ContainsFunc(localSockets(), func(socket string) bool { return rootfs.Within(socket, m.Resolved) })
 	return m
 }
 

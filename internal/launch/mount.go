@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -133,12 +134,7 @@ func hasDrive(name string) bool {
 	return len(name) > 2 && name[1] == ':' && (name[2] == '\\' || name[2] == '/')
 }
 
-// Within reports whether the clean path name is dir, or lies below it.
-func Within(name, dir string) bool {
-	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
-}
-
-// sources returns the names under which the source is known, in a form that [Within] can compare.
+// sources returns the names under which the source is known, in a form that [rootfs.Within] can compare.
 func (m Mount) sources() []string {
 	switch {
 	case m.Type == Bind && m.Resolved != "":
@@ -156,14 +152,16 @@ func (m Mount) sources() []string {
 func (c *Container) Exposes(m, other Mount) (place string, ok bool) {
 	for _, mine := range m.sources() {
 		for _, theirs := range other.sources() {
-			if Within(mine, theirs) {
+			if rootfs.Within(mine, theirs) {
 				return m.Target, true
 			}
-			if !Within(theirs, mine) {
+			if !rootfs.Within(theirs, mine) {
 				continue
 			}
 			place := path.Join(m.Target, strings.TrimPrefix(theirs, mine))
-			hides := func(cover Mount) bool { return path.Dir(cover.Target) == m.Target && Within(place, cover.Target) }
+			hides := func(cover Mount) bool {
+				return path.Dir(cover.Target) == m.Target && rootfs.Within(place, cover.Target)
+			}
 			if !slices.ContainsFunc(c.Mounts, func(cover Mount) bool { return cover != m && hides(cover) }) {
 				return place, true
 			}

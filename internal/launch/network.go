@@ -29,7 +29,7 @@ type Network struct {
 	Isolated bool
 	// Crowded is set if containers that are no part of the launch are members, or become so by default.
 	Crowded bool
-	At       edit.Location
+	At      edit.Location
 }
 
 // defaultNetwork is the network of a container that names none.

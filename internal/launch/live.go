@@ -1,0 +1,191 @@
+package launch
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// An Engine answers with the JSON of the Docker API.
+type Engine struct {
+	Container, Network func(name string) ([]byte, error)
+	// Local is set if the engine's host is this machine, so that the sources of binds can be read.
+	Local bool
+}
+
+// record is the part of an engine's record of a container that bears on a launch.
+type record struct {
+	ID, Name, Image string
+	Config          struct {
+		Image, User, WorkingDir string
+		Env, Entrypoint, Cmd    []string
+		Labels                  map[string]string
+	}
+	HostConfig hostConfig
+	Mounts     []struct {
+		Type                      MountType
+		Name, Source, Destination string
+		RW                        bool
+	}
+	NetworkSettings struct{ Networks map[string]struct{} }
+}
+
+type hostConfig struct {
+	Privileged, ReadonlyRootfs, PublishAllPorts                            bool
+	CapAdd, CapDrop, SecurityOpt, GroupAdd, DeviceCgroupRules, MaskedPaths []string
+	PidMode, IpcMode, UTSMode, UsernsMode, CgroupnsMode, NetworkMode       string
+	Devices                                                                []struct{ PathOnHost string }
+	Tmpfs                                                                  map[string]string
+	PortBindings                                                           map[string][]struct{ HostIP string }
+	Mounts                                                                 []struct {
+		Target        string
+		VolumeOptions struct {
+			DriverConfig struct{ Options map[string]string }
+		}
+	}
+}
+
+// ReadLive returns the launch of an existing container. Its Image is the image's ID, since the tag
+// may have moved. The containers on its networks are its neighbours, and since nothing says what
+// they are, each counts as an agent unless a label says otherwise.
+func ReadLive(engine Engine, name string) (*Container, error) {
+	c, members, err := engine.read(name)
+	if err != nil {
+		return nil, err
+	}
+	c.Agent = true
+	if owner, ok := c.Namespace("network").Joins(); ok {
+		members = append(members, owner)
+	}
+	for _, id := range members {
+		other, _, err := engine.read(id)
+		if err != nil {
+			c.unknown(c.At, "a container on its network could not be read: %v", err)
+			continue
+		}
+		other.Agent = other.Labels[RoleLabel] != RoleProxy
+		c.Neighbours = append(c.Neighbours, other)
+	}
+	return c, nil
+}
+
+// read returns a container, and the IDs of the others on its networks.
+func (e Engine) read(name string) (c *Container, members []string, err error) {
+	var r record
+	if err := ask(e.Container, name, &r); err != nil {
+		return nil, nil, err
+	}
+	c = r.convert()
+	for _, name := range slices.Sorted(maps.Keys(r.NetworkSettings.Networks)) {
+		var network struct {
+			Driver     string
+			Internal   bool
+			Options    map[string]string
+			Containers map[string]struct{}
+		}
+		if name == "none" || name == "host" {
+			continue
+		}
+		if err := ask(e.Network, name, &network); err != nil {
+			return nil, nil, err
+		}
+		n := declaredNetwork(name, network.Internal, network.Options, c.At)
+		n.Crowded = name == defaultNetwork || name == "podman"
+		c.Networks = append(c.Networks, n)
+		members = slices.AppendSeq(members, maps.Keys(network.Containers))
+	}
+	if e.Local {
+		c.lookAtHost("/", nil)
+	}
+	// Endpoints that are no container, such as a swarm's load balancer, have a dash in their key.
+	members = slices.DeleteFunc(members, func(id string) bool { return id == r.ID || strings.Contains(id, "-") })
+	slices.Sort(members)
+	return c, slices.Compact(members), nil
+}
+
+func ask(inspect func(string) ([]byte, error), name string, answer any) error {
+	data, err := inspect(name)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, answer); err != nil {
+		return fmt.Errorf("the engine's record of %s: %w", name, err)
+	}
+	return nil
+}
+
+func (r *record) convert() *Container {
+	c := &Container{
+		Name: strings.TrimPrefix(r.Name, "/"), containerName: r.ID,
+		Image: Setting[string]{Value: r.Config.Image}, ImageID: r.Image,
+		Labels: r.Config.Labels, WorkingDir: r.Config.WorkingDir, User: Setting[string]{Value: r.Config.User},
+	}
+	// The record holds what came of the image's own command, so none means none.
+	c.Entrypoint.Value, c.Command.Value = append([]string{}, r.Config.Entrypoint...), append([]string{}, r.Config.Cmd...)
+	for _, text := range r.Config.Env {
+		c.setEnv(text, c.At)
+	}
+	// The tools have applied the label's settings, except for those that concern their own commands.
+	if label, err := ParseLabel(c.Labels[LabelName]); err == nil && cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != "" {
+		c.RemoteUser.Value, c.Hooks = label.RemoteUser, label.Hooks
+	}
+	for _, m := range r.Mounts {
+		mount := Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW}
+		for _, asked := range r.HostConfig.Mounts {
+			if asked.Target == m.Destination {
+				mount = mount.withDriverOptions(asked.VolumeOptions.DriverConfig.Options)
+			}
+		}
+		c.mount(mount)
+	}
+	r.HostConfig.apply(c)
+	return c
+}
+
+func (h *hostConfig) apply(c *Container) {
+	var nowhere edit.Location
+	c.Privileged.Value, c.ReadOnly.Value = h.Privileged, h.ReadonlyRootfs
+	c.CapAdd = parseCapabilities(strings.Join(h.CapAdd, ","), nowhere)
+	c.CapDrop = parseCapabilities(strings.Join(h.CapDrop, ","), nowhere)
+	for _, text := range h.SecurityOpt {
+		option := parseSecurityOption(text, nowhere)
+		option.Permissive = isPermissive([]byte(option.Value)) // The client has put the profile in its name's place.
+		c.SecurityOptions = append(c.SecurityOptions, option)
+	}
+	if h.MaskedPaths != nil && len(h.MaskedPaths) == 0 {
+		c.SecurityOptions = append(c.SecurityOptions, SecurityOption{Name: "systempaths", Value: "unconfined"})
+	}
+	for _, group := range h.GroupAdd {
+		c.GroupAdd = append(c.GroupAdd, Setting[string]{Value: group})
+	}
+	for _, device := range h.Devices {
+		c.Devices = append(c.Devices, Setting[string]{Value: device.PathOnHost})
+	}
+	for _, rule := range h.DeviceCgroupRules {
+		c.DeviceRules = append(c.DeviceRules, Setting[string]{Value: rule})
+	}
+	for _, target := range slices.Sorted(maps.Keys(h.Tmpfs)) {
+		c.mount(parseTmpfs(target+":"+h.Tmpfs[target], nowhere))
+	}
+	c.setNamespace("pid", h.PidMode, nowhere)
+	c.setNamespace("ipc", h.IpcMode, nowhere)
+	c.setNamespace("uts", h.UTSMode, nowhere)
+	c.setNamespace("userns", h.UsernsMode, nowhere)
+	c.setNamespace("cgroupns", h.CgroupnsMode, nowhere)
+	c.attach(h.NetworkMode, nowhere)
+	// Networks that the engine manages are read from their own records.
+	c.Networks = slices.DeleteFunc(c.Networks, func(n Network) bool { return !n.Isolated })
+	for _, bindings := range h.PortBindings {
+		for _, binding := range bindings {
+			c.publish(binding.HostIP, nowhere)
+		}
+	}
+	if h.PublishAllPorts {
+		c.publish("", nowhere)
+	}
+}
