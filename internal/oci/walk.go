@@ -35,8 +35,8 @@ type Member struct {
 	Platform v1.Platform
 }
 
-// subjectAnnotation names the image that one of BuildKit's attestations describes.
-const subjectAnnotation = "vnd.docker.reference.digest"
+// SubjectAnnotation names the image that one of BuildKit's attestations describes.
+const SubjectAnnotation = "vnd.docker.reference.digest"
 
 // Walk lists the images of a for one platform, or for all if platform is nil.
 func Walk(a Artifact, platform *v1.Platform, limits limit.Set) (Contents, error) {
@@ -128,7 +128,7 @@ func (w *walker) passOver(desc v1.Descriptor) bool {
 	case w.want == nil:
 		return false
 	case desc.Platform == nil || isAttached(desc):
-		return w.passed[desc.Annotations[subjectAnnotation]] && isAttached(desc)
+		return w.passed[desc.Annotations[SubjectAnnotation]] && isAttached(desc)
 	case fits(normalise(*desc.Platform), *w.want):
 		delete(w.passed, desc.Digest.String())
 		return false
