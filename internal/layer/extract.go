@@ -56,12 +56,7 @@ func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.R
 
 // reread walks the blob again, and verifies it again: the source may have changed.
 func (l *Layer) reread(ctx context.Context, walk func(*tarstream.Reader) error) error {
-	s, err := openStream(ctx, l.Blob, streamOptions{limits: l.budget.limits})
-	if err != nil {
-		return describe(l.Blob, err)
-	}
-	defer s.Close()
-	return describe(l.Blob, s.finish(walk(tarstream.NewReader(s))))
+	return l.Blob.Read(ctx, l.budget.limits, func(plain io.Reader) error { return walk(tarstream.NewReader(plain)) })
 }
 
 // withHoles returns the content of the current entry as it is unpacked.

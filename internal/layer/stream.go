@@ -2,6 +2,7 @@ package layer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -19,9 +20,20 @@ import (
 
 // A Blob is a layer together with what the manifest and the config claim about it.
 type Blob struct {
-	Source         v1.Layer
+	Source v1.Layer
+	// DiffID is zero for the blob of an attestation, which has none.
 	Digest, DiffID v1.Hash
 	Size           int64
+}
+
+// Read hands the inflated blob to read, and then verifies it, however little of it was read.
+func (b Blob) Read(ctx context.Context, limits limit.Set, read func(io.Reader) error) error {
+	s, err := openStream(ctx, b, streamOptions{limits: limits})
+	if err != nil {
+		return describe(b, err)
+	}
+	defer s.Close()
+	return describe(b, s.finish(read(s)))
 }
 
 const (
@@ -56,7 +68,7 @@ func openStream(ctx context.Context, blob Blob, o streamOptions) (*stream, error
 	if err != nil {
 		return nil, err
 	}
-	plainHash, err := v1.Hasher(blob.DiffID.Algorithm)
+	plainHash, err := v1.Hasher(cmp.Or(blob.DiffID, blob.Digest).Algorithm)
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +108,14 @@ func openStream(ctx context.Context, blob Blob, o streamOptions) (*stream, error
 	})
 	s.workers.Go(func() {
 		defer close(s.filled)
-		hashedAlready := format == decompress.Plain && blob.Digest == blob.DiffID
+		needsHash := blob.DiffID != v1.Hash{} && (format != decompress.Plain || blob.DiffID != blob.Digest)
 		for chunk := range inflated {
-			if !hashedAlready {
+			if needsHash {
 				plainHash.Write(chunk)
 			}
 			s.filled <- chunk
 		}
-		if s.err == nil && !hashedAlready {
+		if s.err == nil && needsHash {
 			s.err = matchDigest("unpacked, it has", plainHash, "the config", blob.DiffID)
 		}
 	})

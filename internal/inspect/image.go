@@ -1,0 +1,141 @@
+// Package inspect gathers the facts that rules judge: an image, its launch, the agent's account,
+// and what that account can do.
+package inspect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/pkgdb"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/secret"
+)
+
+// An Image is one platform's image, with its layers indexed and merged.
+type Image struct {
+	RawManifest, RawConfig []byte
+	Config                 v1.Config
+	// History holds secrets as they are. Show it only through [secret.Mask].
+	History []v1.History
+	// Label is the devcontainer label, which is empty if there is none, or if LabelError is set.
+	Label      *launch.Label
+	LabelError error
+	Layers     layer.Stack
+	Tree       *rootfs.Tree
+
+	store *layer.Store
+	limits limit.Set
+	// packages holds package databases by depth, until more files are read.
+	packages map[int]*pkgdb.Database
+}
+
+// Load reads an image. Progress may be nil.
+func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit.Set, progress layer.Progress) (*Image, error) {
+	image := &Image{store: store, limits: limits, Label: &launch.Label{}}
+	var err error
+	if image.RawManifest, err = source.RawManifest(); err != nil {
+		return nil, err
+	}
+	if image.RawConfig, err = source.RawConfigFile(); err != nil {
+		return nil, err
+	}
+	config, err := v1.ParseConfigFile(bytes.NewReader(image.RawConfig))
+	if err != nil {
+		return nil, damaged(fmt.Errorf("the image's config is not valid: %w", err))
+	}
+	image.Config, image.History = config.Config, config.History
+	if value, ok := config.Config.Labels[launch.LabelName]; ok {
+		if label, err := launch.ParseLabel(value); err != nil {
+			image.LabelError = err
+		} else {
+			image.Label = label
+		}
+	}
+	blobs, err := blobsOf(source, config.RootFS.DiffIDs, limits)
+	if err != nil {
+		return nil, err
+	}
+	if image.Layers, err = store.Load(ctx, blobs, limits, progress); err != nil {
+		return nil, err
+	}
+	image.Tree, err = rootfs.Merge(image.Layers, limits)
+	return image, err
+}
+
+func blobsOf(source v1.Image, diffIDs []v1.Hash, limits limit.Set) ([]layer.Blob, error) {
+	manifest, err := source.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if len(manifest.Layers) != len(diffIDs) {
+		return nil, damaged(fmt.Errorf("the manifest lists %d layers, but the config lists %d", len(manifest.Layers), len(diffIDs)))
+	}
+	if err := limits.Check(limit.Layers, int64(len(diffIDs))); err != nil {
+		return nil, err
+	}
+	layers, err := source.Layers()
+	if err != nil {
+		return nil, err
+	}
+	if len(layers) != len(diffIDs) {
+		return nil, damaged(errors.New("the image has fewer layers than its manifest lists"))
+	}
+	blobs := make([]layer.Blob, len(layers))
+	for i, desc := range manifest.Layers {
+		blobs[i] = layer.Blob{Source: layers[i], Digest: desc.Digest, DiffID: diffIDs[i], Size: desc.Size}
+	}
+	return blobs, nil
+}
+
+func damaged(err error) error {
+	return fault.WithHint(err, "the image is damaged: pull, save or build it again")
+}
+
+// CreatedBy returns the instruction that made a layer, masked. It is empty if the history does
+// not account for every layer, since the wrong instruction would mislead.
+func (i *Image) CreatedBy(index int) string {
+	var instructions []string
+	for _, h := range i.History {
+		if !h.EmptyLayer {
+			instructions = append(instructions, h.CreatedBy)
+		}
+	}
+	if len(instructions) != len(i.Layers) {
+		return ""
+	}
+	return secret.Mask(instructions[index])
+}
+
+// Settle runs analyse until it has had every file that it asked for, and returns its last error.
+// Between two runs, the files that gave [layer.ErrPending] are read in one batch per layer.
+// A nil Image has no files, so analyse runs once.
+func (i *Image) Settle(ctx context.Context, analyse func() error) error {
+	if i == nil {
+		return analyse()
+	}
+	defer i.store.Save(i.Layers)
+	// Each run follows includes one level deeper, and a few levels lead to the first include.
+	const runsBeforeIncludes = 16
+	for run := int64(-runsBeforeIncludes); ; run++ {
+		i.packages = map[int]*pkgdb.Database{}
+		analysisErr := analyse()
+		more, err := i.Layers.ReadPending(ctx)
+		if err != nil {
+			return err
+		}
+		if !more {
+			return analysisErr
+		}
+		if err := i.limits.Check(limit.IncludeDepth, run); err != nil {
+			return err
+		}
+	}
+}

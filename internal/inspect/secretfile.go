@@ -1,0 +1,42 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A SecretFile is a file of one layer with the secrets in it.
+type SecretFile struct {
+	edit.Entry
+	Path string
+	// Visible says that the content still has a name in the image.
+	Visible bool
+	// Package is the distribution package that shipped the file as it is.
+	Package string
+	// The hits that are only low come last.
+	secret.Result
+}
+
+// SecretFile puts the scan of one entry in the context of the whole image.
+func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
+	l, tree := s.Image.Layers[entry.Layer], s.Image.Tree
+	f := SecretFile{Entry: entry, Path: tree.PathOf(entry), Result: l.Scans[entry.Index]}
+	if len(f.Hits) == 0 {
+		return f
+	}
+	f.Visible, f.Hits = len(tree.Names(entry)) > 0, slices.Clone(f.Hits)
+	if slices.ContainsFunc(f.Hits, func(h secret.Hit) bool { return h.Low == "" }) {
+		f.Package = s.Image.shipper(entry, func() (layer.Sums, error) { return l.Sums(entry.Index) })
+	}
+	for i := range f.Hits {
+		if f.Package != "" {
+			f.Hits[i].Low = "the package " + f.Package + " ships it"
+		}
+	}
+	slices.SortStableFunc(f.Hits, func(a, b secret.Hit) int { return strings.Compare(a.Low, b.Low) })
+	return f
+}

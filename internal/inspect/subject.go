@@ -1,0 +1,194 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/pkgdb"
+	"github.com/imgharden/imgharden/internal/rootfs"
+)
+
+// Settings are what the user asked of a check.
+type Settings struct {
+	User    string
+	Deny    deny.Set
+	Protect []string
+	Limits  limit.Set
+}
+
+// An Input is what is checked. It has an image, a launch or both.
+type Input struct {
+	Image  *Image
+	Launch *Launch
+	// Documents are those of the index around the image.
+	Documents []Document
+	Settings
+}
+
+// A Process is how the container starts: what the image says, as the launch amends it.
+type Process struct {
+	// User starts the entrypoint. RemoteUser, if set, is the account in which a dev container
+	// tool runs the agent.
+	User, RemoteUser string
+	GroupAdd         []string
+	// Env may hold secrets.
+	Env                 []string
+	Entrypoint, Command []string
+	WorkDir             string
+	Hooks               []launch.Hook
+	NoNewPrivileges     bool
+}
+
+// defaultPath is the PATH that engines give a container whose image sets none.
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Getenv returns the value of a variable.
+func (p Process) Getenv(name string) string {
+	for _, pair := range slices.Backward(p.Env) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	if name == "PATH" {
+		return defaultPath
+	}
+	return ""
+}
+
+// A Subject is an input as one account meets it. Without an image, only Input and Process are set.
+type Subject struct {
+	Input
+	Process Process
+	// Tree is the image's tree with the launch's mounts.
+	Tree     *rootfs.Tree
+	Accounts *account.Database
+	Packages *pkgdb.Database
+	// Agent is the account that is judged, and Starter the one that runs the entrypoint.
+	Agent, Starter account.Identity
+	// Notes are said under the verdict.
+	Notes []string
+
+	privilegeFacts
+	policyFacts
+}
+
+// Subjects returns the input once for each account that the agent may run as. Call it inside
+// [Image.Settle], as its result is only final once no file is pending.
+func Subjects(in Input) ([]*Subject, error) {
+	shared := Subject{Input: in}
+	if in.Image != nil {
+		c, label := in.Image.Config, in.Image.Label
+		shared.Tree, shared.Process = in.Image.Tree, Process{
+			User: c.User, RemoteUser: cmp.Or(label.RemoteUser, label.ContainerUser), Env: c.Env,
+			Entrypoint: c.Entrypoint, Command: c.Cmd, WorkDir: c.WorkingDir, Hooks: label.Hooks,
+		}
+	}
+	if err := shared.applyLaunch(); err != nil {
+		return nil, err
+	}
+	if in.Image == nil {
+		return []*Subject{&shared}, nil
+	}
+
+	var err error
+	if shared.Accounts, err = account.Load(shared.Tree, historyPasswords(in.Image)...); err != nil {
+		return nil, err
+	}
+	shared.Packages = in.Image.packagesAt(len(in.Image.Layers))
+	agents, err := shared.chooseAccounts()
+	if err != nil {
+		return nil, err
+	}
+	subjects := make([]*Subject, len(agents))
+	for i, agent := range agents {
+		s := shared
+		s.Agent, s.Notes = agent, slices.Clone(shared.Notes)
+		if err := s.analysePrivilege(); err != nil {
+			return nil, err
+		}
+		if err := s.analysePolicy(); err != nil {
+			return nil, err
+		}
+		subjects[i] = &s
+	}
+	return subjects, nil
+}
+
+// chooseAccounts sets Starter, and returns the accounts to judge.
+func (s *Subject) chooseAccounts() ([]account.Identity, error) {
+	resolve := func(spec string) (account.Identity, error) { return s.Accounts.Resolve(spec, s.Process.GroupAdd...) }
+	var startErr error
+	s.Starter, startErr = resolve(s.Process.User)
+	if s.User != "" {
+		agent, err := resolve(s.User)
+		if err != nil {
+			return nil, fault.WithHint(fmt.Errorf("--user: %w", err), "name an account in the image's /etc/passwd, or a uid")
+		}
+		if startErr != nil {
+			s.Starter = agent
+		} else if s.Starter.UID == agent.UID && !strings.Contains(s.User, ":") {
+			agent = s.Starter // it starts with the group that USER gives it
+		}
+		return []account.Identity{agent}, nil
+	}
+	if startErr != nil {
+		return nil, fault.WithHint(fmt.Errorf("the container cannot start as its user: %w", startErr), "name the agent's account with --user")
+	}
+	if s.Image.LabelError != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("the %s label is ignored: %v", launch.LabelName, s.Image.LabelError))
+	}
+	if s.Process.RemoteUser == "" {
+		return []account.Identity{s.Starter}, nil
+	}
+	remote, err := resolve(s.Process.RemoteUser)
+	switch {
+	case err != nil:
+		s.Notes = append(s.Notes, fmt.Sprintf("the dev container's user is not judged: %v", err))
+		return []account.Identity{s.Starter}, nil
+	case s.Starter.UID == 0 && remote.UID != 0:
+		s.Notes = append(s.Notes, "a dev container runs the agent as "+NameOf(remote)+", but a plain docker run starts as root")
+		return []account.Identity{remote}, nil
+	case s.Starter.UID == remote.UID && slices.Equal(s.Starter.GIDs, remote.GIDs):
+		return []account.Identity{remote}, nil
+	}
+	s.Notes = append(s.Notes, fmt.Sprintf("a dev container runs as %s and a plain docker run as %s; both are judged", NameOf(remote), NameOf(s.Starter)))
+	return []account.Identity{remote, s.Starter}, nil
+}
+
+// NameOf names an account for people, even one that has no entry in /etc/passwd.
+func NameOf(id account.Identity) string {
+	return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID))
+}
+
+// Credentials returns those of the agent's process.
+func (s *Subject) Credentials() rootfs.Credentials {
+	c := s.Agent.Credentials()
+	c.Cwd = s.Process.WorkDir
+	return c
+}
+
+// Home returns the agent's home folder.
+func (s *Subject) Home() string { return cmp.Or(s.Process.Getenv("HOME"), s.Agent.Home, "/") }
+
+// Territory returns what no repair may take from the agent.
+func (s *Subject) Territory() rootfs.Territory {
+	return rootfs.Territory{Home: s.Home(), WorkDir: s.Process.WorkDir, SearchPath: s.Process.Getenv("PATH")}
+}
+
+// A Handle lets a public type carry a Subject without showing it: embed it under an unexported alias.
+type Handle struct{ held *Subject }
+
+// Handle returns a handle to s.
+func (s *Subject) Handle() Handle { return Handle{s} }
+
+func (h Handle) subject() *Subject { return h.held }
+
+// Of returns the subject of a value that embeds a [Handle], such as a *lint.Pass.
+func Of(holder interface{ subject() *Subject }) *Subject { return holder.subject() }

@@ -1,0 +1,116 @@
+// Package lint checks whether a coding agent can become root in its container, or change the
+// policy that limits its tools, and finds the secrets in an image.
+//
+// It needs no root and no engine, and never runs anything from the image. Package rules has the
+// built-in rules, and package rewrite applies the repairs that findings carry.
+package lint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/oci"
+)
+
+// A Target is what is checked. It needs at least one of Image or Index, Launch and Dockerfile.
+// With a Dockerfile, the image is the one that it builds on.
+type Target struct {
+	// Name and Origin are only repeated in the report.
+	Name, Origin string
+	// At most one of Image and Index is set.
+	Image      v1.Image
+	Index      v1.ImageIndex
+	Launch     *Launch
+	Dockerfile *Dockerfile
+}
+
+// Check runs rules on a target. An error means that the check did not finish, and there is then no report.
+func Check(ctx context.Context, target Target, rules []*Rule, options Options) (*Report, error) {
+	settings, err := options.settings()
+	if err != nil {
+		return nil, err
+	}
+	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
+		options.Cache = NewCache("")
+	}
+	c := checker{rules: rules, options: options, settings: settings}
+	check := c.checkTarget
+	if target.Dockerfile != nil {
+		check = c.checkDockerfile
+	}
+	results, err := check(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		for i, f := range result.Findings {
+			if options.Ignore != nil {
+				result.Findings[i].Ignored = options.Ignore(f)
+			}
+		}
+	}
+	return &Report{Schema: Schema, FailOn: options.gate(), Targets: results}, nil
+}
+
+type checker struct {
+	rules    []*Rule
+	options  Options
+	settings inspect.Settings
+}
+
+func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, error) {
+	input := inspect.Input{Launch: target.Launch.facts(), Settings: c.settings}
+	var artifact oci.Artifact
+	switch {
+	case target.Image != nil && target.Index != nil:
+		return nil, errors.New("the target has both an image and an index")
+	case target.Image != nil:
+		artifact = target.Image
+	case target.Index != nil:
+		artifact = target.Index
+	case target.Launch == nil:
+		return nil, errors.New("the target is empty")
+	default:
+		result, err := c.judge(ctx, target, input)
+		return []Result{result}, err
+	}
+
+	contents, err := oci.Walk(artifact, c.options.Platform, c.settings.Limits)
+	if err != nil {
+		return nil, err
+	}
+	if input.Documents, err = inspect.ScanDocuments(ctx, contents, c.settings.Limits); err != nil {
+		return nil, err
+	}
+	var results []Result
+	for _, member := range contents.Images {
+		result, err := c.checkMember(ctx, target, member, input)
+		if err != nil && len(contents.Images) > 1 {
+			err = fmt.Errorf("%s: %w", member.Platform, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+		input.Documents = nil // what all platforms share is reported once
+	}
+	if n := len(contents.Absent); n > 0 {
+		results[0].Notes = append(results[0].Notes, fmt.Sprintf("not checked: %d more in the index, which the source does not hold", n))
+	}
+	return results, nil
+}
+
+func (c checker) checkMember(ctx context.Context, target Target, member oci.Member, input inspect.Input) (Result, error) {
+	var err error
+	if input.Image, err = inspect.Load(ctx, member.Image, layer.StoreOf(c.options.Cache), c.settings.Limits, c.options.Progress); err != nil {
+		return Result{}, err
+	}
+	result, err := c.judge(ctx, target, input)
+	result.Digest, result.Platform = member.Digest.String(), member.Platform.String()
+	return result, err
+}

@@ -1,0 +1,156 @@
+package lint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// judge runs the rules on one input, for each account that the agent may run as.
+func (c checker) judge(ctx context.Context, target Target, input inspect.Input) (result Result, err error) {
+	err = input.Image.Settle(ctx, func() error {
+		subjects, err := inspect.Subjects(input)
+		if err != nil {
+			return err
+		}
+		result = summarise(subjects)
+		for _, s := range subjects {
+			findings, err := c.runRules(s)
+			if err != nil {
+				return err
+			}
+			result.Findings = mergeFindings(result.Findings, findings)
+		}
+		return nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	result.Target, result.Origin = secret.Mask(target.Name), target.Origin
+	slices.SortFunc(result.Findings, compareFindings)
+	if input.Image != nil {
+		result.Gaps = gapsOf(input.Image)
+		nameInstructions(result.Findings, input.Image)
+	}
+	return result, nil
+}
+
+// runRules goes on after an error, so that all rules ask for their files in the same batch.
+func (c checker) runRules(s *inspect.Subject) (findings []Finding, err error) {
+	for _, rule := range c.rules {
+		if rule.Needs == NeedsImage && s.Image == nil || rule.Needs == NeedsLaunch && s.Launch == nil {
+			continue
+		}
+		p := &Pass{subjectHandle: s.Handle(), rule: rule}
+		if s.Image != nil {
+			p.Agent, p.Config = accountOf(s), s.Image.Config
+		}
+		if rule.Run == nil {
+			return nil, errors.New("rule " + rule.ID + " has no Run function")
+		}
+		if ruleErr := rule.Run(p); ruleErr != nil && err == nil {
+			err = fmt.Errorf("rule %s: %w", rule.ID, ruleErr)
+		}
+		findings = append(findings, p.findings...)
+	}
+	return findings, err
+}
+
+func accountOf(s *inspect.Subject) Account { return Account{secret.Mask(s.Agent.Name), s.Agent.UID} }
+
+// mergeFindings adds what was found for another account. Of the same finding, the worse stays.
+func mergeFindings(known, more []Finding) []Finding {
+	type identity struct {
+		fingerprint string
+		line, layer int
+	}
+	position := map[identity]int{}
+	for i, f := range known {
+		position[identity{f.Fingerprint, f.Line, f.layerIndex()}] = i
+	}
+	for _, f := range more {
+		if i, ok := position[identity{f.Fingerprint, f.Line, f.layerIndex()}]; !ok {
+			known = append(known, f)
+		} else if f.Severity > known[i].Severity {
+			known[i] = f
+		}
+	}
+	return known
+}
+
+var answers = map[inspect.Certainty]Answer{inspect.No: No, inspect.Unknown: Unknown, inspect.Yes: Yes}
+
+// summarise gives each question its worst answer, and leads with the account that fares worst.
+func summarise(subjects []*inspect.Subject) Result {
+	lead := subjects[0]
+	root, policy := lead.Verdict()
+	for _, s := range subjects[1:] {
+		r, p := s.Verdict()
+		if cmp.Or(r.Certainty-root.Certainty, p.Certainty-policy.Certainty) > 0 {
+			lead = s
+		}
+		if r.Certainty > root.Certainty {
+			root = r
+		}
+		if p.Certainty > policy.Certainty {
+			policy = p
+		}
+	}
+	result := Result{
+		Verdict:      Verdict{answers[root.Certainty], secret.Mask(root.Reason), answers[policy.Certainty], secret.Mask(policy.Reason)},
+		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: []Gap{}, Notes: []string{},
+	}
+	for _, note := range lead.Notes {
+		result.Notes = append(result.Notes, secret.Mask(note))
+	}
+	if lead.Image == nil {
+		return result
+	}
+	result.Agent = new(accountOf(lead))
+	for _, line := range lead.ToolLines() {
+		agent := CodingAgent{line.Agent, secret.Mask(line.Version), secret.Mask(line.Program), []Tool{}}
+		for _, tool := range line.Tools {
+			agent.Tools = append(agent.Tools, Tool{tool.Word, ToolState(tool.State), secret.Mask(tool.Cause)})
+		}
+		result.CodingAgents = append(result.CodingAgents, agent)
+	}
+	return result
+}
+
+func nameInstructions(findings []Finding, image *inspect.Image) {
+	layers := map[int]*Layer{}
+	for i, f := range findings {
+		index := f.layerIndex()
+		if index < 0 || index >= len(image.Layers) {
+			continue
+		}
+		if layers[index] == nil {
+			layers[index] = &Layer{index, image.CreatedBy(index)}
+		}
+		findings[i].Layer = layers[index]
+	}
+}
+
+func gapsOf(image *inspect.Image) []Gap {
+	gaps := []Gap{}
+	for i, l := range image.Layers {
+		for _, entry := range slices.Sorted(maps.Keys(l.Scans)) {
+			for _, gap := range l.Scans[entry].Gaps {
+				reason := gap.Reason
+				if gap.Member != "" {
+					reason = gap.Member + ": " + reason
+				}
+				gaps = append(gaps, Gap{secret.Mask(image.Tree.PathOf(edit.Entry{Layer: i, Index: entry})), reason})
+			}
+		}
+	}
+	slices.SortStableFunc(gaps, func(a, b Gap) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.Compact(gaps)
+}

@@ -1,0 +1,97 @@
+package lint
+
+import "slices"
+
+// Schema is the version of the JSON form of a [Report].
+const Schema = 1
+
+// A Report is the outcome of a check. Its lists are never nil.
+type Report struct {
+	Schema int `json:"schema"`
+	// FailOn is the gate: the least severity that fails.
+	FailOn Severity `json:"fail_on"`
+	// Targets has one entry per image platform or file.
+	Targets []Result `json:"targets"`
+}
+
+// Passed reports whether no finding fails the gate.
+func (r *Report) Passed() bool {
+	return !slices.ContainsFunc(r.Targets, func(t Result) bool {
+		return slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Fails(r.FailOn) })
+	})
+}
+
+// A Result is the outcome for one image platform, one launch or one Dockerfile.
+type Result struct {
+	Target string `json:"target"`
+	// Origin says where the image was read from, such as "local engine".
+	Origin   string `json:"origin,omitempty"`
+	Digest   string `json:"digest,omitempty"`
+	Platform string `json:"platform,omitempty"`
+	// Agent is nil if no image was opened. Of several accounts, it is the one that fares worst.
+	Agent        *Account      `json:"agent,omitempty"`
+	Verdict      Verdict       `json:"verdict"`
+	CodingAgents []CodingAgent `json:"coding_agents"`
+	// Findings starts with the worst.
+	Findings []Finding `json:"findings"`
+	Gaps     []Gap     `json:"gaps"`
+	Notes    []string  `json:"notes"`
+}
+
+// An Account is a user in the image. Its name is empty if /etc/passwd does not list it.
+type Account struct {
+	Name string `json:"name"`
+	UID  int    `json:"uid"`
+}
+
+// An Answer answers one question of a [Verdict].
+type Answer string
+
+const (
+	// Yes comes with a path.
+	Yes Answer = "yes"
+	// No means that none of the mechanisms that the documentation lists gives a path.
+	No Answer = "no"
+	// Unknown comes with the reason.
+	Unknown Answer = "unknown"
+)
+
+// A Verdict answers the two questions. Neither the choice of rules nor an ignore changes it.
+type Verdict struct {
+	CanBecomeRoot   Answer `json:"can_become_root"`
+	RootReason      string `json:"root_reason,omitempty"`
+	CanChangePolicy Answer `json:"can_change_policy"`
+	PolicyReason    string `json:"policy_reason,omitempty"`
+}
+
+// A CodingAgent is an installed agent program, with the tools that its effective policy leaves it.
+type CodingAgent struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	Program string `json:"program,omitempty"`
+	Tools   []Tool `json:"tools"`
+}
+
+// A Tool is what one word of [Options.Deny] stands for.
+type Tool struct {
+	Name  string    `json:"name"`
+	State ToolState `json:"state"`
+	Cause string    `json:"cause,omitempty"`
+}
+
+// A ToolState says whether an agent has a tool.
+type ToolState string
+
+// The states of a tool. A displaceable one is off, but the agent's own files can turn it back on.
+const (
+	ToolOn           ToolState = "on"
+	ToolOff          ToolState = "off"
+	ToolDisplaceable ToolState = "displaceable"
+	ToolUnknown      ToolState = "unknown"
+)
+
+// A Gap is an archive that could only be scanned as raw bytes.
+type Gap struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,5 @@
+package rules
+
+import "github.com/imgharden/imgharden/lint"
+
+var privilegeRules = []*lint.Rule{}
