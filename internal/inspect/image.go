@@ -31,7 +31,7 @@ type Image struct {
 	Layers     layer.Stack
 	Tree       *rootfs.Tree
 
-	store *layer.Store
+	store  *layer.Store
 	limits limit.Set
 	// packages holds package databases by depth, until more files are read.
 	packages map[int]*pkgdb.Database

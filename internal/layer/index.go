@@ -22,8 +22,8 @@ const (
 	OpaqueMarker   = ".wh..wh..opq"
 )
 
-// XattrPrefix starts the PAX record of an extended attribute.
-const XattrPrefix = "SCHILY.xattr."
+// xattrPrefix starts the PAX record of an extended attribute.
+const xattrPrefix = "SCHILY.xattr."
 
 // Meta is what a tar header says about a file.
 type Meta struct {
@@ -101,7 +101,7 @@ func newEntry(h tarstream.Entry) Entry {
 		e.Size = h.Size
 	}
 	for key, value := range h.PAXRecords {
-		if name, ok := strings.CutPrefix(key, XattrPrefix); ok {
+		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
 			if e.Xattrs == nil {
 				e.Xattrs = map[string]string{}
 			}
@@ -121,9 +121,6 @@ func newEntry(h tarstream.Entry) Entry {
 	return e
 }
 
-// Time returns the time of last modification.
-func (m *Meta) Time() time.Time { return time.Unix(0, m.ModTime).UTC() }
-
 // weight estimates the bytes that the entry holds in memory, beyond its fixed size.
 func (e *Entry) weight() int64 {
 	n := len(e.Path) + len(e.Link)
@@ -131,4 +128,31 @@ func (e *Entry) weight() int64 {
 		n += len(name) + len(value) + 64
 	}
 	return int64(n)
+}
+
+// Header returns the tar header of a regular file, folder, symbolic link or pipe.
+func (m *Meta) Header(name string) tar.Header {
+	h := tar.Header{
+		Typeflag: tar.TypeReg, Name: name, Linkname: m.Link, Mode: int64(m.Mode.Perm()), Uid: m.UID, Gid: m.GID,
+		ModTime: time.Unix(0, m.ModTime), PAXRecords: map[string]string{}, Format: tar.FormatPAX,
+	}
+	switch m.Mode.Type() {
+	case fs.ModeDir:
+		h.Typeflag, h.Name = tar.TypeDir, name+"/"
+	case fs.ModeSymlink:
+		h.Typeflag = tar.TypeSymlink
+	case fs.ModeNamedPipe:
+		h.Typeflag = tar.TypeFifo
+	default:
+		h.Size = m.Size
+	}
+	for flag, bit := range map[fs.FileMode]int64{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
+		if m.Mode&flag != 0 {
+			h.Mode |= bit
+		}
+	}
+	for name, value := range m.Xattrs {
+		h.PAXRecords[xattrPrefix+name] = value
+	}
+	return h
 }

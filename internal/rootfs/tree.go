@@ -182,3 +182,18 @@ func (t *Tree) PathOf(e edit.Entry) string {
 	}
 	return t.layers[e.Layer].Entries[e.Index].Path
 }
+
+// HardLinks returns the entries that gave further names to the content of an entry, in order,
+// whether or not they are still visible.
+func (t *Tree) HardLinks(data edit.Entry) []edit.Entry {
+	var links []edit.Entry
+	for _, f := range t.hardLinks[data] {
+		if f.Origin != data {
+			links = append(links, f.Origin)
+		}
+	}
+	return links
+}
+
+// Linked returns the entries whose content ever had more than one name, in no fixed order.
+func (t *Tree) Linked() []edit.Entry { return slices.Collect(maps.Keys(t.hardLinks)) }

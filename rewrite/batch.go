@@ -1,0 +1,79 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A stage orders repairs: those of one stage move the ground under those of the next.
+type stage int
+
+const (
+	redaction  stage = iota // changes the offsets in files
+	relinking               // changes what paths lead to
+	everything              // the rest
+)
+
+func stageOf(f lint.Finding) stage {
+	earliest := everything
+	for _, e := range f.Fix.Edits {
+		switch e.(type) {
+		case edit.Redact, edit.Purge, edit.RedactHeaders, edit.RedactMetadata:
+			return redaction
+		case edit.ReplaceLink:
+			earliest = relinking
+		}
+	}
+	return earliest
+}
+
+// nextBatch chooses the repairs that are safe to make together. They are of the earliest stage, and
+// no two change the same file's content, as each was planned without knowing of the other.
+func nextBatch(findings []lint.Finding) []lint.Finding {
+	earliest := everything
+	for _, f := range findings {
+		earliest = min(earliest, stageOf(f))
+	}
+	var batch []lint.Finding
+	claimed := map[string][]edit.Edit{}
+	for _, f := range findings {
+		claims, free := contentEdits(f.Fix.Edits), stageOf(f) == earliest
+		for path, edits := range claims {
+			free = free && (claimed[path] == nil || slices.Equal(claimed[path], edits))
+		}
+		if !free {
+			continue
+		}
+		for path, edits := range claims {
+			claimed[path] = edits
+		}
+		batch = append(batch, f)
+	}
+	return batch
+}
+
+func contentEdits(edits []edit.Edit) map[string][]edit.Edit {
+	byPath := map[string][]edit.Edit{}
+	for _, e := range edits {
+		switch e := e.(type) {
+		case edit.Splice:
+			byPath[e.Path] = append(byPath[e.Path], e)
+		case edit.WriteFile:
+			byPath[e.Path] = append(byPath[e.Path], e)
+		}
+	}
+	return byPath
+}
+
+// only returns the edits of one type.
+func only[E edit.Edit](edits []edit.Edit) []E {
+	var found []E
+	for _, e := range edits {
+		if e, ok := e.(E); ok {
+			found = append(found, e)
+		}
+	}
+	return found
+}

@@ -1,0 +1,179 @@
+package rewrite
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/imgharden/imgharden/internal/decompress"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/oci"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// SourceAnnotation is set on a repaired OCI manifest or index, to the digest that it was made from.
+// Docker's formats have no annotations, so the image's history names that digest as well.
+const SourceAnnotation = "imgharden.source.digest"
+
+// metadata is a draft's manifest and config, which still list the source's layers.
+type metadata struct {
+	source           v1.Hash
+	manifest, config []byte
+	edited           bool
+	// changedCommands names the start-up commands that held a secret.
+	changedCommands []string
+}
+
+func (m *metadata) created() time.Time {
+	var config struct{ Created time.Time }
+	if json.Unmarshal(m.config, &config) != nil || config.Created.Unix() < 0 {
+		return time.Unix(0, 0).UTC()
+	}
+	return config.Created.Truncate(time.Second)
+}
+
+func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) error {
+	if len(only[edit.RedactMetadata](edits)) > 0 {
+		for _, document := range []*[]byte{&m.manifest, &m.config} {
+			clean, commands, err := secret.RedactJSON(*document)
+			if err != nil {
+				return err
+			}
+			m.edited = m.edited || !slices.Equal(clean, *document)
+			*document, m.changedCommands = clean, append(m.changedCommands, commands...)
+		}
+	}
+	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
+	if len(users)+len(set)+len(removed) == 0 {
+		return nil
+	}
+	config, err := parseObject(m.config)
+	if err != nil {
+		return err
+	}
+	config.update("config", func(settings object) {
+		for _, e := range users {
+			settings.set("User", e.User)
+			// A label that cannot be read names no user.
+			if label, err := launch.SetLabelUser(labels[launch.LabelName], e.User); err == nil && labels[launch.LabelName] != "" {
+				set = append(set, edit.SetLabel{Name: launch.LabelName, Value: label})
+			}
+		}
+		if len(set)+len(removed) == 0 {
+			return
+		}
+		settings.update("Labels", func(labels object) {
+			for _, e := range set {
+				labels[e.Name] = encode(e.Value)
+			}
+			for _, e := range removed {
+				delete(labels, e.Name)
+			}
+		})
+	})
+	m.config, m.edited = encode(config), true
+	return nil
+}
+
+// build returns the image with this metadata and these layers.
+func (m *metadata) build(base []draftLayer, appended *draftLayer) (v1.Image, error) {
+	manifest, err := parseObject(m.manifest)
+	if err != nil {
+		return nil, err
+	}
+	config, err := parseObject(m.config)
+	if err != nil {
+		return nil, err
+	}
+	all, descriptors := slices.Clone(base), member[[]object](manifest, "layers")
+	if appended != nil {
+		all, descriptors = append(all, *appended), append(descriptors, object{})
+	}
+	docker := member[types.MediaType](manifest, "mediaType") == types.DockerManifestSchema2
+	layers, diffIDs := make([]v1.Layer, len(all)), make([]v1.Hash, len(all))
+	for i, l := range all {
+		layers[i], diffIDs[i] = describeLayer(descriptors[i], l, docker), l.DiffID
+	}
+	config.update("rootfs", func(rootfs object) {
+		rootfs.set("type", "layers")
+		rootfs.set("diff_ids", diffIDs)
+	})
+	m.extendHistory(config, len(base), appended != nil)
+	rawConfig := encode(config)
+
+	manifest.set("layers", append([]object{}, descriptors...))
+	manifest.update("config", func(desc object) { pointAt(desc, oci.Digest(rawConfig), int64(len(rawConfig))) })
+	if !docker {
+		annotateSource(manifest, m.source)
+	}
+	return oci.NewImage(encode(manifest), rawConfig, layers)
+}
+
+// extendHistory adds nothing to a history that is missing or out of step with the layers, where
+// another entry would be paired with the wrong one.
+func (m *metadata) extendHistory(config object, layers int, appended bool) {
+	history := member[[]object](config, "history")
+	for _, entry := range history {
+		if !member[bool](entry, "empty_layer") {
+			layers--
+		}
+	}
+	if layers != 0 {
+		return
+	}
+	entry := object{"created": encode(m.created()), "created_by": encode("imgharden fix"), "comment": encode("source " + m.source.String())}
+	if !appended {
+		entry.set("empty_layer", true)
+	}
+	config.set("history", append(history, entry))
+}
+
+var layerTypes = map[decompress.Format]struct{ oci, docker types.MediaType }{
+	decompress.Plain: {types.OCIUncompressedLayer, types.DockerUncompressedLayer},
+	decompress.Gzip:  {types.OCILayer, types.DockerLayer},
+	decompress.Zstd:  {types.OCILayerZStd, "application/vnd.docker.image.rootfs.diff.tar.zstd"},
+}
+
+// describeLayer makes a descriptor true to the layer's bytes and to the manifest's family.
+func describeLayer(desc object, l draftLayer, docker bool) v1.Layer {
+	mediaType := layerTypes[l.format].oci
+	if docker {
+		mediaType = layerTypes[l.format].docker
+	}
+	if l.isNew() || member[types.MediaType](desc, "mediaType").IsDistributable() {
+		desc.set("mediaType", mediaType)
+	}
+	if !l.isNew() {
+		return l.Source
+	}
+	pointAt(desc, l.Digest, l.Size)
+	if annotations := member[object](desc, "annotations"); annotations != nil {
+		maps.DeleteFunc(annotations, func(name string, _ json.RawMessage) bool { return describesBlob(name) })
+		desc.set("annotations", annotations)
+	}
+	return oci.NewLayer(v1.Descriptor{MediaType: mediaType, Digest: l.Digest, Size: l.Size}, l.DiffID, l.file.Open)
+}
+
+// describesBlob recognises the annotations of lazy pulling, which hold offsets and digests of the old bytes.
+func describesBlob(annotation string) bool {
+	return slices.ContainsFunc([]string{"containerd.io/", "io.containers.", "io.github.containers."}, func(prefix string) bool {
+		return strings.HasPrefix(annotation, prefix)
+	})
+}
+
+// pointAt makes a descriptor name new content, and drops the other ways to the old.
+func pointAt(desc object, digest v1.Hash, size int64) {
+	desc.set("digest", digest)
+	desc.set("size", size)
+	desc.remove("data", "urls")
+}
+
+func annotateSource(document object, source v1.Hash) {
+	document.update("annotations", func(annotations object) { annotations[SourceAnnotation] = encode(source) })
+}

@@ -1,0 +1,154 @@
+package rewrite
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/oci"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// maxRounds bounds checking and repairing. A round makes at most one repair per file, so this is
+// also how many findings one file can have. What is left fails the last check.
+const maxRounds = 500
+
+// A repair is the work on one platform's image.
+type repair struct {
+	*hardener
+	plan  Plan
+	draft *draft
+	// findings are those of the draft as it stands, or nil if it changed since.
+	findings []lint.Finding
+	// recorded holds the findings that the plan lists, since a repair can take several rounds.
+	recorded map[string]bool
+}
+
+func (h *hardener) repair(ctx context.Context, member oci.Member, findings []lint.Finding) (Plan, error) {
+	d, err := h.newDraft(ctx, member)
+	if err != nil {
+		return Plan{}, err
+	}
+	source := d.facts
+	r := &repair{hardener: h, draft: d, findings: findings, recorded: map[string]bool{}, plan: Plan{
+		Platform: member.Platform.String(), Source: member.Image, Changes: []Change{}, Breaks: []string{}, Warnings: []string{},
+	}}
+	// Secrets go first, so that no repaired copy of a file can bring one back.
+	for _, step := range []func(context.Context) error{r.removePaths, r.redactAll, r.switchUser, r.installPolicies, r.repairAll} {
+		if err := step(ctx); err != nil {
+			return Plan{}, err
+		}
+	}
+	r.plan.Repaired = d.image
+	for _, command := range d.changedCommands {
+		r.plan.warn(command + " held a secret and was changed: pass the real value at launch")
+	}
+	if d.facts == source {
+		return r.plan, nil
+	}
+	return r.plan, r.findBreaks(ctx, source)
+}
+
+func (r *repair) redactAll(ctx context.Context) error { return r.repairUpTo(ctx, redaction) }
+func (r *repair) repairAll(ctx context.Context) error { return r.repairUpTo(ctx, everything) }
+
+func (r *repair) repairUpTo(ctx context.Context, last stage) error {
+	seen := map[v1.Hash]bool{}
+	var fruitless []string
+	for range maxRounds {
+		if r.findings == nil {
+			report, err := r.check(ctx, lint.Target{Image: r.draft.image})
+			if err != nil {
+				return err
+			}
+			r.findings = report.Targets[0].Findings
+		}
+		batch := nextBatch(slices.DeleteFunc(slices.Clone(r.findings), func(f lint.Finding) bool {
+			return !f.Fails(r.result.Before.FailOn) || !r.draft.canApply(f.Fix) || stageOf(f) > last || slices.Contains(fruitless, f.Fingerprint)
+		}))
+		if len(batch) == 0 {
+			return nil
+		}
+		seen[r.draft.digest] = true
+		if err := r.apply(ctx, batch...); err != nil {
+			return err
+		}
+		// A repair that leads back to a known image must not keep the others from their turn.
+		for _, f := range batch {
+			if seen[r.draft.digest] {
+				fruitless = append(fruitless, f.Fingerprint)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *repair) apply(ctx context.Context, batch ...lint.Finding) error {
+	var edits []edit.Edit
+	for _, f := range batch {
+		edits = append(edits, f.Fix.Edits...)
+		r.record(f)
+	}
+	r.findings = nil
+	return r.draft.apply(ctx, edits)
+}
+
+func (r *repair) record(f lint.Finding) {
+	if key := fmt.Sprint(f.Fingerprint, f.Path, f.Fix.Summary); !r.recorded[key] {
+		r.recorded[key] = true
+		r.plan.Changes = append(r.plan.Changes, Change{f.Rule, f.Message, f.Location, f.Fix.Summary, f.Fix.Effect})
+		r.plan.warn(f.Fix.Warning)
+	}
+}
+
+// request makes a change that an option asks for. Its plan sees the draft as it stands, may be
+// called several times as a rule is, and returns nil if there is nothing to do.
+func (r *repair) request(ctx context.Context, path string, plan func(*inspect.Subject) (*lint.Fix, error)) error {
+	var fix *lint.Fix
+	err := r.withSubjects(ctx, r.draft.facts, func(subjects []*inspect.Subject) (err error) {
+		fix, err = plan(subjects[0])
+		return err
+	})
+	if err != nil || fix == nil {
+		return err
+	}
+	return r.apply(ctx, lint.Finding{Location: edit.Location{Path: path}, Fix: fix})
+}
+
+func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use func([]*inspect.Subject) error) error {
+	return r.asImageUser(func(user string) error {
+		return image.Settle(ctx, func() error {
+			subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: inspect.Settings{User: user, Limits: r.limits}})
+			if err != nil {
+				return err
+			}
+			return use(subjects)
+		})
+	})
+}
+
+func (r *repair) findBreaks(ctx context.Context, source *inspect.Image) error {
+	var breaks []inspect.Break
+	err := r.withSubjects(ctx, source, func(before []*inspect.Subject) error {
+		return r.withSubjects(ctx, r.draft.facts, func(after []*inspect.Subject) error {
+			breaks = nil
+			for i, s := range before {
+				breaks = append(breaks, inspect.Breaks(s, after[min(i, len(after)-1)])...)
+			}
+			return nil
+		})
+	})
+	for _, b := range breaks {
+		if cause := secret.Mask(b.Cause); b.Warning {
+			r.plan.warn(cause)
+		} else if !slices.Contains(r.plan.Breaks, cause) {
+			r.plan.Breaks = append(r.plan.Breaks, cause)
+		}
+	}
+	return err
+}
