@@ -1,0 +1,246 @@
+package shell
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// interpret parses and follows a script's text.
+func (p process) interpret(text string) status {
+	p.steps += len(text) / 256
+	if !p.step() {
+		return undecided
+	}
+	var result status
+	// A shell runs each statement as it reads it, so what precedes a syntax error counts.
+	for stmt, err := range syntax.NewParser(syntax.Variant(syntax.LangBash)).StmtsSeq(strings.NewReader(text)) {
+		if err != nil {
+			p.gap("has shell syntax that cannot be read")
+			return undecided
+		}
+		if result = p.statement(stmt); p.ended {
+			break
+		}
+	}
+	return result
+}
+
+func (p process) statements(stmts []*syntax.Stmt) status {
+	result := success
+	for _, stmt := range stmts {
+		if p.ended {
+			break
+		}
+		result = p.statement(stmt)
+	}
+	return result
+}
+
+func (p process) statement(stmt *syntax.Stmt) status {
+	if p.ended || !p.step() {
+		return undecided
+	}
+	if p.file != "" {
+		p.site.At.Path, p.site.At.Line = p.file, int(stmt.Pos().Line())
+	}
+	p = p.redirect(stmt.Redirs)
+	run := func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) }
+	switch {
+	case stmt.Background, stmt.Coprocess:
+		p.subshell(run)
+		return success
+	case stmt.Negated:
+		return run(p).not()
+	}
+	return run(p)
+}
+
+func (p process) command(cmd syntax.Command) status {
+	switch cmd := cmd.(type) {
+	case *syntax.CallExpr:
+		return p.simple(cmd)
+	case *syntax.Block:
+		return p.statements(cmd.Stmts)
+	case *syntax.Subshell:
+		return p.subshell(func(p process) status { return p.statements(cmd.Stmts) })
+	case *syntax.BinaryCmd:
+		return p.binary(cmd)
+	case *syntax.IfClause:
+		return p.ifClause(cmd)
+	case *syntax.CaseClause:
+		return p.caseClause(cmd)
+	case *syntax.WhileClause:
+		p.loop(func(p process) {
+			if p.statements(cmd.Cond) != statusOf(cmd.Until) {
+				p.either(skip, func(p process) status { return p.statements(cmd.Do) })
+			}
+		})
+	case *syntax.ForClause:
+		p.forClause(cmd)
+	case *syntax.FuncDecl:
+		// Which of two definitions holds may depend on a branch, so both do.
+		if f := (function{cmd.Body, p.file}); cmd.Name != nil && !slices.Contains(p.functions[cmd.Name.Value], f) {
+			p.functions[cmd.Name.Value] = append(p.functions[cmd.Name.Value], f)
+		}
+	case *syntax.DeclClause:
+		p.declare(cmd)
+	case *syntax.TestClause:
+		return p.testExpression(cmd.X)
+	case *syntax.ArithmCmd, *syntax.LetClause:
+		p.arithmetic(cmd)
+	case *syntax.TimeClause:
+		if cmd.Stmt != nil {
+			return p.statement(cmd.Stmt)
+		}
+	case *syntax.CoprocClause:
+		p.subshell(func(p process) status { return p.statement(cmd.Stmt) })
+	}
+	return undecided
+}
+
+func skip(process) status { return undecided }
+
+func (p process) binary(cmd *syntax.BinaryCmd) status {
+	left := func(p process) status { return p.statement(cmd.X) }
+	right := func(p process) status { return p.statement(cmd.Y) }
+	switch cmd.Op {
+	case syntax.OrStmt:
+		return p.decide(left, func(process) status { return success }, right)
+	case syntax.AndStmt:
+		first := len(p.Elevations)
+		result := left(p)
+		for i := first; i < len(p.Elevations); i++ {
+			p.Elevations[i].Guarded = p.Elevations[i].Guarded || p.Elevations[i].Probe
+		}
+		return p.branch(result, right, func(process) status { return failure })
+	}
+	output, _ := p.capture(left)
+	p.input = output.text()
+	return p.subshell(right)
+}
+
+func (p process) ifClause(clause *syntax.IfClause) status {
+	if clause == nil {
+		return success
+	}
+	then := func(p process) status { return p.statements(clause.Then) }
+	if len(clause.Cond) == 0 {
+		return then(p)
+	}
+	return p.decide(func(p process) status { return p.statements(clause.Cond) }, then,
+		func(p process) status { return p.ifClause(clause.Else) })
+}
+
+// decide follows a condition whose failure the script expects. That guards the condition, unless
+// all that the script does about a refusal is to give up.
+func (p process) decide(condition, then, otherwise func(process) status) status {
+	guarded := p
+	guarded.site.Guarded = true
+	first := len(p.Elevations)
+	result := condition(guarded)
+	last := len(p.Elevations)
+	result = p.branch(result, then, otherwise)
+	for i := first; i < last && p.gaveUp; i++ {
+		p.Elevations[i].Guarded = p.site.Guarded
+	}
+	return result
+}
+
+func (p process) branch(condition status, then, otherwise func(process) status) status {
+	switch {
+	case p.ended:
+		return undecided
+	case condition == success:
+		return then(p)
+	case condition == failure:
+		return otherwise(p)
+	}
+	return p.either(then, otherwise)
+}
+
+func (p process) forClause(clause *syntax.ForClause) {
+	iteration, ok := clause.Loop.(*syntax.WordIter)
+	if !ok {
+		p.arithmetic(clause.Loop)
+		p.loop(func(p process) { p.statements(clause.Do) })
+		return
+	}
+	lists := p.get(argsVar)
+	if iteration.InPos.IsValid() {
+		lists = p.fields(iteration.Items)
+	}
+	var items options
+	for _, item := range slices.Concat(lists...) {
+		item.Many = false
+		items = items.or(one(item))
+	}
+	if len(items) > 0 {
+		p.loop(func(p process) {
+			p.set(iteration.Name.Value, items)
+			p.statements(clause.Do)
+		})
+	}
+}
+
+// loop follows a body until it changes nothing more. A variable that keeps changing loses its detail.
+func (p process) loop(body func(process)) {
+	const exactRounds, maxRounds = 1, 6
+	for round := range maxRounds {
+		before := p.fork()
+		ends := []*state{before.state}
+		inner := p.fork()
+		inner.breaks = &ends
+		body(inner)
+		p.merge(append(ends, inner.state))
+		settled := true
+		for name, value := range maps.Clone(p.vars) {
+			if old := before.get(name); !covers(old, value) {
+				if settled = false; round >= exactRounds {
+					p.vars[name] = old.or(one(value.blur()))
+				}
+			}
+		}
+		if settled {
+			return
+		}
+	}
+}
+
+// covers reports whether each option of value is among old, or is no worse than an unknown one there.
+func covers(old, value options) bool {
+	return !slices.ContainsFunc(value, func(words []Value) bool {
+		return !slices.ContainsFunc(old, func(seen []Value) bool {
+			return slices.Equal(seen, words) || len(seen) == 1 && seen[0].Text == hole && seen[0].Choice >= blur(words...).Choice
+		})
+	})
+}
+
+// call follows a function or a sourced file, either of which a return leaves.
+func (p process) call(args []Value, run func(process) status) status {
+	var returns []*state
+	p.returns = &returns
+	outer := p.get(argsVar)
+	if args != nil {
+		p.vars[argsVar] = one(args...)
+	}
+	result := run(p)
+	if len(returns) > 1 || len(returns) == 1 && !p.ended {
+		result = undecided
+	}
+	p.merge(append(returns, p.state))
+	if args != nil {
+		p.vars[argsVar] = outer
+	}
+	return result
+}
+
+func (p process) callFunction(f function, args []Value) status {
+	p.file, p.shadowed = f.file, map[string]options{}
+	defer func() { maps.Copy(p.vars, p.shadowed) }()
+	return p.enter(f.body, func(p process) status {
+		return p.call(append([]Value{}, args...), func(p process) status { return p.statement(f.body) })
+	})
+}

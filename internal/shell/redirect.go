@@ -1,0 +1,110 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// redirect returns the process with the input that the redirections give it.
+func (p process) redirect(redirects []*syntax.Redirect) process {
+	for _, r := range redirects {
+		var content Value
+		switch r.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			if r.Hdoc != nil {
+				content = p.quoted(r.Hdoc.Parts).text()
+			}
+		case syntax.WordHdoc:
+			content = p.word(r.Word).text().Plus(Literal("\n"))
+		case syntax.RdrIn, syntax.RdrInOut:
+			content = p.contentOf(p.word(r.Word).text())
+		case syntax.DplIn:
+			content = blur(p.input, p.get(descriptorsVar).blur())
+		default:
+			continue
+		}
+		if r.N == nil || r.N.Value == "0" {
+			p.input = content
+		} else {
+			p.vars[descriptorsVar] = one(blur(content, p.get(descriptorsVar).blur()))
+		}
+	}
+	return p
+}
+
+// redirectOutput follows a command, and records the files that its output goes to.
+func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command) status {
+	var targets []Value
+	diverted := false
+	for _, r := range redirects {
+		switch r.Op {
+		case syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll, syntax.RdrInOut, syntax.DplOut:
+			diverted = diverted || r.N == nil || r.N.Value == "1"
+			for _, words := range p.word(r.Word) {
+				if !isDescriptor(words[0], r.Op) {
+					targets = append(targets, words[0])
+				}
+			}
+		default:
+		}
+	}
+	outer, captured := p.vars[outputVar]
+	if diverted {
+		p.vars[outputVar] = one(Value{})
+	}
+	result := p.command(cmd)
+	content := NotChosen
+	if diverted {
+		content = p.vars[outputVar].blur().Choice
+		if p.vars[outputVar] = outer; !captured {
+			delete(p.vars, outputVar)
+		}
+	}
+	for _, target := range targets {
+		p.write(target, content)
+	}
+	if len(targets) > 0 && result == success {
+		return undecided // the file may refuse
+	}
+	return result
+}
+
+func isDescriptor(target Value, op syntax.RedirOperator) bool {
+	return op == syntax.DplOut && strings.Trim(target.Text, "0123456789-") == ""
+}
+
+func (p process) write(target Value, content Choice) {
+	if target.Text != "" && (!strings.HasPrefix(target.Text, "/dev/") || target.Choice != NotChosen) {
+		p.Writes = append(p.Writes, Write{p.site, p.absolute(target), content})
+	}
+}
+
+// contentOf returns what reading a file gives.
+func (p process) contentOf(name Value) Value {
+	if name.Text == "-" || isStandardInput(name) {
+		return p.input
+	}
+	if name = p.absolute(name); p.isOpen(name) {
+		return Anything
+	}
+	return blur(name)
+}
+
+func isStandardInput(name Value) bool {
+	return name.Text == "/dev/stdin" || name.Text == "/dev/tty" || name.Text == "/dev/fd/0" || name.Text == "/proc/self/fd/0"
+}
+
+// isOpen reports whether the caller can change a file, or any that a name with holes may stand for.
+func (p process) isOpen(name Value) bool {
+	return p.Open != nil && strings.HasPrefix(name.Text, "/") && p.Open(strings.ReplaceAll(name.Text, hole, "*"))
+}
+
+// absolute returns a path as seen from the current folder. One that starts with a hole may be absolute.
+func (p process) absolute(name Value) Value {
+	if strings.HasPrefix(name.Text, "/") || strings.HasPrefix(name.Text, hole) {
+		return name
+	}
+	cwd := p.get(cwdVar).text()
+	return cwd.part(strings.TrimSuffix(cwd.Text, "/")).Plus(Literal("/")).Plus(name.part(strings.TrimPrefix(name.Text, "./")))
+}
