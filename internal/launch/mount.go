@@ -147,22 +147,26 @@ func (m Mount) sources() []string {
 	return nil
 }
 
+// Contains reports whether the source of other is that of m, or lies below it.
+func (m Mount) Contains(other Mount) bool {
+	return slices.ContainsFunc(m.sources(), func(mine string) bool {
+		return slices.ContainsFunc(other.sources(), func(theirs string) bool { return rootfs.Within(theirs, mine) })
+	})
+}
+
 // Exposes returns the place in c at which its mount m shows some or all of the source of other.
 // A place that a deeper mount hides does not count, unless a folder on the way can be renamed.
 func (c *Container) Exposes(m, other Mount) (place string, ok bool) {
+	if other.Contains(m) {
+		return m.Target, true
+	}
 	for _, mine := range m.sources() {
 		for _, theirs := range other.sources() {
-			if rootfs.Within(mine, theirs) {
-				return m.Target, true
-			}
-			if !rootfs.Within(theirs, mine) {
-				continue
-			}
 			place := path.Join(m.Target, strings.TrimPrefix(theirs, mine))
 			hides := func(cover Mount) bool {
-				return path.Dir(cover.Target) == m.Target && rootfs.Within(place, cover.Target)
+				return cover != m && path.Dir(cover.Target) == m.Target && rootfs.Within(place, cover.Target)
 			}
-			if !slices.ContainsFunc(c.Mounts, func(cover Mount) bool { return cover != m && hides(cover) }) {
+			if rootfs.Within(theirs, mine) && !slices.ContainsFunc(c.Mounts, hides) {
 				return place, true
 			}
 		}

@@ -55,13 +55,16 @@ func (c *Container) attach(mode string, at edit.Location) {
 	}
 }
 
+// MembersTalkOption is the option of a bridge network that lets its members talk to one another.
+const MembersTalkOption = "com.docker.network.bridge.enable_icc"
+
 // declaredNetwork describes a network whose definition is known.
 func declaredNetwork(name string, internal bool, options map[string]string, at edit.Location) Network {
 	n := Network{Name: name, Reach: Outside, At: at}
 	if internal {
 		n.Reach = Internal
 	}
-	open, err := strconv.ParseBool(options["com.docker.network.bridge.enable_icc"])
+	open, err := strconv.ParseBool(options[MembersTalkOption])
 	n.Isolated = err == nil && !open
 	return n
 }

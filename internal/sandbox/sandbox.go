@@ -1,0 +1,224 @@
+// Package sandbox writes a closed way to start agents: run commands, a compose file or a
+// devcontainer.json, and the files that those mount.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/suggest"
+)
+
+// A Format is a way to write a sandbox down.
+type Format string
+
+// The formats.
+const (
+	Docker       Format = "docker"
+	Compose      Format = "compose"
+	DevContainer Format = "devcontainer"
+)
+
+// ParseFormat reads the name of a format.
+func ParseFormat(name string) (Format, error) {
+	formats := []Format{Docker, Compose, DevContainer}
+	if !slices.Contains(formats, Format(name)) {
+		return "", fault.WithHint(fmt.Errorf("sandbox has no format %q", name), "%s", suggest.Hint(name, formats))
+	}
+	return Format(name), nil
+}
+
+// Options describe a sandbox, apart from its agents.
+type Options struct {
+	Format Format
+	// Command replaces the command of each image.
+	Command []string
+	// Workspaces holds no folder, one for all agents, or one for each.
+	Workspaces []string
+	// Variables are passed by name to every agent.
+	Variables []string
+	Deny      deny.Set
+	// AllowHosts are the only hosts that agents reach. ProxyImage, if set, has tinyproxy on its PATH.
+	AllowHosts []string
+	ProxyImage string
+	// Dir holds the folders that are mounted.
+	Dir string
+	// Terminal gives a run command a terminal, without which it can read a pipe.
+	Terminal bool
+}
+
+// An Agent is what a sandbox must know of one image.
+type Agent struct {
+	// Image is the name under which an engine runs it.
+	Image string
+	// User is the account as --user takes it.
+	User     string
+	UID, GID int
+	// Home is the account's own folder in the image, or empty if it has none.
+	Home string
+	// Keys are the variables that may hold its API keys.
+	Keys     []string
+	Policies []Folder
+}
+
+// A Sandbox is ready to be written down.
+type Sandbox struct {
+	Options
+	members []member
+	// proxy is nil unless hosts are allowed.
+	proxy *proxy
+}
+
+// A member is an agent with its place in the sandbox.
+type member struct {
+	Agent
+	name      string
+	workspace string
+	// shared is set if the workspace is read-only, so that agents cannot talk through it.
+	shared bool
+}
+
+const (
+	workspaceTarget = "/workspace"
+	spareHome       = "/home/sandbox"
+	// processLimit counts threads too. It stops a fork bomb and leaves room for a parallel build.
+	processLimit = 4096
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// Validate finds what is wrong with the options for a number of agents, before any image is read.
+func (o Options) Validate(agents int) error {
+	switch {
+	case o.Format == DevContainer && agents > 1:
+		return fault.WithHint(errors.New("a devcontainer.json starts one image"), "use --format compose for several")
+	case o.Format != Compose && len(o.AllowHosts) > 0:
+		return fault.WithHint(errors.New("--allow-host needs a proxy beside the agent"), "add --format compose")
+	case o.ProxyImage != "" && len(o.AllowHosts) == 0:
+		return fault.WithHint(errors.New("--proxy-image has no use without an allowed host"), "add --allow-host NAME")
+	case len(o.Workspaces) > 1 && len(o.Workspaces) != agents:
+		return fault.WithHint(fmt.Errorf("%d workspaces do not fit %d images", len(o.Workspaces), agents),
+			"give --workspace once, or once for each image")
+	case slices.ContainsFunc(o.Variables, func(name string) bool { return !variableName.MatchString(name) }):
+		return fault.WithHint(errors.New("--env takes the name of a variable, and no value"),
+			"export the variable where the sandbox starts, and give only its name")
+	}
+	if _, err := parseHosts(o.AllowHosts); err != nil {
+		return err
+	}
+	return o.validateWorkspaces()
+}
+
+// New lays out a sandbox. It writes nothing.
+func New(agents []Agent, o Options) (*Sandbox, error) {
+	if err := o.Validate(len(agents)); err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Options: o}
+	s.Dir = launch.Resolve(o.Dir)
+	for i, agent := range agents {
+		m := member{Agent: agent, name: s.freeName(agent.Image)}
+		if n := len(o.Workspaces); n > 0 {
+			m.workspace, m.shared = launch.Resolve(o.Workspaces[i%n]), n < len(agents)
+		}
+		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(agent.Keys, o.Variables))))
+		if m.workspace != "" && rootfs.Within(m.Home, workspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
+			m.Home = ""
+		}
+		if strings.ContainsFunc(m.User, isUnprintable) {
+			m.User = fmt.Sprintf("%d:%d", m.UID, m.GID)
+		}
+		s.members = append(s.members, m)
+	}
+	var err error
+	if len(o.AllowHosts) > 0 {
+		s.proxy, err = s.newProxy()
+	}
+	return s, err
+}
+
+func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// freeName makes a service name, which is also a host name, from the last part of an image's.
+func (s *Sandbox) freeName(image string) string {
+	base, _, _ := strings.Cut(image, "@")
+	base, _, _ = strings.Cut(path.Base(base), ":")
+	base = strings.Trim(notInName.ReplaceAllString(strings.ToLower(base[:min(len(base), 40)]), "-"), "-")
+	if base == "" || base == "sha256" {
+		base = "agent"
+	}
+	for name, n := base, 2; ; name, n = base+"-"+strconv.Itoa(n), n+1 {
+		clashes := func(m member) bool { return m.name == name || proxyOf(m.name) == name || m.name == proxyOf(name) }
+		if !slices.ContainsFunc(s.members, clashes) {
+			return name
+		}
+	}
+}
+
+// Text returns the sandbox in its format.
+func (s *Sandbox) Text() (string, error) {
+	switch s.Format {
+	case Compose:
+		return s.compose()
+	case DevContainer:
+		return s.devContainer()
+	default:
+		return s.commands(), nil
+	}
+}
+
+// offline reports whether agents have no network at all.
+func (s *Sandbox) offline() bool { return s.proxy == nil && s.Deny.Has(deny.Egress) }
+
+// mounts lists what m mounts, apart from its tmpfs folders.
+func (s *Sandbox) mounts(m member) (list []launch.Mount) {
+	if m.Home != "" {
+		// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
+		list = append(list, launch.Mount{Type: launch.Volume, Target: m.Home})
+	}
+	if m.workspace != "" {
+		list = append(list, m.workspaceMount())
+	}
+	for _, policy := range m.Policies {
+		list = append(list, s.bind(policy))
+	}
+	return list
+}
+
+func (m member) workspaceMount() launch.Mount {
+	return launch.Mount{Type: launch.Bind, Source: m.workspace, Target: workspaceTarget, ReadOnly: m.shared}
+}
+
+func (s *Sandbox) bind(f Folder) launch.Mount {
+	return launch.Mount{Type: launch.Bind, Source: s.PathOf(f), Target: f.Target, ReadOnly: true}
+}
+
+func (m member) tmpfs() []string {
+	list := []string{"/tmp:exec,mode=1777"}
+	if m.Home == "" {
+		list = append(list, fmt.Sprintf("%s:exec,mode=0700,uid=%d,gid=%d", spareHome, m.UID, m.GID))
+	}
+	return list
+}
+
+func (m member) home() string {
+	if m.Home == "" {
+		return spareHome
+	}
+	return m.Home
+}
+
+// environment sets HOME outright, since the image may name another account's.
+func (m member) environment() []string { return append([]string{"HOME=" + m.home()}, m.Keys...) }
