@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/oci"
+	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+)
+
+const dockerfileFormat = "dockerfile"
+
+type fixFlags struct {
+	settings
+	outputFlags
+	output        string
+	remove        []string
+	dryRun, force bool
+}
+
+func newFixCommand() *cobra.Command {
+	var f fixFlags
+	cmd := &cobra.Command{
+		Use:   "fix IMAGE",
+		Short: "Write a hardened image",
+		Long: `Fix repairs what check would fail on, checks the result again, and only then writes it.
+Privileges are repaired in one appended layer, and a secret is removed from the layer that holds it.
+The source is never changed.
+
+Without --output, the result is tagged NAME:TAG-hardened in the local engine. Only docker:// pushes.`,
+		Example: `  imgharden fix agent:latest --dry-run
+  imgharden fix agent:latest --deny web,mcp
+  imgharden fix oci:agent --user agent --output docker://example.com/agent:hardened
+  imgharden fix agent:latest --format dockerfile`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("fix takes one image, not %d", len(args))
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.output, "output", "o", "", "`DEST` to write to: a name in the local engine, docker://REF, oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan only, and exit as the real run would")
+	flags.BoolVar(&f.force, "force", false, "write although start-up would break or findings remain")
+	flags.StringArrayVar(&f.remove, "remove", nil, "drop `PATH` from every layer")
+	f.addPolicyFlag(cmd, "install")
+	f.addImageFlags(cmd)
+	f.addGateFlags(cmd)
+	f.outputFlags.add(cmd, dockerfileFormat)
+	return cmd
+}
+
+func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
+	in, err := newInvocation(cmd, &f.settings)
+	if err != nil {
+		return err
+	}
+	asDockerfile := f.format == dockerfileFormat
+	if asDockerfile {
+		if f.output != "" {
+			return fault.WithHint(errors.New("--format dockerfile writes no image"), "leave out --output, or choose another format")
+		}
+		f.format, f.dryRun = "", true
+	}
+	outputs, err := f.parse([]string{args[0], f.output, in.settings.Path})
+	if err != nil {
+		return err
+	}
+
+	run := in.newRun()
+	err = f.fix(cmd.Context(), in, args[0], &run, asDockerfile)
+	if err != nil {
+		run = in.newRun()
+		run.Failures = []report.Failure{failureOf(args[0], err)}
+		err = fmt.Errorf("%s: %w", args[0], err)
+	}
+	if err := cmp.Or(err, in.writeReports(outputs, run)); err != nil {
+		return err
+	}
+	if !run.Report.Passed() || run.Fix.BreaksStartUp() && !f.force {
+		return exitFindings
+	}
+	return nil
+}
+
+func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *report.Run, asDockerfile bool) error {
+	defer in.progress.clear()
+	options := rewrite.Options{Options: in.lint, Remove: slices.Concat(in.settings.Remove, f.remove), Force: f.force}
+	var err error
+	if options.Policies, err = in.readPolicies(); err != nil {
+		return err
+	}
+	target := lint.Target{Name: name}
+	source, err := in.openImage(ctx, name, &target)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	// A plan needs no place to go, but one that is named must be as good as for the real run.
+	var destination *imageio.Destination
+	if f.output != "" || !f.dryRun {
+		if destination, err = imageio.ParseDestination(f.output, source, in.images); err != nil {
+			return err
+		}
+		only, err := destination.Platform(ctx)
+		if err != nil {
+			return err
+		}
+		if only != nil && target.Index != nil {
+			options.Platform = only
+			run.Notes = append(run.Notes, fmt.Sprintf("%s takes one platform, so only %s is repaired", destination, only))
+		}
+	}
+
+	result, err := rewrite.Harden(ctx, target, in.rules, options)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	in.progress.clear()
+	run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: f.dryRun}
+	if destination != nil {
+		run.Fix.Output = destination.String()
+	}
+	if asDockerfile {
+		return in.printDockerfile(ctx, result, options)
+	}
+	if f.dryRun {
+		return nil
+	}
+	return publish(ctx, destination, run)
+}
+
+// publish writes the result, unless it may not be published.
+func publish(ctx context.Context, destination *imageio.Destination, run *report.Run) error {
+	var artifact oci.Artifact
+	switch result := run.Fix.Result; {
+	case result.Image != nil:
+		artifact = result.Image
+	case result.Index != nil:
+		artifact = result.Index
+	default:
+		return nil
+	}
+	written, err := destination.Write(ctx, artifact)
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", destination, err)
+	}
+	run.Fix.Written, run.Fix.Output, run.Fix.Digest = true, written.Name, written.Digest.String()
+	run.Notes = append(run.Notes, written.Notes...)
+	return nil
+}

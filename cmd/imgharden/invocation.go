@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/spf13/cobra"
+
+	"github.com/imgharden/imgharden/internal/config"
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/oci"
+	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+	"github.com/imgharden/imgharden/rules"
+)
+
+// An invocation is one run of a command, with its flags and config file resolved.
+type invocation struct {
+	stdout, stderr io.Writer
+	// settings is the config file, overridden by the flags.
+	settings *config.File
+	rules    []*lint.Rule
+	lint     lint.Options
+	images   imageio.Options
+	acceptor *config.Acceptor
+	progress *progress
+}
+
+func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
+	in := &invocation{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), rules: rules.All()}
+	file, err := config.Load(cmp.Or(s.config, defaultConfig), s.config != "", in.rules)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.mergeInto(file); err != nil {
+		return nil, err
+	}
+	if _, err := deny.Parse(file.Deny...); err != nil {
+		return nil, err
+	}
+	var platform *v1.Platform
+	if file.Platform != "" {
+		if platform, err = oci.ParsePlatform(file.Platform); err != nil {
+			return nil, err
+		}
+	}
+	if in.acceptor, err = config.NewAcceptor(file, file.Baseline, time.Now()); err != nil {
+		return nil, err
+	}
+	limits := limit.Set{}
+	for name, value := range file.Limits {
+		limits[limit.Name(name)] = value
+	}
+	in.settings, in.progress = file, newProgress(in.stderr)
+	in.lint = lint.Options{
+		FailOn: file.FailOn, User: file.User, Deny: file.Deny, Protect: file.Protect, Platform: platform, Limits: file.Limits,
+		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(file.NoCache)), Progress: in.progress.layer,
+	}
+	in.images = imageio.Options{
+		Insecure: s.insecure, ForeignLayers: s.foreignLayers, CAFile: s.caFile, Platform: platform, Limits: limits,
+		Stdin: cmd.InOrStdin(), Warn: in.warn,
+	}
+	return in, nil
+}
+
+// cacheDir honours XDG_CACHE_HOME on every system, which os.UserCacheDir does not.
+func cacheDir(disabled bool) string {
+	dir := os.Getenv("XDG_CACHE_HOME")
+	if !filepath.IsAbs(dir) {
+		dir, _ = os.UserCacheDir()
+	}
+	if disabled || dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, "imgharden")
+}
+
+func (in *invocation) warn(text string) {
+	fmt.Fprintln(in.progress, "imgharden: warning:", report.Safe(secret.Mask(text)))
+}
+
+// openImage opens the named image into target. The caller closes the source once it is checked.
+func (in *invocation) openImage(ctx context.Context, name string, target *lint.Target) (*imageio.Source, error) {
+	source, err := imageio.Open(ctx, name, in.images)
+	if err != nil {
+		return nil, err
+	}
+	target.Origin = source.Origin
+	switch artifact := source.Artifact.(type) {
+	case v1.ImageIndex:
+		target.Index = artifact
+	case v1.Image:
+		target.Image = artifact
+	}
+	return source, nil
+}
+
+// readPolicies reads the files of --policy, sorted by agent.
+func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
+	var policies []rewrite.Policy
+	for _, agent := range slices.Sorted(maps.Keys(in.settings.Policies)) {
+		name := in.settings.Policies[agent]
+		content, err := readAtMost(name, in.images.Limits)
+		if err != nil {
+			return nil, fault.WithHint(fmt.Errorf("--policy %s: %w", agent, err), "give the path of the policy file")
+		}
+		policies = append(policies, rewrite.Policy{Agent: agent, Name: name, Content: content})
+	}
+	return policies, nil
+}
+
+func readAtMost(name string, limits limit.Set) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	content, err := io.ReadAll(io.LimitReader(f, limits.Of(limit.FileSize)+1))
+	return content, cmp.Or(err, limits.Check(limit.FileSize, int64(len(content))))
+}
+
+func (in *invocation) newRun() report.Run {
+	return report.Run{
+		Report: &lint.Report{Schema: lint.Schema, FailOn: in.lint.FailOn, Targets: []lint.Result{}},
+		Config: in.settings.Path, Rules: in.rules, Version: buildVersion(), FixCommands: map[string][]string{},
+	}
+}
