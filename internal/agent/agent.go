@@ -1,0 +1,67 @@
+// Package agent knows the coding agents: where each is installed, how it loads its managed policy,
+// and how a denial is written into that policy.
+//
+// Each agent is one file that registers an [Agent].
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/suggest"
+)
+
+// An Agent is a coding agent's program.
+type Agent struct {
+	// Name is that of its command, and Title the one that people know.
+	Name, Title string
+	// Folder holds its managed policy.
+	Folder string
+	// NeedsRootOwner says that it skips a policy which does not belong to root, even a mounted one.
+	NeedsRootOwner bool
+	// KeyVariables name the variables that pass it a credential, and Hosts serve its models.
+	KeyVariables, Hosts []string
+
+	npmPackage string
+	// homeFolders are where its own installer puts the command, relative to a home.
+	homeFolders []string
+	// policyFile returns the name in Folder for a user's policy with this content.
+	policyFile func(content []byte) string
+	// load reads the policy as the program would, and judges each of [Words].
+	load func(*loader)
+}
+
+var registered []*Agent
+
+func register(a *Agent) *Agent {
+	registered = append(registered, a)
+	slices.SortFunc(registered, func(a, b *Agent) int { return strings.Compare(a.Name, b.Name) })
+	return a
+}
+
+// All lists the agents by name.
+func All() []*Agent { return slices.Clone(registered) }
+
+// Named returns the agent that a user means by name.
+func Named(name string) (*Agent, error) {
+	var names []string
+	for _, a := range registered {
+		if strings.EqualFold(a.Name, name) {
+			return a, nil
+		}
+		names = append(names, a.Name)
+	}
+	return nil, fault.WithHint(fmt.Errorf("unknown coding agent %q", name), "%s", suggest.Hint(name, names))
+}
+
+func always(name string) func([]byte) string { return func([]byte) string { return name } }
+
+// An Account is who starts an agent, and how.
+type Account struct {
+	rootfs.Credentials
+	Home   string
+	Getenv func(name string) string
+}

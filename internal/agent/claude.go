@@ -1,0 +1,257 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/agent/document"
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+var _ = register(&Agent{
+	Name: "claude", Title: "Claude Code", Folder: "/etc/claude-code",
+	KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
+	Hosts:        []string{"api.anthropic.com"},
+	npmPackage:   "@anthropic-ai/claude-code",
+	homeFolders:  []string{".claude/local"},
+	policyFile:   always(claudeMain),
+	load:         loadClaude,
+})
+
+const (
+	claudeMain    = "managed-settings.json"
+	claudeDropIns = "managed-settings.d"
+
+	claudeBypass    = "disableBypassPermissionsMode"
+	claudeServers   = "allowedMcpServers"
+	claudeMCPLock   = "allowManagedMcpServersOnly"
+	claudeHooksLock = "allowManagedHooksOnly"
+	claudeNoHooks   = "disableAllHooks"
+	claudeRefresh   = "forceRemoteSettingsRefresh"
+)
+
+var (
+	claudeSyntax = document.Syntax{Blank: true, BOM: true, UTF16: true}
+	// Monitor opens WebSocket URLs.
+	claudeWebTools  = []string{"WebSearch", "WebFetch", "Monitor"}
+	claudePeerTools = []string{"SendMessage", "ListAgents"}
+	claudeSwitches  = []string{claudeMCPLock, claudeHooksLock, claudeNoHooks, claudeRefresh, "allowManagedPermissionRulesOnly"}
+)
+
+// claudeSettings are the main file and then the drop-ins. Lists add up, and the last switch wins.
+type claudeSettings []*file
+
+func loadClaude(l *loader) {
+	settings := openClaudeSettings(l)
+	exclusive := l.open("managed-mcp.json", format{Syntax: claudeSyntax})
+	for _, f := range settings {
+		noteClaudeSlips(l, f)
+		l.protectHooks(f.Get("hooks"))
+		protectClaudeHelpers(l, f)
+	}
+	l.noteStrays(claudeMain)
+	l.Tools = settings.judge()
+	l.Tools[deny.MCP] = settings.mcp(exclusive)
+	l.Tools[deny.Override] = settings.lock(claudeRefresh)
+	if l.Tools[deny.Override].State == On {
+		displaceClaude(l)
+	}
+}
+
+func openClaudeSettings(l *loader) claudeSettings {
+	kind := format{Syntax: claudeSyntax, unreadable: skips, invalid: stops}
+	settings := claudeSettings{l.open(claudeMain, kind)}
+	tooOld := slices.ContainsFunc(l.Installs, func(i Install) bool { return i.olderThan(2, 1, 83) })
+	for _, name := range l.list(path.Join(l.Folder, claudeDropIns), ".json") {
+		switch {
+		case tooOld:
+			l.protect(name)
+			l.unread(l.tree.Lstat(name), "drop-ins need version 2.1.83")
+		case strings.HasPrefix(path.Base(name), "."):
+			l.unread(l.tree.Lstat(name), "its name starts with a dot")
+		default:
+			settings = append(settings, l.open(name, kind))
+		}
+	}
+	// An empty main file is what a failed download or redirection leaves.
+	if main := settings[0]; main.exists && l.tree.Stat(main.path).Size == 0 && len(l.Files) == 1 {
+		l.fail(Problem{Location: edit.Location{Path: main.path}, Advice: "write the policy with --deny or --policy, or delete the file"}, skips, "it is empty")
+	}
+	return settings
+}
+
+// judge covers the words that a cached server policy can undo.
+func (s claudeSettings) judge() map[deny.Word]Status {
+	hooks := s.lock(claudeNoHooks)
+	if hooks.State == On {
+		hooks = s.lock(claudeHooksLock)
+	}
+	return map[deny.Word]Status{deny.Web: s.tools(claudeWebTools), deny.Peers: s.tools(claudePeerTools), deny.Bypass: s.bypass(), deny.Hooks: hooks}
+}
+
+func (s claudeSettings) tools(names []string) Status {
+	missing, where := slices.Clone(names), ""
+	for _, f := range s {
+		list := f.Get("permissions", "deny")
+		for _, rule := range list.Strings() {
+			if rest := slices.DeleteFunc(missing, func(tool string) bool { return claudeDenies(rule, tool) }); len(rest) < len(missing) {
+				missing, where = rest, f.place(list)
+			}
+		}
+	}
+	if len(missing) == 0 {
+		return off("denied at " + where)
+	}
+	return on("the policy does not deny "+strings.Join(missing, ", "), need{s[0], document.Add(missing, "permissions", "deny")})
+}
+
+var claudeWholeTool = regexp.MustCompile(`^([\w*]+)(\(\*\))?$`)
+
+// claudeDenies reports whether a rule removes a tool, and not only some of its uses.
+func claudeDenies(rule, tool string) bool {
+	match := claudeWholeTool.FindStringSubmatch(rule)
+	if match == nil {
+		return false
+	}
+	matches, _ := path.Match(match[1], tool) // the pattern has no other special character than *
+	return matches
+}
+
+// bypass stays forbidden whatever a later file says.
+func (s claudeSettings) bypass() Status {
+	for _, f := range s {
+		if value := f.Get("permissions", claudeBypass); value.Equals("disable") || value.Equals(true) {
+			return off(claudeBypass + " at " + f.place(value))
+		}
+	}
+	return on("the policy does not set permissions."+claudeBypass, need{s[0], document.Set(`"disable"`, "permissions", claudeBypass)})
+}
+
+// lock judges a switch that must be true. The file that has the last word is the one to change.
+func (s claudeSettings) lock(key string) Status {
+	for _, f := range slices.Backward(s) {
+		switch value := f.Get(key); {
+		case value.Equals(true):
+			return off(key + " at " + f.place(value))
+		case !value.Is(document.Absent, document.Null):
+			return on(key+" is not true at "+f.place(value), need{f, document.Set("true", key)})
+		}
+	}
+	return on("the policy does not set "+key, need{s[0], document.Set("true", key)})
+}
+
+func (s claudeSettings) mcp(exclusive *file) Status {
+	var open Status
+	empty := func(f *file, key, literal string) {
+		if servers := f.Get(key); len(servers.Children()) > 0 {
+			open = on(key+" names a server at "+f.place(servers), append(open.needs, need{f, document.Set(literal, key)})...)
+		}
+	}
+	empty(exclusive, "mcpServers", "{}")
+	for _, f := range s {
+		empty(f, "managedMcpServers", "{}")
+	}
+	if servers := exclusive.Get("mcpServers"); servers.Is(document.Object) && open.State != On {
+		return off("the only servers are those at " + exclusive.place(servers) + ", which lists none")
+	}
+	for _, f := range s {
+		empty(f, claudeServers, "[]")
+	}
+	if !slices.ContainsFunc(s, func(f *file) bool { return f.Get(claudeServers).Is(document.List) }) {
+		open = on("the policy has no empty "+claudeServers, append(open.needs, need{s[0], document.Set("[]", claudeServers)})...)
+	}
+	lock := s.lock(claudeMCPLock)
+	if open.State == On {
+		return on(open.Cause, append(open.needs, lock.needs...)...)
+	}
+	return lock
+}
+
+// displaceClaude weighs the cache of server settings, which the account can write and which
+// then counts instead of root's files. Only the MCP lock outlasts it.
+func displaceClaude(l *loader) {
+	override := l.Tools[deny.Override]
+	override.Cause = "the account's cache of server settings takes the policy's place, as " + override.Cause
+	l.Tools[deny.Override] = override
+
+	cache := bakedClaudeCache(l)
+	cached := claudeSettings{cache}.judge()
+	for word, status := range l.Tools {
+		switch {
+		case status.State != Off || word == deny.MCP:
+		case len(cache.Children()) > 0 && cached[word].State == On && l.account.Getenv("ANTHROPIC_BASE_URL") == "":
+			l.Tools[word] = on(cache.path + " takes the policy's place")
+		default:
+			l.Tools[word] = Status{State: Displaceable, Cause: status.Cause}
+		}
+	}
+}
+
+func bakedClaudeCache(l *loader) *file {
+	folder := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv("CLAUDE_CONFIG_DIR"), path.Join(l.account.Home, ".claude")))
+	name := path.Join(folder, "remote-settings.json")
+	cache := &file{Document: document.New(claudeSyntax), path: l.tree.ResolveParent(name)}
+	if len(l.Files) == 0 || l.repaired || l.tree.Stat(name) == nil || !l.tree.Reaches(l.account.Credentials, l.tree.Stat(name)) {
+		return cache
+	}
+	content, _ := l.tree.ReadFile(name) // what cannot be read here is no cache, or is pending
+	if parsed, invalid := document.Parse(content, claudeSyntax); invalid == nil && len(parsed.Children()) > 0 {
+		cache.Document = parsed
+		l.Problems = append(l.Problems, Problem{
+			Location: edit.Location{Path: cache.path},
+			Message:  "this cache of server settings takes the place of the managed policy when Claude Code starts",
+			Repair:   "deletes the cache", Edits: []edit.Edit{edit.Remove{Path: cache.path}},
+		})
+	}
+	return cache
+}
+
+func protectClaudeHelpers(l *loader, f *file) {
+	for _, helpers := range []*document.Node{f.Get("policyHelper"), f.Get("policyHelpers")} {
+		if helpers.Is(document.Absent, document.Null) {
+			continue
+		}
+		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("the output of the %s at %s replaces the policy", helpers.Key, f.place(helpers)))
+		for n := range helpers.All() {
+			if (n.Key == "path" || n == helpers) && path.IsAbs(n.Text) {
+				l.protect(n.Text)
+			}
+		}
+	}
+}
+
+func noteClaudeSlips(l *loader, f *file) {
+	permissions, rules := f.Get("permissions"), f.Get("permissions", "deny")
+	topLevel := slices.Concat(claudeSwitches, []string{claudeServers, "deniedMcpServers"})
+	l.noteMisspeltKeys(f, f.Node, append(topLevel, "permissions")...)
+	l.noteMisspeltKeys(f, permissions, "deny", claudeBypass)
+	l.noteMisplacedKeys(f, f.Node, `in "permissions"`, "deny", claudeBypass)
+	l.noteMisplacedKeys(f, permissions, "at the top level", topLevel...)
+	expect := func(n *document.Node, kind document.Kind, wanted string) {
+		if !n.Is(kind, document.Absent, document.Null) {
+			l.note(f, n, "%s must be %s to count", cmp.Or(n.Key, "a rule"), wanted)
+		}
+	}
+	expect(permissions, document.Object, "an object")
+	expect(rules, document.List, "a list")
+	expect(f.Get(claudeServers), document.List, "a list")
+	for _, key := range claudeSwitches {
+		expect(f.Get(key), document.Bool, "true or false")
+	}
+	tools := slices.Concat(claudeWebTools, claudePeerTools, []string{"Bash", "Read", "Edit", "Write"})
+	for _, rule := range rules.Children() {
+		expect(rule, document.String, "a string")
+		name, _, _ := strings.Cut(rule.Text, "(")
+		if strings.Contains(name, ",") {
+			l.note(f, rule, "%q denies nothing; give each tool a string of its own", rule.Text)
+		} else if meant, ok := misspells(name, tools); ok && !strings.Contains(name, "*") {
+			l.note(f, rule, "Claude Code has no tool %q; did you mean %q?", name, meant)
+		}
+	}
+}

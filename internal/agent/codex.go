@@ -1,0 +1,164 @@
+package agent
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/agent/document"
+	"github.com/imgharden/imgharden/internal/deny"
+)
+
+var _ = register(&Agent{
+	Name: "codex", Title: "Codex", Folder: "/etc/codex",
+	KeyVariables: []string{"OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
+	Hosts:        []string{"api.openai.com"},
+	npmPackage:   "@openai/codex",
+	homeFolders:  []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
+	policyFile:   always(codexRequirements),
+	load:         loadCodex,
+})
+
+const (
+	codexRequirements = "requirements.toml"
+
+	codexWebModes  = "allowed_web_search_modes"
+	codexApprovals = "allowed_approval_policies"
+	codexSandboxes = "allowed_sandbox_modes"
+	codexHooksLock = "allow_managed_hooks_only"
+	codexServers   = "mcp_servers"
+)
+
+var codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers}
+
+// codexPolicy is the requirements, and the older managed_config.toml, whose values also bind.
+type codexPolicy struct{ required, managed *file }
+
+func loadCodex(l *loader) {
+	kind := format{Syntax: document.Syntax{TOML: document.TOML11, BOM: true}, unreadable: stops, invalid: stops}
+	requirements, defaults := kind, kind
+	requirements.check, defaults.defaults = checkCodexRequirements, true
+	p := codexPolicy{l.open(codexRequirements, requirements), l.open("managed_config.toml", kind)}
+	// Hooks in any file of this folder count as managed, and its rules decide what needs approval.
+	for _, f := range []*file{p.required, p.managed, l.open("config.toml", defaults), l.open("hooks.json", format{defaults: true})} {
+		l.protectHooks(f.Get("hooks"))
+	}
+	if dir := p.required.Get("hooks", "managed_dir"); dir.Is(document.String) && path.IsAbs(dir.Text) {
+		l.protect(dir.Text)
+	}
+	rules := path.Join(l.Folder, "rules")
+	l.protect(rules)
+	for _, f := range l.tree.ReadDir(rules) {
+		l.protect(path.Join(rules, f.Name))
+	}
+	p.noteSlips(l)
+	l.Tools = map[deny.Word]Status{
+		deny.Web: p.web(), deny.MCP: p.mcp(), deny.Bypass: p.bypass(), deny.Hooks: p.hooks(),
+		deny.Peers:    off("it has no tool that reaches another session"),
+		deny.Override: off("no flag, variable or file of the account is known to displace its requirements"),
+	}
+}
+
+func (p codexPolicy) lacks(cause, key, literal string) Status {
+	return on(cause, need{p.required, document.Set(literal, key)})
+}
+
+func (p codexPolicy) web() Status {
+	modes := p.required.Get(codexWebModes)
+	switch pinned := p.managed.Get("web_search"); {
+	case modes != nil && onlyHas(modes, "disabled"):
+		return off(codexWebModes + " at " + p.required.place(modes))
+	case pinned.Equals("disabled"):
+		return off("web_search at " + p.managed.place(pinned))
+	case modes != nil:
+		return p.lacks(fmt.Sprintf("%s allows %s", p.required.place(modes), strings.Join(modes.Strings(), ", ")), codexWebModes, `["disabled"]`)
+	}
+	return p.lacks("the requirements do not set "+codexWebModes, codexWebModes, `["disabled"]`)
+}
+
+func onlyHas(list *document.Node, allowed ...string) bool {
+	return !slices.ContainsFunc(list.Children(), func(item *document.Node) bool {
+		return !item.Is(document.String) || !slices.Contains(allowed, item.Text)
+	})
+}
+
+func (p codexPolicy) mcp() Status {
+	switch servers := p.required.Get(codexServers); {
+	case servers == nil:
+		return p.lacks("the requirements have no empty "+codexServers, codexServers, "{}")
+	case len(servers.Children()) > 0:
+		return p.lacks(codexServers+" names a server at "+p.required.place(servers), codexServers, "{}")
+	default:
+		return off("the empty " + codexServers + " at " + p.required.place(servers))
+	}
+}
+
+func (p codexPolicy) hooks() Status {
+	if lock := p.required.Get(codexHooksLock); lock.Equals(true) {
+		return off(codexHooksLock + " at " + p.required.place(lock))
+	}
+	if feature := p.required.Get("features", "hooks"); feature.Equals(false) {
+		return off("features.hooks at " + p.required.place(feature))
+	}
+	return p.lacks("the requirements do not set "+codexHooksLock+" to true", codexHooksLock, "true")
+}
+
+// bypass is off if commands must stay in Codex's sandbox, or must be approved. Only the latter is
+// ever written, because that sandbox cannot start in a default container.
+func (p codexPolicy) bypass() Status {
+	if place := p.limits("sandbox_mode", codexSandboxes, "read-only", "workspace-write"); place != "" && p.required.Get("remote_sandbox_config") == nil {
+		return off("commands must stay in the sandbox, by " + place)
+	}
+	if place := p.limits("approval_policy", codexApprovals, "untrusted"); place != "" {
+		return off("commands must be approved, by " + place)
+	}
+	if pinned := p.managed.Get("approval_policy"); pinned != nil {
+		return on(p.managed.place(pinned)+" lets commands run unasked", need{p.managed, document.Set(`"untrusted"`, "approval_policy")})
+	}
+	return p.lacks(`the requirements do not limit `+codexApprovals+` to "untrusted"`, codexApprovals, `["untrusted"]`)
+}
+
+// limits returns the place that keeps a setting within the safe values, or "". A managed value
+// outranks the list in the requirements.
+func (p codexPolicy) limits(setting, listKey string, safe ...string) string {
+	pinned, list := p.managed.Get(setting), p.required.Get(listKey)
+	switch {
+	case pinned != nil && slices.Contains(safe, pinned.Text):
+		return p.managed.place(pinned)
+	case pinned == nil && list != nil && onlyHas(list, safe...):
+		return p.required.place(list)
+	}
+	return ""
+}
+
+func checkCodexRequirements(root *document.Node) *document.SyntaxError {
+	approvals, sandboxes := root.Get(codexApprovals), root.Get(codexSandboxes)
+	var s schema
+	s.listOf(root.Get(codexWebModes), "disabled", "cached", "indexed", "live")
+	s.listOf(sandboxes, "read-only", "workspace-write", "danger-full-access", "external-sandbox")
+	s.require(sandboxes, slices.Contains(sandboxes.Strings(), "read-only"), `a list that includes "read-only"`)
+	s.require(approvals, approvals.Is(document.List) && len(approvals.Children()) > 0, "a list that is not empty")
+	for _, policy := range approvals.Children() {
+		if !policy.Is(document.Object) {
+			s.oneOf(policy, "untrusted", "on-request", "on-failure", "never")
+		}
+	}
+	s.kind(root.Get(codexHooksLock), document.Bool)
+	s.kind(root.Get(codexServers), document.Object)
+	for _, server := range root.Get(codexServers).Children() {
+		s.require(server, server.Get("identity").Is(document.Object), "a table with an identity")
+	}
+	return s.err
+}
+
+func (p codexPolicy) noteSlips(l *loader) {
+	l.noteStrays(codexRequirements)
+	l.noteMisspeltKeys(p.required, p.required.Node, codexKeys...)
+	l.noteMisplacedKeys(p.required, p.required.Node, "in config.toml, and a requirement starts with allowed_", "web_search", "approval_policy", "sandbox_mode")
+	for _, table := range p.required.Children() {
+		if table.Key != "plugins" {
+			l.noteMisplacedKeys(p.required, table, "above the first table", codexKeys...)
+		}
+	}
+}

@@ -1,0 +1,13 @@
+package agent
+
+import "github.com/imgharden/imgharden/internal/agent/document"
+
+var _ = register(&Agent{
+	Name: "copilot", Title: "Copilot CLI", Folder: "/etc/github-copilot", NeedsRootOwner: true,
+	// It also takes GH_TOKEN and GITHUB_TOKEN, which open more than the model.
+	KeyVariables: []string{"COPILOT_GITHUB_TOKEN"},
+	Hosts:        []string{"api.githubcopilot.com"},
+	npmPackage:   "@github/copilot",
+	policyFile:   always("managed-settings.json"),
+	load:         loadUnconfirmed(document.Syntax{Comments: true, BOM: true, Blank: true}, "", "managed-settings.json", "policy.d/"),
+})

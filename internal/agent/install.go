@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"encoding/json"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/rootfs"
+)
+
+// An Install is one copy of an agent's program.
+type Install struct {
+	// Program is the path that starts it, with its links intact.
+	Program string
+	// Package is the folder of its npm package, if it has one.
+	Package string
+	// Version is empty unless the package or the path tells it.
+	Version string
+}
+
+var (
+	systemFolders = []string{"/usr/local/bin", "/usr/bin", "/bin", "/home/linuxbrew/.linuxbrew/bin"}
+	homeFolders   = []string{".local/bin", "bin", ".npm-global/bin", ".bun/bin", ".yarn/bin", ".volta/bin", ".local/share/pnpm", ".nix-profile/bin"}
+
+	// Native installers keep each version under its number, and pnpm puts it in the package's folder name.
+	versionInPath = regexp.MustCompile(`(?:/versions/|/releases/|/\.pnpm/[^/]+@)(\d+\.\d+\.\d+)`)
+	versionNumber = regexp.MustCompile(`^(\d+)\.(\d+)\.(\d+)`)
+)
+
+// globalPackages returns the node_modules folders in which npm, bun, pnpm and yarn install globally.
+func globalPackages(tree *rootfs.Tree) []*rootfs.File {
+	return tree.Find(func(f *rootfs.File) bool {
+		if f.Name != "node_modules" {
+			return false
+		}
+		prefix := f.Parent()
+		return (prefix.Name == "lib" || prefix.Name == "global" || prefix.Parent() != nil && prefix.Parent().Name == "global") &&
+			!strings.Contains(prefix.Path(), "/node_modules/")
+	})
+}
+
+func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.File) (installs []Install) {
+	add := func(program string) {
+		install := a.describe(tree, program)
+		if !slices.ContainsFunc(installs, func(known Install) bool {
+			return tree.Stat(known.Program) == tree.Stat(program) || known.Package != "" && known.Package == install.Package
+		}) {
+			installs = append(installs, install)
+		}
+	}
+	folders := slices.Concat(strings.Split(account.Getenv("PATH"), ":"), systemFolders)
+	for _, dir := range slices.Concat(a.homeFolders, homeFolders) {
+		folders = append(folders, path.Join(account.Home, dir))
+	}
+	for _, modules := range packages {
+		folders = append(folders, path.Join(modules.Path(), "../../bin"))
+	}
+	for _, dir := range folders {
+		if program := tree.LookPath(a.Name, dir, account.Cwd); program != "" && tree.Reaches(account.Credentials, tree.Stat(program)) {
+			add(program)
+		}
+	}
+	for _, modules := range packages {
+		folder := path.Join(modules.Path(), a.npmPackage)
+		if manifest := tree.Stat(folder + "/package.json"); manifest != nil && tree.Reaches(account.Credentials, manifest) {
+			add(folder)
+		}
+	}
+	return installs
+}
+
+func (a *Agent) describe(tree *rootfs.Tree, program string) Install {
+	install, resolved := Install{Program: program}, tree.Resolve(program)
+	if match := versionInPath.FindStringSubmatch(resolved); match != nil {
+		install.Version = match[1]
+	}
+	prefix, _, packaged := strings.Cut(resolved+"/", "/node_modules/"+a.npmPackage+"/")
+	if !packaged {
+		return install
+	}
+	install.Package = prefix + "/node_modules/" + a.npmPackage
+	// Only such a manifest is kept from the first pass, and a version is not worth a second one.
+	if strings.HasSuffix(prefix, "/lib") {
+		var manifest struct{ Version string }
+		if content, err := tree.ReadFile(install.Package + "/package.json"); err == nil && json.Unmarshal(content, &manifest) == nil {
+			install.Version = manifest.Version
+		}
+	}
+	return install
+}
+
+// olderThan reports whether the install is known to precede a version.
+func (i Install) olderThan(version ...int) bool {
+	match := versionNumber.FindStringSubmatch(i.Version)
+	if match == nil {
+		return false
+	}
+	numbers := make([]int, len(match)-1)
+	for n, digits := range match[1:] {
+		numbers[n], _ = strconv.Atoi(digits) // too many digits give the greatest int
+	}
+	return slices.Compare(numbers, version) < 0
+}
+
+// Opening returns the first way in which an account can change the program.
+func (i Install) Opening(tree *rootfs.Tree, c rootfs.Credentials) (rootfs.Opening, bool) {
+	openings := tree.Openings(c, i.Program)
+	if len(openings) == 0 && i.Package != "" {
+		var first string
+		for f := range tree.Stat(i.Package).Walk() {
+			if !f.IsLink() && (f.UID == c.UID || f.Permits(c, rootfs.Write)) && (first == "" || f.Path() < first) {
+				first = f.Path()
+			}
+		}
+		if first != "" {
+			openings = tree.Openings(c, first)
+		}
+	}
+	if len(openings) == 0 {
+		return rootfs.Opening{}, false
+	}
+	return openings[0], true
+}

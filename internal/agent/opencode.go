@@ -1,0 +1,13 @@
+package agent
+
+import "github.com/imgharden/imgharden/internal/agent/document"
+
+var _ = register(&Agent{
+	Name: "opencode", Title: "opencode", Folder: "/etc/opencode",
+	KeyVariables: []string{"OPENCODE_AUTH_CONTENT"},
+	npmPackage:   "opencode-ai",
+	homeFolders:  []string{".opencode/bin"},
+	policyFile:   always("opencode.json"),
+	load: loadUnconfirmed(document.Syntax{Comments: true, TrailingCommas: true, BOM: true, Blank: true},
+		"OPENCODE_PERMISSION", "opencode.json", "opencode.jsonc"),
+})

@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/agent/document"
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// Words lists what an agent's policy can deny.
+func Words() []deny.Word {
+	return []deny.Word{deny.Web, deny.MCP, deny.Bypass, deny.Hooks, deny.Peers, deny.Override}
+}
+
+// A State says whether an agent has what a word stands for.
+type State string
+
+// The states. What is displaceable is off until the account's own files, flags or variables say otherwise.
+const (
+	On           State = "on"
+	Off          State = "off"
+	Displaceable State = "displaceable"
+	Unknown      State = "unknown"
+)
+
+// A Status is the state of one word, with its cause.
+type Status struct {
+	State State
+	Cause string
+	// Unenforceable says that no policy is known to make this agent hold the denial.
+	Unenforceable bool
+
+	// needs are the changes that would deny the word as firmly as the agent allows.
+	needs []need
+}
+
+type need struct {
+	*file
+	document.Change
+}
+
+// Holds reports whether the word is denied as firmly as it can be, short of [deny.Override].
+func (s Status) Holds() bool { return (s.State == Off || s.State == Displaceable) && len(s.needs) == 0 }
+
+// A Problem is a reason why a policy does less than it seems to.
+type Problem struct {
+	edit.Location
+	// Message says what is wrong and what follows from it, and Advice what its author can do.
+	Message, Advice string
+	// Minor marks one entry or file that is passed over in a policy that otherwise loads.
+	Minor bool
+	// Repair completes "fix ..." for Edits. Both are empty if only the author can mend it.
+	Repair string
+	Edits  []edit.Edit
+}
+
+// A Policy is one agent's managed policy as one account would load it.
+type Policy struct {
+	*Agent
+	// Installs lists the agent's programs, the one on the PATH first.
+	Installs []Install
+	// Files lists the policy files that exist, whether or not they load.
+	Files    []string
+	Tools    map[deny.Word]Status
+	Problems []Problem
+	// Protected lists the paths that decide the policy, or would if they existed. It is empty
+	// if there is neither a policy nor a folder for one.
+	Protected []string
+
+	// mended is the policy once the problems that have edits are repaired.
+	mended *Policy
+}
+
+// Load returns the policy of every agent that is installed, or has a policy or a folder for one.
+// A file that is pending leaves the tools unknown.
+func Load(tree *rootfs.Tree, account Account) ([]*Policy, error) {
+	var policies []*Policy
+	packages := globalPackages(tree)
+	for _, a := range registered {
+		p, err := a.policy(tree, account, a.installs(tree, account, packages))
+		if err != nil {
+			return nil, err
+		}
+		if len(p.Installs) > 0 || len(p.Protected) > 0 {
+			policies = append(policies, p)
+		}
+	}
+	return policies, nil
+}
+
+func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (*Policy, error) {
+	actual := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account}
+	mended := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account, repaired: true}
+	actual.run()
+	mended.run()
+	actual.mended = mended.Policy
+	// A file that is skipped today names hooks and helpers that run once it loads.
+	actual.Protected = mended.Protected
+	return actual.Policy, mended.err
+}
+
+// InUse reports whether the image has the agent or a policy for it, and so whether a denial concerns it.
+func (p *Policy) InUse() bool { return len(p.Installs) > 0 || len(p.Files) > 0 }
+
+// Displaceable reports whether there is a policy that the account can get its installed agent to ignore.
+func (p *Policy) Displaceable() bool {
+	return len(p.Installs) > 0 && len(p.Files) > 0 && p.Tools[deny.Override].State == On
+}
+
+// Lacks returns the denied words that do not hold, apart from those that no policy could make hold.
+func (p *Policy) Lacks(denied deny.Set) (lacking, unenforceable []deny.Word) {
+	for _, word := range Words() {
+		switch status := p.Tools[word]; {
+		case !denied.Has(word) || status.Holds():
+		case status.Unenforceable:
+			unenforceable = append(unenforceable, word)
+		default:
+			lacking = append(lacking, word)
+		}
+	}
+	return lacking, unenforceable
+}
+
+// Deny returns the edits that make the words hold, and keep all else that the policy says. They
+// include the repairs of its problems. The error says why no edit can do that.
+func (p *Policy) Deny(words ...deny.Word) ([]edit.Edit, error) {
+	var (
+		edits   []edit.Edit
+		files   []*file
+		changes = map[*file][]document.Change{}
+	)
+	for _, word := range words {
+		status := p.mended.Tools[word]
+		if !status.Holds() && len(status.needs) == 0 {
+			return nil, fmt.Errorf("%s cannot be denied: %s", word, status.Cause)
+		}
+		for _, n := range status.needs {
+			if !slices.Contains(files, n.file) {
+				files = append(files, n.file)
+			}
+			changes[n.file] = append(changes[n.file], n.Change)
+		}
+	}
+	for _, f := range files {
+		more, err := f.patch(changes[f])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.path, err)
+		}
+		edits = append(edits, more...)
+	}
+	for _, problem := range p.Problems {
+		edits = append(edits, problem.Edits...)
+	}
+	return edits, nil
+}

@@ -1,0 +1,12 @@
+package agent
+
+import "github.com/imgharden/imgharden/internal/agent/document"
+
+var _ = register(&Agent{
+	Name: "qwen", Title: "Qwen Code", Folder: "/etc/qwen-code",
+	KeyVariables: []string{"OPENAI_API_KEY"},
+	npmPackage:   "@qwen-code/qwen-code",
+	policyFile:   always("settings.json"),
+	load: loadUnconfirmed(document.Syntax{Comments: true, BOM: true, Blank: true},
+		"QWEN_CODE_SYSTEM_SETTINGS_PATH", "settings.json", "system-defaults.json"),
+})
