@@ -88,7 +88,7 @@ func (w *writer) layout(ctx context.Context, a oci.Artifact) error {
 		w.note("the image keeps Docker's media types, which some tools do not read from an OCI layout")
 	}
 	if w.transport == ociArchive {
-		return archive.Tar{Bundle: bundle, Ref: w.ref}.WriteFile(ctx, w.path)
+		return archive.Packed{Bundle: bundle, Ref: w.ref}.WriteFile(ctx, w.path)
 	}
 	return archive.WriteLayout(ctx, w.path, w.ref, bundle, w.options.Limits)
 }
@@ -132,7 +132,7 @@ func (w *writer) dockerArchive(ctx context.Context, a oci.Artifact) error {
 	if err != nil {
 		return err
 	}
-	return archive.Tar{Bundle: bundle, Ref: cmp.Or(w.ref, w.source.hardenedTag()), Docker: first.Image}.WriteFile(ctx, w.path)
+	return archive.Packed{Bundle: bundle, Ref: cmp.Or(w.ref, w.source.hardenedTag()), Docker: first.Image}.WriteFile(ctx, w.path)
 }
 
 func (w *writer) load(ctx context.Context, a oci.Artifact) error {
@@ -156,7 +156,7 @@ func (w *writer) load(ctx context.Context, a oci.Artifact) error {
 		return err
 	}
 	send := func(bundle blob.Bundle) error {
-		tar := archive.Tar{Bundle: bundle, Ref: w.tag.String(), Docker: image}
+		tar := archive.Packed{Bundle: bundle, Ref: w.tag.String(), Docker: image}
 		return client.Load(ctx, func(to io.Writer) error { return tar.Stream(ctx, to) })
 	}
 	// The short load fails if the source has left the engine meanwhile.

@@ -196,8 +196,8 @@ func (w *walker) classify(image v1.Image) (platform v1.Platform, runs bool, err 
 	}
 	platform = normalise(v1.Platform{OS: config.OS, Architecture: config.Architecture, Variant: config.Variant})
 	isTar := func(layer v1.Descriptor) bool { return strings.Contains(string(layer.MediaType), ".tar") }
-	runs = platform.OS != "unknown" && (platform.OS != "" || len(manifest.Layers) == 0 || slices.ContainsFunc(manifest.Layers, isTar))
-	return platform, runs, nil
+	namesSystem := platform.OS != "" && platform.OS != "unknown"
+	return platform, namesSystem || len(manifest.Layers) == 0 || slices.ContainsFunc(manifest.Layers, isTar), nil
 }
 
 // isAttached recognises the platform that keeps engines from picking an attestation.
@@ -210,7 +210,9 @@ func (w *walker) preferExactVariant() {
 	if w.want == nil {
 		return
 	}
-	differs := func(m Member) bool { return m.Platform.Architecture != "" && variantOf(m.Platform) != variantOf(*w.want) }
+	differs := func(m Member) bool {
+		return m.Platform.Architecture != "" && variantOf(m.Platform) != variantOf(*w.want)
+	}
 	if exact := slices.DeleteFunc(slices.Clone(w.Images), differs); len(exact) > 0 {
 		w.Images = exact
 	}

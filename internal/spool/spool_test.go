@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/lab/must"
 )
 
 func useFolder(t *testing.T, folder string) {
@@ -24,9 +25,9 @@ func TestReadersAreIndependentAndNothingIsLeft(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	io.WriteString(f, "first ")
+	must.Get(io.WriteString(f, "first "))
 	early, _ := f.Open()
-	io.WriteString(f, "second")
+	must.Get(io.WriteString(f, "second"))
 	late, _ := f.Open()
 	for reader, want := range map[io.Reader]string{early: "first ", late: "first second"} {
 		if err := iotest.TestReader(reader, []byte(want)); err != nil {

@@ -104,7 +104,7 @@ func (t *tarball) spool(r io.Reader, file *spool.File, bound limit.Name) error {
 		return err
 	}
 	// The padding is read so that a checksum is verified and a writer sees no broken pipe.
-	if _, err := io.CopyN(io.Discard, buffered, 16<<20); err != nil && err != io.EOF && !errors.Is(err, decompress.ErrTrailing) {
+	if _, err := io.CopyN(io.Discard, buffered, 16<<20); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, decompress.ErrTrailing) {
 		return damagedTar(err)
 	}
 	return nil

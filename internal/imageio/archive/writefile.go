@@ -14,7 +14,7 @@ import (
 	"github.com/imgharden/imgharden/internal/fault"
 )
 
-// CheckFile says whether [Tar.WriteFile] can be expected to work.
+// CheckFile says whether [Packed.WriteFile] can be expected to work.
 func CheckFile(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "name a file for an archive, or use oci:DIR for a folder")
@@ -23,7 +23,7 @@ func CheckFile(path string) error {
 }
 
 // WriteFile replaces the file at path with the whole archive, or leaves it as it was.
-func (t Tar) WriteFile(ctx context.Context, path string) error {
+func (p Packed) WriteFile(ctx context.Context, path string) error {
 	path = Resolve(path)
 	staged := stagingName(filepath.Dir(path))
 	defer os.Remove(staged)
@@ -31,7 +31,7 @@ func (t Tar) WriteFile(ctx context.Context, path string) error {
 	if old, err := os.Stat(path); err == nil {
 		mode = old.Mode().Perm()
 	}
-	if err := create(staged, mode, func(w io.Writer) error { return t.Stream(ctx, w) }); err != nil {
+	if err := create(staged, mode, func(w io.Writer) error { return p.Stream(ctx, w) }); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {

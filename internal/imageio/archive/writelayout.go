@@ -158,7 +158,7 @@ func indexWith(layout string, root v1.Descriptor, limits limit.Set) ([]byte, err
 		return nil, err
 	}
 	if old.raw == nil {
-		return json.Marshal(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{root}})
+		old.raw = []byte(`{"schemaVersion": 2, "mediaType": "` + types.OCIImageIndex + `"}`)
 	}
 	var fields map[string]json.RawMessage
 	var list struct{ Manifests []json.RawMessage }

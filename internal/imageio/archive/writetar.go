@@ -19,8 +19,8 @@ import (
 
 const marker = `{"imageLayoutVersion":"1.0.0"}`
 
-// A Tar is an OCI layout in one file. The same Tar always gives the same bytes.
-type Tar struct {
+// Packed is an OCI layout in one tar. The same value always gives the same bytes.
+type Packed struct {
 	blob.Bundle
 	// Ref names the image, if it is not empty.
 	Ref string
@@ -30,14 +30,14 @@ type Tar struct {
 
 // Stream writes the archive to w. The tables of contents come last, so that a stream that
 // breaks off holds no image.
-func (t Tar) Stream(ctx context.Context, w io.Writer) error {
-	tables, err := t.tables()
+func (p Packed) Stream(ctx context.Context, w io.Writer) error {
+	tables, err := p.tables()
 	if err != nil {
 		return err
 	}
 	tw := tar.NewWriter(w)
 	folders := map[string]bool{}
-	for _, b := range slices.Concat(t.Blobs, t.Manifests) {
+	for _, b := range slices.Concat(p.Blobs, p.Manifests) {
 		for _, folder := range []string{"blobs", path.Dir(blobPath(b.Digest))} {
 			if !folders[folder] {
 				folders[folder] = true
@@ -73,15 +73,15 @@ type table struct {
 	data []byte
 }
 
-func (t Tar) tables() ([]table, error) {
-	root, tables := withRef(t.Root(), t.Ref), []table{{markerFile, []byte(marker)}}
-	if t.Docker != nil {
-		saved, err := t.savedImage()
+func (p Packed) tables() ([]table, error) {
+	root, tables := withRef(p.Root(), p.Ref), []table{{markerFile, []byte(marker)}}
+	if p.Docker != nil {
+		saved, err := p.savedImage()
 		if err != nil {
 			return nil, err
 		}
 		tables = append(tables, table{legacyFile, saved})
-		if tag, err := name.NewTag(t.Ref); err == nil {
+		if tag, err := name.NewTag(p.Ref); err == nil {
 			root.Annotations = map[string]string{nameAnnotation: fullName(tag), refAnnotation: tag.TagStr()}
 		}
 	}
@@ -89,14 +89,14 @@ func (t Tar) tables() ([]table, error) {
 	return append(tables, table{indexFile, index}), err
 }
 
-func (t Tar) savedImage() ([]byte, error) {
-	manifest, err := t.Docker.Manifest()
+func (p Packed) savedImage() ([]byte, error) {
+	manifest, err := p.Docker.Manifest()
 	if err != nil {
 		return nil, err
 	}
 	saved := savedImage{Config: blobPath(manifest.Config.Digest), Layers: []string{}}
-	if t.Ref != "" {
-		saved.RepoTags = []string{t.Ref}
+	if p.Ref != "" {
+		saved.RepoTags = []string{p.Ref}
 	}
 	for _, layer := range manifest.Layers {
 		saved.Layers = append(saved.Layers, blobPath(layer.Digest))

@@ -68,14 +68,18 @@ func (v *verifier) Read(p []byte) (int, error) {
 		extra, err = io.CopyN(io.Discard, v.ReadCloser, 1)
 		v.read += extra
 	}
-	switch {
-	case v.read > v.desc.Size, err == io.EOF && v.read < v.desc.Size:
-		err = WrongSize(v.desc, v.read)
-	case err == io.EOF && hex.EncodeToString(v.hash.Sum(nil)) != v.desc.Digest.Hex:
-		err = Damaged(fmt.Errorf("blob %s does not match its digest", v.desc.Digest))
+	switch ended := errors.Is(err, io.EOF); {
+	case v.read > v.desc.Size, ended && v.read < v.desc.Size:
+		v.err = WrongSize(v.desc, v.read)
+	case ended && hex.EncodeToString(v.hash.Sum(nil)) != v.desc.Digest.Hex:
+		v.err = Damaged(fmt.Errorf("blob %s does not match its digest", v.desc.Digest))
+	case ended:
+		v.err = io.EOF
+		return n, io.EOF
+	case err == nil:
+		return n, nil
+	default:
+		v.err = err
 	}
-	if v.err = err; err != nil && err != io.EOF {
-		return 0, err
-	}
-	return n, err
+	return 0, v.err
 }

@@ -41,16 +41,24 @@ func (c *Client) Save(ctx context.Context, id string) (io.ReadCloser, error) {
 	return response.Body, nil
 }
 
-// Load feeds the engine the archive that write produces.
+// Load feeds the engine the archive that write produces. An engine that has all of it sets the tag
+// whatever the client does, so from then on the outcome is awaited even if ctx ends.
 func (c *Client) Load(ctx context.Context, write func(io.Writer) error) error {
+	sending, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	commit := context.AfterFunc(ctx, abort)
+	defer commit()
 	r, w := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
 		err := write(w)
+		if err == nil {
+			commit()
+		}
 		w.CloseWithError(err)
 		written <- err
 	}()
-	response, err := c.send(ctx, http.MethodPost, "/images/load?quiet=1", r)
+	response, err := c.send(sending, http.MethodPost, "/images/load?quiet=1", r)
 	if err == nil {
 		err = readProgress(response.Body)
 		response.Body.Close()

@@ -153,11 +153,11 @@ func (c *Client) explain(err error) error {
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.WithHint(fmt.Errorf("%s: %w", host, unverified), "for a private certificate authority, pass --ca-file FILE")
 	}
-	if passed, ok := errors.AsType[*limit.Error](err); ok {
-		return fmt.Errorf("%s: %w", host, passed)
-	}
 	if fault.Hint(err) != "" {
 		return err
+	}
+	if passed, ok := errors.AsType[*limit.Error](err); ok { // Among the errors of a ping by both schemes.
+		return fault.WithHint(err, "%s", passed.Hint())
 	}
 	switch err = refusalOf(err, nil); statusOf(err) {
 	case http.StatusUnauthorized, http.StatusForbidden:

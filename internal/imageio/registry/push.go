@@ -41,7 +41,11 @@ func (c *Client) Push(ctx context.Context, tag name.Tag, bundle blob.Bundle) err
 	for i, manifest := range bundle.Manifests {
 		identifier := manifest.Digest.String()
 		if i == len(bundle.Manifests)-1 {
-			identifier = tag.TagStr()
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			// Once this request is sent the tag may have moved, so its outcome is awaited.
+			identifier, ctx = tag.TagStr(), context.WithoutCancel(ctx)
 		}
 		if err := c.pushManifest(ctx, identifier, manifest); err != nil {
 			return c.explain(err)
