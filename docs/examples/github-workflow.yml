@@ -1,0 +1,34 @@
+name: Agent image
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      security-events: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - run: docker build --tag agent:ci .
+
+      - id: imgharden
+        uses: imgharden/imgharden@main # Name your copy of the repository, and pin a commit.
+        with:
+          targets: docker-daemon:agent:ci
+          sarif: imgharden.sarif
+
+      # An unfinished report would close the alerts that it did not get to.
+      - if: ${{ !cancelled() && contains(fromJSON('["0", "1"]'), steps.imgharden.outputs.exit-code) }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: imgharden.sarif

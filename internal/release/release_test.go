@@ -1,0 +1,123 @@
+//go:build unix
+
+// Package release_test runs the scripts in the files that ship imgharden to other projects' CI.
+package release_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/lab/must"
+)
+
+const root = "../.."
+
+func readYAML[T any](path string) (v T) {
+	must.Do(yaml.Unmarshal(must.Get(os.ReadFile(filepath.Join(root, path))), &v))
+	return v
+}
+
+type step struct {
+	ID, Run string
+	Env     map[string]string
+}
+
+func actionSteps() []step {
+	return readYAML[struct{ Runs struct{ Steps []step } }]("action.yml").Runs.Steps
+}
+
+// A job stands in for a runner. Its folder is the workspace, and holds the runner's files too.
+type job struct {
+	t      *testing.T
+	folder string
+	// values are what expressions evaluate to.
+	values map[string]string
+}
+
+func newJob(t *testing.T) job { return job{t, t.TempDir(), map[string]string{}} }
+
+func (j job) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(j.folder, name))
+	return string(data)
+}
+
+func (j job) run(id string) (log string, code int) {
+	steps := actionSteps()
+	s := steps[slices.IndexFunc(steps, func(s step) bool { return s.ID == id })]
+	cmd := exec.Command(lab.Program(j.t, "bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", s.Run)
+	cmd.Dir, cmd.Env = j.folder, slices.Concat(os.Environ(), lab.Isolation(j.folder), []string{
+		"RUNNER_TEMP=" + j.folder, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "GITHUB_ACTION_PATH=" + must.Get(filepath.Abs(root)),
+	})
+	if id == "build" { // Go finds its own settings and cache through the variables that were hidden.
+		cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+os.Getenv("XDG_CONFIG_HOME"))
+	}
+	for name, expression := range s.Env {
+		cmd.Env = append(cmd.Env, name+"="+j.values[strings.Trim(expression, "${} ")])
+	}
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		must.Do(err)
+	}
+	for line := range strings.Lines(j.read("outputs")) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		j.values["steps."+id+".outputs."+name] = value
+	}
+	return string(out), cmd.ProcessState.ExitCode()
+}
+
+// withRecorder puts a program in imgharden's place that notes its arguments.
+func (j job) withRecorder() job {
+	j.values["steps.build.outputs.executable"] = filepath.Join(j.folder, "recorder")
+	lab.WriteFile(j.t, filepath.Join(j.folder, "recorder"), "#!/bin/sh\nshift 2\nprintf '%s\\0' \"$@\" >arguments\nprintf '::error::from the image'\nexit 1\n")
+	return j
+}
+
+func TestNoScriptOfTheActionHoldsAnExpression(t *testing.T) {
+	for _, s := range actionSteps() {
+		if strings.Contains(s.Run, "${{") {
+			t.Errorf("the step %s has one", s.ID)
+		}
+	}
+}
+
+func TestInputsStayText(t *testing.T) {
+	const hostile = "a b'\"; touch ran; $(touch ran) `touch ran` * $HOME \\n --insecure"
+	j := newJob(t).withRecorder()
+	for name := range readYAML[struct{ Inputs map[string]any }]("action.yml").Inputs {
+		j.values["inputs."+name] = hostile
+	}
+	j.values["inputs.targets"], j.values["inputs.user"] = " "+hostile+"\r\n\nsecond", "me\n--force"
+	log, code := j.run("check")
+	want := []string{
+		"--fail-on=" + hostile, "--user=me\n--force", "--deny=" + hostile, "--platform=" + hostile, "--config=" + hostile,
+		"--baseline=" + hostile, "--report=sarif=" + hostile, hostile, "second", hostile, "",
+	}
+	if diff := cmp.Diff(want, strings.Split(j.read("arguments"), "\x00")); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := os.Stat(filepath.Join(j.folder, "ran")); err == nil {
+		t.Error("an input was run")
+	}
+	fence := regexp.MustCompile(`^::stop-commands::(\w{32})\n::error::from the image\n::(\w+)::\n$`).FindStringSubmatch(log)
+	if fence == nil || fence[1] != fence[2] || code != 1 || j.read("outputs") != "exit-code=1\n" {
+		t.Errorf("got exit %d, the outputs %q and the log %q", code, j.read("outputs"), log)
+	}
+}
+
+func TestATargetCannotBeAFlag(t *testing.T) {
+	j := newJob(t).withRecorder()
+	j.values["inputs.targets"] = "Dockerfile\n --help"
+	if log, code := j.run("check"); code != 2 || j.read("arguments") != "" {
+		t.Errorf("got exit %d and %q", code, log)
+	}
+}
