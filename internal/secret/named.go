@@ -1,0 +1,187 @@
+package secret
+
+import (
+	"bytes"
+	"encoding/base64"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/secret/sieve"
+)
+
+const maxName = 100
+
+var (
+	nameBytes   = classOf(lowercase, uppercase, digits, "_.-")
+	linkBytes   = classOf(" \t\"'`\\=:>]")
+	closerBytes = classOf("\"'\\]")
+	// What an unquoted value is made of.
+	bareBytes      = visibleExcept("\"'`\\")
+	shellWordBytes = visibleExcept("\"'`\\;&|<>")
+	schemes        = []string{"Bearer ", "bearer ", "Basic ", "basic ", "Token ", "token ", "ApiKey ", "Api-Key "}
+)
+
+// namedRun looks back from a run for a secret's name. That costs little enough to do everywhere.
+func (s *search) namedRun(run span) {
+	if !linkBytes[byteAt(s.text, run.start-1)] || s.place.reading >= settings {
+		return
+	}
+	from := run.start
+	if s.place.reading == quiet {
+		// Only an AWS secret key is looked for: 40 characters, after a name that ends in "key".
+		if run.size() != 40 || byteAt(s.text, linkBytes.skipBack(s.text, from, 40)-1)|0x20 != 'y' {
+			return
+		}
+	}
+	for _, scheme := range schemes {
+		if hasAt(s.text, run.start-len(scheme), scheme) && linkBytes[byteAt(s.text, run.start-len(scheme)-1)] {
+			from -= len(scheme)
+		}
+	}
+	end := linkBytes.skipBack(s.text, from, 40)
+	s.named(span{nameBytes.skipBack(s.text, end, maxName), end})
+}
+
+// namedValues judges every name in the text, which finds short values and those with punctuation.
+func (s *search) namedValues() {
+	for at := 0; at < len(s.text); at++ {
+		if nameBytes[s.text[at]] {
+			name := span{at, nameBytes.skip(s.text, at, len(s.text))}
+			if at = name.end; name.size() <= maxName {
+				s.named(name)
+			}
+		}
+	}
+}
+
+func (s *search) named(name span) {
+	if name.size() < 2 {
+		return
+	}
+	value, link, ok := s.valueAfter(name)
+	if !ok || s.place.reading < logins && value.size() < minPassword {
+		return
+	}
+	m := meaningOf(name.of(s.text))
+	if m == harmless || s.place.reading == code && !link.quoted && m != awsSecretName && m != headerName {
+		return
+	}
+	// A colon or a space also follows a word in a message, or a tag in sudoers.
+	weakToo := s.place.reading == logins && link.sign != ' ' ||
+		s.place.reading == masking && (link.sign == '=' || link.quoted || s.text[name.start] == '-')
+	s.judge(m, value, weakToo)
+}
+
+// A link is what joins a name to its value.
+type link struct {
+	sign   byte // '=', ':' or ' '
+	quoted bool
+}
+
+// valueAfter parses the rest of NAME=value, "name": "value", --name value and the like.
+func (s *search) valueAfter(name span) (value span, l link, ok bool) {
+	text := s.text
+	closed := closerBytes.skip(text, name.end, 4)
+	at := blank.skip(text, closed, 40)
+	switch l.sign = byteAt(text, at); {
+	case hasAt(text, at, "=="), hasAt(text, at, "::"), hasAt(text, at, "://"):
+		return value, l, false
+	case hasAt(text, at, ":="), hasAt(text, at, "=>"):
+		at = blank.skip(text, at+2, 40)
+	case l.sign == '=' && s.place.isShell():
+		at++
+	case l.sign == '=', l.sign == ':':
+		at = blank.skip(text, at+1, 40)
+	case at > closed && (text[name.start] == '-' || bytes.IndexByte(name.of(text), '_') >= 0) && l.sign != '-':
+		l.sign = ' '
+	default:
+		return value, l, false
+	}
+	if hasAt(text, at, `\"`) {
+		at++
+	}
+	quote := byteAt(text, at)
+	if l.quoted = quote == '"' || quote == '\''; l.quoted {
+		at++
+	}
+	for _, scheme := range schemes {
+		if hasAt(text, at, scheme) {
+			at += len(scheme)
+		}
+	}
+	value = span{at, s.valueEnd(name, at, quote)}
+	return value, l, value.size() > 0
+}
+
+func (s *search) valueEnd(name span, start int, quote byte) int {
+	text := s.text[:min(len(s.text), start+maxToken)]
+	if quote == '"' || quote == '\'' {
+		end := start
+		for end < len(text) && text[end] != quote && text[end] >= ' ' && !hasAt(text, end, `\"`) && !hasAt(text, end, `\n`) {
+			if text[end] == '\\' && end+1 < len(text) {
+				end++
+			}
+			end++
+		}
+		return end
+	}
+	alphabet := bareBytes
+	// After these, the name is one of several in a query or a connection string.
+	if s.place.isShell() || s.place.reading < settings || strings.IndexByte("?&;", byteAt(text, name.start-1)) >= 0 {
+		alphabet = shellWordBytes
+	}
+	value := text[start:alphabet.skip(text, start, maxToken)]
+	if isReference(value) {
+		return start + len(value)
+	}
+	return start + len(bytes.TrimRight(value, ",;)]}"))
+}
+
+// judge adds the value of a secret's name, if it is a secret. weakToo accepts one that is not random.
+func (s *search) judge(m meaning, at span, weakToo bool) {
+	value := at.of(s.text)
+	id := identity{kind: namedSecret, guessable: len(value) < sieve.MinRun, low: s.place.example()}
+	minLength := minToken
+	switch {
+	case m == awsSecretName && len(value) == 40 && keyBytes.all(value):
+		id.kind, id.low = awsSecretKey, s.place.fixture
+	case s.place.reading == quiet, m == vague && s.place.reading != logins:
+		return
+	case m == passwordName:
+		id.kind, id.guessable, minLength = password, true, minPassword
+	case m == headerName:
+		id.kind, id.guessable = authorization, true
+	case s.place.reading == logins:
+		id.kind, minLength = login, minPassword
+	}
+	if id.low == "" && s.place.reading == code && id.kind != awsSecretKey {
+		id.low = "in source code, where such a value is often public"
+	}
+	switch {
+	case s.place.reading == masking && weakToo:
+		if isReference(value) || isSwitch(value) {
+			return
+		}
+	case isPlaceholderLogin(value):
+		return
+	case !isRandom(value, minLength) && (!weakToo || m != passwordName || !isPassword(value) || s.place.example() != ""):
+		return
+	}
+	id.value = string(value)
+	s.add(id, at)
+}
+
+// isSwitch recognises the value of a setting about secrets, such as always-auth=true or a file's path.
+func isSwitch(value []byte) bool {
+	switch strings.ToLower(string(value)) {
+	case "true", "false", "yes", "no", "on", "off", "0", "1", "none", "null":
+		return true
+	}
+	return hasAt(value, 0, "/run/") || hasAt(value, 0, "/etc/")
+}
+
+// isPlaceholderLogin recognises base64 of "user:password" and its like.
+func isPlaceholderLogin(value []byte) bool {
+	decoded, err := base64.StdEncoding.AppendDecode(nil, value)
+	_, secret, found := bytes.Cut(decoded, []byte(":"))
+	return err == nil && found && printable.all(decoded) && len(secret) > 0 && !isPassword(bytes.TrimSpace(secret))
+}
