@@ -1,0 +1,237 @@
+package sudoers
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+)
+
+// A Kind says how a command names programs.
+type Kind int
+
+// The kinds of command.
+const (
+	All      Kind = iota // any program
+	Program              // one path
+	Folder               // any program directly in a folder, whose path ends in a slash
+	Wildcard             // any program that a glob matches; if it ends in a slash, it matches folders
+	Regex                // any program that a regular expression matches
+	Sudoedit             // sudoedit, on the files in Args
+	List                 // sudo -l for other accounts, which runs nothing
+)
+
+const (
+	sudoedit = "sudoedit"
+	// NoArgs is the value of [Command.Args] that forbids arguments.
+	NoArgs = `""`
+)
+
+// A Command is what a rule lets someone run.
+type Command struct {
+	Kind Kind
+	// Path is the path, glob or expression, "sudoedit" or "list". It is empty for [All].
+	Path string
+	// Args is empty if any are allowed. Otherwise it is [NoArgs], a regular expression from ^ to $,
+	// or a glob that is matched against all the arguments joined by spaces.
+	Args string
+	// Digests, such as "sha256:...", are alternatives of which the program must have one.
+	Digests []string
+}
+
+// A command is a Command with its source, to be written out where an alias is taken apart.
+type command struct {
+	Command
+	digestText, text string
+}
+
+func kindOf(name string) Kind {
+	switch {
+	case name == "":
+		return All
+	case name == sudoedit:
+		return Sudoedit
+	case name == "list":
+		return List
+	case name[0] == '^':
+		return Regex
+	case hasWildcard(name):
+		return Wildcard
+	case strings.HasSuffix(name, "/"):
+		return Folder
+	}
+	return Program
+}
+
+func hasWildcard(s string) bool { return strings.ContainsAny(s, `\?*[]`) }
+
+func isRegex(s string) bool { return strings.HasPrefix(s, "^") && strings.HasSuffix(s, "$") }
+
+func (c Command) String() string {
+	if c.Kind == All {
+		return "ALL"
+	}
+	return strings.TrimSpace(c.Path + " " + c.Args)
+}
+
+// FixedArgs returns the arguments if the caller has no say in them, beyond where one ends and the next starts.
+func (c Command) FixedArgs() (args []string, fixed bool) {
+	switch {
+	case c.Args == NoArgs:
+		return nil, true
+	case c.Args == "" || isRegex(c.Args) || hasWildcard(c.Args):
+		return nil, false
+	}
+	return strings.Fields(c.Args), true
+}
+
+// MayName reports whether the command can match a program, given by its absolute path.
+// Digests and arguments are left aside, and a pattern that cannot be judged matches.
+func (p *Policy) MayName(c Command, program string) bool {
+	switch c.Kind {
+	case All:
+		return true
+	case Program:
+		return path.Base(c.Path) == path.Base(program) && (c.Path == program || p.sameFile(c.Path, program))
+	case Folder:
+		return p.tree.Resolve(c.Path) == p.tree.Resolve(path.Dir(program)) || p.sameFile(c.Path+path.Base(program), program)
+	case Wildcard, Regex:
+		real := path.Join(p.tree.Resolve(path.Dir(program)), path.Base(program))
+		spellings := []string{program, real}
+		if short, ok := strings.CutPrefix(real, "/usr"); ok && p.sameFile(short, real) {
+			spellings = append(spellings, short)
+		}
+		re := p.globs.compile(programPattern(c), pattern.Filenames|pattern.GlobLeadingDot)
+		return re == nil || slices.ContainsFunc(spellings, re.MatchString)
+	default:
+		return false
+	}
+}
+
+// MayRun is like [Policy.MayName], but holds the arguments against the command too.
+func (p *Policy) MayRun(c Command, program string, args []string) bool {
+	if !p.MayName(c, program) {
+		return false
+	}
+	if c.Args == "" || c.Args == NoArgs {
+		return c.Args == "" || len(args) == 0
+	}
+	re := p.globs.compile(c.Args, 0)
+	return re == nil || re.MatchString(strings.Join(args, " "))
+}
+
+func programPattern(c Command) string {
+	if strings.HasSuffix(c.Path, "/") {
+		return c.Path + "*"
+	}
+	return c.Path
+}
+
+func (p *Policy) sameFile(a, b string) bool {
+	first, second := p.tree.Stat(a), p.tree.Stat(b)
+	return first != nil && second != nil && (first == second || first.Data == second.Data && first.Data.Layer >= 0)
+}
+
+// covers reports whether outer matches however the caller spells a request that inner matches.
+// When in doubt it does not, so that no grant is taken for hidden.
+func (m *matcher) covers(outer, inner Command) bool {
+	m.spend(1)
+	if outer.Digests != nil && !slices.Equal(outer.Digests, inner.Digests) {
+		return false
+	}
+	return outer.Kind == All || m.coversProgram(outer, inner) && m.coversArgs(outer, inner)
+}
+
+func (m *matcher) coversProgram(outer, inner Command) bool {
+	if outer.Path == inner.Path {
+		return true
+	}
+	if inner.Kind != Program || outer.Kind == Program && path.Base(outer.Path) != path.Base(inner.Path) {
+		return false
+	}
+	m.spend(stepsPerFile)
+	switch outer.Kind {
+	case Program, Folder:
+		// Two paths to one file part ways if the caller can change either.
+		return m.MayName(outer, inner.Path) && (outer.Kind == Folder && outer.Path+path.Base(inner.Path) == inner.Path ||
+			len(m.tree.Openings(m.caller.process, inner.Path)) == 0 && len(m.tree.Openings(m.caller.process, outer.Path)) == 0)
+	case Wildcard:
+		// With fast_glob, as with a regular expression, sudo compares names, and a link gets around that.
+		re := m.globs.compile(programPattern(outer), pattern.Filenames)
+		return !m.fastGlob && re != nil && re.MatchString(inner.Path)
+	default:
+		return false
+	}
+}
+
+func (m *matcher) coversArgs(outer, inner Command) bool {
+	if outer.Args == "" || outer.Args == inner.Args || outer.Args == "*" && outer.Kind != Sudoedit {
+		return true
+	}
+	args, fixed := inner.FixedArgs()
+	if !fixed || outer.Args == NoArgs {
+		return false
+	}
+	var mode pattern.Mode
+	if outer.Kind == Sudoedit {
+		mode = pattern.Filenames
+	}
+	re := m.globs.compile(outer.Args, mode)
+	return re != nil && re.MatchString(strings.Join(args, " "))
+}
+
+// intersect returns a command that holds every request that both a and b match, if there can be any.
+func (m *matcher) intersect(a, b Command) (Command, bool) {
+	m.spend(1)
+	both := a
+	switch special := a.Kind >= Sudoedit || b.Kind >= Sudoedit; {
+	case b.Kind == All, a.Path == b.Path:
+	case a.Kind == All:
+		both.Kind, both.Path = b.Kind, b.Path
+	case special, a.Kind == Program && !m.MayName(b, a.Path), b.Kind == Program && !m.MayName(a, b.Path):
+		return both, false
+	case b.Kind == Program:
+		both.Kind, both.Path = b.Kind, b.Path
+	}
+	_, aFixed := a.FixedArgs()
+	_, bFixed := b.FixedArgs()
+	if aFixed && bFixed && a.Args != b.Args {
+		return both, false
+	}
+	if a.Args == "" {
+		both.Args = b.Args
+	}
+	return both, true
+}
+
+// A globCache holds compiled patterns. The value is nil for one that Go cannot compile.
+type globCache map[globKey]*regexp.Regexp
+
+type globKey struct {
+	text string
+	mode pattern.Mode
+}
+
+// compile takes a regular expression or a glob.
+func (c globCache) compile(text string, mode pattern.Mode) *regexp.Regexp {
+	const maxPattern, maxCached = 1024, 512
+	re, ok := c[globKey{text, mode}]
+	if ok || len(text) > maxPattern {
+		return re
+	}
+	var err error
+	expression := text
+	if !isRegex(text) {
+		expression, err = pattern.Regexp(text, mode|pattern.EntireString|pattern.NoGlobStar)
+	}
+	if err == nil {
+		re, _ = regexp.Compile(expression)
+	}
+	if len(c) == maxCached {
+		clear(c)
+	}
+	c[globKey{text, mode}] = re
+	return re
+}

@@ -1,0 +1,118 @@
+package sudoers
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+)
+
+// A world is one way to settle what an image leaves open, such as the host name. It settles each
+// question when it is first asked, so that only the questions that matter multiply the worlds.
+type world struct {
+	// script holds the answers to the first questions. The answer to any later one is no.
+	script  []bool
+	answers map[question]bool
+	asked   []question
+
+	shortHost, longHost string
+}
+
+// A question is a statement that may be true when the container runs.
+type question struct {
+	kind    questionKind
+	subject string
+}
+
+// A questionKind is the statement without its subject.
+type questionKind string
+
+const (
+	hostIs       questionKind = "the host name is "
+	hostMatches  questionKind = "the host name matches "
+	hostAddress  questionKind = "the container has an address in "
+	hasGroup     questionKind = "the process has the group "
+	inTime       questionKind = "the time is right for "
+	inOtherGroup questionKind = "a source outside the image confirms "
+	sudoIs       questionKind = "the installed sudo "
+)
+
+const maxWorlds = 512
+
+// explore runs visit in every world, those with the fewest answers of yes first.
+// It reports false if there are too many.
+func explore(visit func(*world)) (complete bool) {
+	complete = true
+	scripts := [][]bool{nil}
+	for i := 0; i < len(scripts); i++ {
+		w := &world{script: scripts[i], answers: map[question]bool{}}
+		visit(w)
+		for n := len(w.script); n < len(w.asked) && complete; n++ {
+			script := make([]bool, n+1)
+			copy(script, w.script)
+			script[n] = true
+			scripts, complete = append(scripts, script), len(scripts) < maxWorlds
+		}
+	}
+	return complete
+}
+
+func (w *world) ask(kind questionKind, subject string) bool {
+	q := question{kind, subject}
+	answer, known := w.answers[q]
+	if !known {
+		answer = len(w.asked) < len(w.script) && w.script[len(w.asked)]
+		w.answers[q], w.asked = answer, append(w.asked, q)
+	}
+	return answer
+}
+
+// condition says what is assumed in this world, and whether any of it is beyond a launch's control.
+func (w *world) condition() (text string, speculative bool) {
+	var parts []string
+	for _, q := range w.asked {
+		if w.answers[q] {
+			parts, speculative = append(parts, string(q.kind)+q.subject), speculative || q.kind == inOtherGroup
+		}
+	}
+	return strings.Join(parts, " and "), speculative
+}
+
+// onHost matches a name or a glob. One with a dot is held against the full host name, and any other
+// against its first label.
+func (m *matcher) onHost(name string) bool {
+	name = strings.ToLower(name)
+	short, _, dotted := strings.Cut(name, ".")
+	settled := &m.shortHost
+	if dotted {
+		settled = &m.longHost
+	}
+	switch {
+	case strings.Trim(name, "*") == "":
+		return true
+	case hasWildcard(name) && *settled == "":
+		return m.ask(hostMatches, name)
+	case hasWildcard(name):
+		return m.hostFits(name, *settled)
+	case dotted && !m.onHost(short):
+		return false
+	case *settled == "" && !m.contradicts(name, dotted) && m.ask(hostIs, name):
+		*settled = name
+	}
+	return *settled == name
+}
+
+// contradicts reports whether a host name goes against what was answered about globs.
+func (m *matcher) contradicts(name string, dotted bool) bool {
+	m.spend(len(m.asked))
+	return slices.ContainsFunc(m.asked, func(q question) bool {
+		return q.kind == hostMatches && strings.Contains(q.subject, ".") == dotted && m.hostFits(q.subject, name) != m.answers[q]
+	})
+}
+
+func (m *matcher) hostFits(glob, name string) bool {
+	if re := m.globs.compile(glob, pattern.NoGlobCase); re != nil {
+		return re.MatchString(name)
+	}
+	return m.ask(hostMatches, glob)
+}
