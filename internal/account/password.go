@@ -71,7 +71,7 @@ func (db *Database) Password(u User) PasswordState {
 	}
 	state := db.passwd.state(r, &db.oldPasswd)
 	// Where there is no PAM, sudo and busybox look in shadow even if passwd does not point there.
-	if r.Verdict == inShadow || db.tree.Stat("/etc/pam.d/su") == nil {
+	if r.Verdict == inShadow || db.tree.Stat("/etc/pam.d/su") == nil || db.tree.Stat("/bin/busybox") != nil {
 		state = db.shadow.weakest(u.Name, state, &db.oldShadow)
 	}
 	return state
