@@ -1,11 +1,18 @@
 // Package config reads .imgharden.yaml, and decides which findings are accepted.
+//
+// The file lies in a folder that a coding agent may write to. So it cannot choose where anything
+// is written or whom to trust, and an error never repeats a file that it merely links to.
 package config
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
-	"time"
 
+	"github.com/docker/go-units"
+
+	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -24,25 +31,46 @@ type File struct {
 	Ignores             []Ignore
 }
 
-// An Ignore accepts findings.
-type Ignore struct{}
+// maxConfigSize is no named limit, since those are set by this very file.
+const maxConfigSize = units.MiB
 
-// Load reads the file at path. Unless the user named it, a missing one gives an empty File.
-func Load(path string, explicit bool, _ []*lint.Rule) (*File, error) {
-	if _, err := os.Stat(path); err == nil || explicit {
-		return nil, errors.New("configuration files are not read yet")
+// Load reads the file at path, whose ignores may name any of rules. Unless the user named the
+// file, a missing one gives an empty File.
+func Load(path string, explicit bool, rules []*lint.Rule) (*File, error) {
+	if !explicit {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			return &File{}, nil
+		}
+		if err := mustBeRegular(path); err != nil {
+			return nil, err
+		}
 	}
-	return &File{}, nil
+	text, err := readText(path, maxConfigSize)
+	if err != nil {
+		return nil, fault.WithHint(fmt.Errorf("cannot read the configuration: %w", err), "--config takes a YAML file with lines such as \"fail-on: high\"")
+	}
+	return parse(path, text, rules)
 }
 
-// An Acceptor decides which findings are accepted.
-type Acceptor struct{}
+// mustBeRegular keeps a pipe or a device that the user did not name from stalling the run.
+func mustBeRegular(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "remove it, or name another file")
+	}
+	return nil
+}
 
-// NewAcceptor combines the file's ignores with the baseline at baselinePath, if that is not empty.
-func NewAcceptor(_ *File, _ string, _ time.Time) (*Acceptor, error) { return &Acceptor{}, nil }
-
-// Ignore returns nil unless f is accepted.
-func (*Acceptor) Ignore(lint.Finding) *lint.Ignored { return nil }
-
-// Notes points out the entries that have expired or matched nothing.
-func (*Acceptor) Notes() []string { return nil }
+func parse(path string, text []byte, rules []*lint.Rule) (*File, error) {
+	p := parser{file: &File{Path: path}}
+	for _, rule := range rules {
+		p.rules = append(p.rules, rule.ID)
+	}
+	root, err := p.document(text)
+	if err == nil && root != nil {
+		err = p.settings(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.file, nil
+}

@@ -1,16 +1,76 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
-	"io"
+	"fmt"
+	"unicode/utf16"
 
 	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
 )
 
-func writeJSON(w io.Writer, run Run) error {
-	return json.NewEncoder(w).Encode(struct {
-		*lint.Report
-		Passed bool      `json:"passed"`
-		Errors []Failure `json:"errors"`
-	}{run.Report, run.Report.Passed() && len(run.Failures) == 0, append([]Failure{}, run.Failures...)})
+// A jsonReport is what docs/report.schema.json describes.
+type jsonReport struct {
+	Schema  int           `json:"schema"`
+	Version string        `json:"version,omitempty"`
+	Passed  bool          `json:"passed"`
+	FailOn  lint.Severity `json:"fail_on"`
+	Config  string        `json:"config,omitempty"`
+	Targets []lint.Result `json:"targets"`
+	Errors  []Failure     `json:"errors"`
+	Notes   []string      `json:"notes"`
+	Fix     *jsonFix      `json:"fix,omitempty"`
+}
+
+type jsonFix struct {
+	DryRun  bool           `json:"dry_run"`
+	Written bool           `json:"written"`
+	Output  string         `json:"output,omitempty"`
+	Digest  string         `json:"digest,omitempty"`
+	Plans   []rewrite.Plan `json:"plans"`
+	Before  []lint.Result  `json:"before"`
+}
+
+func writeJSON(out *bytes.Buffer, run Run) error {
+	doc := jsonReport{
+		Schema: lint.Schema, Version: run.Version, Passed: run.passed(), FailOn: run.Report.FailOn, Config: run.Config,
+		Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
+	}
+	if fix := run.Fix; fix != nil {
+		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, orEmpty(fix.Plans), []lint.Result{}}
+		if fix.Before != nil {
+			doc.Fix.Before = mapped(fix.Before.Targets, withLists)
+		}
+	}
+	return encodeJSON(out, doc)
+}
+
+func withLists(t lint.Result) lint.Result {
+	t.CodingAgents, t.Findings, t.Gaps, t.Notes = orEmpty(t.CodingAgents), orEmpty(t.Findings), orEmpty(t.Gaps), orEmpty(t.Notes)
+	return t
+}
+
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+// encodeJSON also escapes what [Safe] would, since JSON is printed to terminals and CI logs too.
+// A parser gets the same strings either way.
+func encodeJSON(out *bytes.Buffer, value any) error {
+	var plain bytes.Buffer
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range inlineCommand.ReplaceAllString(plain.String(), `$1\u005b`) {
+		if r == '\n' || visible(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
+		}
+	}
+	return nil
 }

@@ -5,12 +5,14 @@
 package report
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/suggest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -69,19 +71,59 @@ type Fix struct {
 	Output, Digest  string
 }
 
-// Write writes run in the format f. Only [Text] has colour.
+// Write writes run in the format f. Only [Text] has colour, and is wrapped if w is a terminal.
 func Write(w io.Writer, f Format, run Run, colour bool) error {
+	run = run.prepared()
+	var out bytes.Buffer
+	var err error
+	switch f {
+	case Text:
+		writeText(&page{out: &out, width: widthOf(w), colour: colour}, run)
+	case JSON:
+		err = writeJSON(&out, run)
+	case SARIF:
+		err = writeSARIF(&out, run)
+	case Markdown:
+		writeMarkdown(&out, run)
+	case JUnit:
+		err = writeJUnit(&out, run)
+	default:
+		err = fmt.Errorf("unknown format %q", f)
+	}
+	if err == nil {
+		_, err = out.WriteTo(w)
+	}
+	return err
+}
+
+// prepared fills in what a failed run lacks, and masks the text that has not passed through lint.
+func (run Run) prepared() Run {
 	if run.Report == nil {
 		run.Report = &lint.Report{Schema: lint.Schema, FailOn: lint.Medium}
 	}
-	if f == JSON {
-		return writeJSON(w, run)
+	if run.Fix != nil && run.Fix.Result == nil {
+		run.Fix = new(*run.Fix)
+		run.Fix.Result = &rewrite.Result{}
 	}
-	for _, t := range run.Report.Targets {
-		fmt.Fprintln(w, Safe(t.Target), t.Verdict.CanBecomeRoot, t.Verdict.CanChangePolicy, colour)
-		for _, f := range t.Findings {
-			fmt.Fprintln(w, f.Severity, f.Rule, Safe(f.Path), Safe(f.Message))
-		}
+	if run.Fix != nil {
+		run.Notes = slices.Concat(run.Fix.Notes, run.Notes)
 	}
-	return nil
+	run.Notes = mapped(distinct(run.Notes), secret.Mask)
+	run.Failures = mapped(run.Failures, func(f Failure) Failure {
+		return Failure{secret.Mask(f.Target), secret.Mask(f.Error), secret.Mask(f.Hint)}
+	})
+	return run
+}
+
+// passed reports whether the run finished, and has nothing to hold against its targets.
+func (run Run) passed() bool {
+	return len(run.Failures) == 0 && run.Report.Passed() && (run.Fix == nil || !run.Fix.BreaksStartUp())
+}
+
+// plan returns what fix did to the target with the given index. It is empty for a check.
+func (run Run) plan(target int) rewrite.Plan {
+	if run.Fix == nil || target >= len(run.Fix.Plans) {
+		return rewrite.Plan{}
+	}
+	return run.Fix.Plans[target]
 }

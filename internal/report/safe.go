@@ -9,6 +9,12 @@ import (
 	"unicode/utf8"
 )
 
+// CI runners obey a line of the log that starts with "::", or that holds "##[" or "##vso[".
+var (
+	leadingCommand = regexp.MustCompile(`^( *)::`)
+	inlineCommand  = regexp.MustCompile(`(##(?i:vso)?)\[`)
+)
+
 // Safe makes text harmless for a terminal or a CI log. The result is one line in which control
 // characters, invisible characters and invalid UTF-8 are spelt out as Go would spell them.
 func Safe(text string) string {
@@ -25,26 +31,43 @@ func Safe(text string) string {
 		}
 		text = text[size:]
 	}
-	// The runners of GitHub and Azure obey these wherever they stand in a line.
-	return logCommand.ReplaceAllString(b.String(), `$1\x5b`)
+	return leadingCommand.ReplaceAllString(inlineCommand.ReplaceAllString(b.String(), `$1\x5b`), `$1\x3a:`)
 }
-
-var logCommand = regexp.MustCompile(`(##(?i:vso)?)\[`)
 
 func visible(r rune) bool {
-	return unicode.IsPrint(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
 }
 
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+:,./=-]*$`)
+var plainWord = regexp.MustCompile(`^[\w@+,./-][\w@%+:,./=-]*$`)
 
-// Quote returns a command that a POSIX shell reads back as argv.
+// Quote returns a command that is as harmless as [Safe] text, and that a POSIX shell reads back as argv.
 func Quote(argv []string) string {
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		words[i] = word
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(Safe(word), "'", `'\''`) + "'"
+		assigns := i == 0 && strings.Contains(word, "=")
+		switch {
+		case plainWord.MatchString(word) && !assigns:
+			words[i] = word
+		case Safe(word) == word:
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		default:
+			words[i] = spellOut(word)
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// spellOut has printf make a word that must not be shown. A substitution drops final newlines, so
+// those take the $'' of POSIX.1-2024, which an older shell reads as other, harmless text.
+func spellOut(word string) string {
+	body := strings.TrimRight(word, "\n")
+	var format strings.Builder
+	for _, c := range []byte(body) {
+		if c < utf8.RuneSelf && (unicode.IsLetter(rune(c)) || strings.IndexByte("./_", c) >= 0) {
+			format.WriteByte(c)
+		} else {
+			fmt.Fprintf(&format, `\%03o`, c)
+		}
+	}
+	return `"$(printf '` + format.String() + `')"` + strings.Repeat(`$'\n'`, len(word)-len(body))
 }

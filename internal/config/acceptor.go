@@ -1,0 +1,77 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/imgharden/imgharden/lint"
+)
+
+// An Acceptor decides which findings are accepted. It is safe for concurrent use.
+type Acceptor struct {
+	file   *File
+	folder string
+	// used says of each of the file's ignores whether it has matched.
+	used     []atomic.Bool
+	baseline baseline
+	now      time.Time
+}
+
+// NewAcceptor combines the file's ignores with the report at baselinePath, if that is not empty.
+func NewAcceptor(f *File, baselinePath string, now time.Time) (*Acceptor, error) {
+	folder, err := filepath.Abs(filepath.Dir(f.Path))
+	if err != nil {
+		return nil, err
+	}
+	a := &Acceptor{file: f, folder: folder, used: make([]atomic.Bool, len(f.Ignores)), now: now}
+	if baselinePath == "" {
+		return a, nil
+	}
+	if baselinePath == f.Baseline {
+		if err := mustBeRegular(baselinePath); err != nil {
+			return nil, err
+		}
+	}
+	if a.baseline, err = loadBaseline(baselinePath); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Ignore returns nil unless f is accepted. The first entry that matches gives the reason.
+func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
+	var ignored *lint.Ignored
+	names := namesOf(f, a.folder)
+	for i, entry := range a.file.Ignores {
+		if entry.expired(a.now) || !entry.matches(f, names) {
+			continue
+		}
+		a.used[i].Store(true)
+		if ignored == nil {
+			ignored = &lint.Ignored{Reason: entry.Reason}
+		}
+	}
+	if ignored == nil && a.baseline.accepts(f) {
+		return &lint.Ignored{Reason: "in the baseline " + a.baseline.path, Baseline: true}
+	}
+	return ignored
+}
+
+// Notes points out the entries that have expired or have matched nothing so far.
+func (a *Acceptor) Notes() []string {
+	var notes []string
+	for i, entry := range a.file.Ignores {
+		subject := fmt.Sprintf("%s:%d: the ignore of %s", a.file.Path, entry.Line, entry.subject())
+		if entry.expired(a.now) {
+			notes = append(notes, fmt.Sprintf("%s expired on %s, and no longer applies", subject, entry.Expires.Format(time.DateOnly)))
+		} else if !a.used[i].Load() {
+			notes = append(notes, subject+" is unused: it matched no finding")
+		}
+	}
+	if a.baseline.unfinished {
+		notes = append(notes, fmt.Sprintf("the baseline %s comes from a run that did not finish", a.baseline.path))
+	}
+	return notes
+}

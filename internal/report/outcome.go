@@ -1,0 +1,187 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+)
+
+// An outcome is the end of a report: how the run went, and what to do next.
+type outcome struct {
+	// word is the answer, such as "Passed", and sentence goes on from it.
+	word, sentence string
+	steps          []step
+}
+
+// A step is a sentence, which may lead up to something that the user will copy.
+type step struct{ text, literal string }
+
+func (run Run) outcome() outcome {
+	o := outcome{word: "Passed", sentence: run.tally()}
+	switch {
+	case len(run.Failures) > 0:
+		o.word, o.sentence = "Not finished", count(len(run.Failures), "error.", "errors.")
+		if len(run.failing()) > 0 {
+			o.sentence += " " + run.tally()
+		}
+	case !run.passed():
+		o.word = "Failed"
+	}
+	if run.Fix == nil {
+		o.steps = run.repairSteps()
+	} else {
+		o.steps = run.fixSteps()
+	}
+	return o
+}
+
+func (run Run) findings() []lint.Finding {
+	return slices.Concat(mapped(run.Report.Targets, func(t lint.Result) []lint.Finding { return t.Findings })...)
+}
+
+func (run Run) fails(f lint.Finding) bool { return f.Fails(run.Report.FailOn) }
+func (run Run) failing() []lint.Finding   { return filtered(run.findings(), run.fails) }
+
+// tally counts the findings, as in "3 findings at or above medium (1 critical, 2 high). Also 4 low."
+func (run Run) tally() string {
+	failing, gate := run.failing(), " at or above "+run.Report.FailOn.String()
+	text := "no findings" + gate
+	if len(failing) > 0 {
+		text = count(len(failing), "finding", "findings") + gate + " (" + bySeverity(failing) + ")"
+	}
+	if run.Fix != nil {
+		text += " after the repair"
+	}
+	if run.Fix != nil && run.Fix.BreaksStartUp() {
+		text = "start-up would break; " + text
+	}
+	below := bySeverity(filtered(run.findings(), func(f lint.Finding) bool { return f.Ignored == nil && !run.fails(f) }))
+	if n := len(filtered(run.findings(), func(f lint.Finding) bool { return f.Ignored != nil })); n > 0 {
+		below = join(", ", below, fmt.Sprintf("%d ignored", n))
+	}
+	text = join("; ", text, below) + "."
+	if run.passed() {
+		text = join(" ", text, run.openPath())
+	}
+	return text
+}
+
+// openPath keeps a gate that was passed through ignores from reading as a closed image.
+func (run Run) openPath() string {
+	for i := range questions(lint.Verdict{}) {
+		for _, t := range run.Report.Targets {
+			if q := questions(t.Verdict)[i]; q.answer == lint.Yes {
+				return "Even so, the agent " + strings.ToLower(q.label) + "."
+			}
+		}
+	}
+	return ""
+}
+
+func bySeverity(findings []lint.Finding) (text string) {
+	for level := lint.Critical; level >= lint.Low; level-- {
+		if n := len(filtered(findings, func(f lint.Finding) bool { return f.Severity == level })); n > 0 {
+			text = join(", ", text, fmt.Sprintf("%d %s", n, level))
+		}
+	}
+	return text
+}
+
+// repairSteps gives the fix command of each target that it would help.
+func (run Run) repairSteps() (steps []step) {
+	for _, platforms := range grouped(run.Report.Targets, func(t lint.Result) string { return t.Target }) {
+		var failing []lint.Finding
+		for _, t := range platforms {
+			failing = append(failing, filtered(t.Findings, run.fails)...)
+		}
+		argv, total := run.FixCommands[platforms[0].Target], len(run.failing())
+		n := len(filtered(failing, func(f lint.Finding) bool { return f.Fix != nil }))
+		text := fmt.Sprintf("To repair %d of them:", n)
+		switch {
+		case n == 0 || argv == nil:
+			continue
+		case total == 1:
+			text = "To repair it:"
+		case n == total:
+			text = fmt.Sprintf("To repair all %d:", n)
+		}
+		steps = append(steps, step{text, Quote(mapped(argv, secret.Mask))})
+	}
+	return steps
+}
+
+// fixSteps says what was written, or why nothing was and how to go on.
+func (run Run) fixSteps() (steps []step) {
+	fix := run.Fix
+	publishable := fix.Image != nil || fix.Index != nil
+	changed := slices.ContainsFunc(fix.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 })
+	output := secret.Mask(fix.Output)
+	switch {
+	case fix.Written && !run.passed():
+		steps = []step{{"Written all the same, because of --force:", output}}
+	case fix.Written && !changed:
+		steps = []step{{"Nothing to repair. Copied unchanged to", output}}
+	case fix.Written:
+		steps = []step{{"Wrote", output}}
+	case fix.DryRun && publishable && output != "":
+		return []step{{"Dry run: nothing was written. A real run would write", output}}
+	case fix.DryRun && (publishable || len(run.Failures) > 0):
+		return []step{{text: "Dry run: nothing was written."}}
+	case fix.DryRun:
+		return append([]step{{text: "Dry run: nothing was written. A real run would stop here too."}}, run.waysOn()...)
+	default:
+		return append([]step{{text: "Nothing was written."}}, run.waysOn()...)
+	}
+	if fix.Digest != "" {
+		steps = append(steps, step{"Digest to sign:", fix.Digest})
+	}
+	return steps
+}
+
+// waysOn lists the decisions that fix leaves to the user.
+func (run Run) waysOn() (steps []step) {
+	if len(run.Failures) > 0 || run.passed() {
+		return nil
+	}
+	failing := run.failing()
+	if slices.ContainsFunc(failing, func(f lint.Finding) bool { return f.Rule == "root-user" }) {
+		steps = append(steps, step{"To run as another account, which is created if need be, add", "--user NAME"})
+	}
+	var removals []string
+	for _, name := range distinct(mapped(filtered(failing, isUnrepairableSecret), func(f lint.Finding) string { return f.Path })) {
+		removals = append(removals, "--remove", name)
+	}
+	if removals != nil {
+		steps = append(steps, step{"If the image works without the files that hold secrets, add", Quote(removals)})
+	}
+	return append(steps,
+		step{"To keep something as it is, ignore its finding, with a reason, in", ".imgharden.yaml"},
+		step{"To write the image all the same, add", "--force"})
+}
+
+func isUnrepairableSecret(f lint.Finding) bool { return f.Secret != nil && f.Fix == nil && f.Path != "" }
+
+// effects completes "the agent can no longer ..." for each kind of change.
+func effects(plan rewrite.Plan) []string {
+	return distinct(mapped(plan.Changes, func(c rewrite.Change) string { return c.Effect }))
+}
+
+// warnings lists those of all platforms, each once.
+func (run Run) warnings() []string {
+	if run.Fix == nil {
+		return nil
+	}
+	return distinct(slices.Concat(mapped(run.Fix.Plans, func(p rewrite.Plan) []string { return p.Warnings })...))
+}
+
+// allNotes starts with the configuration, since that decides what the rest of the report means.
+func (run Run) allNotes() []string {
+	if run.Config == "" {
+		return run.Notes
+	}
+	return append([]string{"settings were read from " + run.Config}, run.Notes...)
+}

@@ -1,0 +1,157 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/lint"
+)
+
+// An object is a part of a SARIF log. The log is deep and written once, so its shape is spelt out
+// where it is built, and a test holds it to the official schema.
+type object = map[string]any
+
+var (
+	sarifLevels = map[lint.Severity]string{lint.Critical: "error", lint.High: "error", lint.Medium: "warning", lint.Low: "note"}
+	// sarifScores lie in the ranges that GitHub turns back into the same four words.
+	sarifScores = map[lint.Severity]string{lint.Critical: "9.5", lint.High: "8.0", lint.Medium: "5.5", lint.Low: "2.0"}
+)
+
+// maxDescription is the longest description of a rule that GitHub takes.
+const maxDescription = 1024
+
+func writeSARIF(out *bytes.Buffer, run Run) error {
+	rules := run.describedRules()
+	results := []object{}
+	occurrences := map[string]int{}
+	for _, t := range run.Report.Targets {
+		for _, f := range t.Findings {
+			occurrences[f.Fingerprint]++
+			index := slices.IndexFunc(rules, func(r *lint.Rule) bool { return r.ID == f.Rule })
+			results = append(results, sarifResult(t, f, index, occurrences[f.Fingerprint]))
+		}
+	}
+	findings := run.findings()
+	driver := object{"name": "imgharden", "rules": mapped(rules, func(r *lint.Rule) object { return sarifRule(r, findings) })}
+	if run.Version != "" {
+		driver["version"] = run.Version
+	}
+	return encodeJSON(out, object{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []object{{
+			"tool":        object{"driver": driver},
+			"results":     results,
+			"invocations": []object{{"executionSuccessful": len(run.Failures) == 0, "toolExecutionNotifications": run.notifications()}},
+			"properties": object{"passed": run.passed(), "targets": mapped(run.Report.Targets, func(t lint.Result) object {
+				return object{"target": t.Target, "platform": t.Platform, "digest": t.Digest, "verdict": t.Verdict}
+			})},
+		}},
+	})
+}
+
+// describedRules adds a stand-in for each rule that has a finding but no description.
+func (run Run) describedRules() []*lint.Rule {
+	rules := slices.Clone(run.Rules)
+	for _, f := range run.findings() {
+		if !slices.ContainsFunc(rules, func(r *lint.Rule) bool { return r.ID == f.Rule }) {
+			rules = append(rules, &lint.Rule{ID: f.Rule, Summary: f.Rule, Severity: f.Severity})
+		}
+	}
+	return rules
+}
+
+func sarifRule(r *lint.Rule, findings []lint.Finding) object {
+	// GitHub grades an alert by its rule alone. At the rule's worst, a stock image's advice would read as high.
+	grade := cmp.Or(r.Severity, lint.Critical)
+	if own := filtered(findings, func(f lint.Finding) bool { return f.Rule == r.ID }); len(own) > 0 {
+		grade = lint.Low
+		for _, f := range filtered(own, func(f lint.Finding) bool { return f.Ignored == nil }) {
+			grade = max(grade, f.Severity)
+		}
+	}
+	description := cmp.Or(r.Doc, r.Summary)
+	return object{
+		"id":                   r.ID,
+		"shortDescription":     object{"text": r.Summary},
+		"fullDescription":      object{"text": shorten(description, maxDescription)},
+		"help":                 object{"text": join("\n\n", description, r.Repair), "markdown": ruleHelp(r)},
+		"defaultConfiguration": object{"level": sarifLevels[grade]},
+		"properties":           object{"tags": []string{"security"}, "security-severity": sarifScores[grade]},
+	}
+}
+
+func sarifResult(t lint.Result, f lint.Finding, ruleIndex, occurrence int) object {
+	line := max(f.Line, 1)
+	result := object{
+		"ruleId":    f.Rule,
+		"ruleIndex": ruleIndex,
+		"level":     sarifLevels[f.Severity],
+		"message":   sarifMessage(slices.Concat([]string{f.Message}, details(f), []string{"in " + join(": ", title(t), place(f.Location))})...),
+		"locations": []object{{"physicalLocation": object{
+			"artifactLocation": object{"uri": sarifURI(f)},
+			"region":           object{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},
+		}}},
+		// GitHub reads only primaryLocationLineHash, and merges the results that share one.
+		"partialFingerprints": object{"imgharden/v1": f.Fingerprint, "primaryLocationLineHash": fmt.Sprintf("%s:%d", f.Fingerprint, occurrence)},
+		"properties":          object{"severity": f.Severity, "security-severity": sarifScores[f.Severity], "target": t.Target, "platform": t.Platform},
+	}
+	if f.Ignored != nil {
+		result["suppressions"] = []object{{"kind": "external", "status": "accepted", "justification": Safe(f.Ignored.Reason)}}
+	}
+	return result
+}
+
+// Even in plain text, SARIF reads {0} as a placeholder and [text](target) as a link.
+var sarifMarkup = strings.NewReplacer("{", "{{", "}", "}}", "](", "] (")
+
+func sarifMessage(lines ...string) object {
+	return object{"text": sarifMarkup.Replace(safeLines(lines...))}
+}
+
+// sarifURI is always relative, as code scanning needs. A path in an image lies below "image", so
+// that it is not taken for a file of the repository, and holds no tag, so that a rebuild keeps its alerts.
+func sarifURI(f lint.Finding) string {
+	name := path.Join("image", path.Clean("/"+f.Path))
+	if f.Local {
+		name = cmp.Or(fromWorkingFolder(f.Path), "command")
+	}
+	segments := mapped(strings.Split(name, "/"), url.PathEscape)
+	return strings.ReplaceAll(strings.Join(segments, "/"), ":", "%3A")
+}
+
+// fromWorkingFolder names one of the user's files. Of one outside the folder, only the end is left.
+func fromWorkingFolder(name string) string {
+	if folder, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(folder, name); err == nil {
+			name = relative
+		}
+	}
+	return path.Clean("/" + filepath.ToSlash(name))[1:]
+}
+
+func (run Run) notifications() []object {
+	list := []object{}
+	add := func(level, subject string, texts ...string) {
+		for _, text := range distinct(texts) {
+			list = append(list, object{"level": level, "message": sarifMessage(join(": ", subject, text))})
+		}
+	}
+	for _, f := range run.Failures {
+		add("error", f.Target, join("; ", "could not be finished", f.Error, f.Hint))
+	}
+	for i, t := range run.Report.Targets {
+		add("warning", title(t)+": start-up would break", run.plan(i).Breaks...)
+		add("note", title(t), append([]string{gaps(t)}, t.Notes...)...)
+	}
+	add("warning", "", run.warnings()...)
+	add("note", "", run.allNotes()...)
+	return list
+}
