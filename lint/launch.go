@@ -1,13 +1,82 @@
 package lint
 
-import "github.com/imgharden/imgharden/internal/inspect"
+import (
+	"context"
+	"slices"
 
-// A Launch is one way to start an image.
-type Launch struct{ launch *inspect.Launch }
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+)
 
+type launchHandle = inspect.LaunchHandle
+
+// A Launch is one way to start an image. A check reads the files that it mounts from this machine.
+type Launch struct{ launchHandle }
+
+// ParseRunCommand reads the words of a run, create or compose command of docker, podman or nerdctl,
+// and never runs it. Of the options, here and in the other readers, only Limits count.
+func ParseRunCommand(ctx context.Context, words []string, options Options) ([]*Launch, error) {
+	settings, err := options.settings()
+	if err != nil {
+		return nil, err
+	}
+	return launchesOf(launch.ReadCommand(ctx, words, settings.Limits))
+}
+
+// ReadCompose returns the services of a compose file and its override file, sorted by name.
+// The agents are those that the sandbox command labelled, or else all.
+func ReadCompose(ctx context.Context, path string, options Options) ([]*Launch, error) {
+	settings, err := options.settings()
+	if err != nil {
+		return nil, err
+	}
+	return launchesOf(launch.ReadCompose(ctx, path, settings.Limits))
+}
+
+// ReadDevContainer returns the container that a devcontainer.json starts.
+func ReadDevContainer(ctx context.Context, path string, options Options) (*Launch, error) {
+	settings, err := options.settings()
+	if err != nil {
+		return nil, err
+	}
+	c, err := launch.ReadDevContainer(ctx, path, settings.Limits)
+	if err != nil {
+		return nil, err
+	}
+	return launchOf(c), nil
+}
+
+func launchesOf(containers []*launch.Container, err error) (launches []*Launch, _ error) {
+	labelled := slices.ContainsFunc(containers, (*launch.Container).LabelledAgent)
+	for _, c := range containers {
+		c.Agent = !labelled || c.LabelledAgent()
+		launches = append(launches, launchOf(c))
+	}
+	return launches, err
+}
+
+func launchOf(c *launch.Container) *Launch {
+	l := &Launch{}
+	inspect.LaunchOf(l).Container = c
+	return l
+}
+
+// Name returns the name of the service or container, if it has one.
+func (l *Launch) Name() string { return l.facts().Name }
+
+// Image returns the name of the image. It is empty for a dev container that is built.
+func (l *Launch) Image() string { return l.facts().Image.Value }
+
+// IsAgent reports whether the other services of the same file count this one as an agent.
+func (l *Launch) IsAgent() bool { return l.facts().Agent }
+
+// SetAgent changes what [Launch.IsAgent] reports. Call it before any service of the file is checked.
+func (l *Launch) SetAgent(agent bool) { l.facts().Agent = agent }
+
+// facts returns nil for a Launch that no reader made.
 func (l *Launch) facts() *inspect.Launch {
-	if l == nil {
+	if l == nil || inspect.LaunchOf(l).Container == nil {
 		return nil
 	}
-	return l.launch
+	return inspect.LaunchOf(l)
 }

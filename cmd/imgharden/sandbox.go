@@ -1,5 +1,160 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
 
-func newSandboxCommand() *cobra.Command { return &cobra.Command{Use: "sandbox"} }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/oci"
+	"github.com/imgharden/imgharden/internal/sandbox"
+)
+
+type sandboxFlags struct {
+	settings
+	options sandbox.Options
+	format  string
+}
+
+func newSandboxCommand() *cobra.Command {
+	var f sandboxFlags
+	cmd := &cobra.Command{
+		Use:   "sandbox IMAGE... [-- COMMAND]",
+		Short: "Print a closed way to start one or more agents",
+		Long: `Sandbox prints a closed way to start each image, and starts nothing itself.
+
+The agent runs as its own account, with no capabilities, no way to gain privileges, a read-only
+root and a read-only policy. Several images become several agents that cannot reach one another.`,
+		Example: `  imgharden sandbox agent:latest --workspace . --deny web,mcp -- claude
+  imgharden sandbox writer reviewer --format compose --allow-host api.anthropic.com > compose.yaml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
+				return errors.New("there is no image to start")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.format, "format", string(sandbox.Docker), "`FORMAT` to print: docker, compose or devcontainer")
+	flags.StringArrayVar(&f.options.Workspaces, "workspace", nil, "`DIR` to mount at /workspace; once, or once for each image")
+	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil, "let agents reach this `HOST`, and no other, through a proxy")
+	flags.StringVar(&f.options.ProxyImage, "proxy-image", "", "`IMAGE` that has tinyproxy (default: built on Alpine)")
+	flags.StringSliceVar(&f.options.Variables, "env", nil, "the `NAME` of a further variable to pass on")
+	flags.StringVar(&f.options.Dir, "dir", "", "`DIR` for the files that are mounted (default $XDG_STATE_HOME/imgharden)")
+	f.addPolicyFlag(cmd, "mount")
+	f.addImageFlags(cmd)
+	completeWith(cmd, "format", sandbox.Formats())
+	return cmd
+}
+
+func (f *sandboxFlags) run(cmd *cobra.Command, images []string) error {
+	in, err := newInvocation(cmd, &f.settings)
+	if err != nil {
+		return err
+	}
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		images, f.options.Command = images[:dash], images[dash:]
+	}
+	if err := f.complete(in, len(images)); err != nil {
+		return err
+	}
+	var agents []sandbox.Agent
+	for _, name := range images {
+		agent, err := in.describeAgent(cmd.Context(), name, f.options)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		agents = append(agents, agent)
+	}
+	s, err := sandbox.New(agents, f.options)
+	if err != nil {
+		return err
+	}
+	text, err := s.Text()
+	if err != nil {
+		return err
+	}
+	if err := s.WriteFiles(); err != nil {
+		return err
+	}
+	for _, warning := range s.Warnings() {
+		in.warn(warning)
+	}
+	_, err = io.WriteString(in.stdout, text)
+	return err
+}
+
+// complete fills in the options that no flag of this command sets directly.
+func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
+	o := &f.options
+	if o.Format, err = sandbox.ParseFormat(f.format); err != nil {
+		return err
+	}
+	if o.Deny, err = deny.Parse(in.settings.Deny...); err != nil {
+		return err
+	}
+	if o.Dir == "" {
+		if o.Dir, err = sandbox.DefaultDir(); err != nil {
+			return err
+		}
+	}
+	policies, err := in.readPolicies()
+	if err != nil {
+		return err
+	}
+	for _, p := range policies {
+		if err := o.AddPolicy(p.Agent, p.Name, p.Content); err != nil {
+			return err
+		}
+	}
+	if in.lint.Platform != nil {
+		o.Platform = in.lint.Platform.String()
+	}
+	o.Terminal = term.IsTerminal(int(os.Stdin.Fd()))
+	return o.Validate(agents)
+}
+
+// describeAgent reads an image, for the platform that an engine on this machine would run.
+func (in *invocation) describeAgent(ctx context.Context, name string, o sandbox.Options) (agent sandbox.Agent, err error) {
+	source, err := imageio.Open(ctx, name, in.images)
+	if err != nil {
+		return agent, err
+	}
+	defer source.Close()
+	defer in.progress.clear()
+	contents, err := oci.Walk(source.Artifact, in.lint.Platform, in.images.Limits)
+	if err != nil {
+		return agent, err
+	}
+	native := slices.IndexFunc(contents.Images, func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH })
+	image := contents.Images[max(native, 0)].Image
+
+	facts, err := inspect.Load(ctx, image, layer.StoreOf(in.lint.Cache), in.images.Limits, in.lint.Progress)
+	if err != nil {
+		return agent, err
+	}
+	if agent, err = sandbox.Describe(ctx, facts, inspect.Settings{User: in.lint.User, Limits: in.images.Limits}, o); err != nil {
+		return agent, err
+	}
+	if source.Origin == "local engine" || source.Origin == "registry" {
+		agent.Image = engineTransport.ReplaceAllString(name, "")
+	} else {
+		agent.Image = oci.Digest(facts.RawConfig).String()
+		agent.Warnings = append(agent.Warnings, "no engine runs "+name+" from there, so the output names the ID that it gets from docker load")
+	}
+	return agent, nil
+}
+
+var engineTransport = regexp.MustCompile(`^docker(://|-daemon:)`)

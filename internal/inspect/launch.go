@@ -1,18 +1,133 @@
 package inspect
 
-import "github.com/imgharden/imgharden/internal/launch"
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
 
-// A Launch is a container's definition, with all that had to be read from the host for it.
-type Launch struct{ *launch.Container }
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Launch is a container's definition.
+type Launch struct {
+	*launch.Container
+	// unread are the mounts that decide a policy or an account, and whose content was not seen.
+	unread []unreadMount
+}
+
+type unreadMount struct {
+	launch.Mount
+	cause string
+}
+
+// A LaunchHandle lets a public type carry a Launch without showing it, as a [Handle] does a Subject.
+type LaunchHandle struct{ held Launch }
+
+func (h *LaunchHandle) launch() *Launch { return &h.held }
+
+// LaunchOf returns the launch in a value that embeds a [LaunchHandle], such as a *lint.Launch.
+func LaunchOf(holder interface{ launch() *Launch }) *Launch { return holder.launch() }
+
+// Started returns how the container is started: by the launch, or else by a dev container tool
+// that follows the image's label. With neither, the result sets nothing.
+func (s *Subject) Started() *launch.Container {
+	switch {
+	case s.Launch != nil:
+		return s.Launch.Container
+	case s.Image != nil && s.Image.Label.Launch != nil:
+		return s.Image.Label.Launch
+	}
+	return &launch.Container{}
+}
 
 // applyLaunch amends Process and Tree. It also runs where there is no launch, or no image.
-func (s *Subject) applyLaunch() error { return nil }
-
-// Verdict answers both questions for the image and its launch together.
-func (s *Subject) Verdict() (root, policy Answer) {
-	if s.Image == nil {
-		unopened := Answer{Unknown, "the image was not opened"}
-		return unopened, unopened
+func (s *Subject) applyLaunch() error {
+	if s.Launch == nil {
+		return nil
 	}
-	return s.CanBecomeRoot(), s.CanChangePolicy()
+	c := s.Launch.Container
+	if c.DevContainer && s.Image != nil && s.Image.Label.Launch != nil {
+		var err error
+		if c, err = c.WithLabel(s.Image.Config.Labels[launch.LabelName]); err != nil {
+			return err
+		}
+	}
+	s.Launch = &Launch{Container: c} // The caller's serves other platforms too.
+	s.Process.amend(c)
+	for _, gap := range c.Gaps {
+		s.Notes = append(s.Notes, placed(gap.At, gap.Value))
+	}
+	if s.Image != nil {
+		s.Tree = s.Tree.WithMounts(c.ReadOnly.Value, s.treeMounts())
+	}
+	return nil
+}
+
+func placed(at edit.Location, text string) string {
+	if at.Path == "" {
+		return text
+	}
+	return fmt.Sprintf("%s (%s:%d)", text, at.Path, at.Line)
+}
+
+// secretName matches the variables whose values no evaluator needs, and so none can repeat.
+var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|auth|credential`)
+
+func (p *Process) amend(c *launch.Container) {
+	// Only a dev container tool reads the image's label, and c has it merged in by now.
+	p.User, p.RemoteUser, p.Hooks = cmp.Or(c.User.Value, p.User), c.RemoteUser.Value, c.Hooks
+	p.WorkDir, p.NoNewPrivileges = cmp.Or(c.WorkingDir, p.WorkDir), c.NoNewPrivileges().Value
+	for _, group := range c.GroupAdd {
+		if group.Value != "keep-groups" { // Podman's word for the groups of the host's user.
+			p.GroupAdd = append(p.GroupAdd, group.Value)
+		}
+	}
+	if c.Entrypoint.Value != nil {
+		p.Entrypoint, p.Command = c.Entrypoint.Value, nil
+	}
+	if c.Command.Value != nil {
+		p.Command = c.Command.Value
+	}
+	p.Env = slices.Clone(p.Env)
+	for _, v := range c.Env {
+		if secretName.MatchString(v.Name) && v.Value != "" {
+			v.Value = "[" + v.Name + "]"
+		}
+		if !v.Inherited {
+			p.Env = append(p.Env, v.Name+"="+v.Value)
+		}
+	}
+}
+
+func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
+	// An engine gives each VOLUME of the image a writable copy, even under a read-only root.
+	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
+		target := path.Join("/", name)
+		if !slices.ContainsFunc(s.Launch.Mounts, func(m launch.Mount) bool { return m.Target == target }) {
+			mounts = append(mounts, rootfs.Mount{Target: target})
+		}
+	}
+	for _, m := range s.Launch.Mounts {
+		decisive := s.decidesPolicy(m) || rootfs.Within(s.resolve(m.Target), "/etc")
+		files, err := m.Files(decisive, s.Limits)
+		if err != nil && decisive {
+			s.Launch.unread = append(s.Launch.unread, unreadMount{m, err.Error()})
+			s.Notes = append(s.Notes, placed(m.At, fmt.Sprintf("what is mounted at %s was not read: %v", m.Target, err)))
+		}
+		mounts = append(mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
+	}
+	return mounts
+}
+
+// resolve follows the image's links, as the engine does for the target of a mount.
+func (s *Subject) resolve(name string) string {
+	if s.Image == nil {
+		return name
+	}
+	return s.Image.Tree.Resolve(name)
 }

@@ -45,6 +45,8 @@ type Container struct {
 	// DevContainer is set if a tool that honours the image's devcontainer label starts the container.
 	DevContainer bool
 	workspace    *devContainer
+	// label is the text that the container was read from, if that is an image's label.
+	label string
 	// Extended is set if dev container features install more on top of the image.
 	Extended Setting[bool]
 
@@ -175,6 +177,12 @@ func (c *Container) Namespace(kind string) Namespace {
 		return c.Namespaces[i]
 	}
 	return Namespace{Kind: kind}
+}
+
+// Shared reports whether the namespace is the host's or another container's.
+func (n Namespace) Shared() bool {
+	_, joins := n.Joins()
+	return joins || n.Mode == "host" || strings.HasPrefix(n.Mode, "ns:")
 }
 
 // Joins returns the name of the container whose namespace this one is, if it is another's.

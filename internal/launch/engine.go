@@ -54,8 +54,37 @@ func (m Mount) HoldsEngineSocket() bool {
 		func(source string) bool { return socketName.MatchString(source) || socketFolders.MatchString(source) })
 }
 
-// ServesEngine reports whether c runs a container engine for others, or relays the host's.
-func (c *Container) ServesEngine() bool {
+// EngineRoutes describes each way in which c can command a container engine.
+func (c *Container) EngineRoutes() (routes []Setting[string]) {
+	for _, m := range c.Mounts {
+		if m.HoldsEngineSocket() {
+			routes = append(routes, Setting[string]{"an engine's socket is mounted at or below " + m.Target, m.At})
+		}
+	}
+	for _, other := range c.Neighbours {
+		if !other.servesEngine() {
+			continue
+		}
+		channels := c.Channels(other)
+		if name, joins := other.Namespace("network").Joins(); joins && c.Name == name {
+			channels = append(channels, Setting[string]{"lends its network to " + other.Name, c.At})
+		}
+		if len(channels) > 0 {
+			routes = append(routes, Setting[string]{"the agent " + channels[0].Value + ", which serves an engine", channels[0].At})
+		}
+	}
+	offline := len(c.Networks) == 0 && c.Namespace("network").Mode == "" && c.label == ""
+	for _, v := range c.Env {
+		remote := v.Value != "" && !strings.HasPrefix(v.Value, "unix:")
+		if (v.Name == "DOCKER_HOST" || v.Name == "CONTAINER_HOST") && remote && !offline && len(routes) == 0 {
+			routes = append(routes, Setting[string]{v.Name + " names an engine on the network", v.At})
+		}
+	}
+	return routes
+}
+
+// servesEngine reports whether c runs a container engine for others, or relays the host's.
+func (c *Container) servesEngine() bool {
 	if engineImage.MatchString(c.Image.Value) {
 		return true
 	}

@@ -19,7 +19,8 @@ type Label struct {
 	RemoteUser, ContainerUser string
 	// Hooks are the start-up commands, in the order in which they run.
 	Hooks []Hook
-	// Launch is what a dev container tool adds to the launch. Its locations are empty.
+	// Launch is what a dev container tool adds to the launch. Its locations have no path, and
+	// serve only [Container.LabelWithout].
 	Launch *Container
 }
 
@@ -29,10 +30,13 @@ func ParseLabel(value string) (*Label, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Container{DevContainer: true}
+	c := &Container{DevContainer: true, label: value}
 	c.readMetadata(root.oneOrMany()...)
 	if root.err != nil {
 		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
+	}
+	for i := range c.Hooks {
+		c.Hooks[i].At = edit.Location{}
 	}
 	return &Label{RemoteUser: c.RemoteUser.Value, ContainerUser: c.User.Value, Hooks: c.Hooks, Launch: c}, nil
 }
@@ -98,6 +102,26 @@ func SetLabelUser(value, user string) (string, error) {
 	return string(root.value.Pack()), nil
 }
 
+// LabelWithout returns the label that c was read from, less the setting at a location of c.
+// It reports false if c is not the launch of a [Label].
+func (c *Container) LabelWithout(at edit.Location) (string, bool) {
+	root, err := parseLabel(c.label)
+	if err != nil {
+		return "", false
+	}
+	isIt := func(v hujson.Value) bool { return root.locate(v.StartOffset) == at }
+	for v := range root.value.All() {
+		switch parent := v.Value.(type) {
+		case *hujson.Object:
+			parent.Members = slices.DeleteFunc(parent.Members, func(m hujson.ObjectMember) bool { return isIt(m.Value) })
+		case *hujson.Array:
+			parent.Elements = slices.DeleteFunc(parent.Elements, isIt)
+		}
+	}
+	root.value.Standardize() // A removed last element leaves a comma.
+	return string(root.value.Pack()), true
+}
+
 func parseLabel(value string) (node, error) {
 	// The parser's own error could quote a secret.
 	invalid := errors.New("label " + LabelName + " is not valid JSON")
@@ -109,7 +133,7 @@ func parseLabel(value string) (node, error) {
 		return node{}, invalid
 	}
 	doc := &document{
-		locate: func(int) edit.Location { return edit.Location{} },
+		locate: func(offset int) edit.Location { return edit.Location{Line: offset + 1} },
 		expand: func(text string) string { return text },
 	}
 	return node{doc, "an entry", &root}, nil

@@ -16,6 +16,7 @@ type composeFile struct {
 type service struct {
 	Image       string            `yaml:"image,omitempty"`
 	Build       string            `yaml:"build,omitempty"`
+	Platform    string            `yaml:"platform,omitempty"`
 	Labels      map[string]string `yaml:"labels"`
 	User        string            `yaml:"user"`
 	Entrypoint  []string          `yaml:"entrypoint,omitempty,flow"`
@@ -71,7 +72,7 @@ func (s *Sandbox) compose() (string, error) {
 	for _, m := range s.members {
 		agent := closedService(launch.RoleAgent, m.User, s.mounts(m)...)
 		agent.Image, agent.Command, agent.StdinOpen, agent.TTY = m.Image, s.Command, true, true
-		agent.Environment, agent.Tmpfs = m.environment(), m.tmpfs()
+		agent.Platform, agent.Environment, agent.Tmpfs = s.Platform, m.environment(), m.tmpfs()
 		if m.workspace != "" {
 			agent.WorkingDir = workspaceTarget
 		}

@@ -47,6 +47,9 @@ func (s *Sandbox) runFlags(m member) []string {
 	flags := []string{
 		"--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--read-only", "--pids-limit", strconv.Itoa(processLimit),
 	}
+	if s.Platform != "" {
+		flags = append(flags, "--platform", s.Platform)
+	}
 	if network := s.network(m); network != "" {
 		flags = append(flags, "--network", network)
 	}

@@ -12,20 +12,17 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A Folder is written to the host, and mounted read-only at Target.
 type Folder struct {
 	Target string
-	// Files is keyed by paths with slashes, relative to the folder.
-	Files map[string]File
-}
-
-// A File is the content of one file in a [Folder].
-type File struct {
-	Content    []byte
-	Executable bool
+	Files  agent.Folder
+	// NeedsRootOwner is set if the agent passes over a policy that is not root's.
+	NeedsRootOwner bool
 }
 
 // The container's account is not the user's, so everyone must be able to read.
@@ -34,7 +31,7 @@ const (
 	fileMode   fs.FileMode = 0o644
 )
 
-func (f File) mode() fs.FileMode {
+func modeOf(f agent.File) fs.FileMode {
 	if f.Executable {
 		return folderMode
 	}
@@ -55,7 +52,7 @@ func DefaultDir() (string, error) {
 func (s *Sandbox) PathOf(f Folder) string {
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(f.Files)) {
-		fmt.Fprintf(sum, "%q %o %q\n", name, f.Files[name].mode(), f.Files[name].Content)
+		fmt.Fprintf(sum, "%q %o %q\n", name, modeOf(f.Files[name]), f.Files[name].Content)
 	}
 	return path.Join(s.Dir, fmt.Sprintf("%s-%x", path.Base(f.Target), sum.Sum(nil)[:8]))
 }
@@ -70,11 +67,28 @@ func (s *Sandbox) WriteFiles() error {
 		folders = append(folders, s.proxy.config)
 	}
 	for _, f := range folders {
-		if err := f.write(filepath.FromSlash(s.PathOf(f))); err != nil {
+		dir := filepath.FromSlash(s.PathOf(f))
+		if err := f.write(dir); err != nil {
 			return fault.WithHint(err, "choose another folder with --dir")
+		}
+		if f.NeedsRootOwner && !belongsToRoot(dir) {
+			return fault.WithHint(fmt.Errorf("the agent would pass over the policy for %s, since its files are not root's", f.Target),
+				"put the policy in the image with imgharden fix, or run this and try again: %s", shellLine("sudo", "chown", "-R", "0:0", dir))
 		}
 	}
 	return nil
+}
+
+func belongsToRoot(dir string) bool {
+	return filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		if uid, _ := launch.OwnerOf(info); uid != 0 {
+			return fs.ErrPermission
+		}
+		return nil
+	}) == nil
 }
 
 func (f Folder) write(dir string) error {
@@ -90,7 +104,7 @@ func (f Folder) write(dir string) error {
 	}
 	defer os.RemoveAll(draft)
 	for name, file := range f.Files {
-		if err := file.write(draft, name); err != nil {
+		if err := writeFile(draft, name, file); err != nil {
 			return err
 		}
 	}
@@ -103,7 +117,7 @@ func (f Folder) write(dir string) error {
 	return nil
 }
 
-func (f File) write(dir, name string) error {
+func writeFile(dir, name string, f agent.File) error {
 	local, err := filepath.Localize(name)
 	if err != nil {
 		return fmt.Errorf("the policy's file %q cannot be written here: %w", name, err)
@@ -112,10 +126,10 @@ func (f File) write(dir, name string) error {
 	if err := makeFolders(filepath.Dir(local)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(local, f.Content, f.mode()); err != nil {
+	if err := os.WriteFile(local, f.Content, modeOf(f)); err != nil {
 		return err
 	}
-	return os.Chmod(local, f.mode())
+	return os.Chmod(local, modeOf(f))
 }
 
 // makeFolders is like [os.MkdirAll], but the umask has no say.

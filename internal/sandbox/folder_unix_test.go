@@ -7,13 +7,15 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/imgharden/imgharden/internal/agent"
 )
 
 func TestFilesAreReadableWhateverTheUmask(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
-	dir, agent := filepath.Join(t.TempDir(), "state"), sampleAgent()
-	agent.Policies[0].Files["hooks/run"] = File{Executable: true}
-	render(t, Options{Dir: filepath.Join(dir, "imgharden")}, agent)
+	dir, a := filepath.Join(t.TempDir(), "state"), sampleAgent()
+	a.Policies[0].Files["hooks/run"] = agent.File{Executable: true}
+	render(t, Options{Dir: filepath.Join(dir, "imgharden")}, a)
 
 	seen := 0
 	err := filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {

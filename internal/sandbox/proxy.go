@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -25,7 +26,7 @@ const (
 // A proxy is the configuration that the proxies of all agents share.
 type proxy struct{ config Folder }
 
-func proxyOf(agent string) string { return agent + "-proxy" }
+func proxyOf(name string) string { return name + "-proxy" }
 
 // A host is a name that agents may reach, which may start with "*.", and its port for HTTPS.
 type host struct {
@@ -73,19 +74,19 @@ func (s *Sandbox) newProxy() (*proxy, error) {
 			config = append(config, line)
 		}
 	}
-	files := map[string]File{
+	files := agent.Folder{
 		"tinyproxy.conf": {Content: []byte(strings.Join(config, "\n") + "\n")},
 		"allowed-hosts":  {Content: []byte(strings.Join(filter, "\n") + "\n")},
 	}
 	if s.ProxyImage == "" {
-		files["Dockerfile"] = File{Content: []byte(proxyDockerfile)}
+		files["Dockerfile"] = agent.File{Content: []byte(proxyDockerfile)}
 	}
 	return &proxy{Folder{Target: proxyFolder, Files: files}}, nil
 }
 
 // addProxy gives an agent a proxy of its own. No proxy is on the network of a second agent, so no
 // request, whatever the filter makes of it, can arrive there.
-func (s *Sandbox) addProxy(file composeFile, name string, agent *service) {
+func (s *Sandbox) addProxy(file composeFile, name string, client *service) {
 	p := closedService(launch.RoleProxy, proxyUser, s.bind(s.proxy.config))
 	if p.Image = s.ProxyImage; p.Image == "" {
 		p.Build = s.PathOf(s.proxy.config)
@@ -96,11 +97,11 @@ func (s *Sandbox) addProxy(file composeFile, name string, agent *service) {
 
 	// With an address on the bridge, the host's own services would be within the agent's reach.
 	file.Networks[name] = network{Internal: true, DriverOpts: map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
-	agent.Networks, agent.DependsOn = []string{name}, []string{proxyOf(name)}
+	client.Networks, client.DependsOn = []string{name}, []string{proxyOf(name)}
 	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
-	agent.DNS = []string{"127.0.0.1"}
+	client.DNS = []string{"127.0.0.1"}
 	url := "http://" + proxyOf(name) + ":" + proxyPort
 	for _, variable := range []string{"HTTPS_PROXY=" + url, "HTTP_PROXY=" + url, "NO_PROXY=localhost,127.0.0.1,::1"} {
-		agent.Environment = append(agent.Environment, variable, strings.ToLower(variable))
+		client.Environment = append(client.Environment, variable, strings.ToLower(variable))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -29,11 +30,13 @@ const (
 	DevContainer Format = "devcontainer"
 )
 
+// Formats lists the formats.
+func Formats() []Format { return []Format{Docker, Compose, DevContainer} }
+
 // ParseFormat reads the name of a format.
 func ParseFormat(name string) (Format, error) {
-	formats := []Format{Docker, Compose, DevContainer}
-	if !slices.Contains(formats, Format(name)) {
-		return "", fault.WithHint(fmt.Errorf("sandbox has no format %q", name), "%s", suggest.Hint(name, formats))
+	if !slices.Contains(Formats(), Format(name)) {
+		return "", fault.WithHint(fmt.Errorf("sandbox has no format %q", name), "%s", suggest.Hint(name, Formats()))
 	}
 	return Format(name), nil
 }
@@ -55,6 +58,10 @@ type Options struct {
 	Dir string
 	// Terminal gives a run command a terminal, without which it can read a pipe.
 	Terminal bool
+	// Platform is passed on to the engine, if it is set.
+	Platform string
+
+	policies map[*agent.Agent]agent.Folder
 }
 
 // An Agent is what a sandbox must know of one image.
@@ -69,6 +76,8 @@ type Agent struct {
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
 	Policies []Folder
+	// Warnings say where it will not work, or not be held, as the user may expect.
+	Warnings []string
 }
 
 // A Sandbox is ready to be written down.
@@ -126,12 +135,12 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 	}
 	s := &Sandbox{Options: o}
 	s.Dir = launch.Resolve(o.Dir)
-	for i, agent := range agents {
-		m := member{Agent: agent, name: s.freeName(agent.Image)}
+	for i, a := range agents {
+		m := member{Agent: a, name: s.freeName(a.Image)}
 		if n := len(o.Workspaces); n > 0 {
 			m.workspace, m.shared = launch.Resolve(o.Workspaces[i%n]), n < len(agents)
 		}
-		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(agent.Keys, o.Variables))))
+		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Keys, o.Variables))))
 		if m.workspace != "" && rootfs.Within(m.Home, workspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
 			m.Home = ""
 		}
@@ -177,6 +186,23 @@ func (s *Sandbox) Text() (string, error) {
 	default:
 		return s.commands(), nil
 	}
+}
+
+// Warnings returns what the user should know before starting the sandbox.
+func (s *Sandbox) Warnings() (warnings []string) {
+	for _, m := range s.members {
+		warnings = append(warnings, m.Warnings...)
+		if m.shared {
+			warnings = append(warnings, "the agents share the workspace, so it is read-only; give --workspace once for each image to let them write")
+		} else if m.workspace != "" && !m.canWriteWorkspace() {
+			warnings = append(warnings, fmt.Sprintf("the agent (uid %d) cannot write to %s unless the engine maps owners", m.UID, m.workspace))
+		}
+	}
+	if s.offline() {
+		warnings = append(warnings, "with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through")
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
 }
 
 // offline reports whether agents have no network at all.

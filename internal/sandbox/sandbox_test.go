@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 	"pgregory.net/rapid"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -23,7 +24,7 @@ const (
 func sampleAgent() Agent {
 	return Agent{
 		Image: "agent", User: "agent", UID: 1000, GID: 1000, Home: "/home/agent", Keys: []string{"ANTHROPIC_API_KEY"},
-		Policies: []Folder{{Target: "/etc/claude-code", Files: map[string]File{"managed-settings.json": {Content: []byte(samplePolicy)}}}},
+		Policies: []Folder{{Target: "/etc/claude-code", Files: agent.Folder{"managed-settings.json": {Content: []byte(samplePolicy)}}}},
 	}
 }
 
@@ -70,14 +71,14 @@ func TestTextStaysText(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "é", " ", "'", `"`, "$", "$A", "`", `\`, ",", ":", ": ", "#", "*", "~", "=", "-", "no", "1", ";", "&"})
 	word := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(list []string) string { return strings.Join(list, "") })
 	rapid.Check(t, func(r *rapid.T) {
-		agent := sampleAgent()
-		agent.User, agent.Home = "u"+word.Draw(r, "user"), "/h"+word.Draw(r, "home")
+		a := sampleAgent()
+		a.User, a.Home = "u"+word.Draw(r, "user"), "/h"+word.Draw(r, "home")
 		o := Options{
 			Format:  rapid.SampledFrom([]Format{Docker, Compose, DevContainer}).Draw(r, "format"),
 			Command: append(rapid.SliceOfN(word, 0, 3).Draw(r, "command"), "two\nlines"),
 			Dir:     launch.Resolve(t.TempDir()) + "/d" + word.Draw(r, "dir"),
 		}
-		text := render(t, o, agent)
+		text := render(t, o, a)
 		c, err := readBack(t, o.Format, text)
 		if err != nil {
 			r.Fatalf("%v in:\n%s", err, text)
@@ -86,9 +87,9 @@ func TestTextStaysText(t *testing.T) {
 		if o.Format == DevContainer {
 			command = c.Hooks[0].Argv
 		}
-		home := slices.ContainsFunc(c.Mounts, func(m launch.Mount) bool { return m.Target == agent.Home })
+		home := slices.ContainsFunc(c.Mounts, func(m launch.Mount) bool { return m.Target == a.Home })
 		policy := slices.ContainsFunc(c.Mounts, func(m launch.Mount) bool { return filepath.Dir(m.Source) == o.Dir && m.ReadOnly })
-		if c.User.Value != agent.User || !slices.Equal(command, o.Command) || !home || !policy {
+		if c.User.Value != a.User || !slices.Equal(command, o.Command) || !home || !policy {
 			r.Fatalf("read back as %+v from:\n%s", c, text)
 		}
 	})

@@ -9,6 +9,15 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
+func (m member) canWriteWorkspace() bool {
+	info, err := os.Stat(m.workspace)
+	if err != nil {
+		return false
+	}
+	uid, gid := launch.OwnerOf(info)
+	return uid == m.UID || gid == m.GID && info.Mode()&0o020 != 0 || info.Mode()&0o002 != 0
+}
+
 // validateWorkspaces refuses a workspace that would open the sandbox.
 func (o Options) validateWorkspaces() error {
 	if strings.ContainsFunc(launch.Resolve(o.Dir), isUnprintable) {

@@ -1,0 +1,93 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/launch"
+)
+
+// Verdict answers both questions for the image and its launch together.
+func (s *Subject) Verdict() (root, policy Answer) {
+	root = Answer{Unknown, "the image was not opened"}
+	policy = root
+	if s.Image != nil {
+		root, policy = s.CanBecomeRoot(), s.CanChangePolicy()
+	} else if s.launchedAsRoot() {
+		root = Answer{Yes, "the launch runs the agent as root"}
+	}
+	c := s.Started()
+	for _, route := range c.EngineRoutes() {
+		engine := Answer{Yes, placed(route.At, route.Value+", and an engine starts anything as root")}
+		root, policy = worse(root, engine), worse(policy, engine)
+	}
+	for _, m := range s.PolicyMounts() {
+		if m.Opening != "" {
+			policy = worse(policy, Answer{Yes, placed(m.At, m.Opening)})
+		}
+	}
+	root = worse(root, s.ambientRoot())
+	policy = worse(policy, remounts(c, root))
+	doubt := s.launchDoubt()
+	return worse(root, doubt), worse(policy, doubt)
+}
+
+// worse returns a unless b is worse.
+func worse(a, b Answer) Answer {
+	if b.Certainty > a.Certainty {
+		return b
+	}
+	return a
+}
+
+// launchedAsRoot reports whether the launch alone shows that the agent is root.
+func (s *Subject) launchedAsRoot() bool {
+	user, _, _ := strings.Cut(cmp.Or(s.User, s.Process.RemoteUser, s.Process.User), ":")
+	return user == "root" || user != "" && strings.Trim(user, "0") == ""
+}
+
+// ambientRoot answers for the capabilities that podman hands to an ordinary account.
+func (s *Subject) ambientRoot() Answer {
+	c := s.Started()
+	toRoot := []launch.Capability{launch.AllCapabilities, "SETUID", "SYS_ADMIN", "SYS_MODULE", "DAC_OVERRIDE", "CHOWN", "FOWNER"}
+	for _, added := range c.CapAdd {
+		if c.Ambient && slices.Contains(toRoot, added.Value) {
+			return Answer{Yes, fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)}
+		}
+	}
+	return Answer{Certainty: No}
+}
+
+// remounts answers for a root that no read-only mount can stop.
+func remounts(c *launch.Container, root Answer) Answer {
+	for _, capability := range []launch.Capability{"SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"} {
+		if at, ok := c.Holds(capability); ok {
+			return Answer{root.Certainty, placed(at, fmt.Sprintf("root has %s, which no read-only mount stops", capability))}
+		}
+	}
+	if devices := c.RawDevices(); len(devices) > 0 {
+		return Answer{min(root.Certainty, Unknown), placed(devices[0].At, "root can write to a device of the host, past any read-only mount")}
+	}
+	return Answer{Certainty: No}
+}
+
+// launchDoubt returns Unknown if the launch has something that could turn a No into a Yes.
+func (s *Subject) launchDoubt() Answer {
+	c := s.Started()
+	if len(c.Unknown) > 0 {
+		return Answer{Unknown, placed(c.Unknown[0].At, c.Unknown[0].Value)}
+	}
+	if c.Extended.Value {
+		return Answer{Unknown, placed(c.Extended.At, "features install more on top of the image; check the running container")}
+	}
+	if pid := c.Namespace("pid"); pid.Shared() {
+		return Answer{Unknown, placed(pid.At, "the agent shares processes, and with them files, that are not in the image")}
+	}
+	if s.Launch != nil && len(s.Launch.unread) > 0 {
+		m := s.Launch.unread[0]
+		return Answer{Unknown, placed(m.At, "what is mounted at "+m.Target+" was not read")}
+	}
+	return Answer{Certainty: No}
+}

@@ -1,0 +1,25 @@
+package rules
+
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
+
+var engineSocket = &lint.Rule{
+	ID:      "engine-socket",
+	Summary: "The agent can command a container engine",
+	Doc: "Whoever reaches an engine can start a privileged container with any mount. That goes for a mounted " +
+		"socket, a folder above one, a Docker-in-Docker service on the agent's network, and a `DOCKER_HOST` " +
+		"on the network. A read-only mount does not stop a socket from answering.",
+	Repair:   "Removes the mount from the image's devcontainer label. A launch is yours to change.",
+	Bad:      "docker run -v /var/run/docker.sock:/var/run/docker.sock:ro agent",
+	Good:     "docker run -v ./project:/workspace agent",
+	Severity: lint.Critical,
+	Needs:    lint.NeedsNothing,
+	Run: func(p *lint.Pass) error {
+		for _, route := range inspect.Of(p).Started().EngineRoutes() {
+			reportSetting(p, route.At, lint.Finding{Message: route.Value, Advice: "take the engine away, and build or run containers outside the sandbox"})
+		}
+		return nil
+	},
+}

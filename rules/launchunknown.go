@@ -1,0 +1,25 @@
+package rules
+
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
+
+var launchUnknown = &lint.Rule{
+	ID:      "launch-unknown",
+	Summary: "The launch has a setting that cannot be judged",
+	Doc: "A flag that imgharden does not know could open the container, and so could the mounts of a container " +
+		"or pod that is defined elsewhere. Neither is guessed at, and neither verdict can then be `no`.",
+	Bad:      "docker run --volumes-from other agent",
+	Good:     "docker run -v data:/data agent",
+	Severity: lint.Medium,
+	Needs:    lint.NeedsLaunch,
+	Run: func(p *lint.Pass) error {
+		for _, setting := range inspect.Of(p).Started().Unknown {
+			reportSetting(p, setting.At, lint.Finding{
+				Message: setting.Value, Advice: "remove it, or check the running container, with container:NAME",
+			})
+		}
+		return nil
+	},
+}
