@@ -177,7 +177,8 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 // then counts instead of root's files. Only the MCP lock outlasts it.
 func displaceClaude(l *loader) {
 	override := l.Tools[deny.Override]
-	override.Cause = "the account's cache of server settings takes the policy's place, as " + override.Cause
+	override.Cause = "a cache of server settings in the account's home can take the policy's place (" + override.Cause + ")"
+	override.Price = "with " + claudeRefresh + ", Claude Code does not start while its settings server is out of reach"
 	l.Tools[deny.Override] = override
 
 	cache := bakedClaudeCache(l)

@@ -113,10 +113,12 @@ func (p codexPolicy) bypass() Status {
 	if place := p.limits("approval_policy", codexApprovals, "untrusted"); place != "" {
 		return off("commands must be approved, by " + place)
 	}
+	status := p.lacks(`the requirements do not limit `+codexApprovals+` to "untrusted"`, codexApprovals, `["untrusted"]`)
 	if pinned := p.managed.Get("approval_policy"); pinned != nil {
-		return on(p.managed.place(pinned)+" lets commands run unasked", need{p.managed, document.Set(`"untrusted"`, "approval_policy")})
+		status = on(p.managed.place(pinned)+" lets commands run unasked", need{p.managed, document.Set(`"untrusted"`, "approval_policy")})
 	}
-	return p.lacks(`the requirements do not limit `+codexApprovals+` to "untrusted"`, codexApprovals, `["untrusted"]`)
+	status.Price = "Codex now asks before each command that it does not know to be safe, and codex exec refuses those"
+	return status
 }
 
 // limits returns the place that keeps a setting within the safe values, or "". A managed value

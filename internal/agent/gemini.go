@@ -71,6 +71,10 @@ func loadGemini(l *loader) {
 		deny.MCP: p.mcp(), deny.Bypass: p.bypass(), deny.Hooks: p.hooks(),
 		deny.Override: off("no flag, variable or file of the account is known to displace its rules"),
 	}
+	if peers := l.Tools[deny.Peers]; peers.State != Off {
+		peers.Price = "without invoke_agent, Gemini CLI also loses its own sub-agents"
+		l.Tools[deny.Peers] = peers
+	}
 	if len(p.settings.Children()) > 0 {
 		l.Tools[deny.Override] = Status{State: On, Unenforceable: true, Cause: geminiRedirect + " replaces " + p.settings.path + ", and no policy can forbid that"}
 	}
@@ -254,7 +258,7 @@ func without(names, unwanted []string) []string {
 func (p geminiPolicy) bypass() Status {
 	ruled := p.denied("toolName = \"*\"\nmodes = [\"yolo\"]", geminiUse{"*", []string{"yolo"}})
 	if ruled.State == On {
-		ruled.Cause = "the rules do not deny every tool in yolo mode"
+		ruled.Cause, ruled.Price = "the rules do not deny every tool in yolo mode", "gemini --yolo still starts, but has no tools"
 	}
 	setting := p.settings.Get("security", "disableYoloMode")
 	return p.orSetting(ruled, setting, setting.Equals(true))
@@ -269,7 +273,9 @@ func (p geminiPolicy) mcp() Status {
 		if !slices.Contains(excluded, geminiNoServer) {
 			needs = append(needs, need{p.settings, document.Add([]string{geminiNoServer}, "mcp", "excluded")})
 		}
-		return on("mcp.allowed in the settings lets servers start", needs...)
+		status := on("mcp.allowed in the settings lets servers start", needs...)
+		status.Price = "Gemini CLI offers no MCP tool, but its account can still get a server to start"
+		return status
 	}
 	if ruled.State == Off {
 		return Status{State: Displaceable, Cause: "tools are " + ruled.Cause + "; the account can undo " + p.settings.place(allowed) + " and start servers"}
@@ -281,7 +287,9 @@ func (p geminiPolicy) hooks() Status {
 	if enabled := p.settings.Get("hooksConfig", "enabled"); enabled.Equals(false) {
 		return Status{State: Displaceable, Cause: "hooksConfig.enabled at " + p.settings.place(enabled)}
 	}
-	return on("the settings do not set hooksConfig.enabled to false", need{p.settings, document.Set("false", "hooksConfig", "enabled")})
+	status := on("the settings do not set hooksConfig.enabled to false", need{p.settings, document.Set("false", "hooksConfig", "enabled")})
+	status.Price = "Gemini CLI runs no hooks, managed ones included, unless its account sets " + geminiRedirect
+	return status
 }
 
 func geminiPriority(n *document.Node) (priority int, valid bool) {

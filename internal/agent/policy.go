@@ -32,6 +32,8 @@ type Status struct {
 	Cause string
 	// Unenforceable says that no policy is known to make this agent hold the denial.
 	Unenforceable bool
+	// Price is what else changes for the user once the word is denied, if anything does.
+	Price string
 
 	// needs are the changes that would deny the word as firmly as the agent allows.
 	needs []need
@@ -122,6 +124,14 @@ func (p *Policy) Lacks(denied deny.Set) (lacking, unenforceable []deny.Word) {
 		}
 	}
 	return lacking, unenforceable
+}
+
+// FileFor returns the file in which a denial of word would be written, or else the policy folder.
+func (p *Policy) FileFor(word deny.Word) string {
+	if needs := p.Tools[word].needs; len(needs) > 0 {
+		return needs[0].path
+	}
+	return p.Folder
 }
 
 // Deny returns the edits that make the words hold, and keep all else that the policy says. They

@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+var policyAllows = &lint.Rule{
+	ID:      "policy-allows",
+	Summary: "Something in --deny is not denied",
+	Doc: "Each agent that is installed or has a policy is judged by the policy that its account would really load. " +
+		"A word that nothing in the run can judge, or that an agent cannot enforce, fails too if it was named. " +
+		"Under `--deny all`, what an agent cannot enforce is `low`.",
+	Repair:   "Merges the denial into the agent's policy, in its own format, and keeps the rest of the text.",
+	Bad:      `RUN echo '{"allowedMcpServers": []}' >/etc/claude-code/managed-settings.json`,
+	Good:     `RUN echo '{"allowedMcpServers": [], "allowManagedMcpServersOnly": true}' >/etc/claude-code/managed-settings.json`,
+	Severity: lint.Medium,
+	Needs:    lint.NeedsNothing,
+	Run: func(p *lint.Pass) error {
+		s := inspect.Of(p)
+		for _, policy := range s.Policies {
+			if policy.InUse() {
+				reportAllowed(p, s, policy)
+			}
+		}
+		for _, word := range s.Deny {
+			if reason, advice := unjudged(s, word); reason != "" {
+				p.Report(lint.Finding{Message: fmt.Sprintf("--deny %s cannot be judged: %s", word, reason), Advice: advice, Key: string(word)})
+			}
+		}
+		return nil
+	},
+}
+
+func reportAllowed(p *lint.Pass, s *inspect.Subject, policy *agent.Policy) {
+	finding := func(word deny.Word, verdict string) lint.Finding {
+		return lint.Finding{
+			Message:  fmt.Sprintf("%s %s %s: %s", policy.Title, verdict, word, policy.Tools[word].Cause),
+			Location: edit.Location{Path: s.Tree.Resolve(policy.FileFor(word))}, Key: policy.Name + " " + string(word),
+		}
+	}
+	lacking, unenforceable := policy.Lacks(s.Deny)
+	for _, word := range lacking {
+		f := finding(word, "is not denied")
+		var err error
+		if f.Fix, err = denialFix(policy, word); err != nil {
+			f.Advice = fmt.Sprintf("mend the policy, or replace it with --policy %s=FILE (%v)", policy.Name, err)
+		}
+		p.Report(f)
+	}
+	for _, word := range unenforceable {
+		f := finding(word, "cannot be held to --deny")
+		if s.Deny.Named(word) {
+			f.Advice = "take " + policy.Title + " out of the image, or use --deny all, which asks each agent for what it can enforce"
+		} else {
+			f.Severity = lint.Low
+		}
+		p.Report(f)
+	}
+}
+
+var denialEffects = map[deny.Word]string{
+	deny.Web: "use the web tools", deny.MCP: "use the MCP servers", deny.Bypass: "skip the permission checks",
+	deny.Hooks: "add to the hooks", deny.Peers: "message other agents with the tools", deny.Override: "displace the policy",
+}
+
+func denialFix(policy *agent.Policy, word deny.Word) (*lint.Fix, error) {
+	edits, err := policy.Deny(word)
+	if err != nil {
+		return nil, err
+	}
+	return &lint.Fix{
+		Summary: fmt.Sprintf("makes the policy deny %s", word), Effect: denialEffects[word] + " of " + policy.Title,
+		Warning: policy.Tools[word].Price, Edits: edits,
+	}, nil
+}
+
+// unjudged says why nothing in the run covers a word, or returns no reason.
+func unjudged(s *inspect.Subject, word deny.Word) (reason, advice string) {
+	const giveLaunch = "check the run command, compose file or devcontainer.json that starts the image"
+	switch {
+	case word == deny.Egress && s.Launch == nil:
+		return "only a launch decides where the network leads", giveLaunch
+	case word == deny.All, word == deny.Egress, word == deny.Peers && s.Launch != nil:
+		return "", ""
+	case s.Image == nil:
+		return "the image was not opened", "check the image too"
+	case word == deny.Sudo, slices.ContainsFunc(s.Policies, (*agent.Policy).InUse):
+		return "", ""
+	}
+	return "the image has no known coding agent and no policy for one", "if the agent is installed later, give its policy with fix --policy AGENT=FILE"
+}
