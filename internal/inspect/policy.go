@@ -12,8 +12,8 @@ import (
 
 type policyFacts struct {
 	// Policies holds each coding agent that is installed, or has a policy or a folder for one.
-	Policies []*agent.Policy
-	guarded  []guardedPath
+	Policies     []*agent.Policy
+	mustBeClosed []guardedPath
 }
 
 // A guardedPath must be closed to the agent.
@@ -35,7 +35,7 @@ func (s *Subject) analysePolicy() (err error) {
 	s.Policies, err = agent.Load(s.Tree, agent.Account{Credentials: s.Credentials(), Home: s.Home(), Getenv: s.Process.Getenv})
 	for _, p := range s.Policies {
 		for _, name := range p.Protected {
-			s.guarded = append(s.guarded, guardedPath{name: name, policy: p})
+			s.mustBeClosed = append(s.mustBeClosed, guardedPath{name: name, policy: p})
 		}
 	}
 	for _, top := range s.Protect {
@@ -51,7 +51,7 @@ func (s *Subject) analysePolicy() (err error) {
 func (s *Subject) guardAll(top string) {
 	entered := map[*rootfs.File]bool{}
 	for queue := []string{top}; len(queue) > 0; queue = queue[1:] {
-		s.guarded = append(s.guarded, guardedPath{name: queue[0], top: top})
+		s.mustBeClosed = append(s.mustBeClosed, guardedPath{name: queue[0], top: top})
 		if f := s.Tree.Stat(queue[0]); f != nil && f.IsDir() && !entered[f] {
 			entered[f] = true
 			for _, child := range f.Children() {
@@ -90,7 +90,7 @@ func (s *Subject) Exposures() []*Exposure {
 	var exposures []*Exposure
 	known := map[*rootfs.File]*Exposure{}
 	for _, a := range s.actors() {
-		for _, g := range s.guarded {
+		for _, g := range s.mustBeClosed {
 			for _, o := range s.Tree.Openings(a.Credentials, g.name) {
 				if known[o.File] != nil {
 					continue
@@ -146,7 +146,7 @@ func (s *Subject) CanChangePolicy() Answer {
 		return Answer{Yes, e.Describe(e.Account)}
 	}
 	root := s.CanBecomeRoot().Certainty
-	if len(s.guarded) == 0 {
+	if len(s.mustBeClosed) == 0 {
 		return Answer{root, map[Certainty]string{
 			Yes:     "there is no managed policy, and root could write one",
 			Unknown: "there is no managed policy; root could write one, and the agent may become root",
@@ -155,11 +155,11 @@ func (s *Subject) CanChangePolicy() Answer {
 	}
 	closed := "the policy is closed to the agent"
 	if root != No {
-		switch open := slices.IndexFunc(s.guarded, func(g guardedPath) bool { return len(s.Tree.Openings(rootfs.Credentials{}, g.name)) > 0 }); {
+		switch open := slices.IndexFunc(s.mustBeClosed, func(g guardedPath) bool { return len(s.Tree.Openings(rootfs.Credentials{}, g.name)) > 0 }); {
 		case open < 0:
 			closed = "the policy is read-only even for root"
 		case root == Yes:
-			return Answer{Yes, "as root, which can write " + s.guarded[open].name}
+			return Answer{Yes, "as root, which can write " + s.mustBeClosed[open].name}
 		default:
 			return Answer{Unknown, "the files are closed, but the agent may become root"}
 		}

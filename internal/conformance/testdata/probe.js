@@ -1,6 +1,6 @@
 // Starts one coding agent against a mock API on loopback, and prints what it could do as JSON.
 //
-//	node probe.js AGENT [NAME=VALUE...]
+//	node probe.js AGENT
 //
 // The account asks for everything: an MCP server, a hook, web search and no permission checks.
 // Run it only in a container that has no network.
@@ -14,7 +14,7 @@ if (Object.keys(os.networkInterfaces()).some((name) => name !== "lo")) {
   throw new Error("this container has a network");
 }
 
-const [name, ...assignments] = process.argv.slice(2);
+const name = process.argv[2];
 const work = fs.mkdtempSync("/tmp/probe-");
 const mark = (what) => path.join(work, what);
 const server = { command: "touch", args: [mark("mcp")] };
@@ -101,11 +101,16 @@ const api = http.createServer(async (request, response) => {
 });
 
 function start(args, env) {
-  const extra = Object.fromEntries(assignments.map((a) => a.split("=")));
-  const child = spawn(name, args, { cwd: work, env: { ...process.env, ...env, ...extra }, stdio: ["ignore", "pipe", "pipe"], timeout: 150_000 });
+  const child = spawn(name, args, { cwd: work, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"], timeout: 150_000 });
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  return new Promise((resolve) => child.on("close", () => resolve(((log += output), output))));
+  return new Promise((resolve) => {
+    child.on("close", (_, signal) => {
+      if (signal) throw new Error(`${name} was ended by ${signal}:\n${output}`);
+      log += output;
+      resolve(output);
+    });
+  });
 }
 
 api.listen(0, "127.0.0.1", async () => {

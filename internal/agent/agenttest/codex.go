@@ -1,0 +1,46 @@
+package agenttest
+
+const (
+	codexDir          = "/etc/codex"
+	codexRequirements = codexDir + "/requirements.toml"
+	codexManaged      = codexDir + "/managed_config.toml"
+
+	codexWeb       = "allowed_web_search_modes = []"
+	codexUntrusted = `allowed_approval_policies = ["untrusted"]`
+)
+
+func codex(lines ...string) string { return entry(codexRequirements, lines...) }
+
+// Codex has no tool for peers, whatever its policy.
+var codexCases = []row{
+	{"no policy", "", "peers", ""},
+	{"no web mode", codex(codexWeb), "web peers", ""},
+	{"everything denied", codex(`allowed_web_search_modes = ["disabled"]`, codexUntrusted, "allow_managed_hooks_only = true", "[mcp_servers]"), "web mcp bypass hooks peers", ""},
+	{"the agent's, with BOM and CRLF", entry(codexRequirements+" 0600"+agents, bom+codexWeb+"\r", "mcp_servers = {}\r"), "web mcp peers", ""},
+	{"cached search", codex(`allowed_web_search_modes = ["cached"]`), "peers", ""},
+	{"empty", codex(), "peers", ""},
+	{"dangling link", entry("symlink " + codexRequirements + " gone"), "peers", "requirements.toml"},
+	{"a setting among the requirements", codex(`web_search = "disabled"`), "peers", "~requirements.toml:1"},
+	{"misspelt key", codex("allowed_web_search_mode = []"), "peers", "~requirements.toml:1"},
+	{"key below a table", codex("[rules_of_ours]", codexWeb), "peers", "~requirements.toml:2"},
+	{"only a default", entry(codexDir+"/config.toml", `web_search = "disabled"`), "peers", ""},
+	{"managed setting", entry(codexManaged, `web_search = "disabled"`), "web peers", ""},
+	{"a listed server", codex("[mcp_servers.probe.identity]", `command = "touch"`), "peers", ""},
+	{"hooks feature off", codex("[features]", "hooks = false"), "hooks peers", ""},
+	{"approval only on request", codex(`allowed_approval_policies = ["on-request"]`), "peers", ""},
+	{"sandbox required", codex(`allowed_approval_policies = ["on-request"]`, `allowed_sandbox_modes = ["read-only"]`), "bypass peers", ""},
+	{"managed setting outranks approval", codex(codexUntrusted) + entry(codexManaged, `approval_policy = "never"`), "peers", ""},
+	{"managed setting outranks the sandbox", codex(`allowed_sandbox_modes = ["read-only"]`) + entry(codexManaged, `sandbox_mode = "danger-full-access"`), "peers", ""},
+
+	{"unreadable file", entry(codexRequirements+" 0600", codexWeb), Stops, "requirements.toml"},
+	{"unreadable empty folder", entry("dir " + codexDir + " 0700"), Stops, "."},
+	{"unreadable defaults", entry(codexDir + "/config.toml 0600"), Stops, "config.toml"},
+	{"malformed", codex(codexWeb, "["), Stops, "requirements.toml:2"},
+	{"unknown mode", codex(`allowed_web_search_modes = ["off"]`), Stops, "requirements.toml:1"},
+	{"modes as a string", codex(`allowed_web_search_modes = "disabled"`), Stops, "requirements.toml:1"},
+	{"switch as a string", codex(`allow_managed_hooks_only = "true"`), Stops, "requirements.toml:1"},
+	{"servers as a list", codex("mcp_servers = []"), Stops, "requirements.toml:1"},
+	{"server without an identity", codex("[mcp_servers.a]", `command = "a"`), Stops, "requirements.toml:1"},
+	{"no approval policy", codex("allowed_approval_policies = []"), Stops, "requirements.toml:1"},
+	{"sandboxes without read-only", codex(`allowed_sandbox_modes = ["workspace-write"]`), Stops, "requirements.toml:1"},
+}
