@@ -117,7 +117,7 @@ func removal(file inspect.SecretFile, hits []secret.Hit) *lint.Fix {
 		return slices.ContainsFunc(hits, func(h secret.Hit) bool { return h.Remedy == remedy })
 	}
 	switch {
-	case file.Visible && (file.Package != "" || needs(secret.InArchive)):
+	case file.Visible && (file.Packaged && hits[0].Low != "" || needs(secret.InArchive)):
 		return nil
 	case needs(secret.DropFile), needs(secret.InArchive), file.Truncated && !file.Visible:
 		return &lint.Fix{Summary: "removes the file from its layer", Edits: []edit.Edit{edit.Purge{Entry: file.Entry}}}

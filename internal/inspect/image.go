@@ -35,11 +35,12 @@ type Image struct {
 	limits limit.Set
 	// packages holds package databases by depth, until more files are read.
 	packages map[int]*pkgdb.Database
+	installers map[int]bool
 }
 
 // Load reads an image. Progress may be nil.
 func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit.Set, progress layer.Progress) (*Image, error) {
-	image := &Image{store: store, limits: limits, Label: &launch.Label{}}
+	image := &Image{store: store, limits: limits, installers: map[int]bool{}, Label: &launch.Label{}}
 	var err error
 	if image.RawManifest, err = source.RawManifest(); err != nil {
 		return nil, err

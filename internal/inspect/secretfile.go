@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/layer"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -15,8 +14,8 @@ type SecretFile struct {
 	Path string
 	// Visible says that the content still has a name in the image.
 	Visible bool
-	// Package is the distribution package that shipped the file as it is.
-	Package string
+	// Packaged says that a distribution package shipped the file as it is.
+	Packaged bool
 	// The hits that are only low come last.
 	secret.Result
 }
@@ -30,11 +29,14 @@ func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
 	}
 	f.Visible, f.Hits = len(tree.Names(entry)) > 0, slices.Clone(f.Hits)
 	if slices.ContainsFunc(f.Hits, func(h secret.Hit) bool { return h.Low == "" }) {
-		f.Package = s.Image.shipper(entry, func() (layer.Sums, error) { return l.Sums(entry.Index) })
-	}
-	for i := range f.Hits {
-		if f.Package != "" {
-			f.Hits[i].Low = "the package " + f.Package + " ships it"
+		name, shipped := s.Image.shipper(entry)
+		for i, hit := range f.Hits {
+			switch {
+			case shipped && name != "":
+				f.Hits[i].Low, f.Packaged = "the package "+name+" ships it", true
+			case shipped && !hit.Provider && !strings.Contains(f.Path, "bin/"):
+				f.Hits[i].Low, f.Packaged = "it came with an RPM transaction, among the packaged libraries", true
+			}
 		}
 	}
 	slices.SortStableFunc(f.Hits, func(a, b secret.Hit) int { return strings.Compare(a.Low, b.Low) })

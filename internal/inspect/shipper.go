@@ -1,30 +1,43 @@
 package inspect
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/imgharden/imgharden/internal/layer"
 	"github.com/imgharden/imgharden/internal/pkgdb"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// shipper returns the package that shipped an entry unchanged, or "".
+// shipper returns the package that shipped an entry unchanged. As in [pkgdb.Database.Shipped],
+// the name is empty on an RPM image, where no checksum vouches for the file.
 //
 // After an upgrade or a removal, the image's package database no longer knows the old file, which
 // is still in its layer. So the database is also asked as it stood when that layer was added.
-func (i *Image) shipper(entry edit.Entry, sums func() (layer.Sums, error)) string {
-	for _, depth := range []int{len(i.Layers), entry.Layer + 1} {
-		if name, ok := i.packagesAt(depth).Shipped(i.Tree.PathOf(entry), sums); ok {
-			return name
-		}
-		if f := i.Tree.Lstat(i.Tree.PathOf(entry)); f != nil && f.Data == entry && i.hasPackageDatabase() {
-			break
-		}
+func (i *Image) shipper(entry edit.Entry) (name string, ok bool) {
+	l, path := i.Layers[entry.Layer], i.Tree.PathOf(entry)
+	sums := func() (layer.Sums, error) { return l.Sums(entry.Index) }
+	name, ok = i.packagesAt(len(i.Layers)).Shipped(path, sums)
+	if name == "" && !i.installsPackages(entry.Layer) {
+		return "", false
 	}
-	return ""
+	if !ok {
+		return i.packagesAt(entry.Layer+1).Shipped(path, sums)
+	}
+	return name, ok
 }
 
-func (i *Image) hasPackageDatabase() bool {
-	return len(i.Tree.ReadDir("/var/lib/dpkg/info")) > 0 || i.Tree.Stat("/lib/apk/db/installed") != nil
+// installsPackages reports whether a layer writes to a package database.
+func (i *Image) installsPackages(index int) bool {
+	if installs, known := i.installers[index]; known {
+		return installs
+	}
+	folders := []string{"/var/lib/dpkg/", "/lib/apk/db/", "/usr/lib/apk/db/", "/var/lib/rpm/", "/var/lib/rpmmanifest/", "/usr/lib/sysimage/rpm/"}
+	i.installers[index] = slices.ContainsFunc(i.Layers[index].Entries, func(e layer.Entry) bool {
+		return e.Size > 0 && slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(e.Path, folder) })
+	})
+	return i.installers[index]
 }
 
 // packagesAt returns the package database of the lowest layers.

@@ -47,7 +47,7 @@ var definitions = map[Name]definition{
 	ConfigSize:       {8 * units.MiB, true, "Size of one image config"},
 	Manifests:        {256, false, "Manifests below one index, at any depth"},
 	Layers:           {512, false, "Layers in one image"},
-	Entries:          {1_500_000, false, "Tar entries in one image"},
+	Entries:          {1_000_000, false, "Tar entries in one image"},
 	IndexSize:        {128 * units.MiB, true, "Names, attributes and small files of one image that are held in memory"},
 	PathLength:       {4096, false, "Bytes in one path or link target"},
 	LinkDepth:        {255, false, "Symbolic links followed to place one entry"},
