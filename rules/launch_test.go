@@ -1,0 +1,143 @@
+package rules
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// TestLaunchFixtures runs the launch rules on testdata/launch. A fixture's files are the user's,
+// and its comment holds cases, with a blank line between them:
+//
+//	# a comment
+//	launch WORDS...                     a command, or the path of a compose file or devcontainer.json
+//	agents NAME...                      the services that are agents; the first is checked
+//	image FILE                          the image, in the form of package imagetest with "== directive =="
+//	deny WORDS, protect PATH            options
+//	want SEVERITY RULE [PATH:LINE]      one line per finding; any other finding fails the test
+//	root ANSWER, policy ANSWER          the verdicts
+//	says TEXT                           some message, reason, note or tool holds TEXT
+func TestLaunchFixtures(t *testing.T) {
+	names, _ := filepath.Glob("../testdata/launch/*.txtar")
+	for _, rule := range launchRules {
+		if !slices.Contains(names, filepath.Join("../testdata/launch", rule.ID+".txtar")) {
+			t.Errorf("%s has no fixture", rule.ID)
+		}
+	}
+	for _, name := range names {
+		archive, err := txtar.ParseFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			if err := txtar.Write(archive, "."); err != nil {
+				t.Fatal(err)
+			}
+			for text := range strings.SplitSeq(strings.TrimSpace(string(archive.Comment)), "\n\n") {
+				parseLaunchCase(t, text).run(t)
+			}
+		})
+	}
+}
+
+type launchCase struct {
+	text  string
+	lines map[string][]string
+}
+
+func parseLaunchCase(t *testing.T, text string) launchCase {
+	c := launchCase{text, map[string][]string{}}
+	for line := range strings.Lines(text) {
+		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !slices.Contains(strings.Fields("# launch agents image deny protect want root policy says"), word) {
+			t.Fatalf("unknown line %q", line)
+		}
+		c.lines[word] = append(c.lines[word], rest)
+	}
+	return c
+}
+
+func (c launchCase) words(name string) []string { return strings.Fields(strings.Join(c.lines[name], " ")) }
+
+func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
+	words := c.words("launch")
+	switch {
+	case len(words) == 0:
+		return nil, nil
+	case strings.HasSuffix(words[0], ".json"):
+		return lint.ReadDevContainer(t.Context(), words[0], lint.Options{})
+	case len(words) == 1:
+		words = []string{"docker", "compose", "-f", words[0]}
+	}
+	launches, err := lint.ParseRunCommand(t.Context(), words, lint.Options{})
+	if err != nil {
+		return nil, err
+	}
+	checked := launches[0]
+	if agents := c.words("agents"); len(agents) > 0 {
+		for _, l := range launches {
+			if l.SetAgent(slices.Contains(agents, l.Name())); l.Name() == agents[0] {
+				checked = l
+			}
+		}
+	}
+	return checked, nil
+}
+
+func (c launchCase) check(t *testing.T) (*lint.Report, error) {
+	l, err := c.launch(t)
+	if err != nil {
+		return nil, err
+	}
+	target := lint.Target{Launch: l}
+	var image string
+	for _, name := range c.words("image") {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		image += string(text)
+		target.Image = imagetest.Image(t, strings.NewReplacer("== ", "-- ", " ==\n", " --\n").Replace(image))
+	}
+	return lint.Check(t.Context(), target, launchRules, lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]})
+}
+
+func (c launchCase) run(t *testing.T) {
+	report, err := c.check(t)
+	if err != nil {
+		t.Fatalf("%v in:\n%s", err, c.text)
+	}
+	result := report.Targets[0]
+	said := fmt.Sprintln(result.Agent, result.Verdict, result.Notes, result.CodingAgents)
+	var got []string
+	for _, f := range result.Findings {
+		line := fmt.Sprint(f.Severity, " ", f.Rule)
+		if f.Local {
+			line += fmt.Sprintf(" %s:%d", f.Path, f.Line)
+		}
+		got, said = append(got, line), said+fmt.Sprintln(line, f.Message)
+	}
+	if diff := cmp.Diff(slices.Sorted(slices.Values(c.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
+		t.Errorf("%s\n\nfindings (-want +got):\n%s%s", c.text, diff, said)
+	}
+	for word, answer := range map[string]lint.Answer{"root": result.Verdict.CanBecomeRoot, "policy": result.Verdict.CanChangePolicy} {
+		if want := c.lines[word]; want != nil && want[0] != string(answer) {
+			t.Errorf("%s\n\n%s is %s:\n%s", c.text, word, answer, said)
+		}
+	}
+	for _, text := range c.lines["says"] {
+		if !strings.Contains(said, text) {
+			t.Errorf("%s\n\nthe report says only:\n%s", c.text, said)
+		}
+	}
+}
