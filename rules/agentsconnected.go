@@ -67,17 +67,21 @@ func reportStrangers(p *lint.Pass, c *launch.Container) {
 	}
 }
 
+// reportGoBetweens reports the services that are on the networks of two agents which are otherwise apart.
 func reportGoBetweens(p *lint.Pass, c *launch.Container) {
+	apart := slices.DeleteFunc(c.Peers(), func(peer *launch.Container) bool { return len(c.Channels(peer)) > 0 })
 	for _, service := range c.Neighbours {
-		mine := c.Channels(service)
-		i := slices.IndexFunc(c.Peers(), func(peer *launch.Container) bool {
-			return len(peer.Channels(service)) > 0 && len(c.Channels(peer)) == 0
-		})
-		if !service.Agent && len(mine) > 0 && i >= 0 {
-			reportSetting(p, mine[0].At, lint.Finding{
-				Severity: lint.Low, Message: fmt.Sprintf("the agent and %s both reach %s", c.Peers()[i].Name, service.Name),
-				Advice: "make sure that it passes nothing between them, or give each its own",
-			})
+		network, shared := c.SharedNetwork(service)
+		if service.Agent || !shared {
+			continue
+		}
+		for _, peer := range apart {
+			if _, ok := peer.SharedNetwork(service); ok {
+				reportSetting(p, network.At, lint.Finding{
+					Severity: lint.Low, Message: fmt.Sprintf("the agent and %s both reach %s", peer.Name, service.Name),
+					Advice: "make sure that it passes nothing between them, or give each its own",
+				})
+			}
 		}
 	}
 }
