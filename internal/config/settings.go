@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/limit"
@@ -183,11 +184,18 @@ func (p parser) addService(name string) error {
 	return nil
 }
 
-func (p parser) addPolicy(agent, name string) error {
+func (p parser) addPolicy(agentName, name string) error {
+	a, err := agent.Named(agentName)
+	if err != nil {
+		return err
+	}
+	if p.file.Policies[a.Name] != "" {
+		return fault.WithHint(fmt.Errorf("%s has two policies", a.Name), "merge them into one file")
+	}
 	if p.file.Policies == nil {
 		p.file.Policies = map[string]string{}
 	}
-	p.file.Policies[agent] = p.resolve(name)
+	p.file.Policies[a.Name] = p.resolve(name)
 	return nil
 }
 

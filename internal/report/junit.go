@@ -55,7 +55,7 @@ func writeJUnit(out *bytes.Buffer, run Run) error {
 			cases = append(cases, findingCase(f, run.Report.FailOn))
 		}
 		for _, cause := range run.plan(i).Breaks {
-			cases = append(cases, junitCase{Name: "start-up survives the repair", Failure: &junitProblem{Message: Safe(cause)}})
+			cases = append(cases, breakCase(cause, run.stoppedByBreak()))
 		}
 		doc.add(title(t), cases...)
 	}
@@ -109,6 +109,16 @@ func findingCase(f lint.Finding, gate lint.Severity) junitCase {
 		c.Skipped, c.Output = &junitProblem{Message: Safe(ignoredNote(f))}, text
 	default:
 		c.Output = text
+	}
+	return c
+}
+
+func breakCase(cause string, stopped bool) junitCase {
+	c := junitCase{Name: "start-up survives the repair"}
+	if stopped {
+		c.Failure = &junitProblem{Message: Safe(cause)}
+	} else {
+		c.Skipped = &junitProblem{Message: Safe("accepted with --force: " + cause)}
 	}
 	return c
 }

@@ -56,7 +56,7 @@ func (run Run) tally() string {
 	if run.Fix != nil {
 		text += " after the repair"
 	}
-	if run.Fix != nil && run.Fix.BreaksStartUp() {
+	if run.stoppedByBreak() {
 		text = "start-up would break; " + text
 	}
 	below := bySeverity(filtered(run.findings(), func(f lint.Finding) bool { return f.Ignored == nil && !run.fails(f) }))
@@ -117,19 +117,18 @@ func (run Run) repairSteps() (steps []step) {
 // fixSteps says what was written, or why nothing was and how to go on.
 func (run Run) fixSteps() (steps []step) {
 	fix := run.Fix
-	publishable := fix.Image != nil || fix.Index != nil
 	changed := slices.ContainsFunc(fix.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 })
 	output := secret.Mask(fix.Output)
 	switch {
-	case fix.Written && !run.passed():
+	case fix.Written && (!run.Report.Passed() || fix.BreaksStartUp()):
 		steps = []step{{"Written all the same, because of --force:", output}}
 	case fix.Written && !changed:
 		steps = []step{{"Nothing to repair. Copied unchanged to", output}}
 	case fix.Written:
 		steps = []step{{"Wrote", output}}
-	case fix.DryRun && publishable && output != "":
+	case fix.DryRun && fix.publishable() && output != "":
 		return []step{{"Dry run: nothing was written. A real run would write", output}}
-	case fix.DryRun && (publishable || len(run.Failures) > 0):
+	case fix.DryRun && fix.publishable():
 		return []step{{text: "Dry run: nothing was written."}}
 	case fix.DryRun:
 		return append([]step{{text: "Dry run: nothing was written. A real run would stop here too."}}, run.waysOn()...)

@@ -115,10 +115,17 @@ func (run Run) prepared() Run {
 	return run
 }
 
-// passed reports whether the run finished, and has nothing to hold against its targets.
+// passed reports whether the command exits 0.
 func (run Run) passed() bool {
-	return len(run.Failures) == 0 && run.Report.Passed() && (run.Fix == nil || !run.Fix.BreaksStartUp())
+	return len(run.Failures) == 0 && run.Report.Passed() && !run.stoppedByBreak()
 }
+
+// stoppedByBreak reports whether start-up would break, without --force to accept that.
+func (run Run) stoppedByBreak() bool {
+	return run.Fix != nil && run.Fix.BreaksStartUp() && !run.Fix.publishable()
+}
+
+func (f *Fix) publishable() bool { return f.Image != nil || f.Index != nil }
 
 // plan returns what fix did to the target with the given index. It is empty for a check.
 func (run Run) plan(target int) rewrite.Plan {
