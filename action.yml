@@ -55,7 +55,7 @@ runs:
       run: |
         unset GOOS GOARCH GOFLAGS
         executable=$RUNNER_TEMP/imgharden$(go env GOEXE)
-        CGO_ENABLED=0 GOTOOLCHAIN=auto GOWORK=off \
+        GOTOOLCHAIN=auto GOWORK=off \
           go -C "$GITHUB_ACTION_PATH" build -buildvcs=false -o "$executable" ./cmd/imgharden
         echo "executable=$executable" >>"$GITHUB_OUTPUT"
 

@@ -27,6 +27,7 @@ type Destination struct {
 	path, ref string
 	source    *Source
 	options   Options
+	client    *registry.Client
 }
 
 var errOverwrite = fault.WithHint(errors.New("the output would overwrite the source"), "choose another --output: the source is never changed")
@@ -109,7 +110,7 @@ func (d *Destination) parsePath(text string) error {
 		return errOverwrite
 	}
 	if d.transport == ociLayout {
-		return archive.CheckLayout(d.path, d.options.Limits)
+		return archive.CheckLayout(d.path, d.ref, d.options.Limits)
 	}
 	return archive.CheckFile(d.path)
 }
@@ -150,9 +151,18 @@ func (d *Destination) String() string {
 
 // Platform returns the one platform that the destination takes, or nil if it takes them all.
 // An engine takes its own, unless the user or a source with a single image names another.
+// An engine or a registry that is out of reach, or refuses the login, fails here, before any work.
 func (d *Destination) Platform(ctx context.Context) (*v1.Platform, error) {
-	if d.transport != inEngine {
+	if d.isFile() {
 		return nil, nil
+	}
+	if d.transport == inRegistry {
+		client, err := d.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer client.Close()
+		return nil, client.CheckLogin(ctx)
 	}
 	client, err := engine.Connect(ctx)
 	if err != nil {
@@ -160,6 +170,14 @@ func (d *Destination) Platform(ctx context.Context) (*v1.Platform, error) {
 	}
 	defer client.Close()
 	return d.enginePlatform(ctx, client, d.source.Artifact)
+}
+
+// connect keeps its client, so that a credential helper is asked once.
+func (d *Destination) connect(ctx context.Context) (_ *registry.Client, err error) {
+	if d.client == nil {
+		d.client, err = registry.Connect(ctx, d.tag.Context(), d.options.registry())
+	}
+	return d.client, err
 }
 
 func (d *Destination) enginePlatform(ctx context.Context, client *engine.Client, a oci.Artifact) (*v1.Platform, error) {

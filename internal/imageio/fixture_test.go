@@ -76,6 +76,9 @@ func tryWrite(t *testing.T, name string, source *Source, a oci.Artifact, o Optio
 	if err != nil {
 		return Written{}, err
 	}
+	if _, err := d.Platform(t.Context()); err != nil {
+		return Written{}, err
+	}
 	return d.Write(t.Context(), a)
 }
 

@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/suggest"
 )
 
 // A transport is the prefix that says where an image lies.
@@ -37,9 +37,30 @@ func splitTransport(text string) (t transport, rest string, err error) {
 		}
 	}
 	if rest == "" {
-		err = fault.WithHint(fmt.Errorf("%q names no image", text), nameHint)
+		return t, rest, fault.WithHint(fmt.Errorf("%q names no image", text), nameHint)
+	}
+	if t == bare && !exists(text) {
+		err = rejectMistypedTransport(text)
 	}
 	return t, rest, err
+}
+
+// rejectMistypedTransport catches what would else be looked up in a registry as NAME:TAG.
+func rejectMistypedTransport(text string) error {
+	prefix, _, ok := strings.Cut(text, ":")
+	unknown := fmt.Errorf("%q is not a known transport", prefix+":")
+	for _, known := range []transport{inEngine, dockerArchive, ociArchive} {
+		if ok && levenshtein.ComputeDistance(prefix+":", string(known)) <= 2 {
+			return fault.WithHint(unknown, "did you mean %s?", known)
+		}
+	}
+	switch {
+	case strings.HasPrefix(text, "http://"), strings.HasPrefix(text, "https://"):
+		return fault.WithHint(unknown, "write docker:// in its place")
+	case ok && prefix == "containers-storage":
+		return fault.WithHint(unknown, "start podman's socket and use docker-daemon:, or pipe podman save to -")
+	}
+	return nil
 }
 
 // splitPath splits PATH[:REF]. A colon belongs to the path where the file system shows that it does.
@@ -64,7 +85,7 @@ func exists(path string) bool {
 
 var (
 	// pathLike matches what is surely meant as a file, and must not be looked up in a registry.
-	pathLike = regexp.MustCompile(`^[./~\\]|^[A-Za-z]:[\\/]|/$|^[^:@]*\.(tar|tgz|gz|zst|oci)$`)
+	pathLike = regexp.MustCompile(`^[./~\\]|^[A-Za-z]:[\\/]|/$|^[^:@]*\.(tar|tgz|gz|zst|oci|json|ya?ml|[dD]ockerfile)$|(^|/)(Docker|Container)file[^/:]*$`)
 	imageID  = regexp.MustCompile(`^(sha256:[0-9a-f]{4,64}|[0-9a-f]{64})$`)
 	hasLogin = regexp.MustCompile(`^(\w+://)?[^/]*:[^/]*@[^/]*/`)
 	// layoutRef is the grammar of a tag in the OCI image specification.
@@ -84,14 +105,7 @@ func parseReference(text string) (name.Reference, error) {
 			return ref, nil
 		}
 	}
-	hint := nameHint
-	prefix, _, cut := strings.Cut(text, ":")
-	if best, ok := suggest.Closest(prefix+":", transports); ok && cut {
-		hint = fmt.Sprintf("did you mean %s?", best)
-	} else if prefix == "http" || prefix == "https" {
-		hint = "write docker:// in place of " + prefix + "://"
-	}
-	return nil, fault.WithHint(fmt.Errorf("%q is not a valid image name", text), "%s", hint)
+	return nil, fault.WithHint(fmt.Errorf("%q is not a valid image name", text), nameHint)
 }
 
 // parseTag reads the name of an output, and spells out the tag that it implies.

@@ -194,7 +194,9 @@ func TestForeignLayersAreFetchedOnlyWhenAsked(t *testing.T) {
 	desc := must.Get(single("far").Manifest()).Layers[0]
 	desc.URLs = []string{server.URL}
 	write(t, "oci:image", ocitest.Image("linux/amd64", oci.NewLayer(desc, must.Get(layer.DiffID()), layer.Compressed)))
-	must.Do(os.Remove(blobFile("image", layer)))
+	write(t, "oci:windows", ocitest.Image("windows/amd64", oci.NewLayer(desc, must.Get(layer.DiffID()), layer.Compressed)))
+	must.Do(errors.Join(os.Remove(blobFile("image", layer)), os.Remove(blobFile("windows", layer))))
+	ocitest.WantError(t, tryRead(t, "windows", Options{}), "Windows image")
 	ocitest.WantError(t, tryRead(t, "image", Options{}), "incomplete", "--foreign-layers")
 	if requests.Load() != 0 {
 		t.Error("the URL was followed unasked")
@@ -233,7 +235,9 @@ func TestBadNames(t *testing.T) {
 		"./none":                                "cannot open ./none",
 		"-":                                     "standard input",
 		"Agent":                                 "not a valid image name",
-		"docker-archiv:/tmp/a b":                "did you mean docker-archive:",
+		"compose.yaml":                          "cannot open compose.yaml",
+		"build/Dockerfile.dev":                  "cannot open build/",
+		"docker-archiv:image.tar":               "did you mean docker-archive:",
 		"https://127.0.0.1/a":                   "write docker://",
 		"docker://me:secret@127.0.0.1/a":        "cannot hold a login",
 		"docker-daemon:agent":                   "cannot reach the container engine",

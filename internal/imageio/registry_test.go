@@ -23,6 +23,8 @@ func TestRegistry(t *testing.T) {
 	lab.WriteFile(t, filepath.Join(home, ".docker/config.json"), lab.AuthJSON(registry.Host, registry.User, "wrong"))
 	_, err := tryWrite(t, at+"/team/agent", nil, single("a"), Options{})
 	ocitest.WantError(t, err, "refused the login", "401")
+	_, err = must.Get(ParseDestination(at+"/team/agent", nil, Options{})).Platform(t.Context())
+	ocitest.WantError(t, err, "refused the login")
 	registry.Login(t, home)
 
 	t.Run("an index is kept", func(t *testing.T) {

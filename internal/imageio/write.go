@@ -14,7 +14,6 @@ import (
 	"github.com/imgharden/imgharden/internal/imageio/archive"
 	"github.com/imgharden/imgharden/internal/imageio/blob"
 	"github.com/imgharden/imgharden/internal/imageio/engine"
-	"github.com/imgharden/imgharden/internal/imageio/registry"
 	"github.com/imgharden/imgharden/internal/oci"
 )
 
@@ -43,7 +42,7 @@ func (d *Destination) Write(ctx context.Context, a oci.Artifact) (Written, error
 		err = w.layout(ctx, a)
 	}
 	if err != nil {
-		return Written{}, cmp.Or(ctx.Err(), fmt.Errorf("writing %s: %w", d, err))
+		return Written{}, cmp.Or(ctx.Err(), err)
 	}
 	return w.Written, nil
 }
@@ -94,7 +93,7 @@ func (w *writer) layout(ctx context.Context, a oci.Artifact) error {
 }
 
 func (w *writer) push(ctx context.Context, a oci.Artifact) error {
-	client, err := registry.Connect(ctx, w.tag.Context(), w.options.registry())
+	client, err := w.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -164,12 +164,14 @@ func TestTheSourceIsNeverOverwritten(t *testing.T) {
 func TestBadOutputsFailEarly(t *testing.T) {
 	workIn(t)
 	write(t, "oci:image:v1", single("a"))
+	write(t, "oci:other:v1", single("a"))
 	lab.WriteFile(t, "project/main.go", "")
 	for name, want := range map[string]string{
 		"":                        "--output",
 		"-":                       "standard output",
 		"out.tar":                 "docker-archive:out.tar",
 		"Agent":                   "not a valid image name",
+		"oci:other":               "name a tag",
 		"oci:project":             "neither an OCI layout",
 		"oci:project/main.go":     "neither an OCI layout",
 		"oci:out:a b":             "not a valid tag",

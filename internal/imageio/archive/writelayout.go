@@ -23,7 +23,7 @@ import (
 )
 
 // CheckLayout says whether [WriteLayout] can be expected to work.
-func CheckLayout(path string, limits limit.Set) error {
+func CheckLayout(path, ref string, limits limit.Set) error {
 	if !exists(path) {
 		return checkWritable(filepath.Dir(Resolve(path)))
 	}
@@ -34,14 +34,15 @@ func CheckLayout(path string, limits limit.Set) error {
 	if err != nil || slices.ContainsFunc(held, isOther) && !isLayout(path) {
 		return fault.WithHint(fmt.Errorf("%s exists, and is neither an OCI layout nor an empty folder", path), "choose another --output")
 	}
-	if _, err := indexWith(path, v1.Descriptor{}, limits); err != nil {
+	if _, err := indexWith(path, withRef(v1.Descriptor{}, ref), limits); err != nil {
 		return err
 	}
 	return checkWritable(path)
 }
 
 // WriteLayout adds a bundle to the layout at path, which it creates if need be. The bundle takes
-// the place of the entry with the same ref, or of those that have none, and all others stay.
+// the place of the entry with the same ref, and all others stay. A layout without tags is replaced
+// by a bundle without one.
 func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, limits limit.Set) error {
 	path = Resolve(path)
 	isNew := !exists(path)
@@ -168,7 +169,11 @@ func indexWith(layout string, root v1.Descriptor, limits limit.Set) ([]byte, err
 	var kept []any
 	ref := root.Annotations[refAnnotation]
 	for i, e := range old.entries() {
-		if replaced := e.answersTo(ref) || ref == "" && len(e.names) == 0 && !e.attached; !replaced {
+		if ref == "" && len(e.names) > 0 {
+			return nil, fault.WithHint(errors.New("the output is a layout with tagged images, among which one without a tag would be lost"),
+				"name a tag, as in oci:DIR:hardened")
+		}
+		if ref != "" && !e.answersTo(ref) {
 			kept = append(kept, list.Manifests[i])
 		}
 	}

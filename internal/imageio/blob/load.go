@@ -84,30 +84,35 @@ func (l Loader) image(raw []byte) (v1.Image, error) {
 		if i < len(diffIDs) {
 			diffID = diffIDs[i]
 		}
-		if layers[i], err = l.layer(desc, diffID); err != nil {
+		if desc.Digest.Hex == "" || desc.Size < 0 {
+			return nil, Damaged(errors.New("a layer of the manifest lacks its digest or size"))
+		}
+		layers[i] = oci.NewLayer(desc, diffID, func() (io.ReadCloser, error) { return l.openLayer(desc) })
+		if l.Repository != nil {
+			layers[i] = remoteLayer{layers[i], l.Repository}
+		} else if err := l.probe(desc); err != nil && !isForWindows(rawConfig) {
 			return nil, err
 		}
 	}
 	return oci.NewImage(raw, rawConfig, layers)
 }
 
-func (l Loader) layer(desc v1.Descriptor, diffID v1.Hash) (v1.Layer, error) {
-	if desc.Digest.Hex == "" || desc.Size < 0 {
-		return nil, Damaged(errors.New("a layer of the manifest lacks its digest or size"))
-	}
-	layer := oci.NewLayer(desc, diffID, func() (io.ReadCloser, error) { return l.openLayer(desc) })
-	if l.Repository != nil {
-		return remoteLayer{layer, l.Repository}, nil
-	}
+// probe is the one chance to see that a local layer is gone or cut, as a cached one is never read.
+func (l Loader) probe(desc v1.Descriptor) error {
 	if len(desc.URLs) > 0 && l.Foreign != nil {
-		return layer, nil
+		return nil
 	}
-	// A cached layer is never read, so this is the one chance to see that its file is gone or cut.
 	file, err := l.openLayer(desc)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return layer, file.Close()
+	return file.Close()
+}
+
+// isForWindows spares the user a hunt for the foreign layers of an image that will be refused anyway.
+func isForWindows(rawConfig []byte) bool {
+	var config struct{ OS string }
+	return json.Unmarshal(rawConfig, &config) == nil && config.OS == "windows"
 }
 
 func (l Loader) openLayer(desc v1.Descriptor) (io.ReadCloser, error) {

@@ -68,7 +68,7 @@ func Connect(ctx context.Context, repository name.Repository, o Options) (*Clien
 	return c, nil
 }
 
-// Close ends the client's idle connections.
+// Close ends the client's idle connections. It can be used again after that.
 func (c *Client) Close() error {
 	c.wire.base.CloseIdleConnections()
 	return nil

@@ -19,6 +19,20 @@ import (
 	"github.com/imgharden/imgharden/internal/imageio/blob"
 )
 
+// CheckLogin sees that the registry takes the login for a push, and changes nothing in it.
+func (c *Client) CheckLogin(ctx context.Context) error {
+	c.login.need(c.repository.Scope(transport.PushScope))
+	// A token for one repository need not open any other path, so getting it is the whole test.
+	if _, err := c.login.authorization(ctx); err != nil || !strings.EqualFold(c.login.challenge.Scheme, "basic") {
+		return c.explain(err)
+	}
+	response, err := send(ctx, c.http, http.MethodGet, c.scheme+"://"+c.repository.RegistryStr()+"/v2/", nil, http.StatusOK)
+	if err != nil {
+		return c.explain(err)
+	}
+	return response.Body.Close()
+}
+
 // Push uploads a bundle. The tag is set by the last request, so a push that fails moves none.
 func (c *Client) Push(ctx context.Context, tag name.Tag, bundle blob.Bundle) error {
 	for _, b := range bundle.Blobs {
