@@ -25,7 +25,7 @@ func (st *stream) openArchives() {
 	case c.format != noContainer && c.format != zipFormat && c.format != packageFormat:
 		passed = st.open(opening{0, c})
 	}
-	unopened := st.container.format == unopenedFormat
+	st.unopened = st.container.format == unopenedFormat
 	for st.scanner.failure == nil {
 		if len(st.openings) == 0 {
 			if st.served = st.searched; !st.advance() {
@@ -38,9 +38,9 @@ func (st *stream) openArchives() {
 		case next.offset < passed:
 		case next.format != unopenedFormat:
 			passed = st.open(next)
-		case !unopened:
+		case !st.unopened:
 			st.gap(next.name + " is not opened")
-			unopened = true
+			st.unopened = true
 		}
 	}
 }
@@ -48,7 +48,7 @@ func (st *stream) openArchives() {
 // open scans what an opening holds, and returns where that ends.
 func (st *stream) open(o opening) int64 {
 	// In the middle of a file, chance or a program's constants can spell a header.
-	st.guessing = o.offset > 0 && st.container.format != packageFormat && (st.container.format != zipFormat || o.format != zipFormat)
+	st.guessing = o.offset > 0 && !st.expects(o.format)
 	source := st.readerAt(o.offset)
 	var err error
 	switch o.format {
@@ -62,16 +62,19 @@ func (st *stream) open(o opening) int64 {
 	default:
 		err = st.openCompressed(source)
 	}
-	switch passed, isLimit := errors.AsType[*limit.Error](err); {
+	switch _, isLimit := errors.AsType[*limit.Error](err); {
 	case err == nil, st.guessing:
-	case isLimit && o.offset == 0:
-		st.scanner.fail(passed)
-	case isLimit:
-		st.gap(o.name + " with too large a window is not opened")
+	case isLimit: // a declared size, which test data gets wrong on purpose
+		st.gap(o.name + " past the limit " + string(limit.DecoderMemory) + " is not opened")
 	case !st.doubtful:
 		st.gap("corrupt " + o.name)
 	}
 	return max(st.position(), o.offset+1)
+}
+
+// expects says whether the stream's own format has parts of another.
+func (st *stream) expects(part format) bool {
+	return st.container.format == zipFormat && part == zipFormat || st.container.format == packageFormat && part == compressedFormat && !st.unopened
 }
 
 func (st *stream) gap(reason string) { st.scanner.addGap(st.member, reason) }
@@ -99,6 +102,7 @@ func (st *stream) scanMember(name string, source io.Reader, inflated bool) error
 }
 
 func (st *stream) memberName(name string) string {
+	name = name[:min(len(name), maxToken+maxMember)] // enough to mask what will be shown
 	if st.member == "" {
 		return name
 	}

@@ -55,7 +55,7 @@ var automata = func() (table [256]uint64) {
 func encodedText(run []byte) int {
 	var state uint64
 	for i, c := range run {
-		if state = (state<<1 | automataStart) & automata[c]; state&automataEnd != 0 {
+		if state = (2*state + automataStart) & automata[c]; state&automataEnd != 0 {
 			return i + 1
 		}
 	}
@@ -67,7 +67,7 @@ func (s *search) base64(run span) {
 	if s.depth == maxEncodings {
 		return
 	}
-	if run.start >= s.decodedTo && (hasAt(s.text, run.start, "H4sI") || hasAt(s.text, run.start, "KLUv/")) {
+	if run.start >= s.inflatedTo && (hasAt(s.text, run.start, "H4sI") || hasAt(s.text, run.start, "KLUv/")) {
 		s.compressedBase64(run.start)
 	}
 	for at := max(run.start, s.decodedTo); at < run.end; at = max(at, s.decodedTo) {
@@ -224,6 +224,7 @@ func respell(positions []int, spell func(i int) byte) (edits []edit) {
 func (s *search) compressedBase64(start int) {
 	const maxContent = 1 << 20
 	packed, end := s.decode(start, len(s.text))
+	s.inflatedTo = end
 	reader, _, err := decompress.NewReader(bytes.NewReader(packed), usualWindow)
 	if err != nil {
 		return

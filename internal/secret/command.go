@@ -3,7 +3,7 @@ package secret
 import (
 	"bytes"
 	"regexp"
-	"slices"
+	"strings"
 )
 
 const (
@@ -13,34 +13,47 @@ const (
 	options    = `(?:[^|;&\n]|\\\n)*?`
 	printer    = `\b(?:echo|printf|yes)[ \t]+(?:-[neE]+[ \t]+)*`
 	// reader matches the programs that take a password on their standard input.
-	reader = `(?:\b(?:ch|smb|vnc|ht)?passwd\b|\bnewusers\b|\bsudo[ \t]+-\w*S|-stdin\b)`
+	reader = `(?:\b(?:ch|smb|vnc|ht)?passwd\b|\bnewusers\b|\bsudo[ \t]+-k?S|-stdin\b)`
 	// piped matches a pipe into one. A path that is only an argument, as for tee, does not count.
-	piped = `\|(?:\s|\\\n)*(?:(?:[^|;&\n]*?[ \t])?(?:/\S*bin/)?` + `(?:(?:ch|smb|vnc|ht)?passwd|newusers|sudo[ \t]+-\w*S|--[\w-]*stdin)\b)`
+	piped = `\|(?:\s|\\\n)*(?:(?:[^|;&\n]*?[ \t])?(?:/\S*bin/)?` + `(?:(?:ch|smb|vnc|ht)?passwd|newusers|sudo[ \t]+-k?S|--[\w-]*stdin)\b)`
 )
 
 // A passwordForm is one way to hand a program a password. Its pattern's first group holds it.
 type passwordForm struct {
-	needs   []string // one of them is in the text, so that most texts need no pattern
+	needs string // the text holds a word of each line, so that most texts need no pattern
 	pattern func() *regexp.Regexp
 }
 
-var readers = []string{"passwd", "newusers", "sudo -", "stdin"}
+const readers = "passwd newusers -S -kS stdin\n"
 
 var passwordForms = []passwordForm{
-	{readers, lazyPattern(printer + arguments + piped)},
-	{readers, lazyPattern(`[({]\s*` + printer + `([^(){}]*)[)}]\s*` + piped)},
-	{readers, lazyPattern(reader + options + `<<<[ \t]*\$?` + shellWord)},
-	{readers, lazyPattern(`(?:` + reader + `[^\n<]*<<-?[ \t]*['"]?\w+['"]?|<<-?[ \t]*['"]?\w+['"]?[ \t]*` + piped + `)[^\n]*\n((?s:.*?))(?:\n\s*[A-Z_]+(?:\n|$)|$)`)},
-	{[]string{"chpasswd"}, lazyPattern(printer + `(?:'[^':\s]+:|"[^":\s]+:|[\w$-]+:)([^/\s'"][^\s'"]*)`)},
+	{readers + "echo printf yes\n|", lazyPattern(printer + arguments + piped)},
+	{readers + "echo printf yes\n|", lazyPattern(`[({]\s*` + printer + `([^(){}]*)[)}]\s*` + piped)},
+	{readers + "<<<", lazyPattern(reader + options + `<<<[ \t]*\$?` + shellWord)},
+	{readers + "<<", lazyPattern(`(?:` + reader + `[^\n<]*<<-?[ \t]*['"]?\w+['"]?|<<-?[ \t]*['"]?\w+['"]?[ \t]*` + piped + `)[^\n]*\n((?s:.*?))(?:\n\s*[A-Z_]+(?:\n|$)|$)`)},
+	{"chpasswd", lazyPattern(printer + `(?:'[^':\s]+:|"[^":\s]+:|[\w$-]+:)([^/\s'"][^\s'"]*)`)},
 	{
-		[]string{"useradd", "usermod", "groupadd", "groupmod", "adduser", " login "},
-		lazyPattern(`\b(?:useradd|usermod|groupadd|groupmod|adduser|(?:docker|podman|buildah|skopeo|registry|oras|az|oc) login)\b` + options + `[ \t]-[mMrUNo]*p[ \t=]*` + shellWord),
+		"useradd usermod groupadd groupmod adduser login\n-p -mp -Mp -rp -Up -Np -op",
+		lazyPattern(`\b(?:useradd|usermod|groupadd|groupmod|adduser|(?:docker|podman|buildah|skopeo|registry|oras|az|oc) login)\b` + options + `[ \t]-[mMrUNo]?p[ \t=]*` + shellWord),
 	},
-	{[]string{"sshpass"}, lazyPattern(`\bsshpass[ \t]+-p[ \t]*` + shellWord)},
-	{[]string{"mysql", "mariadb"}, lazyPattern(`\b(?:mysql|mariadb)\w*` + `[ \t](?:` + options + `[ \t])?-p` + shellWord)},
-	{[]string{"passwd"}, lazyPattern(`\b(?:openssl[ \t]+passwd|mkpasswd|htpasswd[ \t]+-\w*b\w*)[ \t]+((?:` + quotedText + `|[^|;&\n'")>` + "`" + `])+)`)},
-	{[]string{"curl"}, lazyPattern(`\bcurl\b` + options + `[ \t](?:-\w*u|--user|--proxy-user)[ \t=]*['"]?[^\s:'"]*:([^\s'"]+)`)},
-	{[]string{"PASSWORD '", "password '", "IDENTIFIED BY", "identified by"}, lazyPattern(`(?i)(?:password|identified by) '([^']+)'`)},
+	{"sshpass", lazyPattern(`\bsshpass[ \t]+-p[ \t]*` + shellWord)},
+	{"mysql mariadb\n-p", lazyPattern(`\b(?:mysql|mariadb)\w*` + `[ \t](?:` + options + `[ \t])?-p` + shellWord)},
+	{"openssl mkpasswd htpasswd\npasswd", lazyPattern(`\b(?:openssl[ \t]+passwd|mkpasswd|htpasswd[ \t]+-\w*b\w*)[ \t]+((?:` + quotedText + `|[^|;&\n'")>` + "`" + `])+)`)},
+	{"curl", lazyPattern(`\bcurl\b` + options + `[ \t](?:-\w*u|--user|--proxy-user)[ \t=]*['"]?[^\s:'"]*:([^\s'"]+)`)},
+	{"PASSWORD password IDENTIFIED identified\n'\nUSER user ROLE role", lazyPattern(`(?i)(?:password|identified by) '([^']+)'`)},
+}
+
+func (f passwordForm) possibleIn(text []byte) bool {
+	for words := range strings.Lines(f.needs) {
+		found := false
+		for word := range strings.FieldsSeq(words) {
+			found = found || bytes.Contains(text, []byte(word))
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
 }
 
 var (
@@ -52,7 +65,7 @@ var (
 // left to the rule on weak passwords, and only masked.
 func (s *search) commandPasswords() {
 	for _, form := range passwordForms {
-		if !slices.ContainsFunc(form.needs, func(need string) bool { return bytes.Contains(s.text, []byte(need)) }) {
+		if !form.possibleIn(s.text) {
 			continue
 		}
 		for _, match := range form.pattern().FindAllSubmatchIndex(s.text, -1) {
@@ -80,7 +93,10 @@ func (s *search) maskGiven(given span) {
 	if bytes.Contains(s.text, []byte("chpasswd")) {
 		given.start += len(account().Find(given.of(s.text)))
 	}
-	if text = bytes.Trim(given.of(s.text), "${}"); len(text) > 0 && (s.text[given.start] != '$' || !identifier.all(text) || !isEnvName(text)) {
+	if !noPassword().Match(given.of(s.text)) {
 		s.add(identity{kind: password}, given)
 	}
 }
+
+// noPassword matches a variable, and the marks of a locked account.
+var noPassword = lazyPattern(`^(?:\$\{?[A-Z_]+\}?|['"*!]*)$`)

@@ -69,7 +69,13 @@ func TestPlaceAndContext(t *testing.T) {
 		{"/p/node_modules/x/a.js", `{secretAccessKey: "<<aws-secret-key>>"}`, "aws-secret-key"},
 		{"/p/iam.json", `{"AccessKeyId": "AKIAIOSFODNN7` + `EXAMPLE", "SecretAccessKey": "wJalrXUtnFEMI/K7MDENG/bPxRfiCY` + `EXAMPLEKEY"}`, ""},
 
+		{"/home/test/demo/.env.test", "API_KEY=<<password>>\n", "named-secret"},
+		{"/p/tests/config.yaml", "api_key: <<password>>\n", "named-secret low"},
+		{"/p/RECORD", "a.py,sha256=<<huggingface>>Kq7x-2,120\n", ""},
+
 		// URLs
+		{"/p/tests/a.py", "'postgres://app:<<password>>@db/app'\n", "url-password"},
+		{"/p/a.md", "https://h/a?X-Amz-Credential=<<aws-key-id>>%2F2026\n", "aws-key-id low"},
 		{"/p/.git/config", "url = https://x-access-token:<<github-fine-grained>>@h/a.git\n", "github-fine-grained"},
 		{"/p/.git/config", "url = https://<<password>>@h/a.git\nurl = ssh://git@h/a.git\n", "url-password"},
 		{"/p/a.json", `{"u": "redis:\/\/:<<password>>@h"}`, "url-password"},

@@ -177,7 +177,9 @@ func (d *document) search(n *node, literal *hujson.Value, name string) {
 	s := search{finder: d.finder, text: content, place: place{reading: settings, syntax: commandSyntax}}
 	value := span{0, len(content)}
 	if variable, _, ok := bytes.Cut(content, []byte("=")); ok && n.isEnv() && n.name == nil {
-		name, value.start = string(variable), len(variable)+1
+		if name, value.start = string(variable), len(variable)+1; name == "OPENCODE_AUTH_CONTENT" {
+			s.place.reading = logins // it holds the whole login file
+		}
 	}
 	for _, scheme := range schemes {
 		if hasAt(content, value.start, scheme) {

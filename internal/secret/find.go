@@ -81,8 +81,8 @@ type search struct {
 
 	found    []finding
 	openings []opening
-	// The text before these positions has been taken as base64, as a token and as a key.
-	decodedTo, tokensTo, keysTo int
+	// The text before these positions has been taken as base64, as compressed data, as a token and as a key.
+	decodedTo, inflatedTo, tokensTo, keysTo int
 }
 
 // find returns the secrets in all of text, in order and without overlaps.
@@ -127,7 +127,7 @@ func (s *search) inside(decoded []byte, p place) []finding {
 
 func (s *search) add(id identity, at span) {
 	if id.sum == [sha256.Size]byte{} {
-		id.sum = sha256.Sum256(at.of(s.text))
+		id = identified(id, at.of(s.text))
 	}
 	s.found = append(s.found, finding{id, at, []edit{overwrite(at)}})
 }

@@ -2,7 +2,6 @@ package secret
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"strings"
@@ -132,7 +131,7 @@ func isUniform(body []byte) bool {
 const snakeoil = "/etc/ssl/private/ssl-cert-snakeoil.key"
 
 func (s *search) keyIdentity(body []byte) identity {
-	id := identity{kind: privateKey, sum: sha256.Sum256(body), low: s.place.fixture}
+	id := identified(identity{kind: privateKey, low: s.place.fixture}, body)
 	if s.place.path == snakeoil {
 		id.low = "Debian's snakeoil key, which nobody trusts"
 	}

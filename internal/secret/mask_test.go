@@ -65,7 +65,7 @@ func TestMaskLeavesOrdinaryText(t *testing.T) {
 		"", "agent ALL=(ALL) NOPASSWD:ALL", "%sudo ALL=(root) NOPASSWD: /usr/bin/passwd, PASSWD: /bin/ls", "Defaults passwd_tries=3, !rootpw",
 		"/etc/passwd:12: token: unexpected end", "auth sufficient pam_permit.so", "root:x:0:0:root:/root:/bin/bash", "agent:!:20000:0:99999:7:::",
 		`RUN echo "agent:x:1000:1000::/home/agent:/bin/sh" | tee -a /etc/passwd`, `RUN echo "$USER:$PASSWORD" | chpasswd`,
-		"RUN passwd -d root && mkdir -p /a && useradd -m agent", "RUN --mount=type=secret,id=npm_token npm ci", "ENV TOKENIZERS_PARALLELISM=false",
+		"RUN usermod -p '*' a", "RUN passwd -d root && mkdir -p /a && useradd -m agent", "RUN --mount=type=secret,id=npm_token npm ci", "ENV TOKENIZERS_PARALLELISM=false",
 		"ADD file:4b1d7f0e9c2a58d36e7b90c1f4a2d85e3c6b79f01d2e4a5c8b7f6e3d9a0c1b24 in /", "/app/.next/static/" + sample("password") + "/a.js",
 		"https://h:8080/a?b=c", "ssh://git@h/r.git", `awk '{print $1$2}'`,
 	} {

@@ -47,44 +47,48 @@ func (s *search) namedValues() {
 		if nameBytes[s.text[at]] {
 			name := span{at, nameBytes.skip(s.text, at, len(s.text))}
 			if at = name.end; name.size() <= maxName {
-				s.named(name)
+				at = s.named(name)
 			}
 		}
 	}
 }
 
-func (s *search) named(name span) {
-	if name.size() < 2 {
-		return
-	}
-	value, link, ok := s.valueAfter(name)
-	if !ok || s.place.reading < logins && value.size() < minPassword {
-		return
+// named judges the value of a name, and returns where to look for the next name.
+func (s *search) named(name span) (next int) {
+	l, ok := s.linkAfter(name)
+	if !ok || name.size() < 2 {
+		return name.end
 	}
 	m := meaningOf(name.of(s.text))
-	if m == harmless || s.place.reading == code && !link.quoted && m != awsSecretName && m != headerName {
-		return
+	if m == harmless || s.place.reading == code && l.quote == 0 && m != awsSecretName && m != headerName {
+		return name.end
 	}
 	// A colon or a space also follows a word in a message, or a tag in sudoers.
-	weakToo := s.place.reading == logins && link.sign != ' ' ||
-		s.place.reading == masking && (link.sign == '=' || link.quoted || s.text[name.start] == '-')
-	s.judge(m, value, weakToo)
+	weakToo := s.place.reading == logins && l.sign != ' ' ||
+		s.place.reading == masking && (l.sign == '=' || l.quote != 0 || s.text[name.start] == '-')
+	value := span{l.value, s.valueEnd(name, l)}
+	if value.size() > 0 {
+		s.judge(m, value, weakToo)
+	}
+	// A value can hold further names, but a long one is not read again for each of them.
+	return max(name.end, value.end-2*maxName)
 }
 
 // A link is what joins a name to its value.
 type link struct {
 	sign   byte // '=', ':' or ' '
-	quoted bool
+	quote byte
+	value int // where it starts
 }
 
-// valueAfter parses the rest of NAME=value, "name": "value", --name value and the like.
-func (s *search) valueAfter(name span) (value span, l link, ok bool) {
+// linkAfter parses the middle of NAME=value, "name": "value", --name value and the like.
+func (s *search) linkAfter(name span) (l link, ok bool) {
 	text := s.text
 	closed := closerBytes.skip(text, name.end, 4)
 	at := blank.skip(text, closed, 40)
 	switch l.sign = byteAt(text, at); {
 	case hasAt(text, at, "=="), hasAt(text, at, "::"), hasAt(text, at, "://"):
-		return value, l, false
+		return l, false
 	case hasAt(text, at, ":="), hasAt(text, at, "=>"):
 		at = blank.skip(text, at+2, 40)
 	case l.sign == '=' && s.place.isShell():
@@ -94,13 +98,13 @@ func (s *search) valueAfter(name span) (value span, l link, ok bool) {
 	case at > closed && (text[name.start] == '-' || bytes.IndexByte(name.of(text), '_') >= 0) && l.sign != '-':
 		l.sign = ' '
 	default:
-		return value, l, false
+		return l, false
 	}
 	if hasAt(text, at, `\"`) {
 		at++
 	}
-	quote := byteAt(text, at)
-	if l.quoted = quote == '"' || quote == '\''; l.quoted {
+	if c := byteAt(text, at); c == '"' || c == '\'' {
+		l.quote = c
 		at++
 	}
 	for _, scheme := range schemes {
@@ -108,13 +112,14 @@ func (s *search) valueAfter(name span) (value span, l link, ok bool) {
 			at += len(scheme)
 		}
 	}
-	value = span{at, s.valueEnd(name, at, quote)}
-	return value, l, value.size() > 0
+	l.value = at
+	return l, true
 }
 
-func (s *search) valueEnd(name span, start int, quote byte) int {
+func (s *search) valueEnd(name span, l link) int {
+	start, quote := l.value, l.quote
 	text := s.text[:min(len(s.text), start+maxToken)]
-	if quote == '"' || quote == '\'' {
+	if quote != 0 {
 		end := start
 		for end < len(text) && text[end] != quote && text[end] >= ' ' && !hasAt(text, end, `\"`) && !hasAt(text, end, `\n`) {
 			if text[end] == '\\' && end+1 < len(text) {

@@ -3,6 +3,7 @@ package secret
 import (
 	"bytes"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -166,6 +167,10 @@ func placeOf(file string, head []byte) place {
 	p.locate(file)
 	t, byItsName := typeOf(file, bytes.TrimLeft(head[:min(len(head), 80)], "\n\ufeff"))
 	p.reading, p.syntax, p.loginOnly = t.reading, t.syntax, t.loginOnly
+	if byItsName || t.syntax == envSyntax {
+		// A program reads such a file, whatever its folder is called.
+		p.illustrative = isTemplateName(path.Base(file))
+	}
 	if t.syntax != opaqueSyntax && (p.binary || p.library && !byItsName) {
 		p.reading = quiet
 	}
@@ -222,7 +227,7 @@ func (p *place) locate(file string) {
 		}
 		folder := file[start:end]
 		switch {
-		case roles[folder] == tests:
+		case roles[folder] == tests && file[:start] != "/home/":
 			p.illustrative, testOfPackage = true, installed
 		case roles[folder] == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], folder):
 			installed = true
@@ -247,12 +252,14 @@ func isRuntime(upTo, folder string) bool {
 }
 
 func isTestName(name string) bool {
-	for _, sign := range []string{"_test.", ".test.", ".spec.", "_spec.", "example", ".sample", ".template", ".dist", "readme"} {
-		if strings.Contains(name, sign) {
-			return true
-		}
-	}
-	return strings.HasPrefix(name, "test") || strings.HasSuffix(name, ".md") || strings.HasSuffix(name, ".rst")
+	return containsAny(name, "_test.", ".test.", ".spec.", "_spec.", "readme") || isTemplateName(name) ||
+		strings.HasPrefix(name, "test") || strings.HasSuffix(name, ".md") || strings.HasSuffix(name, ".rst")
+}
+
+func isTemplateName(name string) bool { return containsAny(name, "example", "sample", "template", ".dist") }
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 func hasAnyPrefix(text string, prefixes []string) bool {

@@ -69,7 +69,7 @@ func isPlaceholder(value []byte) bool {
 		return true
 	}
 	folded := strings.ToLower(string(value))
-	return slices.ContainsFunc(fillers, func(filler string) bool { return strings.Contains(folded, filler) })
+	return containsAny(folded, fillers...)
 }
 
 var identifier = classOf(lowercase, uppercase, digits, "_")

@@ -143,6 +143,7 @@ func TestGaps(t *testing.T) {
 	}{
 		{around("\xfd7zXZ\x00", "")(token), secret.Gap{Reason: "xz is not opened"}},
 		{around("!<arch>\ndebian-binary `\n\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46", "")(token), secret.Gap{Reason: "xz is not opened"}},
+		{around("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00", "")(token), secret.Gap{Reason: "zstd past the limit decoder-memory is not opened"}},
 		{around("BZh91AY&SY", "")(token), secret.Gap{Reason: "bzip2 is not opened"}},
 		{around("PACK\x00\x00\x00\x02", "")(token), secret.Gap{Reason: "git pack is not opened"}},
 		{zipped("a.7z", zip.Deflate, around("7z\xbc\xaf\x27\x1c", "")(token)), secret.Gap{Member: "a.7z", Reason: "7z is not opened"}},
@@ -176,7 +177,6 @@ func TestLimits(t *testing.T) {
 		"bomb":          {gzipped(bytes.Repeat(bomb, 10_000)), limit.ArchiveExpansion},
 		"many members":  {inBinary(bytes.Repeat(zipped("a", zip.Deflate, make([]byte, 9000)), 200)), limit.ArchiveExpansion},
 		"in base64":     {bytes.Repeat(append(b64(bomb), ' '), 3), limit.ArchiveExpansion},
-		"a zstd window": {[]byte("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"), limit.DecoderMemory},
 	} {
 		s := secret.NewScanner(limit.Set{limit.ArchiveExpansion: 1 << 20})
 		_, err := s.ScanBytes("/a", c.data)
@@ -275,6 +275,23 @@ func BenchmarkScan(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				must(scanner.ScanBytes("/usr/lib/python3/dist-packages/a/b.py", c.data))
+			}
+		})
+	}
+}
+
+// BenchmarkHostile repeats the pieces that cost the scanner most.
+func BenchmarkHostile(b *testing.B) {
+	for _, piece := range []string{
+		"sk-", "glpat-", "eyJhbGci", "ATATT3", "hf_a ", "token=", `token="`, "a://b:c1d@e ", "-----BEGIN PRIVATE KEY-----", "H4sIAAAAAAAAAAAAAAAA\n",
+		"YWJjZGVmZ2hpamtsbW5vcHFy//// ", "a\x00a\x00a\x00a\x00a\x00a\x00a\x00a\x00a\x00\x01\x01", string(gzipped([]byte("a"))) + " ",
+		"\x28\xb5\x2f\xfd\x00\x68\x01\x00\x00 ", "echo passwd | ", sample("github") + "\n", "A_KEY=" + sample("password") + "\n",
+	} {
+		data := append([]byte("a\n"), strings.Repeat(piece, 1<<20/len(piece))...)
+		b.Run(fmt.Sprintf("%+.8q", piece), func(b *testing.B) {
+			b.SetBytes(int64(len(data)))
+			for b.Loop() {
+				must(scanner.ScanBytes("/a.sh", data))
 			}
 		})
 	}

@@ -1,9 +1,7 @@
 package secret
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -27,6 +25,9 @@ func (a anchor) chance() bool {
 
 // bare says whether nothing but chance sets the prefix apart from a word.
 func (a anchor) bare() bool { return a.chance() && !strings.ContainsAny(a.prefix, "-_") }
+
+// needsBoundary says whether the prefix is too common inside words to count there.
+func (a anchor) needsBoundary() bool { return a.bare() || len(a.prefix) == 3 && a.shape.Lead == 0 && a.prefix != "sk-" }
 
 const filterBits = 14
 
@@ -67,6 +68,9 @@ func (x *anchorIndex) next(text []byte) int {
 
 // tokens finds the shapes whose prefix lies in a run.
 func (s *search) tokens(run span) {
+	// A run full of prefixes must not have each of them tried against all the rest.
+	const patience, shortToken = 16, 320
+	tries := 0
 	for at := max(run.start, s.tokensTo); at < run.end; at = max(at+1, s.tokensTo) {
 		i := anchors.next(s.text[at:run.end])
 		if i < 0 {
@@ -74,7 +78,14 @@ func (s *search) tokens(run span) {
 		}
 		at += i
 		for _, a := range anchors.byFirst[s.text[at]] {
-			if hasAt(s.text, at, a.prefix) && s.token(a, at, run) {
+			if !hasAt(s.text, at, a.prefix) || at-a.shape.Lead < run.start {
+				continue
+			}
+			longest := maxToken
+			if tries++; tries > patience {
+				longest = shortToken
+			}
+			if s.token(a, at, longest) {
 				break
 			}
 		}
@@ -84,12 +95,12 @@ func (s *search) tokens(run span) {
 var bodyBytes = classOf(lowercase, uppercase, digits, "+-./_~=")
 
 // token judges the text at a prefix, and says whether it has the shape.
-func (s *search) token(a anchor, at int, run span) bool {
+func (s *search) token(a anchor, at, longest int) bool {
 	body := at + len(a.prefix)
-	if at-a.shape.Lead < run.start || a.bare() && s.gluedLeft(at-a.shape.Lead) {
+	if a.needsBoundary() && s.gluedLeft(at-a.shape.Lead) {
 		return false
 	}
-	end := bodyBytes.skip(s.text, body, maxToken)
+	end := bodyBytes.skip(s.text, body, longest)
 	if end-at+a.shape.Lead < sieve.MinRun {
 		return false
 	}
@@ -130,7 +141,7 @@ func (s *search) token(a anchor, at int, run span) bool {
 func (s *search) gluedLeft(at int) bool {
 	before := byteAt(s.text, at-1)
 	switch {
-	case byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%':
+	case byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%' || s.place.reading == masking:
 		return false
 	case s.place.binary:
 		return alphanumeric[before] && !isLower(before) && alphanumeric[byteAt(s.text, at-2)] && alphanumeric[byteAt(s.text, at-3)]
@@ -140,16 +151,17 @@ func (s *search) gluedLeft(at int) bool {
 
 // inBlob says whether a match is a piece of a longer random text.
 func (s *search) inBlob(a anchor, token span) bool {
-	const reach, enough = 64, 24
+	const reach, enough, digestSize = 64, 24, 43
 	alphabet := urlSafe
 	if a.bare() {
 		alphabet = anyBase64
 	}
+	word := span{alphabet.skipBack(s.text, token.start, reach), alphabet.skip(s.text, token.end, reach)}
+	if word != token && word.size() == digestSize && (s.follows(word, "sha256=") || s.follows(word, "h1:")) {
+		return true // one of the many thousand digests in Python's and Go's lists of files
+	}
 	random := 0
-	for _, side := range []span{
-		{alphabet.skipBack(s.text, token.start, reach), token.start},
-		{token.end, alphabet.skip(s.text, token.end, reach)},
-	} {
+	for _, side := range []span{{word.start, token.start}, {token.end, word.end}} {
 		if text := side.of(s.text); wordiness(text) < 50 && slices.ContainsFunc(text, isUpper) {
 			random += len(text)
 		}
@@ -160,23 +172,19 @@ func (s *search) inBlob(a anchor, token span) bool {
 // jwtExample starts the token that most docs quote, whose subject is 1234567890.
 const jwtExample = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9" + ".eyJzdWIiOiIxMjM0NTY3ODkw"
 
-// published holds the start of the SHA-256 of each value that a vendor ships to all its users.
-var published = map[string]string{
-	"6a5f78b8b99dd402": "Gemini CLI",
-}
-
 func (s *search) identify(of *shape.Shape, token span) identity {
-	id := identity{kind: kind{of.ID, of.Title}, sum: sha256.Sum256(token.of(s.text))}
-	vendor, isPublished := published[hex.EncodeToString(id.sum[:8])]
+	id := identity{kind: kind{of.ID, of.Title}}
 	switch {
-	case isPublished:
-		id.low = "published by its vendor in " + vendor
 	case of.Standing == shape.Sandbox:
 		id.low = "reaches only the provider's test mode"
 	case of.Standing == shape.Publishable && s.place.library:
 		id.low = "of a kind that libraries publish, and in a library"
+	case of.ID == "aws-key-id" && (s.follows(token, "-Credential=") || s.follows(token, "?AWSAccessKeyId=") || s.follows(token, "&AWSAccessKeyId=")):
+		id.low = "names the key that signed a URL"
 	default:
 		id.provider = of.Standing == shape.Live
 	}
 	return id
 }
+
+func (s *search) follows(token span, text string) bool { return hasAt(s.text, token.start-len(text), text) }

@@ -39,7 +39,7 @@ func (s *search) url(colon int) {
 		return // the "@" is past the host
 	}
 	at := span{user.end - len(secret), user.end}
-	low := s.place.example()
+	low := s.place.fixture
 	if bytes.Contains(host.of(s.text), []byte("sentry")) && len(name) == 32 && hexadecimal.all(name) {
 		low = "a Sentry address, which programs carry to report their errors"
 	}
@@ -48,7 +48,7 @@ func (s *search) url(colon int) {
 	case isRandom(name, sieve.MinRun) && s.place.reading != quiet: // a token in the user's place
 		at = span{user.start, user.start + len(name)}
 	case s.place.reading == masking && len(secret) > 0 && !isReference(secret):
-	case s.place.reading < code || low != "" || !isPassword(secret) || bytes.Equal(name, secret) || isLocal(host.of(s.text)):
+	case s.place.reading < code || low != "" || s.place.illustrative || !isPassword(secret) || bytes.Equal(name, secret) || isLocal(host.of(s.text)):
 		return
 	case s.place.reading < settings:
 		low = "a weak password outside a configuration file"

@@ -10,7 +10,7 @@ const (
 	uuid    = hex + `{8}-` + hex + `{4}-` + hex + `{4}-` + hex + `{4}-` + hex + `{12}`
 	jwtTail = urlSafe + `{10,}\.eyJ` + urlSafe + `{10,}\.` + urlSafe + `{40,}`
 	// GitLab's routable tokens end in a version, a length and a checksum.
-	gitlab = urlSafe + `{27,}\.(?:` + lower + `{2}\.)?` + lower + `{9}|` + urlSafe + `{20}`
+	gitlab = urlSafe + `{27,300}\.(?:` + lower + `{2}\.)?` + lower + `{9}|` + urlSafe + `{20}`
 )
 
 // All lists the shapes. Of two that match at one place, the first counts.
@@ -72,16 +72,16 @@ var All = []*Shape{
 	token("artifactory-reference", "JFrog reference token", "cmVmdGtuOjAx", alnum+`{52}`),
 
 	// Clouds and infrastructure
-	token("aws-key-id", "AWS access key ID", "AKIA ASIA", `[A-Z2-7]{16}`).as(Publishable),
+	token("aws-key-id", "AWS access key ID", "AKIA ASIA", `[A-Z2-7]{16}`),
 	token("azure-client", "Microsoft Entra client secret", "7Q~ 8Q~", `[\w~.-]{31,34}`).after(3),
 	token("azure-storage", "Azure Storage key", "+ASt", base64+`{5}[AQgw]==`).after(76),
 	token("azure", "Azure service key", "JQQJ99", alnum+`{26}`).after(52),
-	token("alibaba-key-id", "Alibaba Cloud access key ID", "LTAI", alnum+`{20}`).as(Publishable),
+	token("alibaba-key-id", "Alibaba Cloud access key ID", "LTAI", alnum+`{20}`),
 	token("digitalocean", "DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", hex+`{64}`),
 	token("heroku", "Heroku API key", "HRKU-", `AA`+urlSafe+`{58}|`+uuid),
 	token("fly", "Fly.io token", "fm2_ fm1r_ fm1a_", base64+`{100,}={0,2}`),
 	token("netlify", "Netlify token", "nfp_", alnum+`{36}`),
-	token("openshift", "OpenShift token", "sha256~", urlSafe+`{43}`).as(Publishable),
+	token("openshift", "OpenShift token", "sha256~", urlSafe+`{43}`),
 	token("terraform", "HCP Terraform token", ".atlasv1.", urlSafe+`{60,}`).after(14),
 	token("pulumi", "Pulumi token", "pul-", hex+`{40}`),
 	token("vault", "Vault token", "hvs. hvb.", urlSafe+`{24,}`),
