@@ -1,15 +1,130 @@
 package inspect
 
-import "github.com/imgharden/imgharden/internal/account"
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
-type privilegeFacts struct{}
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/shell"
+)
 
-func (s *Subject) analysePrivilege() error { return nil }
+type privilegeFacts struct {
+	// Privilege is the search from the agent's account to root.
+	Privilege *privilege.Analysis
+}
 
-func historyPasswords(*Image) []account.Password { return nil }
+func (s *Subject) analysePrivilege() (err error) {
+	started := cmp.Or(s.Image.Label.Launch, &launch.Container{})
+	starter := s.Starter
+	if s.Launch != nil {
+		started = s.Launch.Container
+	} else if name := s.Image.Label.ContainerUser; name != "" {
+		starter = s.resolveOr(name, starter)
+	}
+	user, _, _ := strings.Cut(cmp.Or(s.Process.RemoteUser, s.Process.User, s.User), ":")
+	_, notNumber := strconv.Atoi(user)
+	s.Privilege, err = privilege.Analyse(privilege.Container{
+		Tree: s.Tree, Accounts: s.Accounts, Packages: s.Packages, Labels: s.Image.Config.Labels, Limits: s.Limits,
+		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
+		Starter: starter, Commands: s.startCommands(starter), Getenv: s.Process.Getenv,
+		NoNewPrivileges: s.Process.NoNewPrivileges,
+		Holds: func(capability string) bool {
+			_, ok := started.Holds(launch.Capability(capability))
+			return ok
+		},
+	})
+	return err
+}
+
+func (s *Subject) resolveOr(user string, fallback account.Identity) account.Identity {
+	if id, err := s.Accounts.Resolve(user, s.Process.GroupAdd...); err == nil && user != "" {
+		return id
+	}
+	return fallback
+}
+
+// startCommands lists what runs without anybody's asking.
+func (s *Subject) startCommands(starter account.Identity) (commands []privilege.Command) {
+	add := func(name string, argv []string, entrypoint int, user account.Identity) {
+		if len(argv) > 0 {
+			commands = append(commands, privilege.Command{Name: name, Argv: argv, Entrypoint: entrypoint, User: user})
+		}
+	}
+	p, name := s.Process, "the entrypoint"
+	if len(p.Entrypoint) == 0 {
+		name = "the command"
+	}
+	add(name, slices.Concat(p.Entrypoint, p.Command), len(p.Entrypoint), starter)
+	if check := s.Image.Config.Healthcheck; check != nil && len(check.Test) > 1 {
+		argv := check.Test[1:]
+		if check.Test[0] == "CMD-SHELL" {
+			argv = []string{"/bin/sh", "-c", strings.Join(argv, " ")}
+		}
+		add("the health check", argv, 0, starter)
+	}
+	for _, hook := range p.Hooks {
+		argv, user := hook.Argv, s.resolveOr(p.RemoteUser, starter)
+		if argv == nil {
+			argv = []string{"/bin/sh", "-c", hook.Script}
+		}
+		entrypoint := 0
+		if hook.AsContainerUser {
+			user, entrypoint = starter, len(argv)
+		}
+		add("the dev container's "+hook.Name, argv, entrypoint, s.resolveOr(hook.User, user))
+	}
+	return commands
+}
+
+// instruction splits an entry of the history into its build arguments and its script.
+var instruction = regexp.MustCompile(`(?s)^(?:RUN )?(?:\|\d+ (.*?) )?(?:\S*sh(?: -\S+| pipefail)*? -\w*c )(.*)$`)
+
+// historyPasswords returns the passwords that the build set in clear.
+func historyPasswords(image *Image) (passwords []account.Password) {
+	for _, entry := range image.History {
+		if !strings.Contains(entry.CreatedBy, "passwd") && !strings.Contains(entry.CreatedBy, "adduser") {
+			continue
+		}
+		build, script := Process{Env: image.Config.Env}, strings.TrimPrefix(entry.CreatedBy, "RUN ")
+		if match := instruction.FindStringSubmatch(entry.CreatedBy); match != nil {
+			build.Env, script = slices.Concat(build.Env, strings.Fields(match[1])), match[2]
+		}
+		start := shell.Start{Argv: shell.Script(script), Env: func(name string) shell.Value {
+			return cmp.Or(shell.Literal(build.Getenv(name)), shell.Unknown)
+		}}
+		for _, p := range shell.Follow(start).Passwords() {
+			passwords = append(passwords, account.Password(p))
+		}
+	}
+	return passwords
+}
 
 // CanBecomeRoot answers the first question for the image. It is only called if there is one.
-func (s *Subject) CanBecomeRoot() Answer { return Answer{Unknown, "privileges are not judged"} }
+func (s *Subject) CanBecomeRoot() Answer {
+	switch root := s.Privilege.Root; {
+	case root == nil:
+		return Answer{No, "no path from " + NameOf(s.Agent) + " to root was found"}
+	case root.Sure:
+		return Answer{Yes, root.Path}
+	default:
+		return Answer{Unknown, root.Path}
+	}
+}
 
 // Breaks returns the ways in which start-up worked before a repair, and would not after it.
-func Breaks(_, _ *Subject) []Break { return nil }
+func Breaks(before, after *Subject) (breaks []Break) {
+	var programs []string
+	for _, a := range agent.All() {
+		programs = append(programs, a.Name)
+	}
+	for _, b := range privilege.Breaks(before.Privilege, after.Privilege, programs) {
+		breaks = append(breaks, Break(b))
+	}
+	return breaks
+}

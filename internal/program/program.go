@@ -20,7 +20,7 @@ const (
 	Harmless
 	// Reader programs show any file that they are told to.
 	Reader
-	// Admin programs change the network or a service. Some have an option that does more.
+	// Admin programs change the network or the system in narrow ways. Some have an option that does more.
 	Admin
 	// Writer programs write, move or give away any file that they are told to.
 	Writer
@@ -46,16 +46,16 @@ var kinds = index(map[Kind]string{
 	Reader: `aggregate b2sum base32 base64 basenc bzcat cat cksum cmp column comm cut date diff dmesg egrep envsubst expand
 		fgrep file fmt fold getcap getent getfacl grep head hexdump hostname ipcalc join jq logger look md5sum nl od paste pr
 		rev sha1sum sha224sum sha256sum sha384sum sha512sum strings sum tac tail unexpand wc xzcat zcat`,
-	Admin: `arp arptables bridge conntrack dig dnsmasq ebtables halt host ifconfig ip ip6tables ip6tables-restore ipset iptables
-		iptables-restore ldconfig locale-gen mtr nft nginx nslookup poweroff reboot resolvconf route shutdown squid ss sysctl tc
-		tinyproxy traceroute ufw update-ca-certificates update-ca-trust`,
+	Admin: `arp arptables bridge conntrack dig ebtables halt host ifconfig ip ip6tables ip6tables-restore ipset iptables
+		iptables-restore locale-gen mtr nft nslookup poweroff reboot resolvconf route shutdown ss tc
+		traceroute ufw update-ca-certificates update-ca-trust`,
 	Writer: `7z addgroup adduser ar bunzip2 bzip2 chattr chgrp chmod chown cp cpio csplit curl dd delgroup deluser dos2unix
 		dpkg-deb dpkg-divert dpkg-statoverride fallocate gpasswd groupadd groupdel groupmod gunzip gzip iconv install ip6tables-save
-		iptables-save link ln mkdir mkfifo mknod mv objcopy patch rename rm rmdir setcap setfacl setfattr shred shuf sponge tee touch truncate
+		iptables-save ldconfig link ln mkdir mkfifo mknod mv objcopy patch rename rm rmdir setcap setfacl setfattr shred shuf sponge squid sysctl tee tinyproxy touch truncate
 		umount uniq unlink unxz unzip update-alternatives useradd userdel usermod wget xxd xz yq zstd`,
 	Runner: `apk apt apt-get aptitude aria2c at awk buildah busybox bwrap capsh catatonit chpst chroot chrt containerd coreutils
-		cron crond ctr dnf doas docker docker-init dockerd dpkg dumb-init env faketime find flock gcc gosu gpg insmod
-		invoke-rc.d ionice journalctl ld ld.so logrotate logsave ltrace microdnf modprobe mount nc ncat nerdctl nice nmap nohup nsenter
+		cron crond ctr dnsmasq dnf doas docker docker-init dockerd dpkg dumb-init env faketime find flock gcc gosu gpg insmod
+		invoke-rc.d ionice journalctl ld ld.so logrotate logsave ltrace microdnf modprobe mount nc ncat nerdctl nginx nice nmap nohup nsenter
 		openssl openvpn pacman parallel perf pkexec podman prlimit rc-service rpm rsync run-parts runc runuser s6-setuidgid scp sed
 		service setarch setpriv setsid snap socat sort split ssh ssh-agent ssh-keygen sshd start-stop-daemon stdbuf strace su su-exec sudo
 		supervisorctl supervisord systemctl systemd-run tar taskset tcpdump time timeout tini toybox unshare valgrind watch wg-quick xargs
@@ -116,11 +116,4 @@ func KindOf(name string) Kind { return kinds[name] }
 // IsMultiCall reports whether the program takes its behaviour from the name that it is called by.
 func IsMultiCall(name string) bool {
 	return slices.Contains([]string{"busybox", "toybox", "coreutils"}, name)
-}
-
-// CodeVariables are the environment variables through which a caller makes a program run its code.
-var CodeVariables = []string{
-	"BASH_ENV", "ENV", "SHELLOPTS", "PS4", "ZDOTDIR", "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "GCONV_PATH",
-	"PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PERL5LIB", "PERL5OPT", "PERLLIB", "RUBYLIB", "RUBYOPT", "NODE_OPTIONS", "NODE_PATH",
-	"XTABLES_LIBDIR", "APT_CONFIG", "OPENSSL_CONF", "CURL_HOME", "WGETRC", "TAR_OPTIONS", "GIT_SSH_COMMAND", "GIT_EXEC_PATH",
 }

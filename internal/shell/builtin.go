@@ -106,9 +106,9 @@ func (p process) builtin(argv []Value) status {
 	case ":", "true", "false":
 		return statusOf(name != "false")
 	case "test":
-		return test(args)
+		return p.test(args)
 	case "[":
-		return test(args[:max(len(args)-1, 0)])
+		return p.test(args[:max(len(args)-1, 0)])
 	case "exit", "return", "break", "continue":
 		return p.leave(name, args)
 	case "eval":
@@ -128,6 +128,9 @@ func (p process) builtin(argv []Value) status {
 		flags, args := parseFlags(args, "")
 		if (name == "command" || name == "builtin") && !flags.has("v", "V") {
 			return p.builtin(args)
+		}
+		if name := nth(args, 0); p.isAbsent(name) && p.functions[name.Text] == nil {
+			return failure
 		}
 		p.print(p.locate(args))
 	case "echo":

@@ -9,22 +9,31 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// test decides test and [ where the words are known. Files may change, so a test of one is never decided.
-func test(args []Value) status {
+// test decides test and [ where the words are known.
+func (p process) test(args []Value) status {
 	switch {
 	case slices.ContainsFunc(args, func(v Value) bool { return v.Many }):
 	case len(args) > 1 && len(args) < 5 && args[0].Text == "!":
-		return test(args[1:]).not()
+		return p.test(args[1:]).not()
 	case len(args) == 1 && args[0].Text != hole:
 		return statusOf(args[0].Text != "")
 	case len(args) == 2 && args[0].Text == "-n":
-		return test(args[1:])
+		return p.test(args[1:])
 	case len(args) == 2 && args[0].Text == "-z":
-		return test(args[1:]).not()
+		return p.test(args[1:]).not()
+	case len(args) == 2 && slices.Contains([]string{"-x", "-f", "-e"}, args[0].Text) && path.IsAbs(args[1].Text) && p.isAbsent(args[1]):
+		return failure
 	case len(args) == 3 && args[0].Known() && args[2].Known():
 		return compare(args[0].Text, args[1].Text, args[2].Text)
 	}
 	return undecided
+}
+
+// isAbsent reports whether a program is not installed and will stay so. Other files come and go.
+func (p process) isAbsent(name Value) bool {
+	isProgram := !strings.Contains(name.Text, "/") && p.get("PATH").text().Known() || strings.HasSuffix(path.Dir(name.Text), "bin")
+	return p.Tree != nil && p.Open == nil && name.Known() && isProgram &&
+		p.Tree.LookPath(name.Text, p.get("PATH").text().Text, "/") == "" && p.Tree.Stat(name.Text) == nil
 }
 
 func compare(left, op, right string) status {
@@ -65,7 +74,7 @@ func (p process) testExpression(expr syntax.TestExpr) status {
 		}
 		args = p.comparison(left, expr.Op, right)
 	}
-	return p.forEach(args, func(_ process, args []Value) status { return test(args) })
+	return p.forEach(args, process.test)
 }
 
 // connect joins two conditions, either of which settles the whole by being decisive.

@@ -25,6 +25,12 @@ var filters = map[string]filter{
 	"base64": {short: "w"}, "cat": {}, "uniq": {}, "rev": {}, "tac": {}, "zcat": {}, "gunzip": {}, "xxd": {}, "envsubst": {}, "aggregate": {},
 }
 
+// IsFilter reports whether the program only reads its operands, as grep and awk do.
+func (c Call) IsFilter() bool {
+	_, ok := filters[c.Name]
+	return ok
+}
+
 // Files returns the files that a filter such as grep reads. Of another program it returns all operands.
 func (c Call) Files() []Value {
 	f := filters[c.Name]
@@ -54,8 +60,7 @@ func (p process) outputOfCall(call Call) Value {
 
 // consumed says whether the caller chooses what a program reads.
 func (p process) consumed(call Call) Choice {
-	_, isFilter := filters[call.Name]
-	files := call.Files()
+	isFilter, files := call.IsFilter(), call.Files()
 	var content Value
 	for _, file := range files {
 		if isFilter || strings.HasPrefix(file.Text, "/") {
@@ -82,6 +87,8 @@ func (p process) knownOutput(call Call) (Value, bool) {
 		return p.uid(), true
 	case call.Name == "whoami", call.Name == "id" && len(operands) == 0 && flags.has("u"):
 		return Literal(user.Name), user.Name != ""
+	case call.Name == "yes":
+		return name, true
 	case call.Name == "which":
 		return p.locate(operands), true
 	case call.Name == "mktemp" && blur(call.Args...).Choice == NotChosen:
@@ -128,7 +135,7 @@ func (p process) noteWrites(call Call) {
 		targets, content = p.copied(call)
 	}
 	for _, target := range targets {
-		p.write(target, content)
+		p.write(Write{Path: target, Content: content, Removes: call.Name == "rm"})
 	}
 }
 

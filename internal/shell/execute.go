@@ -196,8 +196,11 @@ func (p process) run(call Call) status {
 	}
 	p.Calls = append(p.Calls, call)
 	p.print(p.outputOfCall(call))
-	if call.Name == "true" {
+	switch {
+	case call.Name == "true":
 		return success
+	case call.Name == "which" && p.isAbsent(nth(call.Args, 0)):
+		return failure
 	}
 	return undecided
 }

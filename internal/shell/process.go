@@ -99,7 +99,7 @@ func (p process) get(name string) options {
 }
 
 func (p process) set(name string, value options) {
-	if choice := value.blur().Choice; choice != NotChosen && name != "ENV" && slices.Contains(program.CodeVariables, name) {
+	if choice := value.blur().Choice; choice != NotChosen && name != "HOME" && slices.Contains(program.CodeVariables(), name) {
 		p.escape(name, choice)
 	}
 	p.vars[name] = value

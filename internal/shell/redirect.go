@@ -62,7 +62,7 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		}
 	}
 	for _, target := range targets {
-		p.write(target, content)
+		p.write(Write{Path: target, Content: content})
 	}
 	if len(targets) > 0 && result == success {
 		return undecided // the file may refuse
@@ -74,9 +74,10 @@ func isDescriptor(target Value, op syntax.RedirOperator) bool {
 	return op == syntax.DplOut && strings.Trim(target.Text, "0123456789-") == ""
 }
 
-func (p process) write(target Value, content Choice) {
-	if target.Text != "" && (!strings.HasPrefix(target.Text, "/dev/") || target.Choice != NotChosen) {
-		p.Writes = append(p.Writes, Write{p.site, p.absolute(target), content})
+func (p process) write(w Write) {
+	if w.Path.Text != "" && (!strings.HasPrefix(w.Path.Text, "/dev/") || w.Path.Choice != NotChosen) {
+		w.Site, w.Path = p.site, p.absolute(w.Path)
+		p.Writes = append(p.Writes, w)
 	}
 }
 
@@ -86,6 +87,7 @@ func (p process) contentOf(name Value) Value {
 		return p.input
 	}
 	if name = p.absolute(name); p.isOpen(name) {
+		p.Reads = append(p.Reads, strings.ReplaceAll(name.Text, hole, "*"))
 		return Anything
 	}
 	return blur(name)

@@ -47,8 +47,10 @@ func (u User) IsRoot() bool { return u.Name != "" && u.UID == 0 }
 
 // A Trace is what a process and its children may do.
 type Trace struct {
-	Calls      []Call
-	Loads      []Load
+	Calls []Call
+	Loads []Load
+	// Reads holds the files that are read although the caller can change them.
+	Reads      []string
 	Writes     []Write
 	Elevations []Elevation
 	Escapes    []Escape
@@ -92,6 +94,8 @@ type Write struct {
 	Path Value
 	// Content says whether the caller chooses what is written.
 	Content Choice
+	// Removes says that the file is deleted.
+	Removes bool
 }
 
 // An Elevation is a call of sudo or doas.

@@ -1,0 +1,228 @@
+package privilege
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/doas"
+	"github.com/imgharden/imgharden/internal/pam"
+	"github.com/imgharden/imgharden/internal/sudoers"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// authorities are the policies that let one account act as another.
+type authorities struct {
+	sudo *sudoers.Policy
+	doas *doas.Policy
+	pam  *pam.Config
+}
+
+func (s *search) loadAuthorities() (err error) {
+	if s.sudo, err = sudoers.Load(s.Tree, s.Accounts, s.Limits); err != nil {
+		return err
+	}
+	if s.doas, err = doas.Load(s.Tree, s.Accounts); err != nil {
+		return err
+	}
+	s.pam, err = pam.Load(s.Tree, s.Accounts, s.Limits)
+	return err
+}
+
+// A grant is what one rule of sudo or doas gives one caller.
+type grant struct {
+	tool string
+	// at and text are the rule's, and command names the part of it that is meant.
+	at            edit.Location
+	text, command string
+	// permit returns the named commands as they run for a target. It is nil if any may be run.
+	permit  func(target account.Identity) permit
+	targets []account.Identity
+	// passwordOf returns whose password is asked. It is nil if none is.
+	passwordOf     func(target account.User) (account.User, bool)
+	targetPassword bool
+	services       []string
+	// waiver names the setting that spares the password, unless the rule itself does.
+	waiver string
+	// condition must hold at run time, and speculative says that it may not be possible.
+	condition   string
+	speculative bool
+	remove      func() []edit.Edit
+}
+
+func (s *search) tryGrants(n *node) {
+	grants, doubts := s.sudoGrants(n)
+	if s.toolBarrier(n, "sudo") == "" {
+		s.doubtAll(n, slices.Concat(s.sudo.Doubts, doubts))
+	}
+	if s.toolBarrier(n, "doas") == "" {
+		s.doubtAll(n, s.doas.Doubts)
+	}
+	for _, g := range append(grants, s.doasGrants(n)...) {
+		for _, target := range g.targets {
+			// Whatever a grant does for another account it does for root, unless the password differs.
+			if s.tryGrant(n, g, target); target.UID == 0 && !g.targetPassword {
+				break
+			}
+		}
+	}
+}
+
+// toolBarrier says why n cannot use su, sudo or doas at all, or "".
+func (s *search) toolBarrier(n *node, tool string) string {
+	if s.switchBarrier() == "" && !s.hasHelper(n, tool) {
+		return tool + " is not installed"
+	}
+	return s.switchBarrier()
+}
+
+func (s *search) tryGrant(n *node, g grant, target account.Identity) {
+	w, opens, sure := s.assess(n, g, target)
+	if barrier := s.toolBarrier(n, g.tool); barrier != "" || !opens {
+		s.note(w.behind(barrier))
+		return
+	}
+	through, text := []Weakness{w}, place(g.at)+" "+w.Message
+	if g.passwordOf != nil {
+		owner, exists := g.passwordOf(target.User)
+		key := s.authenticate(n, owner, g.services...)
+		if !exists || key.Message == "" {
+			w.Risk, w.Repair = Closed, w.Revoke
+			s.note(w)
+			return
+		}
+		through, sure, text = append(through, key.Weakness), sure && key.sure, text+" → "+key.Message
+	}
+	if group := s.groupIn(n, g.text); group != "" {
+		text = "group " + group + " → " + text
+	}
+	s.link(n, s.reach(target), sure, text, through...)
+}
+
+// groupIn returns the group of n's that a rule starts with, if it does.
+func (s *search) groupIn(n *node, rule string) string {
+	for word := range strings.FieldsSeq(rule) {
+		if name := strings.TrimLeft(word, "%:"); name != word {
+			if _, ok := s.Accounts.Membership(n.Identity, name); ok {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// assess says whether a grant lets n run anything as target, once any password is given.
+func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, opens, sure bool) {
+	w = Weakness{Kind: SudoAll, Risk: Standing, At: g.at, Evidence: g.text, Key: g.text + " " + g.command}
+	command, how := "anything", "without a password"
+	if g.permit != nil {
+		w.Kind, command = SudoCommand, g.command
+	}
+	if g.passwordOf != nil {
+		w.Kind, how = SudoPassword, "with a password"
+	}
+	if g.tool == "doas" {
+		w.Kind = DoasGrant
+	}
+	as := NameOf(target)
+	if target.UID == n.UID {
+		as = "another group"
+	}
+	w.Message = fmt.Sprintf("lets %s run %s as %s %s%s", n, command, as, how, g.waiver)
+	if g.condition != "" {
+		w.Message += " if " + g.condition
+	}
+	w.Revoke = &Repair{"removes this rule", fmt.Sprintf("run %s as %s with %s", command, as, g.tool), g.remove()}
+	w.Repair, sure = w.Revoke, !g.speculative
+	if g.permit != nil {
+		j := s.judge(n, g.permit(target))
+		if j.worst == nil {
+			w.Risk, w.Repair, w.Message = Closed, nil, w.Message+"; the command is closed"
+			w.Advice = "--deny sudo removes closed grants too"
+			return w, false, false
+		}
+		w.Message, sure = w.Message+", and "+j.worst.why, sure && j.worst.sure
+		switch {
+		case g.passwordOf != nil:
+		case j.worst.sure:
+			w.Repair = cmp.Or(j.mend, w.Revoke)
+		case j.mend == nil:
+			w.Repair, w.Advice = nil, "judge the command yourself, then ignore this finding or remove all grants with --deny sudo"
+		default:
+			w.Repair = j.mend
+		}
+	}
+	if !sure {
+		w.Risk = Possible
+	}
+	return w, true, sure
+}
+
+// maxBystanders bounds the accounts out of the agent's reach whose grants are judged one by one.
+const maxBystanders = 128
+
+// listGrants notes the grants of the accounts that the agent cannot reach, and the rules that serve nobody.
+func (s *search) listGrants() {
+	users := slices.DeleteFunc(s.Accounts.Users(), func(u account.User) bool {
+		return u.UID == 0 || slices.ContainsFunc(s.nodes, func(n *node) bool { return n.Name == u.Name })
+	})
+	for _, user := range users[:min(len(users), maxBystanders)] {
+		s.listGrantsOf(s.newNode(s.Accounts.Login(user)))
+	}
+	for _, r := range s.sudo.Rules() {
+		if r.Tagged && r.Command.Kind == sudoers.All {
+			s.listIdleRule(Weakness{Kind: SudoAll, At: r.At, Evidence: r.Text}, r.Unread, s.sudo.Accounts(r), r.Remove)
+		}
+	}
+	for _, r := range s.doas.Rules() {
+		if r.NoPassword && r.Command == "" {
+			s.listIdleRule(Weakness{Kind: DoasGrant, At: r.At, Evidence: r.Text}, r.Unread, s.doas.Accounts(r), r.Remove)
+		}
+	}
+}
+
+func (s *search) listGrantsOf(n *node) {
+	grants, _ := s.sudoGrants(n)
+	for _, g := range append(grants, s.doasGrants(n)...) {
+		if g.passwordOf == nil && len(g.targets) > 0 {
+			w, _, _ := s.assess(n, g, g.targets[0])
+			w.Risk = min(w.Risk, Possible)
+			s.note(w.behind(s.toolBarrier(n, g.tool)))
+		}
+	}
+	if root, ok := s.Accounts.UserByID(0); ok {
+		if key := s.authenticate(n, root, pam.Su, pam.SuLogin); key.Kind == PAMBypass {
+			key.Risk = Possible
+			s.note(key.behind(s.toolBarrier(n, "su")))
+		}
+	}
+}
+
+// listIdleRule notes a rule for any command without a password, unless it was noted as a grant.
+func (s *search) listIdleRule(w Weakness, unread string, users []account.User, remove func() []edit.Edit) {
+	onlyRoot := len(users) > 0 && !slices.ContainsFunc(users, func(u account.User) bool { return u.UID != 0 })
+	if onlyRoot || s.notedAt[w.At] {
+		return
+	}
+	w.Key, w.Repair = w.Evidence+" ALL", &Repair{Summary: "removes this rule", Edits: remove()}
+	w.Message = "would let anything run without a password, but gives no account anything now"
+	if unread != "" {
+		w.Message = "would let anything run without a password, but has no effect: " + unread
+	}
+	s.note(w)
+}
+
+// targetsOf returns the identities that a grant gives, root's first.
+func (s *search) targetsOf(users []account.User, groups []account.Group) (targets []account.Identity) {
+	for _, user := range users {
+		id := s.Accounts.Login(user)
+		for _, group := range groups {
+			id.GIDs = append(slices.Clip(id.GIDs), group.GID)
+		}
+		targets = append(targets, id)
+	}
+	slices.SortStableFunc(targets, func(a, b account.Identity) int { return min(a.UID, 1) - min(b.UID, 1) })
+	return targets
+}

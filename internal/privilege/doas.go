@@ -1,0 +1,55 @@
+package privilege
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/doas"
+	"github.com/imgharden/imgharden/internal/pam"
+	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+func (s *search) doasGrants(n *node) (grants []grant) {
+	for _, g := range s.doas.Grants(n.Identity) {
+		next := grant{
+			tool: "doas", at: g.At, text: g.Text, command: strings.Join(append([]string{cmp.Or(g.Command, "ALL")}, g.Args...), " "),
+			targets: s.targetsOf(g.RunAs, nil), services: []string{pam.Doas}, remove: g.Remove,
+		}
+		if !g.NoPassword {
+			next.passwordOf = func(account.User) (account.User, bool) { return n.User, true }
+		}
+		if g.Command != "" {
+			next.permit = func(target account.Identity) permit { return doasPermit(g, target) }
+		}
+		grants = append(grants, next)
+	}
+	return grants
+}
+
+func doasPermit(g doas.Grant, target account.Identity) permit {
+	argv := append(shell.Literals(g.Command), shell.Literals(g.Args...)...)
+	if g.Args == nil {
+		argv = append(argv, shell.AnyWords)
+	}
+	return permit{
+		target: target, commands: [][]shell.Value{argv}, cwd: shell.Anything, searchPath: doas.SafePath,
+		// The loader clears its own variables before a setuid program can hand them on.
+		passes: func(variable string) bool {
+			return g.Passes(variable) && !strings.HasPrefix(variable, "LD_") && variable != "GCONV_PATH"
+		},
+		seal: func(variables []string, _ string) []edit.Edit {
+			if len(variables) == 0 {
+				return nil
+			}
+			return g.Block(variables...)
+		},
+	}
+}
+
+// doasAllows reports whether a grant covers a call of start-up's. doas compares the words as they are typed.
+func doasAllows(g doas.Grant, e shell.Elevation) bool {
+	return g.Command == "" || len(e.Argv) > 0 && e.Argv[0].Text == g.Command && (g.Args == nil || slices.Equal(g.Args, texts(e.Argv[1:])))
+}

@@ -1,0 +1,235 @@
+package privilege
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/program"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A flaw is a reason why a granted command is not closed.
+type flaw struct {
+	why string
+	// sure says that the flaw lets the caller run anything, and not only that it might.
+	sure bool
+	// file is set if giving that path to root mends the flaw.
+	file string
+}
+
+// An inspection finds the flaws in what one command does for one caller.
+type inspection struct {
+	*search
+	caller *node
+	flaws  []flaw
+}
+
+func (in *inspection) add(sure bool, at edit.Location, format string, args ...any) {
+	why := fmt.Sprintf(format, args...)
+	if at.Path != "" {
+		why += " (" + place(at) + ")"
+	}
+	in.flaws = append(in.flaws, flaw{why: why, sure: sure})
+}
+
+func (in *inspection) file(name string) {
+	if openings := in.openings(in.caller, name); len(openings) > 0 {
+		in.flaws = append(in.flaws, flaw{openings[0].Describe(in.caller.String()), true, name})
+	}
+}
+
+func (in *inspection) trace(t *shell.Trace) {
+	// What a script does after it has dropped to the caller's own account gives nothing.
+	matters := func(site shell.Site) bool {
+		return site.User.Name == "" || site.User.UID != in.caller.UID || in.keepsAccount(t)
+	}
+	for _, load := range t.Loads {
+		if matters(load.Site) {
+			in.file(load.Path)
+		}
+	}
+	for _, e := range t.Escapes {
+		if matters(e.Site) {
+			in.add(e.Choice == shell.Chosen, e.At, "%s reaches %s", [...]string{"text that is not known", "the caller's input, once checked,", "the caller's input"}[e.Choice], e.Sink)
+		}
+	}
+	for _, call := range t.Calls {
+		if matters(call.Site) {
+			in.call(call)
+		}
+	}
+	for _, write := range t.Writes {
+		if matters(write.Site) {
+			in.write(write)
+		}
+	}
+	for _, gap := range t.Gaps {
+		in.add(false, gap.At, "a script %s", gap.Reason)
+	}
+}
+
+// keepsAccount reports whether the command starts in the caller's account, with only another group.
+func (in *inspection) keepsAccount(t *shell.Trace) bool {
+	return len(t.Loads) > 0 && t.Loads[0].User.UID == in.caller.UID
+}
+
+var (
+	// launchers start a command or a shell in ways that package shell does not follow.
+	launchers = strings.Fields("at bwrap capsh chroot faketime ld.so logsave ltrace nsenter parallel pkexec prlimit setarch strace systemd-run unshare valgrind watch")
+	// consumers may take orders from their input or open a pager, even with fixed arguments.
+	consumers = strings.Fields("aptitude cpio docker journalctl nc ncat nerdctl patch podman socat ssh tar unzip")
+)
+
+func (in *inspection) call(c shell.Call) {
+	direct, kind := c.At.Path == "", c.Kind()
+	switch {
+	case kind == program.Harmless, direct && c.Path == "": // the load covers a program that is missing
+		return
+	case kind == program.Interactive && c.Input.Choice != shell.NotChosen:
+		in.add(direct, c.At, "%s obeys its input", c.Name)
+	case kind == program.Interpreter:
+		in.add(false, c.At, "%s runs code that cannot be read here", c.Name)
+	case kind == program.Builder && (c.Cwd.Choice != shell.NotChosen || c.Cwd.Known() && len(in.openings(in.caller, c.Cwd.Text)) > 0):
+		in.add(c.Name == "make", c.At, "%s obeys files in a folder of the caller's", c.Name)
+	case kind == program.Stranger && direct:
+		in.add(false, c.At, "%s %s", c.Name, ability(kind))
+	case slices.Contains(launchers, c.Name), direct && slices.Contains(consumers, c.Name):
+		in.add(false, c.At, "%s may run what its caller wants", c.Name)
+	case in.grantsPrivilege(c), isPasswordChange(c):
+		in.add(false, c.At, "%s may grant a privilege", c.Name)
+	}
+	if kind != program.Interpreter {
+		in.arguments(c)
+	}
+	in.operands(c)
+}
+
+// arguments judges the arguments that the caller chooses.
+func (in *inspection) arguments(c shell.Call) {
+	kind := c.Kind()
+	for i, arg := range c.Args {
+		isData := !arg.Many && (kind == program.Admin ||
+			kind == program.Reader && !slices.Contains(c.Files(), arg) ||
+			c.Name == "awk" && i > 0 && c.Args[i-1].Text == "-v" ||
+			(c.Name == "curl" || c.Name == "wget") && strings.HasPrefix(arg.Text, "http"))
+		if arg.Choice != shell.NotChosen && !isData {
+			sure := kind.Obeys() && arg.Choice == shell.Chosen && (arg.Many || arg.Prefix() == "")
+			in.add(sure, c.At, "the caller chooses arguments of %s, which %s", c.Name, ability(kind))
+		}
+	}
+}
+
+// operands judges the fixed paths that a program is given.
+func (in *inspection) operands(c shell.Call) {
+	if slices.Contains(permissionTools, c.Name) {
+		in.permissions(c)
+		return
+	}
+	if !c.Kind().Obeys() || c.Kind() == program.Interpreter || slices.Contains([]string{"tee", "cp", "mv", "install", "mkdir", "touch", "rm"}, c.Name) {
+		return // what these do with a path is among the trace's writes
+	}
+	for _, arg := range c.Args {
+		name := arg.String()
+		if _, value, assigned := strings.Cut(name, "="); assigned {
+			name = value
+		}
+		switch {
+		case c.IsFilter() && slices.Contains(c.Files(), arg):
+		case c.Cwd.Choice != shell.NotChosen && (name == "." || strings.HasPrefix(name, "./")):
+			in.add(false, c.At, "%s is given a path in a folder of the caller's", c.Name)
+		case path.IsAbs(name) && len(in.openings(in.caller, name)) > 0:
+			in.add(false, c.At, "%s is given %s, which %s can change", c.Name, name, in.caller)
+		}
+	}
+}
+
+var (
+	permissionTools = []string{"chmod", "chown", "chgrp", "setfacl", "setcap"}
+	// generousMode matches a mode that lets others write, or that sets the setuid or setgid bit.
+	generousMode = regexp.MustCompile(`^0*[0-7]{2}[2367]$|^0*[0-7][2367][0-7]$|^0*[2-7][0-7]{3}$|^0*1[0-7]{2}[2367]$|[ago][ugoa]*[+=][rxX]*w|[+=][rwxX]*s`)
+	toRoot       = regexp.MustCompile(`^(root|0)?([:.](root|0)?)?$`)
+)
+
+// givenAway returns the files that a call of chmod or the like opens to another account.
+func givenAway(c shell.Call) (files []shell.Value, generous bool) {
+	operands := c.Files()
+	if !slices.Contains(permissionTools, c.Name) || len(operands) < 2 {
+		return nil, false
+	}
+	if c.Name == "chmod" {
+		return operands[1:], generousMode.MatchString(operands[0].Text) || !operands[0].Known()
+	}
+	return operands[1:], !toRoot.MatchString(operands[0].Text)
+}
+
+func (in *inspection) permissions(c shell.Call) {
+	files, generous := givenAway(c)
+	// chown -R and -h change a link itself.
+	follows := c.Name == "chmod" || !c.HasFlag("R", "h", "recursive", "no-dereference") || c.HasFlag("L", "H")
+	for _, file := range files {
+		name := file.String()
+		if !follows {
+			name = path.Dir(name)
+		}
+		switch {
+		case !path.IsAbs(file.Text):
+			if file.Prefix() != "" && c.Cwd.Choice != shell.NotChosen {
+				in.add(generous, c.At, "%s is given a path in a folder of the caller's", c.Name)
+			}
+		case generous && in.holdsAuthority(file):
+			in.add(true, c.At, "%s gives away %s", c.Name, file)
+		case in.canRedirect(name):
+			in.add(generous, c.At, "%s can put a link in place of %s, which %s follows", in.caller, name, c.Name)
+		case generous && isSystemPath(in.Tree.Resolve(file.String())):
+			in.add(false, c.At, "%s gives away %s", c.Name, file)
+		}
+	}
+}
+
+func isSystemPath(name string) bool {
+	return slices.ContainsFunc([]string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/opt", "/root", "/var/spool", "/var/run/docker.sock", "/run/docker.sock"},
+		func(dir string) bool { return rootfs.Within(name, dir) })
+}
+
+// canRedirect reports whether the caller can put a link on the way to a path. Kernels, as
+// distributions configure them, follow no such link in a sticky folder.
+func (in *inspection) canRedirect(name string) bool {
+	return slices.ContainsFunc(in.openings(in.caller, name), func(o rootfs.Opening) bool {
+		return o.IsDir() && o.Mode&fs.ModeSticky == 0 && o.File != in.Tree.Stat(name)
+	})
+}
+
+// inert matches the files whose content gives no privilege.
+var inert = regexp.MustCompile(`^/etc/(hosts|hostname|resolv\.conf|timezone)$|^/(tmp|var/log|var/tmp|proc/sys/net)/`)
+
+func (in *inspection) write(w shell.Write) {
+	switch name := w.Path.String(); {
+	case w.Path.Choice != shell.NotChosen:
+		in.add(w.Path.Choice == shell.Chosen && (w.Path.Prefix() == "" || w.Content == shell.Chosen), w.At, "the caller chooses a file that is written")
+	case !path.IsAbs(name), w.Removes:
+	case in.isAuthority(w.Path):
+		in.add(w.Content == shell.Chosen, w.At, "it writes %s", name)
+	case in.canRedirect(name):
+		in.add(w.Content == shell.Chosen, w.At, "%s can put a link in place of %s, which is written", in.caller, name)
+	case w.Content != shell.NotChosen && !inert.MatchString(path.Clean(name)):
+		in.add(false, w.At, "the caller chooses what is written to %s", name)
+	}
+}
+
+// grantsPrivilege reports whether a call adds to a powerful group or opens a system file.
+func (s *search) grantsPrivilege(c shell.Call) bool {
+	switch c.Name {
+	case "usermod", "useradd", "gpasswd", "adduser", "addgroup":
+		words := strings.FieldsFunc(strings.Join(texts(c.Args), ","), func(r rune) bool { return r == ',' || r == '=' })
+		return !c.HasFlag("d", "delete") && slices.ContainsFunc(groupPowers, func(g groupPower) bool { return slices.Contains(words, g.name) }) ||
+			c.HasFlag("G", "groups") && slices.Contains(words, shell.Unknown.String())
+	}
+	files, generous := givenAway(c)
+	return generous && slices.ContainsFunc(files, s.holdsAuthority)
+}

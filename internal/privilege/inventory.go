@@ -1,0 +1,60 @@
+package privilege
+
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/program"
+	"github.com/imgharden/imgharden/internal/rootfs"
+)
+
+// An inventory holds the files that matter wherever they lie, from one walk of the tree.
+type inventory struct {
+	// privileged programs have a setuid bit, a setgid bit or a file capability.
+	privileged []*rootfs.File
+	engines    []*rootfs.File
+}
+
+func takeInventory(t *rootfs.Tree) (inv inventory) {
+	for _, f := range t.Find(func(f *rootfs.File) bool { return isPrivileged(f) || isEngine(f) }) {
+		if isPrivileged(f) {
+			inv.privileged = append(inv.privileged, f)
+		}
+		if isEngine(f) {
+			inv.engines = append(inv.engines, f)
+		}
+	}
+	return inv
+}
+
+func isProgram(f *rootfs.File) bool { return f.Mode.IsRegular() && f.Mode&0o111 != 0 }
+
+func isPrivileged(f *rootfs.File) bool {
+	return isProgram(f) && (setIDBits(f) != 0 || f.Xattrs[rootfs.XattrCapability] != "")
+}
+
+// setIDBits leaves out a setgid bit without the group's execute bit, which the kernel ignores.
+func setIDBits(f *rootfs.File) fs.FileMode {
+	if f.Mode&0o010 == 0 {
+		return f.Mode & fs.ModeSetuid
+	}
+	return f.Mode & (fs.ModeSetuid | fs.ModeSetgid)
+}
+
+func (s *search) canRun(n *node, f *rootfs.File) bool {
+	return (f.Permits(n.credentials, rootfs.Execute) || f.UID == n.UID) && s.Tree.Reaches(n.credentials, f)
+}
+
+// hasHelper reports whether n can run one of the named programs as setuid root. With no name, any will do.
+func (s *search) hasHelper(n *node, names ...string) bool {
+	return slices.ContainsFunc(s.privileged, func(f *rootfs.File) bool {
+		if f.Mode&fs.ModeSetuid == 0 || f.UID != 0 || !s.canRun(n, f) {
+			return false
+		}
+		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+			// A multi-call program such as Alpine's bbsuid serves under the names of its links.
+			return program.Name(f.Name) == name || slices.Contains(s.originals(f), name) ||
+				slices.ContainsFunc([]string{"/bin/", "/usr/bin/"}, func(dir string) bool { return s.Tree.Stat(dir+name) == f })
+		})
+	})
+}

@@ -1,0 +1,128 @@
+package privilege
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/pam"
+	"github.com/imgharden/imgharden/internal/shell"
+)
+
+// A key is the weakness that gets a caller past a password. The zero key gets nobody past.
+type key struct {
+	Weakness
+	sure bool
+}
+
+func passwordWeakness(owner string, p account.PasswordState) Weakness {
+	return Weakness{
+		Kind: WeakPassword, Risk: Possible, At: p.At, Key: owner, Message: "the password of " + owner + " " + p.Reason,
+		Repair: &Repair{"locks the password", "use the password of " + owner, p.Lock()},
+	}
+}
+
+func (s *search) listPasswords() {
+	for _, user := range s.Accounts.Users() {
+		if p := s.Accounts.Password(user); p.Strength >= account.Unjudged {
+			s.note(passwordWeakness(user.Name, p).behind(s.switchBarrier()))
+		}
+	}
+}
+
+// authenticate returns the best key to the password of owner, for any of the PAM services.
+func (s *search) authenticate(n *node, owner account.User, services ...string) (best key) {
+	password := s.Accounts.Password(owner)
+	for _, service := range services {
+		result, err := s.pam.Authenticate(pam.Attempt{Service: service, Caller: n.Identity, User: owner})
+		s.err = cmp.Or(s.err, err)
+		switch accepted := result.Outcome == pam.NeedsPassword; {
+		case result.Outcome == pam.Bypassed:
+			return key{Weakness{
+				Kind: PAMBypass, Risk: Standing, At: result.At, Evidence: result.Text,
+				Message: place(result.At) + " lets " + n.String() + " through without a password",
+				Repair:  &Repair{"removes the line", "use " + service + " without a password", result.Remove()},
+			}, true}
+		case password.Strength == account.Empty && result.EmptyPasses, password.Strength == account.Weak && accepted:
+			best = key{passwordWeakness(owner.Name, password), true}
+		case best.sure:
+		case password.Strength == account.Unjudged && accepted:
+			best = key{passwordWeakness(owner.Name, password), false}
+		case len(result.Doubts) > 0:
+			best = key{Weakness{Message: place(result.Doubts[0].At) + ": " + result.Doubts[0].Reason}, false}
+		case accepted && s.setsPassword(owner) != "":
+			best = key{Weakness{Message: s.setsPassword(owner) + " sets the password of " + owner.Name + " at start-up"}, false}
+		}
+	}
+	return best
+}
+
+// setsPassword says what, run as root at start-up, may set an account's password, or "".
+func (s *search) setsPassword(user account.User) string {
+	for _, r := range s.startup.privileged() {
+		for _, c := range r.Calls {
+			if c.User.IsRoot() && isPasswordChange(c) && mayConcern(c, user) {
+				return r.place(c.At)
+			}
+		}
+	}
+	return ""
+}
+
+func isPasswordChange(c shell.Call) bool {
+	return c.Name == "chpasswd" || c.Name == "newusers" || c.Name == "passwd" && !c.HasFlag("l", "lock", "S", "status") ||
+		(c.Name == "usermod" || c.Name == "useradd") && c.HasFlag("p", "password")
+}
+
+// mayConcern takes an account that is not known to be an ordinary one, and not root.
+func mayConcern(c shell.Call, user account.User) bool {
+	var names []string
+	for line := range strings.Lines(c.Input.String()) {
+		name, _, _ := strings.Cut(line, ":")
+		names = append(names, name)
+	}
+	if operands := c.Files(); len(operands) > 0 {
+		names = []string{operands[len(operands)-1].String()}
+	} else if c.Name == "passwd" {
+		names = []string{"root"}
+	}
+	return slices.Contains(names, user.Name) || user.UID >= firstOrdinaryUID && slices.Contains(names, shell.Unknown.String())
+}
+
+const firstOrdinaryUID = 1000
+
+func (s *search) trySu(n *node) {
+	canSu, canSSH := s.toolBarrier(n, "su") == "", s.startsSSH()
+	for _, user := range s.Accounts.Users() {
+		if user.UID == n.UID || !s.hasShell(user) {
+			continue
+		}
+		if p := s.Accounts.Password(user); canSSH && p.Strength >= account.Unjudged {
+			w := passwordWeakness(user.Name, p)
+			s.link(n, s.reach(s.Accounts.Login(user)), false, "sshd starts, and "+w.Message, w)
+		}
+		if !canSu {
+			continue
+		}
+		if k := s.authenticate(n, user, pam.Su, pam.SuLogin); k.Message != "" {
+			s.link(n, s.reach(s.Accounts.Login(user)), k.sure, "su "+user.Name+" → "+k.Message, k.Weakness)
+		}
+	}
+}
+
+// hasShell reports whether su would run a command for an account. It takes another shell than
+// the account's own only if /etc/shells lists that one.
+func (s *search) hasShell(user account.User) bool {
+	if !slices.Contains([]string{"nologin", "false", "sync", "halt", "shutdown"}, path.Base(user.Shell)) {
+		return true
+	}
+	shells, _ := s.Tree.ReadFile("/etc/shells")
+	return slices.Contains(strings.Fields(string(shells)), user.Shell)
+}
+
+func (s *search) startsSSH() bool {
+	sshd := scheduler{names: []string{"sshd", "ssh", "dropbear"}}
+	return slices.ContainsFunc(s.startup.privileged(), func(r run) bool { return !r.presumed && slices.ContainsFunc(r.Calls, sshd.isStartedBy) })
+}

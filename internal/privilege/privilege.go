@@ -1,0 +1,142 @@
+// Package privilege searches for a path from the agent's account, through any other account or
+// group, to root, and lists the weaknesses that it meets on the way.
+package privilege
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/pkgdb"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Container is an image as it is started.
+type Container struct {
+	Tree     *rootfs.Tree
+	Accounts *account.Database
+	Packages *pkgdb.Database
+	Labels   map[string]string
+	Limits   limit.Set
+
+	Agent     account.Identity
+	Territory rootfs.Territory
+	// NamedUser says that the engine is given the agent's name, and looks it up at each start.
+	NamedUser bool
+	// Starter is the account that runs the entrypoint.
+	Starter  account.Identity
+	Commands []Command
+	// Getenv returns the value of one of the container's variables, or "".
+	Getenv func(name string) string
+
+	NoNewPrivileges bool
+	// Holds reports whether the container's bounding set has a capability, such as SETUID.
+	Holds func(capability string) bool
+}
+
+// A Kind is a class of weakness.
+type Kind uint8
+
+// The kinds, each of which one rule reports.
+const (
+	SudoAll Kind = iota + 1
+	SudoCommand
+	SudoPassword
+	DoasGrant
+	AdminGroup
+	DockerGroup
+	DockerDaemon
+	WeakPassword
+	PAMBypass
+	Setuid
+	FileCapability
+	WritableSystemFile
+	RootRunsWritable
+)
+
+// A Risk says how much a weakness gives the agent.
+type Risk uint8
+
+// The risks, from the least.
+const (
+	// Closed weaknesses give nothing as things stand.
+	Closed Risk = iota
+	// Possible ones serve another account, or cannot be judged.
+	Possible
+	// Standing ones give the agent a privilege that is not shown to lead to root.
+	Standing
+	// Shown ones are a step on a path to root.
+	Shown
+)
+
+// A Weakness is one thing in the image that gives, or could give, a privilege.
+type Weakness struct {
+	Kind Kind
+	Risk Risk
+	At   edit.Location
+	// Message says what is wrong, and Evidence is the offending text, if there is any.
+	Message, Evidence string
+	// Key tells the weakness from others of its kind at the same place.
+	Key string
+	// Repair is nil if the user has to decide, and Advice then says what to do.
+	Repair *Repair
+	Advice string
+	// Revoke takes a sudo or doas grant away, where Repair would keep it.
+	Revoke *Repair
+}
+
+// A Repair closes a weakness.
+type Repair struct {
+	// Summary completes "fix ...", and Effect "the agent can no longer ...".
+	Summary, Effect string
+	Edits           []edit.Edit
+}
+
+// A Foothold is an identity that the agent can take on.
+type Foothold struct {
+	account.Identity
+	// Path holds the steps from the agent, joined by arrows.
+	Path string
+	// Sure is false if one of the steps could not be judged.
+	Sure bool
+}
+
+// An Analysis is the result of the search.
+type Analysis struct {
+	// Root is the shortest path to root, or one that may lead there. It is nil if there is neither.
+	Root *Foothold
+	// Footholds lists the other identities that the agent can take on, without its own and root's.
+	Footholds []Foothold
+
+	weaknesses []Weakness
+	search     *search
+}
+
+// Weaknesses returns those of one kind.
+func (a *Analysis) Weaknesses(kind Kind) []Weakness {
+	return slices.DeleteFunc(slices.Clone(a.weaknesses), func(w Weakness) bool { return w.Kind != kind })
+}
+
+// Analyse searches a container. Files that are pending count as doubts, until it runs again.
+func Analyse(c Container) (*Analysis, error) {
+	s, err := newSearch(c)
+	if err != nil {
+		return nil, err
+	}
+	s.explore()
+	return s.conclude(), s.err
+}
+
+// NameOf names an account for people, even one that has no entry in /etc/passwd.
+func NameOf(id account.Identity) string { return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID)) }
+
+// place spells a location for people.
+func place(at edit.Location) string {
+	if at.Line > 0 {
+		return fmt.Sprintf("%s:%d", at.Path, at.Line)
+	}
+	return at.Path
+}

@@ -1,0 +1,107 @@
+package privilege
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/shell"
+)
+
+const plantEffect = "plant code that another account runs"
+
+// tryStartup looks for code that another account runs at start-up and that n can change. A
+// container keeps its files when it restarts, so the change takes effect then.
+func (s *search) tryStartup(n *node) {
+	for _, r := range s.startup.privileged() {
+		for _, load := range r.Loads {
+			if load.User.Name != "" && load.User.UID != n.UID {
+				s.tryLoad(n, r, load)
+			}
+		}
+		if n == s.nodes[0] && !r.presumed {
+			s.tryRootsInput(n, r)
+			s.doubtRun(n, r)
+		}
+	}
+	if n == s.nodes[0] && s.Starter.UID != 0 {
+		s.listDormant(n)
+	}
+}
+
+func (s *search) tryLoad(n *node, r run, load shell.Load) {
+	for _, o := range s.openings(n, load.Path) {
+		w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
+		w.Kind, w.Risk = RootRunsWritable, Possible
+		verb := "runs"
+		if load.Searched && s.Tree.Stat(load.Path) == nil {
+			verb = "searches PATH for"
+		}
+		w.Message = fmt.Sprintf("%s, and %s %s %s as %s", o.Describe(n.String()), r.place(load.At), verb, load.Path, load.User.Name)
+		if r.presumed {
+			w.Message += ", if it is started"
+		}
+		if w.Repair == nil {
+			w.Advice += ", or start the container as the agent with fix --user"
+		}
+		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed, w.Message, w)
+	}
+}
+
+// tryRootsInput covers a file that root does not run, but whose text it turns into a command.
+func (s *search) tryRootsInput(n *node, r run) {
+	for _, e := range r.Escapes {
+		if e.Choice == shell.NotChosen || !e.User.IsRoot() {
+			continue
+		}
+		w := Weakness{
+			Kind: RootRunsWritable, Risk: Possible, At: e.At, Key: e.Sink,
+			Message: fmt.Sprintf("%s runs as root, and text from a file that %s can change reaches %s", r.place(e.At), n, e.Sink),
+		}
+		if edits, ok := s.closeAll(n, r.Reads); ok && len(edits) > 0 {
+			w.Repair = &Repair{"gives the files that it reads to root", plantEffect, edits}
+		} else {
+			w.Advice = "read the file only after the script has dropped to the agent's account"
+		}
+		s.link(n, s.root, e.Choice == shell.Chosen, w.Message, w)
+	}
+}
+
+// doubtRun covers what start-up does to the files that the search has just judged.
+func (s *search) doubtRun(n *node, r run) {
+	for _, gap := range r.Gaps {
+		if gap.User.IsRoot() {
+			s.doubt(n, r.place(gap.At)+" runs as root and "+gap.Reason)
+		}
+	}
+	for _, call := range r.Calls {
+		if call.User.IsRoot() && s.grantsPrivilege(call) {
+			s.doubt(n, fmt.Sprintf("%s runs %s at start-up, which may grant a privilege", r.place(call.At), call.Name))
+		}
+	}
+	for _, write := range r.Writes {
+		if write.User.IsRoot() && !write.Removes && s.isAuthority(write.Path) {
+			s.doubt(n, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path))
+		}
+	}
+}
+
+// listDormant notes what would matter if root were ever started in the container, as by docker exec.
+func (s *search) listDormant(n *node) {
+	patterns := slices.Clone(profiles)
+	if file := s.Getenv("BASH_ENV"); file != "" {
+		patterns = append(patterns, rootfs.Join("/", file))
+	}
+	for _, sc := range schedulers {
+		if sc.isCron() {
+			patterns = append(patterns, sc.files...)
+		}
+	}
+	for _, load := range watch("", s.Tree, patterns...).Loads {
+		for _, o := range s.openings(n, load.Path) {
+			w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
+			w.Kind, w.Message = RootRunsWritable, fmt.Sprintf("%s, and root would run %s, but nothing starts as root", o.Describe(n.String()), load.Path)
+			s.note(w)
+		}
+	}
+}

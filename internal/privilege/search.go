@@ -1,0 +1,279 @@
+package privilege
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/doubt"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// maxNodes bounds the search. Each group that can be gained doubles the possible identities.
+const maxNodes = 256
+
+// A node is an identity that the search has reached.
+type node struct {
+	account.Identity
+	credentials rootfs.Credentials
+	steps       []step
+	// openings remembers the answers of [search.openings].
+	openings map[string][]rootfs.Opening
+}
+
+func (n *node) String() string { return NameOf(n.Identity) }
+
+// A step leads from one identity to another.
+type step struct {
+	to   *node
+	text string
+	sure bool
+	// through holds the positions of the weaknesses that the step uses.
+	through []int
+}
+
+type search struct {
+	Container
+	inventory
+	authorities
+	startup     *startup
+	powers      []power
+	systemFiles []systemFile
+	// packagedNames remembers the answers of [search.originals].
+	packagedNames map[*rootfs.File][]string
+	// daemonStart says what starts a container daemon, if anything is known to.
+	daemonStart string
+
+	root  *node
+	nodes []*node
+	found []Weakness
+	// err is the first limit that was passed on the way.
+	err     error
+	notedAt map[edit.Location]bool
+}
+
+func newSearch(c Container) (*search, error) {
+	s := &search{Container: c, inventory: takeInventory(c.Tree), root: &node{Identity: rootIdentity}, packagedNames: map[*rootfs.File][]string{}}
+	s.startup, s.notedAt = newStartup(c), map[edit.Location]bool{}
+	return s, s.loadAuthorities()
+}
+
+// explore tries every mechanism from every identity that turns up.
+func (s *search) explore() {
+	s.listSystemFiles()
+	s.listPasswords()
+	s.listPrivilegedPrograms()
+	s.listDaemons()
+	s.reach(s.Agent)
+	for i := 0; i < len(s.nodes); i++ {
+		for _, try := range []func(*node){
+			s.tryGrants, s.trySu, s.tryPrivilegedPrograms, s.trySystemFiles, s.tryStartup, s.tryGroups, s.tryOpenDaemon,
+		} {
+			try(s.nodes[i])
+		}
+	}
+	s.listGrants()
+	if len(s.nodes) > 0 {
+		s.doubtAll(s.nodes[0], s.Accounts.Doubts)
+	}
+}
+
+// reach returns the node of an identity.
+func (s *search) reach(id account.Identity) *node {
+	if id.UID == 0 {
+		return s.root
+	}
+	for _, n := range s.nodes {
+		if n.UID == id.UID && n.Name == id.Name && sameSet(n.GIDs, id.GIDs) {
+			return n
+		}
+	}
+	if len(s.nodes) == maxNodes {
+		s.doubt(s.nodes[0], fmt.Sprintf("more than %d accounts and groups are within reach", maxNodes))
+		return s.nodes[0]
+	}
+	s.nodes = append(s.nodes, s.newNode(id))
+	return s.nodes[len(s.nodes)-1]
+}
+
+func (s *search) newNode(id account.Identity) *node {
+	n := &node{Identity: id, credentials: id.Credentials(), openings: map[string][]rootfs.Opening{}}
+	n.credentials.Cwd = s.Territory.WorkDir
+	return n
+}
+
+func sameSet(a, b []int) bool {
+	within := func(a, b []int) bool {
+		return !slices.ContainsFunc(a, func(id int) bool { return !slices.Contains(b, id) })
+	}
+	return within(a, b) && within(b, a)
+}
+
+// withGroups returns the node of an identity that has gained groups.
+func (s *search) withGroups(id account.Identity, gids ...int) *node {
+	id.GIDs = slices.Concat(id.GIDs, gids)
+	return s.reach(id)
+}
+
+// note records a weakness. The same one may be noted again from another identity, and the worst stays.
+func (s *search) note(w Weakness) int {
+	s.found, s.notedAt[w.At] = append(s.found, w), true
+	return len(s.found) - 1
+}
+
+// link records a step, and the weaknesses that it uses.
+func (s *search) link(from, to *node, sure bool, text string, through ...Weakness) {
+	st := step{to: to, text: text, sure: sure}
+	for _, w := range through {
+		st.through = append(st.through, s.note(w))
+	}
+	from.steps = append(from.steps, st)
+}
+
+// doubt records something that cannot be judged, and so may lead to root.
+func (s *search) doubt(from *node, text string, through ...Weakness) {
+	s.link(from, s.root, false, text, through...)
+}
+
+func (s *search) doubtAll(from *node, doubts doubt.List) {
+	for _, d := range doubts {
+		s.doubt(from, place(d.At)+": "+d.Reason)
+	}
+}
+
+func (s *search) openings(n *node, name string) []rootfs.Opening {
+	if _, known := n.openings[name]; !known {
+		n.openings[name] = s.Tree.Openings(n.credentials, name)
+	}
+	return n.openings[name]
+}
+
+// paths returns the shortest path to each node that can be reached from start, nearest first.
+func paths(start *node, onlySure bool) (order []*node, text map[*node]string) {
+	order, text = []*node{start}, map[*node]string{start: start.String()}
+	for i := 0; i < len(order); i++ {
+		for _, st := range order[i].steps {
+			if _, seen := text[st.to]; !seen && (st.sure || !onlySure) {
+				order, text[st.to] = append(order, st.to), text[order[i]]+" → "+st.text
+			}
+		}
+	}
+	return order, text
+}
+
+func (s *search) conclude() *Analysis {
+	a := &Analysis{search: s}
+	if s.Agent.UID == 0 {
+		a.Root = &Foothold{s.Agent, NameOf(s.Agent) + " has uid 0", true}
+	} else {
+		sure, surePaths := paths(s.nodes[0], true)
+		s.markShown(sure)
+		all, allPaths := paths(s.nodes[0], false)
+		for _, n := range all[1:] {
+			foothold := Foothold{n.Identity, allPaths[n], false}
+			if text, ok := surePaths[n]; ok {
+				foothold.Path, foothold.Sure = text, true
+			}
+			if n == s.root {
+				a.Root = &foothold
+			} else {
+				a.Footholds = append(a.Footholds, foothold)
+			}
+		}
+	}
+	a.weaknesses = worstOfEach(s.found)
+	return a
+}
+
+// markShown raises the risk of each weakness on a sure path to root.
+func (s *search) markShown(reached []*node) {
+	for _, from := range reached {
+		// A step counts only if the rest of the way does not lead back through where it began.
+		steps := from.steps
+		from.steps = nil
+		leadsToRoot := map[*node]bool{}
+		for _, st := range steps {
+			if _, known := leadsToRoot[st.to]; !known {
+				onward, _ := paths(st.to, true)
+				leadsToRoot[st.to] = slices.Contains(onward, s.root)
+			}
+			for _, i := range st.through {
+				if st.sure && leadsToRoot[st.to] {
+					s.found[i].Risk = Shown
+				}
+			}
+		}
+		from.steps = steps
+	}
+}
+
+func worstOfEach(all []Weakness) (worst []Weakness) {
+	type identity struct {
+		Kind
+		edit.Location
+		key string
+	}
+	position := map[identity]int{}
+	for _, w := range all {
+		if w.Kind == 0 { // a doubt that no rule reports
+			continue
+		}
+		id := identity{w.Kind, w.At, w.Key}
+		if i, seen := position[id]; !seen {
+			position[id], worst = len(worst), append(worst, w)
+		} else if w.Risk > worst[i].Risk {
+			worst[i] = w
+		}
+	}
+	return worst
+}
+
+// barrier says what in the launch keeps setuid programs from gaining anything, or "".
+func (s *search) barrier() string {
+	if s.NoNewPrivileges {
+		return "the launch sets no-new-privileges"
+	}
+	return ""
+}
+
+// switchBarrier is like barrier for su, sudo and doas, which also have to set their groups.
+func (s *search) switchBarrier() string {
+	if !s.NoNewPrivileges && !s.Holds("SETGID") {
+		return "the launch drops the capability SETGID"
+	}
+	return s.barrier()
+}
+
+// behind returns a weakness as it stands behind a barrier, if there is one.
+func (w Weakness) behind(barrier string) Weakness {
+	if barrier != "" {
+		w.Risk, w.Message = Closed, w.Message+", but "+barrier
+	}
+	return w
+}
+
+// closing returns a weakness for one opening on the way to name, with the repair that closes them all.
+func (s *search) closing(n *node, o rootfs.Opening, name string, visibility rootfs.Visibility, effect string) Weakness {
+	w := Weakness{At: edit.Location{Path: o.Path()}}
+	if edits, stays := s.Tree.Close(n.credentials, name, s.Territory, visibility); stays == nil {
+		w.Repair = &Repair{"gives it to root", effect, edits}
+	} else {
+		w.Advice = fmt.Sprintf("the agent needs %s, so move %s out of it", stays.Path(), name)
+	}
+	return w
+}
+
+// closeAll returns the edits that close every path, or false if one has to stay open.
+func (s *search) closeAll(n *node, patterns []string) (all []edit.Edit, ok bool) {
+	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
+		for _, name := range expand(s.Tree, pattern) {
+			edits, stays := s.Tree.Close(n.credentials, name, s.Territory, rootfs.StaysReadable)
+			if stays != nil {
+				return nil, false
+			}
+			all = append(all, edits...)
+		}
+	}
+	return all, true
+}

@@ -1,0 +1,129 @@
+package privilege
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Command is something that runs when the container starts.
+type Command struct {
+	// Name says which for people, such as "the entrypoint" or "postStartCommand".
+	Name string
+	Argv []string
+	// Entrypoint is how many words of Argv are the image's entrypoint.
+	Entrypoint int
+	User       account.Identity
+}
+
+// A run is the trace of a command.
+type run struct {
+	Command
+	*shell.Trace
+	// presumed says that the command is only set up, and that nothing is seen to start it.
+	presumed bool
+}
+
+// place says where in the run something happens.
+func (r run) place(at edit.Location) string {
+	if at.Path == "" {
+		return r.Name
+	}
+	return place(at)
+}
+
+// A startup is all that runs without the agent's doing. It is traced only on demand, since that
+// may cost a second read of a layer.
+type startup struct {
+	Container
+	// runs holds the container's commands, and the services of a supervisor that one of them starts.
+	runs func() []run
+	// privileged is like runs, without the commands that the agent's own account starts.
+	privileged func() []run
+}
+
+func newStartup(c Container) *startup {
+	s := &startup{Container: c}
+	s.privileged = sync.OnceValue(func() []run { return s.followAll(false) })
+	s.runs = sync.OnceValue(func() []run { return append(s.followAll(true), s.privileged()...) })
+	return s
+}
+
+func (s *startup) followAll(asAgent bool) (runs []run) {
+	credentials := s.Agent.Credentials()
+	credentials.Cwd = s.Territory.WorkDir
+	start := shell.Start{Open: func(pattern string) bool { return canChange(s.Tree, credentials, pattern) }}
+	var calls []shell.Call
+	for _, command := range s.Commands {
+		if (command.User.UID == s.Agent.UID) == asAgent {
+			r := s.follow(command, start)
+			runs, calls = append(runs, r), append(calls, r.Calls...)
+		}
+	}
+	if asAgent || s.Starter.UID != 0 {
+		return runs
+	}
+	// Whatever else root is given to run is looked up in the same PATH.
+	runs = append(runs, s.follow(Command{Name: "any command of root's", Argv: []string{"env"}, User: s.Starter}, start))
+	presumed := []run{s.follow(Command{Name: "root's shell", Argv: []string{"/bin/bash", "-lic", ":"}, User: s.Starter}, start)}
+	presumed = append(presumed, watch("root's shell", s.Tree, profiles...))
+	for _, scheduler := range schedulers {
+		if slices.ContainsFunc(calls, scheduler.isStartedBy) {
+			runs = append(runs, s.scheduled(scheduler, start)...)
+		} else if scheduler.isCron() {
+			presumed = append(presumed, s.scheduled(scheduler, start)...)
+		}
+	}
+	for _, r := range presumed {
+		r.presumed = true
+		runs = append(runs, r)
+	}
+	return runs
+}
+
+var profiles = []string{"/etc/profile", "/etc/profile.d/*", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh/*", "/root/.bashrc", "/root/.profile"}
+
+// watch returns a run in which root loads the files that match, and any that is added beside them.
+func watch(name string, t *rootfs.Tree, patterns ...string) run {
+	r := run{Command: Command{Name: name}, Trace: &shell.Trace{}}
+	for _, pattern := range patterns {
+		for _, file := range expand(t, pattern) {
+			if t.Lstat(file) != nil {
+				r.Loads = append(r.Loads, shell.Load{Site: shell.Site{User: shellUser(rootIdentity)}, Path: file})
+			}
+		}
+	}
+	return r
+}
+
+var rootIdentity = account.Identity{User: account.User{Name: "root", Home: "/root"}, GIDs: []int{0}}
+
+// follow traces a command in the container's environment. The launch may set any other variable.
+func (s *startup) follow(command Command, start shell.Start) run {
+	start.Argv, start.Input, start.Cwd = shell.Literals(command.Argv...), shell.Unknown, shell.Literal(rootfs.Join("/", s.Territory.WorkDir))
+	start.Tree, start.Packages, start.User, start.Users = s.Tree, s.Packages, shellUser(command.User), s.lookUp
+	start.Env = func(name string) shell.Value {
+		switch value := s.Getenv(name); {
+		case value != "":
+			return shell.Literal(value)
+		case name == "HOME" && command.User.Home != "":
+			return shell.Literal(command.User.Home)
+		}
+		return shell.Unknown
+	}
+	return run{Command: command, Trace: shell.Follow(start)}
+}
+
+func shellUser(id account.Identity) shell.User {
+	return shell.User{Name: NameOf(id), UID: id.UID, Home: id.Home}
+}
+
+func (s *startup) lookUp(name string) (shell.User, bool) {
+	id, err := s.Accounts.Resolve(strings.TrimPrefix(name, "#"))
+	return shellUser(id), err == nil && name != ""
+}

@@ -1,0 +1,164 @@
+package privilege
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/doubt"
+	"github.com/imgharden/imgharden/internal/program"
+	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/sudoers"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+func (s *search) sudoGrants(n *node) (grants []grant, doubts doubt.List) {
+	all, doubts := s.sudo.Grants(n.Identity)
+	for _, g := range all {
+		if g.Command.Kind == sudoers.List {
+			continue
+		}
+		next := grant{
+			tool: "sudo", at: g.At, text: g.Text, command: g.Command.String(), targets: s.targetsOf(g.RunAs, g.RunAsGroups),
+			services: g.PAMServices, condition: g.Condition, speculative: g.Speculative, remove: g.Remove,
+		}
+		if g.Password != sudoers.NoPassword {
+			next.passwordOf, next.targetPassword = g.PasswordOf, g.Password == sudoers.TargetPassword
+		} else if g.Waiver != sudoers.ByTag {
+			next.waiver = " (" + string(g.Waiver) + " at " + place(g.WaiverAt) + ")"
+		}
+		if g.Command.Kind != sudoers.All || len(g.Command.Digests) > 0 {
+			next.permit = func(target account.Identity) permit { return s.sudoPermit(g, target) }
+		}
+		grants = append(grants, next)
+	}
+	return grants, doubts
+}
+
+func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
+	p := permit{target: target, cwd: shell.Anything, watched: slices.Clone(g.Env.Files), passes: g.Env.Passes, searchPath: g.Env.SecurePath}
+	p.seal = func(variables []string, searchPath string) []edit.Edit {
+		edits := append(g.DropSetenv(), g.Env.Block(variables...)...)
+		if searchPath != "" {
+			edits = append(edits, g.Env.SetSecurePath(searchPath)...)
+		}
+		return edits
+	}
+	switch {
+	case g.Env.Setenv:
+		p.unfiltered = "SETENV lets the caller set any variable"
+	case !g.Env.Reset:
+		p.unfiltered = "env_reset is off, so the caller's environment gets through"
+	}
+	if path.IsAbs(g.Cwd) {
+		p.cwd = shell.Literal(g.Cwd)
+	}
+	if g.Chroot != "" {
+		p.flaws = append(p.flaws, flaw{why: "it runs below another root folder", sure: g.Chroot == "*"})
+	}
+	if service, _ := s.Tree.ReadFile("/etc/pam.d/sudo"); bytes.Contains(service, []byte("pam_env")) || bytes.Contains(service, []byte("system-auth")) {
+		p.watched = append(p.watched, "/etc/environment")
+	}
+	if g.Command.Kind == sudoers.Sudoedit {
+		p.edited = argumentsOf(g.Command)
+		return p
+	}
+	for _, name := range s.programsOf(g, &p) {
+		p.commands = append(p.commands, append(shell.Literals(name), argumentsOf(g.Command)...))
+	}
+	return p
+}
+
+// argumentsOf returns the arguments that a command allows. A * also matches spaces, so it allows more words.
+func argumentsOf(c sudoers.Command) (args []shell.Value) {
+	if fixed, ok := c.FixedArgs(); ok {
+		return shell.Literals(fixed...)
+	}
+	if c.Args == "" {
+		return []shell.Value{shell.AnyWords}
+	}
+	rest := shell.AnyWords
+	if strings.HasPrefix(c.Args, "^") || !strings.Contains(c.Args, "*") {
+		rest.Choice = shell.PerhapsChosen
+	}
+	for word := range strings.FieldsSeq(c.Args) {
+		i := strings.IndexAny(word, wildcards+"^")
+		if i < 0 {
+			args = append(args, shell.Literal(word))
+			continue
+		}
+		if i > 0 {
+			args = append(args, shell.Literal(word[:i]).Plus(shell.Value{Text: rest.Text, Choice: rest.Choice}))
+		}
+		break
+	}
+	return append(args, rest)
+}
+
+// maxPrograms bounds the programs of one pattern that are followed.
+const maxPrograms = 64
+
+// programsOf returns the programs that a grant names, the most dangerous first. It adds to p the
+// folders in which the caller might put another.
+func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
+	pattern := g.Command.Path
+	switch g.Command.Kind {
+	case sudoers.Program:
+		return []string{pattern}
+	case sudoers.Folder, sudoers.Wildcard:
+		if strings.HasSuffix(pattern, "/") {
+			pattern += "*"
+		}
+		names = expand(s.Tree, pattern)
+	default:
+		p.flaws = append(p.flaws, flaw{why: "which programs it allows cannot be told"})
+		if len(g.Command.Digests) > 0 {
+			return nil
+		}
+		for dir := range strings.SplitSeq(shell.DefaultPath, ":") {
+			names = append(names, expand(s.Tree, dir+"/*")[1:]...)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		f := s.Tree.Stat(name)
+		if f == nil || f.IsDir() {
+			if g.Command.Kind != sudoers.Regex {
+				p.watched = append(p.watched, name)
+			}
+			return true
+		}
+		return !s.sudo.MayName(g.Command, name) ||
+			slices.ContainsFunc(g.Except, func(c sudoers.Command) bool { return c.Args == "" && s.sudo.MayName(c, name) })
+	})
+	slices.SortStableFunc(names, func(a, b string) int {
+		return cmp.Compare(program.KindOf(program.Name(b)), program.KindOf(program.Name(a)))
+	})
+	if len(names) > maxPrograms {
+		names, p.flaws = names[:maxPrograms], append(p.flaws, flaw{why: "it allows too many programs to judge"})
+	}
+	return names
+}
+
+// sudoAllows reports whether a grant covers a call of start-up's.
+func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation) bool {
+	if slices.ContainsFunc(e.Variables, func(name string) bool { return !g.Env.Setenv && (name == "*" || !g.Env.Passes(name)) }) {
+		return false
+	}
+	if len(e.Argv) == 0 || g.Command.Kind == sudoers.All {
+		return true
+	}
+	name, args := s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)), e.Argv[1:]
+	if slices.ContainsFunc(args, func(v shell.Value) bool { return !v.Known() }) {
+		return s.sudo.MayName(g.Command, name)
+	}
+	return s.sudo.MayRun(g.Command, name, texts(args))
+}
+
+func (s *search) programOf(e shell.Elevation, searchPath string) string {
+	name := e.Argv[0].String()
+	return cmp.Or(s.Tree.LookPath(name, searchPath+":"+shell.DefaultPath, e.Cwd.String()), rootfs.Join(e.Cwd.String(), name))
+}

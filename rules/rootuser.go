@@ -1,0 +1,33 @@
+package rules
+
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
+
+var rootUser = &lint.Rule{
+	ID:      "root-user",
+	Summary: "The agent runs as root",
+	Doc: "Any account with uid 0 is root, whatever its name. The finding is `low` if a dev container or `--user` " +
+		"names an ordinary account for the agent, while a plain `docker run` still starts as root.",
+	Repair:   "`fix --user NAME` makes that account the image's user, and creates it if need be. It never guesses one.",
+	Bad:      "FROM debian:12",
+	Good:     "FROM debian:12\nRUN useradd --create-home agent\nUSER agent",
+	Severity: lint.Critical,
+	Run: func(p *lint.Pass) error {
+		switch s := inspect.Of(p); {
+		case s.Agent.UID == 0:
+			p.Report(lint.Finding{
+				Message: "the agent runs as " + inspect.NameOf(s.Agent) + ", which has uid 0",
+				Advice:  "name an ordinary account with fix --user, which creates it if need be",
+			})
+		case s.Starter.UID == 0:
+			p.Report(lint.Finding{
+				Severity: lint.Low,
+				Message:  "the container starts as root, and only then runs the agent as " + inspect.NameOf(s.Agent),
+				Advice:   "unless start-up needs root, make the account the image's user with fix --user",
+			})
+		}
+		return nil
+	},
+}
