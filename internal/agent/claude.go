@@ -80,7 +80,7 @@ func openClaudeSettings(l *loader) claudeSettings {
 		}
 	}
 	// An empty main file is what a failed download or redirection leaves.
-	if main := settings[0]; main.exists && l.tree.Stat(main.path).Size == 0 && len(l.Files) == 1 {
+	if main := settings[0]; main.exists && !main.broken && main.Blank() && len(l.Files) == 1 {
 		l.fail(Problem{Location: edit.Location{Path: main.path}, Advice: "write the policy with --deny or --policy, or delete the file"}, skips, "it is empty")
 	}
 	return settings

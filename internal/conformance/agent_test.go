@@ -147,7 +147,7 @@ func agentFiles(t *testing.T, image v1.Image) []byte {
 	for _, f := range tree.Find(func(f *rootfs.File) bool {
 		return slices.ContainsFunc(folders, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
 	}) {
-		e := imagetest.Entry{Header: *f.Header(f.Path()[1:])}
+		e := imagetest.Entry{Header: f.Header(f.Path()[1:])}
 		if f.Mode.IsRegular() {
 			content, err := tree.ReadFile(f.Path())
 			if err != nil {
