@@ -13,7 +13,8 @@ var dangerousCapability = &lint.Rule{
 	Summary: "The launch adds a capability that reaches past the container",
 	Doc: "`SYS_ADMIN` lets root remount a read-only policy, and several others lead to the host's kernel or files. " +
 		"`SYS_PTRACE` is `medium`. `NET_ADMIN` is `low`, since many agent images raise their firewall with it. " +
-		"Both are `high` if the namespace that they act on is the host's.",
+		"Both are `high` if the namespace that they act on is the host's. Podman gives added capabilities to " +
+		"any account, so there `SETUID`, `CHOWN` and their like count too.",
 	Repair:   "Removes the capability from the image's devcontainer label. A launch is yours to change.",
 	Bad:      "docker run --cap-add SYS_ADMIN agent",
 	Good:     "docker run --cap-drop ALL agent",
@@ -33,6 +34,16 @@ var dangerousCapability = &lint.Rule{
 				Severity: danger.severity, Key: string(added.Value),
 				Message: fmt.Sprintf("the capability %s lets root %s", added.Value, danger.lets), Advice: "do not add it",
 			})
+		}
+		for _, added := range c.AmbientCapabilities() {
+			if _, reported := addedCapabilities[added.Value]; reported {
+				continue
+			}
+			f := lint.Finding{Message: fmt.Sprintf("podman gives the capability %s to the agent itself", added.Value), Advice: "do not add it"}
+			if !added.Value.GivesRoot() {
+				f.Severity = lint.Medium
+			}
+			reportSetting(p, added.At, f)
 		}
 		return nil
 	},

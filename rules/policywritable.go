@@ -10,7 +10,8 @@ var policyWritable = &lint.Rule{
 	Summary: "The agent can edit, replace or add to a managed policy",
 	Doc: "A policy limits nothing if the account that it limits can change it. That takes no more than one open " +
 		"file, drop-in folder, link target, policy helper or managed hook, or any folder above them: whoever can " +
-		"write a folder can replace root's files in it. `--protect PATH` holds other paths to the same standard.",
+		"write a folder can replace root's files in it. An account or group that the agent can take on counts too, " +
+		"and is `medium` if that step cannot be judged. `--protect PATH` holds other paths to the same standard.",
 	Repair: "Gives the file or folder to root and keeps it readable. A link into the agent's home or toolchain " +
 		"gives way to a copy, since the agent keeps those folders.",
 	Bad:      "RUN install -d -o agent /etc/claude-code\nCOPY managed-settings.json /etc/claude-code/",
@@ -21,7 +22,10 @@ var policyWritable = &lint.Rule{
 			if e.Mounted {
 				continue // that is the launch's fault, and policy-mount names it there
 			}
-			f := lint.Finding{Message: e.Describe(e.Account) + ", and so can change " + e.Subject}
+			f := lint.Finding{Message: e.Way + ", and so can change " + e.Subject}
+			if !e.Sure {
+				f.Severity = lint.Medium
+			}
 			f.Path = e.Path()
 			switch effect := "change " + e.Subject; {
 			case e.Edits == nil:

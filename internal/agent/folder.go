@@ -32,14 +32,15 @@ func (a *Agent) Validate(source string, content []byte) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if problem, found := p.firstFailure(); found {
+	if problem, found := p.Failure(); found {
 		return nil, fault.WithHint(fmt.Errorf("%s:%d: %s", source, max(problem.Line, 1), problem.Message),
 			"mend the file; it would be installed as %s", problem.Path)
 	}
 	return folder, nil
 }
 
-func (p *Policy) firstFailure() (Problem, bool) {
+// Failure returns the first problem that keeps some of the policy from loading.
+func (p *Policy) Failure() (Problem, bool) {
 	for _, problem := range p.Problems {
 		if !problem.Minor {
 			return problem, true
@@ -48,17 +49,21 @@ func (p *Policy) firstFailure() (Problem, bool) {
 	return Problem{}, false
 }
 
-// loadFolder loads a folder as if it were root's and readable.
-func (a *Agent) loadFolder(folder Folder) (*Policy, error) {
-	mount := rootfs.Mount{Target: a.Folder}
-	for name, f := range folder {
-		mount.Files = append(mount.Files, rootfs.MountedFile{Name: name, Mode: 0o644, Content: f.Content})
+// MountedAt returns the folder as a read-only mount that is root's and readable.
+func (f Folder) MountedAt(target string) rootfs.Mount {
+	mount := rootfs.Mount{Target: target, ReadOnly: true, Files: []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o755}}}
+	for name, file := range f {
+		mount.Files = append(mount.Files, rootfs.MountedFile{Name: name, Mode: 0o644, Content: file.Content})
 	}
+	return mount
+}
+
+func (a *Agent) loadFolder(folder Folder) (*Policy, error) {
 	empty, err := rootfs.Merge(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	return a.policy(empty.WithMounts(false, []rootfs.Mount{mount}), Account{Home: "/", Getenv: func(string) string { return "" }}, nil)
+	return a.policy(empty.WithMounts(false, []rootfs.Mount{folder.MountedAt(a.Folder)}), Account{Home: "/", Getenv: func(string) string { return "" }}, nil)
 }
 
 // Copy returns the image's own policy folder with its links followed, to be mounted over itself.
@@ -103,7 +108,7 @@ func (a *Agent) Enforce(folder Folder, words deny.Set) (Folder, []string, error)
 	if p, err = a.loadFolder(folder); err != nil {
 		return nil, nil, err
 	}
-	if problem, found := p.firstFailure(); found {
+	if problem, found := p.Failure(); found {
 		return nil, nil, fault.WithHint(fmt.Errorf("%s:%d: %s", problem.Path, max(problem.Line, 1), problem.Message), "give a policy with --policy %s=FILE", a.Name)
 	}
 	if denyErr != nil {

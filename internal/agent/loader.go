@@ -68,8 +68,6 @@ func (l *loader) run() {
 	}
 	for word, status := range l.Tools {
 		switch {
-		case l.doubt != "":
-			status = Status{State: Unknown, Cause: l.doubt, Unenforceable: status.Unenforceable}
 		case status.State != On || status.Unenforceable:
 		case l.loss != "":
 			status.Cause = l.loss
@@ -77,6 +75,9 @@ func (l *loader) run() {
 			status.Cause = "there is no managed policy"
 		}
 		l.Tools[word] = status
+	}
+	if l.doubt != "" {
+		l.Doubt(l.doubt)
 	}
 }
 

@@ -93,6 +93,11 @@ func Load(tree *rootfs.Tree, account Account) ([]*Policy, error) {
 	return policies, nil
 }
 
+// Load returns the policy of one agent, whether or not the tree has it.
+func (a *Agent) Load(tree *rootfs.Tree, account Account) (*Policy, error) {
+	return a.policy(tree, account, a.installs(tree, account, globalPackages(tree)))
+}
+
 func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (*Policy, error) {
 	actual := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account}
 	mended := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account, repaired: true}
@@ -102,6 +107,16 @@ func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (
 	// A file that is skipped today names hooks and helpers that run once it loads.
 	actual.Protected = mended.Protected
 	return actual.Policy, mended.err
+}
+
+// Doubt makes every tool unknown, for a cause that the files do not show.
+func (p *Policy) Doubt(cause string) {
+	for word, status := range p.Tools {
+		p.Tools[word] = Status{State: Unknown, Cause: cause, Unenforceable: status.Unenforceable}
+	}
+	if p.mended != nil {
+		p.mended.Doubt(cause)
+	}
 }
 
 // InUse reports whether the image has the agent or a policy for it, and so whether a denial concerns it.

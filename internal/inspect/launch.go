@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -113,8 +114,12 @@ func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
 		}
 	}
 	for _, m := range s.Launch.Mounts {
-		decisive := s.decidesPolicy(m) || rootfs.Within(s.resolve(m.Target), "/etc")
+		_, decisive := s.guardedIn(m)
+		decisive = decisive || rootfs.Within(s.resolve(m.Target), "/etc")
 		files, err := m.Files(decisive, s.Limits)
+		if s.hidesSystemPrograms(m) && err == nil {
+			decisive, err = true, errors.New("it takes the place of the image's own programs")
+		}
 		if err != nil && decisive {
 			s.Launch.unread = append(s.Launch.unread, unreadMount{m, err.Error()})
 			s.Notes = append(s.Notes, placed(m.At, fmt.Sprintf("what is mounted at %s was not read: %v", m.Target, err)))
@@ -122,6 +127,24 @@ func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
 		mounts = append(mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
 	}
 	return mounts
+}
+
+// hidesSystemPrograms reports whether m puts a folder of the host where su, sudo or their libraries are.
+func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
+	return m.Type == launch.Bind && slices.ContainsFunc([]string{"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib"},
+		func(dir string) bool { return rootfs.Within(s.resolve(dir), s.resolve(m.Target)) })
+}
+
+// unreadMountOf returns a mount in or above a folder whose content was not seen.
+func (s *Subject) unreadMountOf(folder string) (unreadMount, bool) {
+	if s.Launch != nil {
+		for _, m := range s.Launch.unread {
+			if s.shows(m.Mount, s.resolve(folder)) {
+				return m, true
+			}
+		}
+	}
+	return unreadMount{}, false
 }
 
 // resolve follows the image's links, as the engine does for the target of a mount.

@@ -20,14 +20,15 @@ type PolicyMount struct {
 	Unread string
 }
 
-// guarded returns the paths that must stay closed, with the image's links resolved.
+// guarded returns the paths that must stay closed, with links resolved. Once the policies are
+// loaded, that includes the programs which they run.
 func (s *Subject) guarded() (paths []string) {
 	for _, a := range agent.All() {
 		paths = append(paths, s.resolve(a.Folder))
-		if s.Image == nil {
+		if s.Image == nil || s.Image.Tree.Stat(a.Folder) == nil {
 			continue
 		}
-		for _, f := range s.Image.Tree.ReadDir(a.Folder) {
+		for f := range s.Image.Tree.Stat(a.Folder).Walk() {
 			if f.IsLink() {
 				paths = append(paths, s.resolve(f.Path()))
 			}
@@ -36,28 +37,41 @@ func (s *Subject) guarded() (paths []string) {
 	for _, name := range s.Protect {
 		paths = append(paths, s.resolve(name))
 	}
-	return paths
+	for _, g := range s.mustBeClosed {
+		paths = append(paths, s.Tree.Resolve(g.name))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
-// decidesPolicy reports whether what m holds shows at or in a guarded path.
-func (s *Subject) decidesPolicy(m launch.Mount) bool {
+// shows reports whether what m holds shows at or in a resolved path.
+func (s *Subject) shows(m launch.Mount, name string) bool {
 	target := s.resolve(m.Target)
-	return slices.ContainsFunc(s.guarded(), func(name string) bool {
-		covers := func(deeper launch.Mount) bool {
-			other := s.resolve(deeper.Target)
-			return other != target && rootfs.Within(other, target) && rootfs.Within(name, other)
+	covers := func(deeper launch.Mount) bool {
+		other := s.resolve(deeper.Target)
+		return other != target && rootfs.Within(other, target) && rootfs.Within(name, other)
+	}
+	return rootfs.Within(target, name) || rootfs.Within(name, target) && !slices.ContainsFunc(s.Started().Mounts, covers)
+}
+
+// guardedIn returns a guarded path that m decides.
+func (s *Subject) guardedIn(m launch.Mount) (string, bool) {
+	for _, name := range s.guarded() {
+		if s.shows(m, name) {
+			return name, true
 		}
-		return rootfs.Within(target, name) || rootfs.Within(name, target) && !slices.ContainsFunc(s.Started().Mounts, covers)
-	})
+	}
+	return "", false
 }
 
 // PolicyMounts returns the mounts of the launch that bear on a policy.
 func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 	for _, m := range s.Started().Mounts {
-		if !s.decidesPolicy(m) {
+		name, decides := s.guardedIn(m)
+		if !decides {
 			continue
 		}
-		pm := PolicyMount{Mount: m, Opening: s.openingOf(m)}
+		pm := PolicyMount{Mount: m, Opening: s.openingOf(m, name)}
 		for _, a := range agent.All() {
 			if folder := s.resolve(a.Folder); s.resolve(m.Target) != folder && rootfs.Within(s.resolve(m.Target), folder) {
 				pm.Folder = a.Folder
@@ -78,12 +92,15 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 
 // openingOf pays no heed to modes on the host: Docker Desktop and rootless engines map owners, so
 // that what looks closed here may be the agent's there.
-func (s *Subject) openingOf(m launch.Mount) string {
+func (s *Subject) openingOf(m launch.Mount, guarded string) string {
 	c := s.Started()
 	if !m.ReadOnly {
 		// A volume of its own starts as a copy of the image's files, which are judged as such.
 		if s.Image != nil && m.Type == launch.Volume && m.Source == "" {
 			return ""
+		}
+		if !rootfs.Within(s.resolve(m.Target), guarded) {
+			return m.Target + " is mounted writable, and holds " + guarded
 		}
 		return m.Target + " is mounted writable"
 	}

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/launch"
@@ -13,10 +12,14 @@ import (
 func (s *Subject) Verdict() (root, policy Answer) {
 	root = Answer{Unknown, "the image was not opened"}
 	policy = root
-	if s.Image != nil {
-		root, policy = s.CanBecomeRoot(), s.CanChangePolicy()
-	} else if s.launchedAsRoot() {
+	switch {
+	case s.Image != nil:
+		root = worse(s.CanBecomeRoot(), s.ambientRoot())
+		policy = s.canChangePolicy(root.Certainty)
+	case s.launchedAsRoot():
 		root = Answer{Yes, "the launch runs the agent as root"}
+	default:
+		root = worse(root, s.ambientRoot())
 	}
 	c := s.Started()
 	for _, route := range c.EngineRoutes() {
@@ -28,7 +31,6 @@ func (s *Subject) Verdict() (root, policy Answer) {
 			policy = worse(policy, Answer{Yes, placed(m.At, m.Opening)})
 		}
 	}
-	root = worse(root, s.ambientRoot())
 	policy = worse(policy, remounts(c, root))
 	doubt := s.launchDoubt()
 	return worse(root, doubt), worse(policy, doubt)
@@ -50,14 +52,15 @@ func (s *Subject) launchedAsRoot() bool {
 
 // ambientRoot answers for the capabilities that podman hands to an ordinary account.
 func (s *Subject) ambientRoot() Answer {
-	c := s.Started()
-	toRoot := []launch.Capability{launch.AllCapabilities, "SETUID", "SYS_ADMIN", "SYS_MODULE", "DAC_OVERRIDE", "CHOWN", "FOWNER"}
-	for _, added := range c.CapAdd {
-		if c.Ambient && slices.Contains(toRoot, added.Value) {
-			return Answer{Yes, fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)}
+	answer := Answer{Certainty: No}
+	for _, added := range s.Started().AmbientCapabilities() {
+		certainty := Unknown
+		if added.Value.GivesRoot() {
+			certainty = Yes
 		}
+		answer = worse(answer, Answer{certainty, fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)})
 	}
-	return Answer{Certainty: No}
+	return answer
 }
 
 // remounts answers for a root that no read-only mount can stop.

@@ -7,7 +7,6 @@ import (
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 type policyFacts struct {
@@ -31,9 +30,17 @@ func (g guardedPath) subject() string {
 	return "the policy of " + g.policy.Title
 }
 
+// PolicyReader returns the agent's account as a coding agent meets it.
+func (s *Subject) PolicyReader() agent.Account {
+	return agent.Account{Credentials: s.Credentials(), Home: s.Home(), Getenv: s.Process.Getenv}
+}
+
 func (s *Subject) analysePolicy() (err error) {
-	s.Policies, err = agent.Load(s.Tree, agent.Account{Credentials: s.Credentials(), Home: s.Home(), Getenv: s.Process.Getenv})
+	s.Policies, err = agent.Load(s.Tree, s.PolicyReader())
 	for _, p := range s.Policies {
+		if m, ok := s.unreadMountOf(p.Folder); ok {
+			p.Doubt("what is mounted at " + m.Target + " was not read")
+		}
 		for _, name := range p.Protected {
 			s.mustBeClosed = append(s.mustBeClosed, guardedPath{name: name, policy: p})
 		}
@@ -61,91 +68,20 @@ func (s *Subject) guardAll(top string) {
 	}
 }
 
-// An Exposure is a file or folder through which the agent changes a policy or a protected path.
-type Exposure struct {
-	rootfs.Opening
-	// Account is the agent's own, or one that it can become. Subject names what is exposed.
-	Account, Subject string
-	// Mounted says that a launch puts it in a policy folder.
-	Mounted bool
-	// Edits close it. They are nil if it is the agent's to keep, or is not in the image.
-	Edits []edit.Edit
-	// Copied says that the edits put a copy in a link's place, or remove a link that leads nowhere.
-	Copied bool
-}
-
-// An actor is a process that the agent can have.
-type actor struct {
-	name string
-	rootfs.Credentials
-}
-
-// actors lists the agent and the ordinary accounts that it can become.
-func (s *Subject) actors() []actor {
-	return slices.DeleteFunc([]actor{{NameOf(s.Agent), s.Credentials()}}, func(a actor) bool { return a.UID == 0 })
-}
-
-// Exposures lists what is open to any account that the agent has, other than root.
-func (s *Subject) Exposures() []*Exposure {
-	var exposures []*Exposure
-	known := map[*rootfs.File]*Exposure{}
-	for _, a := range s.actors() {
-		for _, g := range s.mustBeClosed {
-			for _, o := range s.Tree.Openings(a.Credentials, g.name) {
-				if known[o.File] != nil {
-					continue
-				}
-				e := s.expose(a, g, o)
-				// All that is open inside an open protected folder is one finding.
-				if outer := known[o.Parent()]; g.policy == nil && outer != nil && rootfs.Within(o.Parent().Path(), s.Tree.Resolve(g.top)) {
-					if known[o.File] = outer; outer.Edits != nil {
-						outer.Edits = append(outer.Edits, e.Edits...)
-					}
-					continue
-				}
-				known[o.File], exposures = e, append(exposures, e)
-			}
-		}
-	}
-	return exposures
-}
-
-func (s *Subject) expose(a actor, g guardedPath, o rootfs.Opening) *Exposure {
-	e := &Exposure{Opening: o, Account: a.name, Subject: g.subject()}
-	if o.Origin.Layer < 0 {
-		e.Mounted = g.policy != nil && rootfs.Within(o.Path(), s.Tree.Resolve(g.policy.Folder))
-		return e
-	}
-	visibility := rootfs.Visibility(g.policy != nil && o.UID == a.UID || o.Permits(a.Credentials, rootfs.Read))
-	edits, stays := s.Tree.Close(a.Credentials, g.name, s.Territory(), visibility)
-	switch {
-	case stays != nil:
-	case relinks(edits[0]):
-		e.Edits, e.Copied = edits, true
+// canChangePolicy answers the second question for the image, given the answer to the first.
+func (s *Subject) canChangePolicy(root Certainty) Answer {
+	switch exposures := s.Exposures(); {
+	case len(exposures) == 0:
+		return s.canChangeClosedPolicy(root)
+	case exposures[0].Sure:
+		return Answer{Yes, exposures[0].Way}
 	default:
-		e.Edits = o.Close(a.Credentials, visibility)
+		return worse(Answer{Unknown, exposures[0].Way}, s.canChangeClosedPolicy(root))
 	}
-	return e
 }
 
-func relinks(e edit.Edit) bool {
-	switch e.(type) {
-	case edit.ReplaceLink, edit.Remove:
-		return true
-	}
-	return false
-}
-
-// CanChangePolicy answers the second question for the image. It is only called if there is one.
-func (s *Subject) CanChangePolicy() Answer {
-	if exposures := s.Exposures(); len(exposures) > 0 {
-		e := exposures[0]
-		if e.Account != NameOf(s.Agent) {
-			return Answer{Yes, NameOf(s.Agent) + " can become " + e.Account + ", and " + e.Describe(e.Account)}
-		}
-		return Answer{Yes, e.Describe(e.Account)}
-	}
-	root := s.CanBecomeRoot().Certainty
+// canChangeClosedPolicy answers for files that no ordinary account can change.
+func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
 	if len(s.mustBeClosed) == 0 {
 		return Answer{root, map[Certainty]string{
 			Yes:     "there is no managed policy, and root could write one",

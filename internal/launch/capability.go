@@ -45,6 +45,22 @@ func (c *Container) Holds(capability Capability) (at edit.Location, ok bool) {
 	return edit.Location{}, !dropped && !droppedAll && slices.Contains(defaultCapabilities, capability)
 }
 
+var (
+	// rootCapabilities let any account become root, and nearRootCapabilities may, depending on the image.
+	rootCapabilities     = []Capability{AllCapabilities, "CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SYS_ADMIN", "SYS_MODULE"}
+	nearRootCapabilities = []Capability{"DAC_READ_SEARCH", "SETFCAP", "SETGID", "SYS_PTRACE", "SYS_RAWIO"}
+)
+
+// GivesRoot reports whether an ordinary account that has the capability can become root.
+func (c Capability) GivesRoot() bool { return slices.Contains(rootCapabilities, c) }
+
+// AmbientCapabilities returns the added capabilities that the agent has itself, and that lead to root or may do so.
+func (c *Container) AmbientCapabilities() []Setting[Capability] {
+	return slices.DeleteFunc(slices.Clone(c.CapAdd), func(added Setting[Capability]) bool {
+		return !c.Ambient || !added.Value.GivesRoot() && !slices.Contains(nearRootCapabilities, added.Value)
+	})
+}
+
 func find[T comparable](list []Setting[T], value T) (edit.Location, bool) {
 	for _, s := range list {
 		if s.Value == value {

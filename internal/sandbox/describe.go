@@ -1,13 +1,10 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -18,22 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/secret"
 )
-
-// AddPolicy makes content the policy of the named coding agent, in place of any image's own.
-// Errors name it as source.
-func (o *Options) AddPolicy(name, source string, content []byte) error {
-	a, err := agent.Named(name)
-	if err != nil {
-		return err
-	}
-	if o.policies == nil {
-		o.policies = map[*agent.Agent]agent.Folder{}
-	}
-	o.policies[a], err = a.Validate(source, content)
-	return err
-}
 
 // Describe returns what a sandbox must know of an image, apart from its name.
 func Describe(ctx context.Context, image *inspect.Image, settings inspect.Settings, o Options) (a Agent, err error) {
@@ -103,79 +85,4 @@ func asksForMore(label *launch.Container) bool {
 		})
 	}
 	return label.Privileged.Value || len(label.CapAdd)+len(label.SecurityOptions) > 0 || slices.ContainsFunc(label.Mounts, opens)
-}
-
-func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
-	policies, err := agent.Load(s.Tree, agent.Account{Credentials: s.Credentials(), Home: s.Home(), Getenv: s.Process.Getenv})
-	if err != nil {
-		return err
-	}
-	own := map[*agent.Agent]*agent.Policy{}
-	for _, p := range policies {
-		if p.InUse() {
-			own[p.Agent] = p
-		}
-	}
-	for _, coder := range agent.All() {
-		if own[coder] == nil && o.policies[coder] == nil {
-			continue
-		}
-		a.Keys = append(a.Keys, coder.KeyVariables...)
-		if err := a.addPolicy(s, coder, own[coder], o); err != nil {
-			return err
-		}
-	}
-	// A sandbox keeps peers apart whatever the agent is.
-	needsPolicy := func(word deny.Word) bool { return word != deny.Peers && slices.Contains(agent.Words(), word) }
-	if i := slices.IndexFunc(o.Deny, needsPolicy); i >= 0 && len(own)+len(o.policies) == 0 {
-		return fault.WithHint(fmt.Errorf("cannot deny %s, since the image has no known coding agent", o.Deny[i]),
-			"if it is installed at run time, name it with --policy AGENT=FILE")
-	}
-	return nil
-}
-
-// addPolicy mounts the given policy or else the image's own, with the denials merged in.
-func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Policy, o Options) (err error) {
-	base, given := o.policies[coder]
-	if !given {
-		if base, err = own.Copy(s.Tree, s.Credentials()); err != nil {
-			return err
-		}
-	}
-	files, notes, err := coder.Enforce(base, o.Deny)
-	if err != nil {
-		return err
-	}
-	a.Warnings = append(a.Warnings, notes...)
-	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
-		volume, folder := s.Tree.Resolve(name), s.Tree.Resolve(coder.Folder)
-		if volume != folder && rootfs.Within(volume, folder) {
-			return fault.WithHint(fmt.Errorf("the image declares the volume %s, which an engine makes writable inside the policy", name),
-				"build the image without that VOLUME")
-		}
-	}
-	// A copy on the host is the user's and open to all. Where that would do harm, the read-only root may serve instead.
-	hasSecret := !given && slices.ContainsFunc(slices.Collect(maps.Values(files)), func(f agent.File) bool {
-		return secret.Mask(string(f.Content)) != string(f.Content)
-	})
-	switch {
-	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) && heldByReadOnlyRoot(s, own, a.Home):
-	case hasSecret:
-		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Folder),
-			"remove the secret with imgharden fix, or give a policy with --policy %s=FILE", coder.Name)
-	default:
-		a.Policies = append(a.Policies, Folder{coder.Folder, files, coder.NeedsRootOwner && len(files) > 0})
-	}
-	return nil
-}
-
-// heldByReadOnlyRoot reports whether the image's policy loads where it is, and lies under nothing writable.
-func heldByReadOnlyRoot(s *inspect.Subject, p *agent.Policy, home string) bool {
-	writable := append(slices.Collect(maps.Keys(s.Image.Config.Volumes)), "/tmp", workspaceTarget, cmp.Or(home, spareHome))
-	for _, name := range append([]string{p.Folder}, p.Protected...) {
-		if slices.ContainsFunc(writable, func(dir string) bool { return rootfs.Within(s.Tree.Resolve(name), s.Tree.Resolve(dir)) }) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(p.Problems, func(problem agent.Problem) bool { return !problem.Minor })
 }
