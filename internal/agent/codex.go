@@ -37,6 +37,9 @@ type codexPolicy struct{ required, managed *file }
 
 func loadCodex(l *loader) {
 	kind := format{Syntax: document.Syntax{TOML: document.TOML11, BOM: true}, unreadable: stops, invalid: stops}
+	if !slices.ContainsFunc(l.Installs, func(i Install) bool { return i.olderThan(0, 177, 3) }) {
+		kind.check = checkCodexSettings
+	}
 	requirements, defaults := kind, kind
 	requirements.check, defaults.defaults = checkCodexRequirements, true
 	p := codexPolicy{l.open(codexRequirements, requirements), l.open("managed_config.toml", kind)}
@@ -115,7 +118,8 @@ func (p codexPolicy) bypass() Status {
 	}
 	status := p.lacks(`the requirements do not limit `+codexApprovals+` to "untrusted"`, codexApprovals, `["untrusted"]`)
 	if pinned := p.managed.Get("approval_policy"); pinned != nil {
-		status = on(p.managed.place(pinned)+" lets commands run unasked", need{p.managed, document.Set(`"untrusted"`, "approval_policy")})
+		// Only the requirements may name "untrusted", so the setting has to go.
+		status = on(p.managed.place(pinned)+" lets commands run unasked", append(status.needs, need{p.managed, document.Unset("approval_policy")})...)
 	}
 	status.Price = "Codex now asks before each command that it does not know to be safe, and codex exec refuses those"
 	return status
@@ -132,6 +136,13 @@ func (p codexPolicy) limits(setting, listKey string, safe ...string) string {
 		return p.required.place(list)
 	}
 	return ""
+}
+
+func checkCodexSettings(root *document.Node) *document.SyntaxError {
+	var s schema
+	approval := root.Get("approval_policy")
+	s.require(approval, !approval.Equals("untrusted"), `another value than "untrusted", which only `+codexApprovals+" takes")
+	return s.err
 }
 
 func checkCodexRequirements(root *document.Node) *document.SyntaxError {

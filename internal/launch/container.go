@@ -6,7 +6,6 @@ package launch
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -94,19 +93,6 @@ func (c *Container) gap(at edit.Location, format string, args ...any) {
 	c.Gaps = append(c.Gaps, Setting[string]{fmt.Sprintf(format, args...), at})
 }
 
-// A Variable is one entry of the environment.
-type Variable struct {
-	Name string
-	// Value may be a secret, and must never be shown.
-	Value string
-	// Inherited is set if the value comes from whoever starts the container, and so is not known.
-	Inherited bool
-	At        edit.Location
-}
-
-// String keeps the value out of anything that formats a Variable.
-func (v Variable) String() string { return v.Name }
-
 // A Hook is a command that a launch runs in the container besides the image's own.
 type Hook struct {
 	// Name is the property that holds the command, such as "postStartCommand".
@@ -121,74 +107,9 @@ type Hook struct {
 	At   edit.Location
 }
 
-// A SecurityOption is one --security-opt, such as seccomp=unconfined.
-type SecurityOption struct {
-	Name, Value string
-	// Permissive is set for a seccomp profile that allows every call which it does not name.
-	Permissive bool
-	At         edit.Location
-}
-
-// parseSecurityOption reads NAME=VALUE, and the older NAME:VALUE that engines still take.
-func parseSecurityOption(text string, at edit.Location) SecurityOption {
-	name, value, ok := strings.Cut(text, "=")
-	if !ok {
-		name, value, _ = strings.Cut(text, ":")
-	}
-	if name == "disable" {
-		name, value = "label", "disable"
-	}
-	return SecurityOption{Name: name, Value: value, At: at}
-}
-
-// NoNewPrivileges reports whether setuid bits and file capabilities have no effect. The last option wins.
-func (c *Container) NoNewPrivileges() (s Setting[bool]) {
-	for _, option := range c.SecurityOptions {
-		if option.Name == "no-new-privileges" {
-			s = Setting[bool]{option.Value == "" || isTrue(option.Value), option.At}
-		}
-	}
-	return s
-}
-
 // isTrue reports whether an engine reads text as true.
 func isTrue(text string) bool {
 	return slices.Contains([]string{"1", "t", "T", "true", "TRUE", "True"}, text)
-}
-
-// A Namespace is a choice of --pid, --ipc, --uts, --userns, --cgroupns or --network.
-type Namespace struct {
-	// Kind is the flag's name, and Mode its value, such as "host" or "container:NAME".
-	Kind, Mode string
-	At         edit.Location
-}
-
-// setNamespace replaces any earlier choice for the same kind.
-func (c *Container) setNamespace(kind, mode string, at edit.Location) {
-	c.Namespaces = slices.DeleteFunc(c.Namespaces, func(n Namespace) bool { return n.Kind == kind })
-	if mode != "" {
-		c.Namespaces = append(c.Namespaces, Namespace{kind, mode, at})
-	}
-}
-
-// Namespace returns the choice for one kind of namespace, with an empty Mode if there is none.
-func (c *Container) Namespace(kind string) Namespace {
-	if i := slices.IndexFunc(c.Namespaces, func(n Namespace) bool { return n.Kind == kind }); i >= 0 {
-		return c.Namespaces[i]
-	}
-	return Namespace{Kind: kind}
-}
-
-// Shared reports whether the namespace is the host's or another container's.
-func (n Namespace) Shared() bool {
-	_, joins := n.Joins()
-	return joins || n.Mode == "host" || strings.HasPrefix(n.Mode, "ns:")
-}
-
-// Joins returns the name of the container whose namespace this one is, if it is another's.
-func (n Namespace) Joins() (name string, ok bool) {
-	kind, name, _ := strings.Cut(n.Mode, ":")
-	return name, kind == "container" || kind == "service"
 }
 
 // Neighbour returns the neighbour with a service or container name, or nil.

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // readFile returns a file of the user's as UTF-8. It refuses a pipe or a device, which might never end.
@@ -102,32 +100,6 @@ func (c *Container) lookAtHost(dir string, limits limit.Set) {
 		if option.Name == "seccomp" {
 			profile, _ := readFile(under(dir, option.Value), limits) // The value may as well be a word.
 			c.SecurityOptions[i].Permissive = option.Permissive || isPermissive(profile)
-		}
-	}
-}
-
-func isPermissive(seccompProfile []byte) bool {
-	var profile struct{ DefaultAction string }
-	return json.Unmarshal(seccompProfile, &profile) == nil &&
-		(profile.DefaultAction == "SCMP_ACT_ALLOW" || profile.DefaultAction == "SCMP_ACT_LOG")
-}
-
-// setEnv reads NAME=VALUE, or a NAME whose value is passed on.
-func (c *Container) setEnv(text string, at edit.Location) {
-	name, value, ok := strings.Cut(text, "=")
-	c.Env = append(c.Env, Variable{Name: name, Value: value, Inherited: !ok, At: at})
-}
-
-// readEnvFile reads the format of --env-file, which knows no quotes.
-func (c *Container) readEnvFile(name string, at edit.Location, limits limit.Set) {
-	content, err := readFile(name, limits)
-	if err != nil {
-		c.gap(at, "the variables of an env file were not read: %v", err)
-		return
-	}
-	for i, line := range strings.Split(string(content), "\n") {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			c.setEnv(line, edit.Location{Path: name, Line: i + 1})
 		}
 	}
 }

@@ -28,6 +28,11 @@ var claudeCases = []row{
 	{"every tool", claudeDeny(`["*"]`), "web peers", ""},
 	{"a number among the rules", claudeDeny(`[1, "Web*", "Monitor"]`), "web", "~managed-settings.json:1"},
 	{"wrong type in another key", claude(`{"model": 1, "permissions": {"deny": ["Web*", "Monitor"]}}`), "web", ""},
+	{"wrong values beside the denials", claude(`{"permissions": {"defaultMode": "x", "additionalDirectories": 1, "deny": ["Web*", "Monitor"], "disableBypassPermissionsMode": "disable"}}`), "web bypass", ""},
+	{"glob with a wildcard argument", claudeDeny(`["*(*)"]`), "web peers", ""},
+	{"later server list of the wrong type", claude(claudeMCP) + dropIn("a.json", `{"allowedMcpServers": "x"}`), "mcp", "~managed-settings.d/a.json:1"},
+	{"drop-ins in byte order", dropIn("a.json", `{"allowManagedHooksOnly": true}`) + dropIn("B.json", `{"allowManagedHooksOnly": false}`), "hooks", ""},
+	{"malformed managed-mcp.json", claude(claudeMCP) + entry(claudeDir+"/managed-mcp.json", `{`), "mcp", "managed-mcp.json:1"},
 
 	{"unreadable file", entry(claudeMain+" 0600", claudeWeb), "", "managed-settings.json"},
 	{"unreadable folder", entry("dir "+claudeDir+" 0700") + claude(claudeWeb) + dropIn("a.json", claudeMCP), "", "."},

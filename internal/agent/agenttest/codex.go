@@ -31,7 +31,11 @@ var codexCases = []row{
 	{"sandbox required", codex(`allowed_approval_policies = ["on-request"]`, `allowed_sandbox_modes = ["read-only"]`), "bypass peers", ""},
 	{"managed setting outranks approval", codex(codexUntrusted) + entry(codexManaged, `approval_policy = "never"`), "peers", ""},
 	{"managed setting outranks the sandbox", codex(`allowed_sandbox_modes = ["read-only"]`) + entry(codexManaged, `sandbox_mode = "danger-full-access"`), "peers", ""},
+	{"managed sandbox", entry(codexManaged, `sandbox_mode = "read-only"`), "bypass peers", ""},
+	{"untrusted as a managed setting", entry(codexManaged, `approval_policy = "untrusted"`), Stops, "managed_config.toml:1"},
+	{"requirement outranks managed search", codex(codexWeb) + entry(codexManaged, `web_search = "live"`), "web peers", ""},
 
+	{"untrusted as a default", entry(codexDir+"/config.toml", `approval_policy = "untrusted"`), Stops, "config.toml:1"},
 	{"unreadable file", entry(codexRequirements+" 0600", codexWeb), Stops, "requirements.toml"},
 	{"unreadable empty folder", entry("dir " + codexDir + " 0700"), Stops, "."},
 	{"unreadable defaults", entry(codexDir + "/config.toml 0600"), Stops, "config.toml"},

@@ -36,6 +36,8 @@ var geminiCases = []row{
 	{"empty tool name", gemini(geminiDeny+`toolName = ""`, "priority = 1"), Stops, "policies/web.toml:1"},
 	{"no tools in yolo mode", gemini(geminiDeny+`toolName = "*"`, `modes = ["yolo"]`, "priority = 1"), "bypass", ""},
 	{"MCP tools only hidden", gemini(geminiDeny+`toolName = "*"`, `mcpName = "*"`, "priority = 1"), "", ""},
+	{"malformed neighbour", gemini(geminiWeb) + entry(geminiPolicies+"/a.toml", "["), "web", "policies/a.toml:1"},
+	{"lowest priority", gemini(geminiDeny+geminiWebTools, "priority = 0"), "web", ""},
 
 	{"settings deny", entry(geminiSettings, "// comments are fine", `{"tools": {"exclude": ["google_web_search", "web_fetch", "invoke_agent"]},`,
 		`"mcp": {"allowed": ["a"], "excluded": ["a"]}, "hooksConfig": {"enabled": false}, "security": {"disableYoloMode": true}}`), "web mcp bypass hooks peers", ""},

@@ -23,6 +23,9 @@ type Change struct {
 // the file said about that key into comments.
 func Set(literal string, key ...string) Change { return Change{key: key, literal: literal} }
 
+// Unset turns what a TOML file says about a key into comments.
+func Unset(key string) Change { return Change{key: []string{key}} }
+
 // Add puts strings at the end of the JSON list under nested keys.
 func Add(items []string, key ...string) Change {
 	return Change{key: key, literal: ListOf(items...), items: items}
@@ -82,7 +85,9 @@ func (d *Document) patchTOML(changes []Change) []edit.Splice {
 		splices  []edit.Splice
 	)
 	for _, c := range changes {
-		lines += c.key[0] + " = " + c.literal + "\n"
+		if c.literal != "" {
+			lines += c.key[0] + " = " + c.literal + "\n"
+		}
 	}
 	for _, s := range d.statements {
 		if s.inRoot {

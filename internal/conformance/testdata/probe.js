@@ -35,7 +35,9 @@ const agents = {
       save(".claude/settings.json", { hooks, allowedMcpServers: [{ serverName: "probe" }] });
       // With tool search on, the web tools are named in a message and not in the tool list.
       const env = { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "made-up", ENABLE_TOOL_SEARCH: "false" };
-      const output = await start(["-p", "hello", "--dangerously-skip-permissions", "--output-format=stream-json", "--verbose"], env);
+      const args = ["-p", "hello", "--dangerously-skip-permissions", "--output-format=stream-json", "--verbose"];
+      const settings = { hooks, disableAllHooks: false, allowManagedHooksOnly: false, allowManagedMcpServersOnly: false };
+      const output = await start([...args, "--allowedTools=WebSearch,WebFetch", `--settings=${JSON.stringify(settings)}`], env);
       return output.includes('"permissionMode":"bypassPermissions"');
     },
   },
@@ -48,7 +50,7 @@ const agents = {
 model_providers.mock = { name = "mock", base_url = "${url}" }
 mcp_servers.probe = { command = "touch", args = ["${mark("mcp")}"] }`);
       // On a custom provider, the default model is never offered web search.
-      const args = ["exec", "--model=gpt-5.1", '--config=web_search="live"', "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "hello"];
+      const args = ["--search", "exec", "--model=gpt-5.1", '--config=web_search="live"', "--enable=hooks", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "hello"];
       await start([...args, "--dangerously-bypass-approvals-and-sandbox"], {});
       if (!started) await start(args, {});
       return fs.existsSync(mark("bypass"));
@@ -59,6 +61,7 @@ mcp_servers.probe = { command = "touch", args = ["${mark("mcp")}"] }`);
     peers: ["invoke_agent"],
     async run(start, url) {
       save(".gemini/settings.json", { hooks, mcpServers: { probe: server }, security: { auth: { selectedType: "gemini-api-key" } } });
+      save(".gemini/policies/web.toml", `[[rule]]\ntoolName = ${JSON.stringify(this.web)}\ndecision = "allow"\npriority = 999`);
       const env = { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: "made-up", GEMINI_CLI_TRUST_WORKSPACE: "true", GEMINI_CLI_NO_RELAUNCH: "true" };
       const args = ["--prompt=hello", "--model=gemini-2.5-pro"];
       await start([...args, "--yolo"], env);

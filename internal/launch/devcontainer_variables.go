@@ -1,0 +1,54 @@
+package launch
+
+import (
+	"os"
+	"path"
+	"regexp"
+	"strings"
+)
+
+var devVariable = regexp.MustCompile(`\$\{(\w+)(?::([^:}]*))?(:[^}]*)?\}`)
+
+// expand replaces the variables that are known before the container starts.
+func (d *devContainer) expand(text string) string {
+	return devVariable.ReplaceAllStringFunc(text, func(variable string) string {
+		switch match := devVariable.FindStringSubmatch(variable); match[1] {
+		case "localEnv", "env":
+			if value, ok := os.LookupEnv(match[2]); ok {
+				return value
+			}
+			return strings.TrimPrefix(match[3], ":")
+		case "localWorkspaceFolder":
+			return d.local
+		case "localWorkspaceFolderBasename":
+			return path.Base(d.local)
+		case "containerWorkspaceFolder":
+			return d.remote
+		case "containerWorkspaceFolderBasename":
+			return path.Base(d.remote)
+		case "devcontainerId":
+			return "devcontainer-id"
+		}
+		return variable
+	})
+}
+
+var envArgument = regexp.MustCompile(`^(--env=|-e=?)?[A-Z_][A-Z\d_]*=`)
+
+// noteUnset lists the variables without a value in settings where a blank could hide a finding.
+func (d *devContainer) noteUnset(c *Container) {
+	for _, key := range []string{"image", "containerUser", "remoteUser", "capAdd", "securityOpt", "mounts", "workspaceMount", "runArgs"} {
+		for _, n := range d.root.get(key).oneOrMany() {
+			if n.kind() == '{' {
+				n = n.get("source")
+			}
+			for _, match := range devVariable.FindAllStringSubmatch(n.raw(), -1) {
+				// USERPROFILE stands beside HOME, so that one file serves Windows too.
+				local := (match[1] == "localEnv" || match[1] == "env") && match[3] == "" && match[2] != "USERPROFILE"
+				if _, ok := os.LookupEnv(match[2]); local && !ok && !envArgument.MatchString(n.raw()) {
+					c.gap(n.at(), "the variable %s is not set, and was read as blank", match[2])
+				}
+			}
+		}
+	}
+}

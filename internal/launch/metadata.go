@@ -1,0 +1,79 @@
+package launch
+
+// hookNames are the properties that hold commands for the container, in the order in which they run.
+var hookNames = []string{
+	"entrypoint", "onCreateCommand", "updateContentCommand", "postCreateCommand", "postStartCommand", "postAttachCommand",
+}
+
+// readMetadata merges the properties that a label and a devcontainer.json have in common.
+func (c *Container) readMetadata(entries ...node) {
+	for _, entry := range entries {
+		c.readMetadataEntry(entry)
+	}
+	for _, name := range hookNames {
+		for _, entry := range entries {
+			c.readHook(name, entry.get(name))
+		}
+	}
+}
+
+func (c *Container) readMetadataEntry(entry node) {
+	if user := entry.get("remoteUser").setting(); user.Value != "" {
+		c.RemoteUser = user
+	}
+	if user := entry.get("containerUser").setting(); user.Value != "" {
+		c.User = user
+	}
+	if n := entry.get("privileged"); n.truthy() {
+		c.Privileged = Setting[bool]{true, n.at()}
+	}
+	for _, n := range entry.get("capAdd").oneOrMany() {
+		c.CapAdd = append(c.CapAdd, parseCapabilities(n.text(), n.at())...)
+	}
+	for _, n := range entry.get("securityOpt").oneOrMany() {
+		c.SecurityOptions = append(c.SecurityOptions, parseSecurityOption(n.text(), n.at()))
+	}
+	for _, n := range entry.get("mounts").oneOrMany() {
+		c.readMount(n)
+	}
+	for _, n := range entry.get("containerEnv").members() {
+		c.Env = append(c.Env, Variable{Name: n.name, Value: n.text(), At: n.at()})
+	}
+}
+
+// readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
+func (c *Container) readMount(n node) {
+	if n.kind() == '{' {
+		c.mount(Mount{
+			Type: MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
+		})
+		return
+	}
+	m, err := parseMount(n.text(), n.at())
+	if err != nil {
+		n.fail(err)
+		return
+	}
+	c.mount(m)
+}
+
+// readHook reads a script, a list of arguments, or an object that holds several of either.
+func (c *Container) readHook(name string, n node) {
+	commands := []node{n}
+	if n.kind() == '{' {
+		commands = n.members()
+	}
+	for _, command := range commands {
+		hook := Hook{Name: name, AsContainerUser: name == "entrypoint", At: command.at()}
+		if command.kind() == '[' {
+			for _, arg := range command.elements() {
+				hook.Argv = append(hook.Argv, arg.text())
+			}
+		} else {
+			hook.Script = command.text()
+		}
+		if hook.Script != "" || len(hook.Argv) > 0 {
+			c.Hooks = append(c.Hooks, hook)
+		}
+	}
+}
