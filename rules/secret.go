@@ -148,5 +148,7 @@ func metadataSecret(document inspect.Document, field secret.Field) lint.Finding 
 	if field.Hit.Low == "" {
 		fix = &lint.Fix{Summary: "removes it from " + document.Name, Edits: []edit.Edit{edit.RedactMetadata{}}}
 	}
-	return secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+name, fix)
+	f := secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+name, fix)
+	f.Location, f.Local = document.At, document.At.Path != ""
+	return f
 }

@@ -13,18 +13,21 @@ import (
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Document is metadata in which secrets were looked for.
 type Document struct {
 	// Name says which, such as "the config" or "an attestation".
-	Name    string
+	Name string
+	// At is set if the document is a line of one of the user's files.
+	At      edit.Location
 	Secrets []secret.Field
 }
 
 // Documents scans the image's own config and manifest.
 func (i *Image) Documents() []Document {
-	return []Document{{"the config", secret.ScanJSON(i.RawConfig)}, {"the manifest", secret.ScanJSON(i.RawManifest)}}
+	return []Document{{Name: "the config", Secrets: secret.ScanJSON(i.RawConfig)}, {Name: "the manifest", Secrets: secret.ScanJSON(i.RawManifest)}}
 }
 
 // ScanDocuments scans what surrounds the images: the indexes and every byte of the attestations.
@@ -35,14 +38,14 @@ func ScanDocuments(ctx context.Context, contents oci.Contents, limits limit.Set)
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, Document{"the index", secret.ScanJSON(raw)})
+		documents = append(documents, Document{Name: "the index", Secrets: secret.ScanJSON(raw)})
 	}
 	for _, attestation := range contents.Attestations {
 		fields, err := scanAttestation(ctx, attestation, limits)
 		if err != nil {
 			return nil, fmt.Errorf("attestation: %w", err)
 		}
-		documents = append(documents, Document{"an attestation", fields})
+		documents = append(documents, Document{Name: "an attestation", Secrets: fields})
 	}
 	return documents, nil
 }
