@@ -1,0 +1,170 @@
+package dockerfile
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/patternmatcher"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
+)
+
+// A transfer is a COPY or an ADD.
+type transfer struct {
+	instructions.SourcesAndDest
+	from, chown, chmod string
+	exclude            []string
+	parents, add       bool
+}
+
+var (
+	remoteSource = regexp.MustCompile(`^(\w+://|git@)`)
+	archiveName  = regexp.MustCompile(`\.(tar(\.\w+)?|tgz|txz|tbz2?|git)$`)
+)
+
+func (s *stage) copy(ctx context.Context, t transfer) error {
+	t.SourcePaths, t.SourceContents = slices.Clone(t.SourcePaths), slices.Clone(t.SourceContents)
+	var chownErr, chmodErr error
+	t.chown, chownErr = s.word(t.chown)
+	t.chmod, chmodErr = s.word(t.chmod)
+	excluded, patternErr := patternmatcher.New(t.exclude)
+	documentErr := t.ExpandRaw(func(text string) (string, error) { return expandDocument(text, s.vars) })
+	if err := cmp.Or(chownErr, chmodErr, patternErr, documentErr, t.Expand(s.word)); err != nil {
+		return err
+	}
+	from, err := s.source(ctx, t.from)
+	if err != nil {
+		return err
+	}
+	s.ExpectTool(s.abs(t.DestPath))
+	c := copier{stage: s, transfer: t, source: from, excluded: excluded}
+	if t.chown != "" {
+		// Without a group, a builder takes the number of the user for that of the group.
+		owner := s.Owner(t.chown, memfs.Owner{})
+		if !strings.Contains(t.chown, ":") {
+			owner.GID = owner.UID
+		}
+		c.owner = &owner
+	}
+	for _, name := range t.SourcePaths {
+		c.copyNamed(name)
+	}
+	for _, document := range t.SourceContents {
+		f := c.create(c.target(document.Path))
+		s.Write(f, document.Data)
+		c.finish(f)
+	}
+	return nil
+}
+
+// A copier carries out one transfer.
+type copier struct {
+	*stage
+	transfer
+	source   *source
+	excluded *patternmatcher.PatternMatcher
+	// owner is nil if the files keep theirs.
+	owner *memfs.Owner
+}
+
+func (c copier) intoFolder() bool {
+	return strings.HasSuffix(c.DestPath, "/") || path.Base(c.DestPath) == "." || c.Stat(c.abs(c.DestPath)).IsDir()
+}
+
+// target returns where a file goes.
+func (c copier) target(name string) string {
+	if c.intoFolder() {
+		return path.Join(c.abs(c.DestPath), path.Base(name))
+	}
+	return c.abs(c.DestPath)
+}
+
+func (c copier) newOwner() memfs.Owner { return *cmp.Or(c.owner, &memfs.Owner{}) }
+
+func (c copier) create(name string) *memfs.File {
+	if !c.Lstat(name).IsDir() {
+		c.Remove(name)
+	}
+	return c.Create(name, 0o644, c.newOwner())
+}
+
+func (c copier) finish(files ...*memfs.File) {
+	for _, f := range files {
+		if f != nil && c.owner != nil {
+			c.SetOwner(f, *c.owner)
+		}
+		if f != nil {
+			c.Chmod(f, c.chmod)
+		}
+	}
+}
+
+func (c copier) copyNamed(name string) {
+	if c.add && archiveName.MatchString(name) {
+		c.Miss() // a builder would unpack it
+		c.MakeDir(c.abs(c.DestPath), c.newOwner())
+	}
+	if c.add && remoteSource.MatchString(name) {
+		c.finish(c.Download(name, c.target(name)))
+		return
+	}
+	files := c.source.match(name)
+	for _, f := range files {
+		c.finish(c.CopyOnly(c.wanted, c.source.FS, f, c.placeOf(name, f), c.owner)...)
+	}
+	if len(files) == 0 && !hasWildcard(name) {
+		c.assume(name)
+	}
+}
+
+func (c copier) wanted(name string) bool {
+	excluded, _ := c.excluded.MatchesOrParentMatches(name)
+	return !excluded
+}
+
+func (c copier) placeOf(name string, f *memfs.File) string {
+	switch pivot, _, hasPivot := strings.Cut(name, "/./"); {
+	case c.parents && hasPivot:
+		return path.Join(c.abs(c.DestPath), strings.TrimPrefix(f.Path(), path.Join("/", pivot)))
+	case c.parents:
+		return path.Join(c.abs(c.DestPath), f.Path())
+	case f.IsDir():
+		return c.abs(c.DestPath)
+	case hasWildcard(name):
+		return c.target(f.Name())
+	}
+	return c.target(name)
+}
+
+// assume stands in for a source that only the real build has. It may be a file or a folder.
+func (c copier) assume(name string) {
+	if c.from == "" {
+		c.source.context.miss(c.Now.Line)
+	}
+	if strings.HasSuffix(name, "/") || path.Base(name) == "." {
+		if !c.Stat(c.abs(c.DestPath)).IsDir() {
+			c.finish(c.MakeDir(c.abs(c.DestPath), c.newOwner()))
+		}
+		return
+	}
+	target := c.target(name)
+	if c.Stat(target).IsDir() {
+		return
+	}
+	if existing := c.Stat(target); existing != nil && path.Dir(existing.Path()) == "/etc" {
+		c.Miss() // without its accounts or its sudoers, nothing could be judged
+		return
+	}
+	f := c.create(target)
+	if f.Opaque = true; strings.HasSuffix(path.Dir(target), "bin") || path.Ext(target) == ".sh" {
+		c.SetMode(f, 0o755)
+	}
+	c.finish(f)
+}
+
+func hasWildcard(name string) bool { return strings.ContainsAny(name, "*?[") }

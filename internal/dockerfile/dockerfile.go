@@ -1,0 +1,185 @@
+// Package dockerfile sketches the image that a Dockerfile would give, so that the ordinary rules can
+// judge it, and remembers which line did what. It runs nothing, and a sketch proves nothing.
+package dockerfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/internal/suggest"
+)
+
+// A Build holds what the command line of a build would say.
+type Build struct {
+	Args map[string]string
+	// Target names the final stage. The default is the last.
+	Target string
+	// Context is the folder that COPY reads. The default is the Dockerfile's.
+	Context string
+	// Platform defaults to that of FROM, and then to Linux on this machine's architecture.
+	Platform *v1.Platform
+}
+
+// A File is a parsed Dockerfile.
+type File struct {
+	Path string
+	Build
+	// Base names the image below the final stage. It is empty for scratch.
+	Base string
+	// BaseLine is the line of the FROM that names it.
+	BaseLine int
+
+	lines  []string
+	escape rune
+	stages []instructions.Stage
+	final  int
+	// globals holds the arguments that are declared before the first stage.
+	globals    variables
+	globalLine map[string]int
+}
+
+// Read parses the Dockerfile at a path.
+func Read(path string, build Build, limits limit.Set) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, limits.Of(limit.FileSize)+1))
+	if err = cmp.Or(err, limits.Check(limit.FileSize, int64(len(content)))); err != nil {
+		return nil, err
+	}
+	build.Context = cmp.Or(build.Context, filepath.Dir(path))
+	if info, err := os.Stat(build.Context); err != nil || !info.IsDir() {
+		return nil, fault.WithHint(fmt.Errorf("the build context %s is no folder", build.Context), "name the folder that docker build is given")
+	}
+	return parse(path, content, build)
+}
+
+func parse(path string, content []byte, build Build) (*File, error) {
+	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
+		return nil, fault.WithHint(errors.New("the file is in UTF-16, which a builder cannot read"), "save it as UTF-8")
+	}
+	result, err := parser.Parse(bytes.NewReader(content))
+	if err != nil {
+		return nil, invalid(0, err)
+	}
+	stages, globals, err := instructions.Parse(result.AST, nil)
+	if err != nil {
+		return nil, invalid(0, err)
+	}
+	if len(stages) == 0 {
+		return nil, fault.WithHint(errors.New("the Dockerfile has no FROM"), "start it with the image that it builds on")
+	}
+	f := &File{Path: path, Build: build, lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages}
+	if err := f.declareGlobals(globals); err != nil {
+		return nil, err
+	}
+	if f.final, err = f.targetStage(); err != nil {
+		return nil, err
+	}
+	return f, f.resolveBases()
+}
+
+// invalid words an error of BuildKit's, which may quote the file.
+func invalid(line int, err error) error {
+	if located, ok := errors.AsType[*parser.LocationError](err); ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
+		line = located.Locations[0][0].Start.Line
+	}
+	text := secret.Mask(unknown.Show(strings.TrimPrefix(err.Error(), fmt.Sprintf("dockerfile parse error on line %d: ", line))))
+	return fault.WithHint(fmt.Errorf("line %d: %s", max(line, 1), text), "a build would stop there too: correct the Dockerfile")
+}
+
+// HostPlatform returns the platform that a builder on this machine takes unless it is told another.
+func HostPlatform() *v1.Platform { return &v1.Platform{OS: "linux", Architecture: runtime.GOARCH} }
+
+func (f *File) declareGlobals(commands []instructions.ArgCommand) error {
+	host := HostPlatform()
+	f.globals, f.globalLine = variables{}, map[string]int{}
+	for prefix, p := range map[string]*v1.Platform{"BUILD": host, "TARGET": cmp.Or(f.Platform, host)} {
+		for name, value := range map[string]string{"PLATFORM": p.String(), "OS": p.OS, "ARCH": p.Architecture, "VARIANT": p.Variant} {
+			f.globals[prefix+name] = cmp.Or(f.Args[prefix+name], value)
+		}
+	}
+	for _, c := range commands {
+		for _, arg := range c.Args {
+			value, err := f.valueOf(arg, f.globals)
+			if err != nil {
+				return invalid(lineOf(&c), err)
+			}
+			f.globals[arg.Key], f.globalLine[arg.Key] = value, lineOf(&c)
+		}
+	}
+	return nil
+}
+
+func (f *File) targetStage() (int, error) {
+	if f.Target == "" {
+		return len(f.stages) - 1, nil
+	}
+	if i, ok := instructions.HasStage(f.stages, f.Target); ok {
+		return i, nil
+	}
+	var names []string
+	for _, s := range f.stages {
+		names = append(names, s.Name)
+	}
+	hint := "name one with FROM IMAGE AS NAME"
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) > 0 {
+		hint = suggest.Hint(f.Target, names)
+	}
+	return 0, fault.WithHint(fmt.Errorf("the Dockerfile has no stage %q", f.Target), "%s", hint)
+}
+
+func (f *File) resolveBases() (err error) {
+	for i := range f.stages {
+		s := &f.stages[i]
+		for _, word := range []*string{&s.BaseName, &s.Platform} {
+			if *word, err = f.expand(*word, f.globals); err != nil {
+				return invalid(s.Location[0].Start.Line, err)
+			}
+		}
+	}
+	root := f.ancestry(f.final)[0]
+	if f.BaseLine = root.Location[0].Start.Line; root.BaseName == "" {
+		return invalid(f.BaseLine, errors.New("the name of the base is empty"))
+	}
+	if root.BaseName != "scratch" {
+		f.Base = root.BaseName
+	}
+	if f.Platform == nil && root.Platform != "" && !unknown.In(root.Platform) {
+		f.Platform, _ = v1.ParsePlatform(root.Platform)
+	}
+	return nil
+}
+
+// ancestry returns a stage after the stages that it is built on.
+func (f *File) ancestry(stage int) (chain []instructions.Stage) {
+	for found := true; found; stage, found = instructions.HasStage(f.stages[:stage], f.stages[stage].BaseName) {
+		if chain = append(chain, f.stages[stage]); f.stages[stage].BaseName == "" {
+			break // it would match a stage without a name
+		}
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+func lineOf(c instructions.Command) int { return c.Location()[0].Start.Line }
+
+func lastLineOf(c instructions.Command) int { return c.Location()[len(c.Location())-1].End.Line }

@@ -1,0 +1,78 @@
+package machine
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
+	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+)
+
+// archiveMark starts the content that stands for an archive of programs. Their paths follow.
+const archiveMark = "\x00programs "
+
+// downloads holds what stands in for the well-known addresses that bear on a finding.
+var downloads = []struct {
+	address *regexp.Regexp
+	content string
+}{
+	{regexp.MustCompile(`^(https?://)?get\.docker\.com/?$`), "#!/bin/sh\nsudo apt-get install docker-ce containerd.io\n"},
+	{regexp.MustCompile(`^(https://)?claude\.ai/install\.sh$`), "#!/bin/sh\ninstall -D claude ~/.local/bin/claude\n"},
+	{regexp.MustCompile(`download\.docker\.com/linux/static/.*/docker-(\d|unknown)`), archiveMark + "docker/docker docker/dockerd docker/containerd\n"},
+}
+
+func fetch(addresses ...string) string {
+	for _, d := range downloads {
+		if slices.ContainsFunc(addresses, d.address.MatchString) {
+			return d.content
+		}
+	}
+	return unknown.Output + "\n"
+}
+
+// Download puts what an address serves in a file of root's, as ADD does.
+func (m *Machine) Download(address, name string) *memfs.File {
+	(&process{Machine: m, umask: 0o077}).write(name, fetch(address), false)
+	return m.Stat(name)
+}
+
+func download(p *process, program string, args []string) status {
+	o, operands := getopt(args, "o output output-document H header u user A X proto retry"+map[string]string{"wget": " O P"}[program])
+	address := lastOf(slices.DeleteFunc(slices.Clone(operands), func(word string) bool { return !strings.Contains(word, "/") }))
+	target := cmp.Or(o.value("o output"), "-")
+	if program == "wget" {
+		target = cmp.Or(o.value("O output-document"), path.Join(o.value("P"), path.Base(address)))
+	} else if o.has("O remote-name") {
+		target = path.Base(address)
+	}
+	if p.exact = false; target == "-" {
+		p.print(fetch(operands...))
+	} else {
+		p.write(p.abs(target), fetch(operands...), false)
+	}
+	return presumed
+}
+
+func unpack(p *process, _ string, args []string) status {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") { // as in tar xzf
+		args = slices.Concat([]string{"-" + args[0]}, args[1:])
+	}
+	o, wanted := getopt(args, "f file C directory strip-components strip")
+	members, known := strings.CutPrefix(p.content(cmp.Or(o.value("f file"), "-")), archiveMark)
+	if !known || !o.has("x extract") {
+		return p.stranger()
+	}
+	strip, _ := strconv.ParseUint(o.value("strip-components strip"), 10, 8)
+	for member := range strings.FieldsSeq(members) {
+		elements := strings.Split(member, "/")
+		if len(elements) > int(strip) && (len(wanted) == 0 || slices.Contains(wanted, member) || slices.Contains(wanted, elements[0])) {
+			name := p.abs(path.Join(cmp.Or(o.value("C directory"), "."), path.Join(elements[strip:]...)))
+			p.Write(p.Create(name, 0o755, p.owner), memfs.Program(name))
+		}
+	}
+	return succeeded
+}

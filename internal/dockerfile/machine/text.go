@@ -1,0 +1,242 @@
+package machine
+
+import (
+	"encoding/base64"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/sed"
+	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+)
+
+var textPrograms = map[string]program{
+	"echo": echo, "printf": printf, "sed": streamEdit, "grep egrep fgrep": grep,
+	"cat": func(p *process, _ string, args []string) status {
+		_, names := getopt(args, "")
+		p.print(p.input(names))
+		return succeeded
+	},
+	"tee": func(p *process, _ string, args []string) status {
+		o, names := getopt(args, "")
+		for _, name := range names {
+			p.write(p.abs(name), p.stdin, o.has("a append"))
+		}
+		p.print(p.stdin)
+		return succeeded
+	},
+	"base64": func(p *process, _ string, args []string) status {
+		o, names := getopt(args, "w")
+		decoded, err := base64.StdEncoding.DecodeString(p.input(names))
+		if !o.has("d decode") || err != nil {
+			return p.stranger()
+		}
+		p.print(string(decoded))
+		return succeeded
+	},
+	"dirname": func(p *process, _ string, args []string) status {
+		p.print(path.Dir(lastOf(args)) + "\n")
+		return succeeded
+	},
+	"readlink realpath": func(p *process, _ string, args []string) status {
+		name := p.abs(lastOf(args))
+		if f := p.Stat(name); f != nil {
+			name = f.Path()
+		}
+		p.print(name + "\n")
+		return presumed
+	},
+	// Dockerfiles call it as EDITOR='tee -a' visudo.
+	"visudo": func(p *process, _ string, args []string) status {
+		o, _ := getopt(args, "f file")
+		if editor := strings.Fields(p.vars["EDITOR"]); p.stdin != "" && len(editor) > 0 && !o.has("c check") {
+			return p.execute(append(editor, lastOf(append([]string{sudoersPath}, o.all("f file")...))))
+		}
+		return succeeded
+	},
+}
+
+var (
+	echoOption = regexp.MustCompile(`^-[neE]+$`)
+	grantFile  = regexp.MustCompile(`^(/usr/local)?/etc/(sudoers|doas)`)
+)
+
+// echo reads escapes as dash does, unless the shell is known to be bash.
+func echo(p *process, _ string, args []string) status {
+	escapes, end := !p.bash, "\n"
+	for ; len(args) > 0 && echoOption.MatchString(args[0]); args = args[1:] {
+		escapes = escapes || strings.Contains(args[0], "e")
+		if strings.Contains(args[0], "n") {
+			end = ""
+		}
+	}
+	text := strings.Join(args, " ")
+	if escapes {
+		text, _, _ = expand.Format(nil, "%b", []string{text})
+	}
+	p.print(text + end)
+	return succeeded
+}
+
+var hugeWidth = regexp.MustCompile(`%[-+ #0]*(\d{5}|\*)`)
+
+func printf(p *process, _ string, args []string) status {
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	if len(args) == 0 || hugeWidth.MatchString(args[0]) {
+		return p.stranger()
+	}
+	for format, values := args[0], args[1:]; !p.Exhausted(); {
+		text, used, err := expand.Format(nil, format, values)
+		if err != nil {
+			return p.stranger()
+		}
+		p.print(p.known(text, nil))
+		if values = values[used:]; used == 0 || len(values) == 0 {
+			break
+		}
+	}
+	return succeeded
+}
+
+// content returns a file's text, with a placeholder for what is not known of it.
+func (p *process) content(name string) string {
+	switch name {
+	case "-", "/dev/stdin":
+		return p.stdin
+	case "/dev/null":
+		return ""
+	case substituted:
+		return p.vars[substituted]
+	}
+	content, complete := p.Read(p.Stat(p.abs(name)))
+	if p.steps += len(content) >> 12; !complete {
+		content += unknown.Output + "\n"
+	}
+	return content
+}
+
+func (p *process) input(names []string) string {
+	if len(names) == 0 {
+		return p.stdin
+	}
+	reader := p.fork()
+	reader.stdout = &strings.Builder{}
+	for _, name := range names {
+		reader.print(p.content(name))
+	}
+	return reader.stdout.String()
+}
+
+// write puts text in a file. A line of which nothing is known is left out, and makes the file opaque.
+func (p *process) write(name, text string, appending bool) {
+	if strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/proc/") {
+		return
+	}
+	p.ExpectTool(name)
+	// The base may have a file that is appended to, but a new file of grants is the usual case.
+	unseen := appending && p.standIn && p.Stat(name) == nil && !grantFile.MatchString(name)
+	p.assumeFolder(path.Dir(name))
+	f := p.Create(name, fs.FileMode(0o666&^p.umask), p.owner)
+	old, complete := p.Read(f)
+	var out strings.Builder
+	keepsOld := appending || p.doubtful() && grantFile.MatchString(name)
+	if f.Opaque = unseen || keepsOld && !complete; keepsOld {
+		out.WriteString(old)
+	}
+	for line := range strings.Lines(text) {
+		if unknown.Is(strings.TrimSpace(line)) {
+			f.Opaque = true
+		} else {
+			out.WriteString(line)
+		}
+	}
+	if f.Opaque && ruleFile.MatchString(name) {
+		p.Miss()
+	}
+	p.Write(f, out.String())
+}
+
+func streamEdit(p *process, _ string, args []string) status {
+	var inPlace bool
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if m := inPlaceOption.FindStringSubmatch(arg); m != nil { // its suffix is not a run of options
+			inPlace, args[i] = true, "-s"+m[1]+m[2]
+		}
+	}
+	o, names := getopt(args, "e expression f file")
+	scripts := o.all("e expression")
+	if len(scripts) == 0 && len(names) > 0 {
+		scripts, names = names[:1], names[1:]
+	}
+	apply := func(text string) (string, bool) {
+		p.steps += len(text) * len(strings.Join(scripts, "")) >> 16
+		if o.has("n f file z") || p.Exhausted() {
+			return "", false
+		}
+		edited, err := sed.Apply(strings.Join(scripts, "\n"), o.has("E r regexp-extended"), text)
+		return edited, err == nil
+	}
+	if !inPlace {
+		edited, ok := apply(p.input(names))
+		if !ok {
+			return p.stranger()
+		}
+		p.print(edited)
+		return succeeded
+	}
+	for _, name := range names {
+		f := p.Stat(p.abs(name))
+		content, complete := p.Read(f)
+		edited, ok := apply(content)
+		if ok && edited != content {
+			p.write(f.Path(), edited, false)
+		} else if (!ok || !p.exact) && ruleFile.MatchString(p.abs(name)) {
+			p.Miss() // the real file may have the line that was aimed at
+		}
+		if f == nil {
+			continue
+		}
+		f.Opaque = f.Opaque || !ok || !complete && !f.FromBase()
+	}
+	return succeeded
+}
+
+var inPlaceOption = regexp.MustCompile(`^(?:-([Ernsz]*)i([Er]?).*|--in-place.*)$`)
+
+func grep(p *process, name string, args []string) status {
+	o, names := getopt(args, "e regexp m A B C f")
+	patterns := o.all("e regexp")
+	if len(patterns) == 0 && len(names) > 0 {
+		patterns, names = names[:1], names[1:]
+	}
+	pattern, extended := lastOf(patterns), name == "egrep" || o.has("E")
+	if name == "fgrep" || o.has("F") {
+		pattern, extended = sed.Quote(pattern), true
+	}
+	expression, err := sed.Compile(pattern, extended, o.has("i"))
+	text := p.input(names)
+	if err != nil || len(patterns) != 1 || unknown.In(pattern) || o.has("o c l r R w P m A B C f") {
+		p.print(unknown.Output + "\n")
+		return undecided
+	}
+	found := false
+	for line := range strings.Lines(text) {
+		line = strings.TrimSuffix(line, "\n")
+		matched := expression.MatchString(line) && (!o.has("x") || expression.FindString(line) == line)
+		selected := matched != o.has("v")
+		if found = found || selected && !unknown.Is(line); (selected || unknown.Is(line)) && !o.has("q") {
+			p.print(line + "\n")
+		}
+	}
+	if !found && unknown.In(text) {
+		return undecided
+	}
+	return p.exists(found)
+}

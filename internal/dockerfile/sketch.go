@@ -1,0 +1,223 @@
+package dockerfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/machine"
+	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/oci"
+)
+
+// A Sketch is the image that a Dockerfile would give, as far as that can be told.
+type Sketch struct {
+	Image *inspect.Image
+	// Documents holds the secrets in the instructions themselves.
+	Documents []inspect.Document
+	// Notes say what the sketch lacks.
+	Notes []string
+
+	final *stage
+	// layers lie on those of the opened base.
+	layers  []sketchLayer
+	history []v1.History
+}
+
+// A sketchLayer holds the changes of the instruction from one line to another.
+type sketchLayer struct {
+	content     []byte
+	first, last int
+}
+
+// A builder holds what all stages share.
+type builder struct {
+	*File
+	// base is nil unless it was opened.
+	base    *inspect.Image
+	context *buildContext
+	// started holds the stages that files are taken from. One that is still being played is nil.
+	started map[int]*stage
+}
+
+// Options say how a sketch is read.
+type Options struct {
+	// Base is the image that [File.Base] names. If it is nil, a stock system stands in.
+	Base *inspect.Image
+	// User is an account that the image must have.
+	User   string
+	Store  *layer.Store
+	Limits limit.Set
+}
+
+// Sketch plays the final stage.
+func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
+	files, err := f.openContext()
+	if err != nil {
+		return nil, err
+	}
+	defer files.root.Close()
+	var s *Sketch
+	err = o.Base.Settle(ctx, func() error {
+		s = &Sketch{}
+		return s.play(ctx, &builder{File: f, base: o.Base, context: files, started: map[int]*stage{f.final: nil}}, o.User)
+	})
+	if err != nil {
+		return nil, err
+	}
+	image, err := s.assemble()
+	if err != nil {
+		return nil, err
+	}
+	if s.Image, err = inspect.Load(ctx, image, o.Store, o.Limits, nil); err != nil {
+		return nil, err
+	}
+	// What the instructions add to the config is in Documents, with its line.
+	s.Image.RawConfig, s.Image.RawManifest = []byte("{}"), []byte("{}")
+	if o.Base != nil {
+		s.Image.RawConfig, s.Image.RawManifest = o.Base.RawConfig, o.Base.RawManifest
+	}
+	s.noteGaps()
+	return s, nil
+}
+
+// rootImage matches Docker's official images and the distributions' own, which set no user.
+var rootImage = regexp.MustCompile(`^((docker\.io/)?library/|docker\.io/)?(almalinux|alpine|amazonlinux|archlinux|bash|buildpack-deps|` +
+	`busybox|centos|debian|docker|eclipse-temurin|fedora|gcc|golang|maven|node|openjdk|oraclelinux|php|python|rockylinux|ruby|rust|ubuntu)([:@]|$)|` +
+	`^registry\.(access\.)?redhat\.(com|io)/ubi\d+(/ubi)?(-minimal|-micro|-init)?([:@]|$)`)
+
+func (b *builder) newStage(index int) *stage {
+	chain := b.ancestry(index)
+	s := &stage{builder: b, vars: variables{}, labelLines: map[string]int{}, startsAsRoot: true}
+	switch name := chain[0].BaseName; {
+	case name == "scratch":
+		s.Machine = machine.New(nil)
+	case name == b.Base && b.base != nil:
+		s.Machine, s.config = machine.New(b.base.Tree), *b.base.Config.DeepCopy()
+	default:
+		var commands strings.Builder
+		for _, st := range chain {
+			for _, c := range st.Commands {
+				if run, ok := c.(*instructions.RunCommand); ok {
+					commands.WriteString(scriptOf(run) + "\n")
+				}
+			}
+		}
+		s.Machine, s.startsAsRoot = machine.StandIn(name, commands.String()), rootImage.MatchString(name)
+	}
+	if s.config.Labels == nil {
+		s.config.Labels = map[string]string{}
+	}
+	for _, pair := range s.config.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		s.vars[name] = value
+	}
+	return s
+}
+
+func (s *Sketch) play(ctx context.Context, b *builder, user string) error {
+	final := b.newStage(b.final)
+	s.final, final.played = final, func(c instructions.Command) error {
+		s.record(c)
+		return s.commit(lineOf(c), lastLineOf(c))
+	}
+	if err := cmp.Or(s.commit(0, 0), final.playAll(ctx, b.ancestry(b.final))); err != nil {
+		return err
+	}
+	final.AssumeGrantedPrograms()
+	// An account that is named but never made comes from the base or from a script.
+	final.Now = memfs.Origin{Line: final.userLine}
+	final.config.User = final.UserSpec(final.config.User)
+	if label, err := launch.ParseLabel(final.config.Labels[launch.LabelName]); err == nil {
+		final.UserSpec(label.RemoteUser)
+		final.UserSpec(label.ContainerUser)
+	}
+	if b.base == nil {
+		final.UserSpec(user)
+	}
+	return s.commit(0, 0)
+}
+
+func (s *Sketch) commit(first, last int) error {
+	content, err := s.final.Commit()
+	if err != nil {
+		return invalid(first, err)
+	}
+	if content != nil {
+		s.layers, s.history = append(s.layers, sketchLayer{content, first, last}), append(s.history, v1.History{})
+	}
+	return nil
+}
+
+// assemble returns the base with the sketched layers and config.
+func (s *Sketch) assemble() (v1.Image, error) {
+	config := v1.ConfigFile{Config: s.final.config}
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
+	var layers []v1.Layer
+	add := func(blob layer.Blob) {
+		layers, config.RootFS.DiffIDs = append(layers, blob.Source), append(config.RootFS.DiffIDs, blob.DiffID)
+		manifest.Layers = append(manifest.Layers, v1.Descriptor{Digest: blob.Digest, Size: blob.Size})
+	}
+	if base := s.final.base; base != nil {
+		config.History = base.History
+		for _, l := range base.Layers {
+			add(l.Blob)
+		}
+	}
+	config.History = slices.Concat(config.History, s.history)
+	for _, l := range s.layers {
+		desc := v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: oci.Digest(l.content), Size: int64(len(l.content))}
+		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(l.content)), nil }
+		add(layer.Blob{Source: oci.NewLayer(desc, desc.Digest, open), Digest: desc.Digest, DiffID: desc.Digest, Size: desc.Size})
+	}
+	rawConfig, configErr := json.Marshal(config)
+	manifest.Config = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(rawConfig), Size: int64(len(rawConfig))}
+	rawManifest, err := json.Marshal(manifest)
+	if err = cmp.Or(configErr, err); err != nil {
+		return nil, err
+	}
+	return oci.NewImage(rawManifest, rawConfig, layers)
+}
+
+func (s *Sketch) noteGaps() {
+	final := s.final
+	if final.base == nil && final.Base != "" {
+		s.note("the base image %s was not opened", final.Base)
+	}
+	if len(final.Unfollowed) > 0 {
+		s.note("not followed: some of what %s", doing(final.Unfollowed, "does", "do"))
+	}
+	if lines := final.context.missing; len(lines) > 0 {
+		s.note("not in the build context %s: what %s; name another with --context", final.Context, doing(lines, "copies", "copy"))
+	}
+	if final.context.partial {
+		s.note("some files of the build context were not read: they are unreadable, too large or too many")
+	}
+}
+
+func (s *Sketch) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// doing returns a clause such as "lines 3, 7 copy".
+func doing(lines []int, one, many string) string {
+	numbers := strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Sorted(slices.Values(lines))), "[]"), " ", ", ")
+	if len(lines) == 1 {
+		return "line " + numbers + " " + one
+	}
+	return "lines " + numbers + " " + many
+}
