@@ -5,6 +5,8 @@ import (
 	"encoding/gob"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -45,14 +47,21 @@ func (f *file) load(t *rootfs.Tree, name string, l layout, c *cracker) error {
 		return fmt.Errorf("it has more than %d entries and members", maxItems)
 	}
 	f.read = true
-	f.index()
+	f.index(usesMusl(t))
 	return nil
 }
 
-func (f *file) index() {
+func usesMusl(t *rootfs.Tree) bool {
+	isLoader := func(f *rootfs.File) bool { return strings.HasPrefix(f.Name, "ld-musl-") }
+	// Debian can install musl beside glibc, which then still serves su and sudo.
+	return t.Stat("/var/lib/dpkg") == nil && slices.ContainsFunc(t.ReadDir("/lib"), isLoader)
+}
+
+func (f *file) index(musl bool) {
 	f.byName, f.byID, f.byMember = map[string][]*record{}, map[int]*record{}, map[string][]*record{}
 	for i := range f.Records {
 		r := &f.Records[i]
+		r.Malformed = r.Malformed && (!musl || !r.ForMusl)
 		for _, m := range r.Members {
 			if known := f.byMember[m.Name]; len(known) == 0 || known[len(known)-1] != r {
 				f.byMember[m.Name] = append(known, r)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,15 +34,28 @@ func (id Identity) Credentials() rootfs.Credentials {
 }
 
 // Login returns the identity that su, sudo or doas give an account: it has all the account's groups.
-func (db *Database) Login(u User) Identity {
+// For that the C library reads even the lines of the group file that are commented out.
+func (db *Database) Login(u User) Identity { return identityOf(u, db.group.byMember[u.Name]) }
+
+func identityOf(u User, groups []*record) Identity {
 	id := Identity{User: u, GIDs: []int{u.GID}}
 	seen := map[int]bool{u.GID: true}
-	for _, r := range db.group.byMember[u.Name] {
+	for _, r := range groups {
 		if !seen[r.ID] {
 			id.GIDs, seen[r.ID] = append(id.GIDs, r.ID), true
 		}
 	}
 	return id
+}
+
+// SureGroups returns the gids that both the process and every reading of the files give an account.
+// Only those can be relied on to deny it something.
+func (db *Database) SureGroups(id Identity) []int {
+	agreed := map[int]bool{id.GID: true}
+	for _, r := range db.group.byMember[id.Name] {
+		agreed[r.ID] = agreed[r.ID] || slices.ContainsFunc(r.Members, func(m member) bool { return m.Name == id.Name && !m.Disputed })
+	}
+	return slices.DeleteFunc(slices.Clone(id.GIDs), func(gid int) bool { return !agreed[gid] })
 }
 
 // Resolve returns the identity that an engine gives a container whose user is spec, which has the
@@ -57,7 +71,7 @@ func (db *Database) Resolve(spec string, groupAdd ...string) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	id := db.Login(user)
+	id := identityOf(user, slices.DeleteFunc(slices.Clone(db.group.byMember[user.Name]), (*record).commented))
 	if groupSpec != "" {
 		id.GIDs, id.ungrouped, groupAdd = nil, userSpec, append([]string{groupSpec}, groupAdd...)
 	}

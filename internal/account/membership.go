@@ -49,7 +49,9 @@ func (db *Database) Memberships(id Identity) []Membership {
 		add(id.GID, Primary, id.At)
 	}
 	for _, r := range db.group.byMember[id.Name] {
-		add(r.ID, Listed, db.group.at(r))
+		if !r.commented() || slices.Contains(id.GIDs, r.ID) {
+			add(r.ID, Listed, db.group.at(r))
+		}
 	}
 	if len(id.GIDs) > 0 && (id.ungrouped != "" || id.At.Path == "") {
 		group, _ := db.GroupByID(id.GIDs[0])

@@ -2,6 +2,7 @@ package account
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -20,6 +21,7 @@ const (
 	// maxItems bounds the records and members of one file, which take far more memory than their text.
 	maxItems  = 100_000
 	maxFields = 9
+	maxName   = 256
 	blanks    = " \t\r\n\v\f"
 )
 
@@ -40,6 +42,8 @@ type record struct {
 	Name string
 	// Malformed marks a line that glibc skips. The engine is less strict and may still use it.
 	Malformed bool
+	// ForMusl marks a line that musl uses. It knows no comments and no NIS, and takes an empty ID for 0.
+	ForMusl bool
 
 	ID, GID     int
 	GIDField    span
@@ -55,6 +59,8 @@ type member struct {
 	// Cut covers the name and one comma next to it.
 	Cut           span
 	Administrator bool
+	// Disputed marks a name that the engine and the C library read differently, as before a CR.
+	Disputed bool
 }
 
 type field struct {
@@ -76,6 +82,11 @@ func parse(content []byte, l layout) table {
 			return table{Overlong: true}
 		}
 		if r, ok := parseRecord(line.split(":", maxFields), l); ok {
+			padded := line.End < offset && content[line.End] != '\n'
+			odd := r.Malformed || strings.Contains(line.text, "\x00")
+			for i, m := range r.Members {
+				r.Members[i].Disputed = odd || padded && m.Cut.End == line.End
+			}
 			r.Line = number
 			t.Records = append(t.Records, r)
 		}
@@ -85,7 +96,7 @@ func parse(content []byte, l layout) table {
 
 func parseRecord(fields []field, l layout) (r record, ok bool) {
 	given := len(fields)
-	if given < 2 || !plausibleName(fields[0].text) {
+	if given < 2 || len(fields[0].text) >= maxName {
 		return r, false
 	}
 	for end := fields[given-1].End; len(fields) < maxFields; {
@@ -98,9 +109,10 @@ func parseRecord(fields []field, l layout) (r record, ok bool) {
 		r.ID, validID = parseID(fields[2].text)
 		r.GID, validGID = parseID(fields[3].text)
 		r.GIDField, r.Home, r.Shell, r.Malformed = fields[3].span, fields[5].text, fields[6].text, !validID || !validGID
+		r.ForMusl = given >= 7 && onlyDigits(fields[2].text+fields[3].text)
 	case groupLayout:
 		r.ID, validID = parseID(fields[2].text)
-		r.Members, r.Malformed = parseMembers(fields[3], false), !validID
+		r.Members, r.Malformed, r.ForMusl = parseMembers(fields[3], false), !validID, given >= 4 && onlyDigits(fields[2].text)
 	case shadowLayout:
 		r.Malformed = given < maxFields
 		for _, f := range fields[2:] {
@@ -108,30 +120,33 @@ func parseRecord(fields []field, l layout) (r record, ok bool) {
 			r.Malformed = r.Malformed || !valid && f.text != ""
 		}
 	case gshadowLayout:
-		r.Members = append(parseMembers(fields[2], true), parseMembers(fields[3], false)...)
+		r.Members, r.Malformed = append(parseMembers(fields[2], true), parseMembers(fields[3], false)...), !ordinaryName(r.Name)
 	}
-	if strings.HasPrefix(r.Name, "#") {
-		// Only passwd has no comments to the engine, and there only a uid can select one.
-		ok, r.Malformed = l == passwdLayout && !r.Malformed, true
-		return r, ok
-	}
-	return r, true
+	// An odd name on a line that nothing can use is stray text, and could be a hash or a secret.
+	ok = ordinaryName(r.Name) || !r.Malformed || r.ForMusl
+	r.Malformed = r.Malformed || strings.IndexAny(r.Name, "#+-") == 0
+	return r, ok
 }
 
-// plausibleName keeps out NIS references, and stray text that could be a hash or a secret.
-func plausibleName(name string) bool {
-	const loginNameMax = 256
-	return name != "" && len(name) < loginNameMax && !strings.ContainsAny(name[:1], "+-") &&
-		!strings.Contains(strings.TrimSuffix(name, "$"), "$")
+func (r *record) commented() bool { return strings.HasPrefix(r.Name, "#") }
+
+// ordinaryName reports false for a comment, a NIS reference and what could be a hash.
+func ordinaryName(name string) bool {
+	return name != "" && len(name) < maxName && strings.IndexAny(name, "#+-") != 0 && !couldBeHash(name)
 }
 
-// parseID returns 0 for text that is no number, as the engine does.
-func parseID(text string) (int, bool) {
-	id, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimLeft(text, blanks), "+"), 10, 32)
-	if err != nil {
-		return 0, false
+func couldBeHash(text string) bool { return strings.Count(text, "$") >= 3 }
+
+func onlyDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+// parseID reports whether glibc takes a number. For one that it does not, the ID is what musl or the
+// engine make of it: a large one wraps around, and any other is 0.
+func parseID(text string) (id int, valid bool) {
+	text, _, _ = strings.Cut(strings.TrimLeft(text, blanks), "\x00")
+	if value, err := strconv.ParseInt(text, 10, 64); err == nil && value >= 0 {
+		return int(uint32(value)), value <= math.MaxUint32
 	}
-	return int(id), true
+	return 0, false
 }
 
 func parseMembers(list field, administrators bool) []member {
@@ -143,8 +158,8 @@ func parseMembers(list field, administrators bool) []member {
 		} else if cut.End < list.End {
 			cut.End++
 		}
-		if name := item.trimLeft().text; plausibleName(name) {
-			members = append(members, member{name, cut, administrators})
+		if name, _, _ := strings.Cut(item.trimLeft().text, "\x00"); name != "" && len(name) < maxName && !couldBeHash(name) {
+			members = append(members, member{Name: name, Cut: cut, Administrator: administrators})
 		}
 	}
 	return members

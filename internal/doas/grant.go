@@ -42,7 +42,7 @@ func (p *Policy) match(r *rule, id account.Identity) (may, sure bool) {
 		gid, ok = group.GID, true
 	}
 	may = ok && slices.ContainsFunc(p.accounts.Memberships(id), func(m account.Membership) bool { return m.Group.GID == gid })
-	return may, may && slices.Contains(id.GIDs, gid) && slices.Contains(p.accounts.Login(id.User).GIDs, gid)
+	return may, may && slices.Contains(p.accounts.SureGroups(id), gid)
 }
 
 func (p *Policy) isUser(name string, uid int) bool {

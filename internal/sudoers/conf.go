@@ -1,10 +1,8 @@
 package sudoers
 
 import (
-	"cmp"
 	"iter"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,43 +132,4 @@ func (p *Policy) doubtOtherSources() error {
 		}
 	}
 	return p.Doubts.Unread("/etc/nsswitch.conf", err)
-}
-
-// A dialect says which implementations of sudo an image may hold.
-type dialect struct {
-	// old and current say on which side of release 1.9.14, which changed how run-as lists match, sudo may be.
-	old, current bool
-	// rust is sudo-rs, which drops the lines that it does not support and tells names apart by case.
-	rust bool
-}
-
-var (
-	dpkgVersion = regexp.MustCompile(`(?m)^Package: sudo(?:-ldap)?\nStatus: .* installed\n(?:.+\n)*?Version: (\d+)\.(\d+)\.(\d+)`)
-	apkVersion  = regexp.MustCompile(`(?m)^P:sudo\nV:(\d+)\.(\d+)\.(\d+)`)
-)
-
-func dialectOf(t *rootfs.Tree) dialect {
-	d := dialect{old: true, current: true, rust: hasRustSudo(t)}
-	// Without a version both readings count, so an error loses nothing.
-	dpkg, _ := t.ReadFile("/var/lib/dpkg/status")
-	apk, _ := t.ReadFile("/lib/apk/db/installed")
-	match := dpkgVersion.FindSubmatch(dpkg)
-	if match == nil {
-		match = apkVersion.FindSubmatch(apk)
-	}
-	if match == nil || d.rust || t.Stat("/usr/local/bin/sudo") != nil {
-		return d
-	}
-	var order int
-	for i, turn := range []int{1, 9, 14} {
-		part, _ := strconv.Atoi(string(match[i+1]))
-		order = cmp.Or(order, cmp.Compare(part, turn))
-	}
-	d.old, d.current = order <= 0, order >= 0
-	return d
-}
-
-func hasRustSudo(t *rootfs.Tree) bool {
-	signs := []string{rustFile, "/usr/bin/sudo-rs", "/usr/lib/cargo/bin/sudo", "/usr/libexec/sudo-rs", "/usr/share/doc/sudo-rs"}
-	return slices.ContainsFunc(signs, func(name string) bool { return t.Stat(name) != nil })
 }

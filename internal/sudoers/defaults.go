@@ -127,12 +127,3 @@ func (m *matcher) applies(e placed) bool {
 	// sudo-rs knows only some settings, and drops a whole line for one that it does not know.
 	return !m.dialect.rust || !slices.ContainsFunc(e.settings, func(s *setting) bool { return !slices.Contains(rustSettings, s.name) }) || !m.isRust()
 }
-
-// rustSettings are known to every release of sudo-rs.
-var rustSettings = []string{"env_reset", "env_keep", "env_check", "secure_path", "mail_badpass", "use_pty"}
-
-// inHostFile reports whether the host is the one whose name led to an entry's file. Unlike a list
-// of hosts, a file name tells case apart, so another spelling of the host does not read the file.
-func (m *matcher) inHostFile(e placed) bool {
-	return m.onHost(e.host) && !m.ask(hostIs, "another spelling of "+e.host)
-}

@@ -5,29 +5,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/doubt"
 )
-
-// findings gathers grants from all worlds and requests.
-type findings struct {
-	list   []*finding
-	index  map[grantKey]*finding
-	doubts doubt.List
-}
-
-type finding struct {
-	Grant
-	order  int
-	users  map[account.User]bool
-	groups map[account.Group]bool
-}
-
-// A grantKey tells apart the grants that cannot be merged.
-type grantKey struct {
-	reference
-	terms       string
-	speculative bool
-}
 
 // A candidate is one command of a spec that matches a request.
 type candidate struct {
@@ -192,34 +170,6 @@ func (m *matcher) overrides(later, earlier *spec) bool {
 	return later.entry == earlier.entry || m.understood(later.entry)
 }
 
-// understood reports false for a line that the installed sudo drops for a feature that it lacks.
-func (m *matcher) understood(e *entry) bool {
-	for s := range e.specs() {
-		m.spend(len(s.own))
-		for kind := range s.own {
-			if kind == roleOption || kind == typeOption || kind == appArmorOption {
-				return !m.ask(sudoIs, "lacks SELinux or AppArmor")
-			}
-		}
-		if m.dialect.rust && !m.set.plain(s) && m.isRust() {
-			return false
-		}
-	}
-	return true
-}
-
-// plain reports whether a spec keeps to what every release of sudo-rs supports.
-func (set *ruleset) plain(s *spec) bool {
-	for kind := range s.own {
-		if kind != runAsList && kind != passwordTag {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(set.expand(s), func(l leaf) bool {
-		return l.Digests != nil || l.Kind > Program || isRegex(l.Args) || hasWildcard(l.Args)
-	})
-}
-
 func (m *matcher) exceptions(g Grant, later []candidate) []Command {
 	const maxExceptions = 64
 	var except []Command
@@ -291,35 +241,4 @@ func (m *matcher) settingsFor(c Command, defaults []*entry, assumed *command) se
 		}
 	}
 	return append(general, specific...).only(grantSettings)
-}
-
-func (found *findings) add(g Grant, order int) {
-	key := grantKey{g.ref, fmt.Sprint(g.Command, g.Env.settings, g.Waiver, g.Env.SecurePath, g.Except, g.passwordOwner), false}
-	users := g.RunAs
-	if g.Speculative {
-		// What is sure already needs no speculation.
-		if sure := found.index[key]; sure != nil {
-			users = slices.DeleteFunc(slices.Clone(users), func(u account.User) bool { return sure.users[u] })
-		}
-		if key.speculative = true; len(users) == 0 {
-			return
-		}
-	}
-	f := found.index[key]
-	if f == nil {
-		f = &finding{g, order, map[account.User]bool{}, map[account.Group]bool{}}
-		f.RunAs, f.RunAsGroups, f.hidden = nil, nil, nil
-		found.index[key], found.list = f, append(found.list, f)
-	}
-	f.RunAs, f.RunAsGroups = union(f.RunAs, users, f.users), union(f.RunAsGroups, g.RunAsGroups, f.groups)
-	f.hidden = append(f.hidden, g.hidden...)
-}
-
-func union[T comparable](list, more []T, seen map[T]bool) []T {
-	for _, item := range more {
-		if !seen[item] {
-			list, seen[item] = append(list, item), true
-		}
-	}
-	return list
 }

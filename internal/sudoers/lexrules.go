@@ -87,6 +87,7 @@ var lexRules = []lexRule{
 	{anyState, false, skipped, blanks, nil},
 	{anyState, false, skipped, continuation, func(l *lexer, _ *token) { l.continued = true }},
 	{initial | atSetting | inSetting, false, newline, comment, (*lexer).endLine},
+	{initial | atSetting | inSetting, false, invalid, literal("#"), (*lexer).checkFinalComment},
 	{anyState, false, invalid, func(string) int { return 1 }, nil},
 }
 
@@ -146,6 +147,13 @@ func (l *lexer) finishWord(t *token) {
 }
 
 func (l *lexer) endLine(*token) { l.state, l.continued = initial, false }
+
+// checkFinalComment lets a # that starts no comment end the entry if the file has no newline after it.
+func (l *lexer) checkFinalComment(t *token) {
+	if l.content[l.bounds.end-1] != '\n' {
+		t.kind = newline
+	}
+}
 
 // startStatement rejects a keyword on a line that continues another.
 func (l *lexer) startStatement(t *token) {

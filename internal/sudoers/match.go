@@ -13,9 +13,15 @@ import (
 type caller struct {
 	account.User
 	process rootfs.Credentials
-	// sure holds the groups that both the process and the files give it, and possible those that only
-	// one does. Which list sudo takes depends on its settings, and newgrp changes the first.
-	sure, possible []int
+	groups
+}
+
+// groups holds the gids that an account is sure to have, and those that it may have. Which list sudo
+// takes depends on its settings, and newgrp changes that of the process.
+type groups struct{ sure, possible []int }
+
+func (p *Policy) groupsOf(id account.Identity) groups {
+	return groups{p.accounts.SureGroups(id), slices.Clone(id.GIDs)}
 }
 
 // callerOf reports false for a uid with no entry, which sudo turns away.
@@ -25,19 +31,11 @@ func (p *Policy) callerOf(id account.Identity) (caller, bool) {
 		return caller{}, false
 	}
 	user, _ := p.accounts.User(first.Name)
-	c := caller{User: user, process: id.Credentials(), sure: []int{user.GID}}
-	listed := p.accounts.Login(user).GIDs
-	candidates := slices.Clone(listed)
+	c := caller{User: user, process: id.Credentials(), groups: p.groupsOf(id)}
+	c.sure = append(c.sure, user.GID)
+	c.possible = append(c.possible, p.accounts.Login(user).GIDs...)
 	for _, m := range p.accounts.Memberships(id) {
-		candidates = append(candidates, m.Group.GID)
-	}
-	slices.Sort(candidates)
-	for _, gid := range slices.Compact(candidates) {
-		if p.spend(len(listed)); slices.Contains(listed, gid) && slices.Contains(id.GIDs, gid) {
-			c.sure = append(c.sure, gid)
-		} else {
-			c.possible = append(c.possible, gid)
-		}
+		c.possible = append(c.possible, m.Group.GID)
 	}
 	return c, true
 }
@@ -137,19 +135,6 @@ func (m *matcher) matchesCaller(users []member) bool {
 	return m.list(users, &listQuery{kind: userAlias, matches: func(item member) bool { return m.isUser(item, m.caller.User) }}) == allow
 }
 
-func (m *matcher) matchesHost(hosts []member) bool {
-	return m.list(hosts, &listQuery{kind: hostAlias, matches: func(item member) bool {
-		switch item.kind {
-		case netgroup:
-			return m.ask(inOtherGroup, "the host in "+item.name)
-		case address:
-			return m.ask(hostAddress, item.name)
-		default:
-			return m.onHost(item.name)
-		}
-	}}) == allow
-}
-
 func (m *matcher) isUser(item member, u account.User) bool {
 	switch {
 	case item.kind == netgroup, item.kind == userGroup && strings.HasPrefix(item.name, "%:"):
@@ -178,11 +163,12 @@ func (m *matcher) inGroup(u account.User, name string) bool {
 		group, ok := m.accounts.GroupByID(gid)
 		return isID(name, gid) || ok && m.sameName(name, group.Name, m.foldGroups)
 	}
+	of, subject := m.caller.groups, ""
 	if u.Name != m.caller.Name {
-		return slices.ContainsFunc(m.accounts.Login(u).GIDs, fits)
+		of, subject = m.groupsOf(m.accounts.Login(u)), " as the target"
 	}
-	return slices.ContainsFunc(m.caller.sure, fits) ||
-		slices.ContainsFunc(m.caller.possible, func(gid int) bool { return fits(gid) && m.ask(hasGroup, strconv.Itoa(gid)) })
+	return slices.ContainsFunc(of.sure, fits) ||
+		slices.ContainsFunc(of.possible, func(gid int) bool { return fits(gid) && m.ask(hasGroup, strconv.Itoa(gid)+subject) })
 }
 
 // isID reports whether text is # and a number that stands for id. A negative one wraps around.
@@ -209,5 +195,3 @@ func lowerASCII(s string) string {
 	}
 	return string(folded)
 }
-
-func (m *matcher) isRust() bool { return m.dialect.rust && m.ask(sudoIs, "is sudo-rs") }

@@ -2,7 +2,6 @@ package sudoers
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/lint/edit"
@@ -10,49 +9,29 @@ import (
 
 // Remove returns the edits that take the command out of its line, and leave what the rest of the
 // line means. Negated commands stay, so a line goes only when nothing is left on it.
-func (r Rule) Remove() []edit.Edit {
-	var plan Plan
-	plan.RemoveRule(r)
-	return plan.Edits()
-}
+func (r Rule) Remove() []edit.Edit { return removal(r.ref) }
 
 // Remove is like [Rule.Remove], but also takes out the earlier rules that would show in its place
 // and be no better.
-func (g Grant) Remove() []edit.Edit {
-	var plan Plan
-	plan.Remove(g)
-	return plan.Edits()
-}
+func (g Grant) Remove() []edit.Edit { return removal(append([]reference{g.ref}, g.hidden...)...) }
 
 // DropSetenv returns the edits that keep the command, but let the caller set no variable for it.
 func (g Grant) DropSetenv() []edit.Edit {
-	var plan Plan
-	plan.DropSetenv(g)
-	return plan.Edits()
-}
-
-// RequirePassword returns the edits that undo the Defaults that waive the password, for every rule
-// that they apply to. There are none for a NOPASSWD tag.
-func (g Grant) RequirePassword() []edit.Edit {
-	switch g.Waiver {
-	case ByAuthenticate:
-		return []edit.Edit{g.Env.settings.last("authenticate").replace("authenticate")}
-	case ByExemptGroup:
-		return []edit.Edit{g.Env.settings.last("exempt_group").replace("!exempt_group")}
-	default:
-		return nil
+	var edits []edit.Edit
+	if s := g.Env.settings.last("setenv"); g.Env.Setenv && s != nil && s.on() {
+		edits = append(edits, s.replace("!setenv"))
 	}
+	if g.ref.spec.setenv() == "SETENV" {
+		edits = append(edits, plan{g.ref.spec: {noSetenv: true}}.rewrite(g.ref.spec.entry))
+	}
+	return edits
 }
 
-// A Plan makes several repairs at once. The zero value is empty.
+// A plan holds the changes of one repair.
 //
 // What a repair leaves of a line depends on the other repairs of that line. So each edit spans its
 // whole line, and of two that were planned apart, one waits for the next check.
-type Plan struct {
-	entries  []*entry
-	changes  map[*spec]*change
-	defaults []edit.Edit
-}
+type plan map[*spec]change
 
 type change struct {
 	set      *ruleset
@@ -60,44 +39,20 @@ type change struct {
 	noSetenv bool
 }
 
-// RemoveRule adds what [Rule.Remove] does.
-func (p *Plan) RemoveRule(r Rule) { p.change(r.ref).removed[r.ref.command] = true }
-
-// Remove adds what [Grant.Remove] does.
-func (p *Plan) Remove(g Grant) {
-	for _, ref := range append([]reference{g.ref}, g.hidden...) {
-		p.change(ref).removed[ref.command] = true
+func removal(refs ...reference) []edit.Edit {
+	p := plan{}
+	for _, ref := range refs {
+		if p[ref.spec].removed == nil {
+			p[ref.spec] = change{set: ref.set, removed: map[*command]bool{}}
+		}
+		p[ref.spec].removed[ref.command] = true
 	}
-}
-
-// DropSetenv adds what [Grant.DropSetenv] does.
-func (p *Plan) DropSetenv(g Grant) {
-	if g.ref.spec.setenv() == "SETENV" {
-		p.change(g.ref).noSetenv = true
-	}
-	if s := g.Env.settings.last("setenv"); g.Env.Setenv && s != nil && s.on() {
-		p.defaults = append(p.defaults, s.replace("!setenv"))
-	}
-}
-
-func (p *Plan) change(ref reference) *change {
-	if p.changes == nil {
-		p.changes = map[*spec]*change{}
-	}
-	if p.changes[ref.spec] == nil {
-		p.changes[ref.spec] = &change{set: ref.set, removed: map[*command]bool{}}
-	}
-	if !slices.Contains(p.entries, ref.spec.entry) {
-		p.entries = append(p.entries, ref.spec.entry)
-	}
-	return p.changes[ref.spec]
-}
-
-// Edits returns the edits of the plan.
-func (p *Plan) Edits() []edit.Edit {
-	edits := slices.Clone(p.defaults)
-	for _, e := range p.entries {
-		edits = append(edits, e.replace(p.rewrite(e)))
+	var edits []edit.Edit
+	done := map[*entry]bool{}
+	for _, ref := range refs {
+		if e := ref.spec.entry; !done[e] {
+			edits, done[e] = append(edits, p.rewrite(e)), true
+		}
 	}
 	return edits
 }
@@ -130,7 +85,7 @@ func (d *draft) drop(items []span, kept []bool) bool {
 	return true
 }
 
-func (p *Plan) rewrite(e *entry) string {
+func (p plan) rewrite(e *entry) edit.Edit {
 	var (
 		d     = &draft{entry: e}
 		items []span
@@ -140,17 +95,17 @@ func (p *Plan) rewrite(e *entry) string {
 		items, kept = append(items, priv.span), append(kept, p.rewritePrivilege(d, priv))
 	}
 	if !d.drop(items, kept) {
-		return ""
+		return e.replace("")
 	}
 	text := string(edit.Apply([]byte(e.source.text(e.span)), d.splices))
 	// sudo takes a carriage return after ALL or an alias, but not after the path that may now come last.
 	if start, ok := strings.CutSuffix(text, "\r\n"); ok {
-		return start + "\n"
+		text = start + "\n"
 	}
-	return text
+	return e.replace(text)
 }
 
-func (p *Plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
+func (p plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 	var (
 		items []span
 		kept  []bool
@@ -158,10 +113,7 @@ func (p *Plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 		current = map[attributeKind]string{}
 	)
 	for _, s := range priv.specs {
-		c := p.changes[s]
-		if c == nil {
-			c = &change{}
-		}
+		c := p[s]
 		commands := d.source.text(span{s.commandStart, s.end})
 		if len(c.removed) > 0 {
 			commands = c.remainder(s)
@@ -174,7 +126,7 @@ func (p *Plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 }
 
 // remainder spells out what is left of a spec's alias. The alias itself may have other uses, so it stays.
-func (c *change) remainder(s *spec) string {
+func (c change) remainder(s *spec) string {
 	var commands []string
 	for _, l := range c.set.expand(s) {
 		switch {

@@ -1,11 +1,6 @@
 package sudoers
 
-import (
-	"slices"
-	"strings"
-
-	"mvdan.cc/sh/v3/pattern"
-)
+import "strings"
 
 // A world is one way to settle what an image leaves open, such as the host name. It settles each
 // question when it is first asked, so that only the questions that matter multiply the worlds.
@@ -76,43 +71,4 @@ func (w *world) condition() (text string, speculative bool) {
 		}
 	}
 	return strings.Join(parts, " and "), speculative
-}
-
-// onHost matches a name or a glob. One with a dot is held against the full host name, and any other
-// against its first label.
-func (m *matcher) onHost(name string) bool {
-	name = strings.ToLower(name)
-	short, _, dotted := strings.Cut(name, ".")
-	settled := &m.shortHost
-	if dotted {
-		settled = &m.longHost
-	}
-	switch {
-	case strings.Trim(name, "*") == "":
-		return true
-	case hasWildcard(name) && *settled == "":
-		return m.ask(hostMatches, name)
-	case hasWildcard(name):
-		return m.hostFits(name, *settled)
-	case dotted && !m.onHost(short):
-		return false
-	case *settled == "" && !m.contradicts(name, dotted) && m.ask(hostIs, name):
-		*settled = name
-	}
-	return *settled == name
-}
-
-// contradicts reports whether a host name goes against what was answered about globs.
-func (m *matcher) contradicts(name string, dotted bool) bool {
-	m.spend(len(m.asked))
-	return slices.ContainsFunc(m.asked, func(q question) bool {
-		return q.kind == hostMatches && strings.Contains(q.subject, ".") == dotted && m.hostFits(q.subject, name) != m.answers[q]
-	})
-}
-
-func (m *matcher) hostFits(glob, name string) bool {
-	if re := m.globs.compile(glob, pattern.NoGlobCase); re != nil {
-		return re.MatchString(name)
-	}
-	return m.ask(hostMatches, glob)
 }

@@ -1,0 +1,81 @@
+package sudoers
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+)
+
+// covers reports whether outer matches however the caller spells a request that inner matches.
+// When in doubt it does not, so that no grant is taken for hidden.
+func (m *matcher) covers(outer, inner Command) bool {
+	m.spend(1)
+	if outer.Digests != nil && !slices.Equal(outer.Digests, inner.Digests) {
+		return false
+	}
+	return outer.Kind == All || m.coversProgram(outer, inner) && m.coversArgs(outer, inner)
+}
+
+func (m *matcher) coversProgram(outer, inner Command) bool {
+	if outer.Path == inner.Path {
+		return true
+	}
+	if inner.Kind != Program || outer.Kind == Program && path.Base(outer.Path) != path.Base(inner.Path) {
+		return false
+	}
+	m.spend(stepsPerFile)
+	switch outer.Kind {
+	case Program, Folder:
+		// Two paths to one file part ways if the caller can change either.
+		return m.MayName(outer, inner.Path) && (outer.Kind == Folder && outer.Path+path.Base(inner.Path) == inner.Path ||
+			len(m.tree.Openings(m.caller.process, inner.Path)) == 0 && len(m.tree.Openings(m.caller.process, outer.Path)) == 0)
+	case Wildcard:
+		// With fast_glob, as with a regular expression, sudo compares names, and a link gets around that.
+		re := m.globs.compile(programPattern(outer), pattern.Filenames)
+		return !m.fastGlob && re != nil && re.MatchString(inner.Path)
+	default:
+		return false
+	}
+}
+
+func (m *matcher) coversArgs(outer, inner Command) bool {
+	if outer.Args == "" || outer.Args == inner.Args || outer.Args == "*" && outer.Kind != Sudoedit {
+		return true
+	}
+	args, fixed := inner.FixedArgs()
+	if !fixed || outer.Args == NoArgs {
+		return false
+	}
+	var mode pattern.Mode
+	if outer.Kind == Sudoedit {
+		mode = pattern.Filenames
+	}
+	re := m.globs.compile(outer.Args, mode)
+	return re != nil && re.MatchString(strings.Join(args, " "))
+}
+
+// intersect returns a command that holds every request that both a and b match, if there can be any.
+func (m *matcher) intersect(a, b Command) (Command, bool) {
+	m.spend(1)
+	both := a
+	switch special := a.Kind >= Sudoedit || b.Kind >= Sudoedit; {
+	case b.Kind == All, a.Path == b.Path:
+	case a.Kind == All:
+		both.Kind, both.Path = b.Kind, b.Path
+	case special, a.Kind == Program && !m.MayName(b, a.Path), b.Kind == Program && !m.MayName(a, b.Path):
+		return both, false
+	case b.Kind == Program:
+		both.Kind, both.Path = b.Kind, b.Path
+	}
+	_, aFixed := a.FixedArgs()
+	_, bFixed := b.FixedArgs()
+	if aFixed && bFixed && a.Args != b.Args {
+		return both, false
+	}
+	if a.Args == "" {
+		both.Args = b.Args
+	}
+	return both, true
+}
