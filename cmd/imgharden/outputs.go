@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,22 +49,30 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 	}
 	for _, pair := range o.reports {
 		name, file, _ := strings.Cut(pair, "=")
-		if file == "" {
-			return nil, fault.WithHint(fmt.Errorf("--report %s names no file", pair), "write it like --report sarif=imgharden.sarif")
+		if file == "" || file == "-" {
+			return nil, fault.WithHint(fmt.Errorf("--report %s names no file", pair),
+				"write it like --report sarif=imgharden.sarif; --format is for standard output")
 		}
 		format, err := report.ParseFormat(name)
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(outputs, func(o output) bool { return o.file == filepath.Clean(file) }) {
+		if slices.ContainsFunc(outputs, func(o output) bool { return o.file != "" && samePlace(o.file, file) }) {
 			err = errors.New("two reports name it")
 		}
 		if err = cmp.Or(err, checkReportFile(file, inputs)); err != nil {
 			return nil, fault.WithHint(fmt.Errorf("cannot write the report %s: %w", file, err), "name another file, in a folder that exists")
 		}
-		outputs = append(outputs, output{format, filepath.Clean(file)})
+		outputs = append(outputs, output{format, file})
 	}
 	return outputs, nil
+}
+
+// samePlace compares the names of files that need not exist yet.
+func samePlace(a, b string) bool {
+	a, _ = filepath.Abs(a)
+	b, _ = filepath.Abs(b)
+	return a == b
 }
 
 func checkReportFile(file string, inputs []string) error {
@@ -92,20 +101,20 @@ func checkReportFile(file string, inputs []string) error {
 // writeReports writes each output, also after a failure, so that no report of an earlier run
 // stays behind to read as this one's.
 func (in *invocation) writeReports(outputs []output, run report.Run) error {
-	if len(run.Failures) == 0 {
-		run.Notes = append(run.Notes, in.acceptor.Notes()...)
-	}
+	run.Notes = append(run.Notes, in.acceptor.Notes(len(run.Failures) == 0)...)
 	var errs []error
 	for _, o := range outputs {
 		switch {
 		case o.file != "":
 			errs = append(errs, writeReportFile(o, run))
 		case o.format != report.Text || len(run.Report.Targets) > 0:
-			errs = append(errs, report.Write(in.stdout, o.format, run, isTerminal(in.stdout) && os.Getenv("NO_COLOR") == ""))
+			errs = append(errs, report.Write(in.stdout, o.format, run, takesColour(in.stdout)))
 		}
 	}
 	return errors.Join(errs...)
 }
+
+func takesColour(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // writeReportFile writes in place, as the file may be a pipe or the job summary of a CI runner.
 func writeReportFile(o output, run report.Run) error {

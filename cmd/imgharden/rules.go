@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -43,7 +42,7 @@ func showRules(cmd *cobra.Command, formatName string, args []string) error {
 		return fault.WithHint(fmt.Errorf("rules has no format %q", formatName), "%s", suggest.Hint(formatName, report.RuleFormats()))
 	}
 	out := cmd.OutOrStdout()
-	colour := isTerminal(out) && os.Getenv("NO_COLOR") == ""
+	colour := takesColour(out)
 	if len(args) == 0 {
 		return report.WriteRules(out, format, rules.All(), colour)
 	}

@@ -29,11 +29,6 @@ func NewAcceptor(f *File, baselinePath string, now time.Time) (*Acceptor, error)
 	if baselinePath == "" {
 		return a, nil
 	}
-	if baselinePath == f.Baseline {
-		if err := mustBeRegular(baselinePath); err != nil {
-			return nil, err
-		}
-	}
 	if a.baseline, err = loadBaseline(baselinePath); err != nil {
 		return nil, err
 	}
@@ -59,14 +54,15 @@ func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
 	return ignored
 }
 
-// Notes points out the entries that have expired or have matched nothing so far.
-func (a *Acceptor) Notes() []string {
+// Notes points out the entries that have expired. If the run finished, it adds those that matched
+// nothing; otherwise their findings may lie in the part that was not checked.
+func (a *Acceptor) Notes(finished bool) []string {
 	var notes []string
 	for i, entry := range a.file.Ignores {
 		subject := fmt.Sprintf("%s:%d: the ignore of %s", a.file.Path, entry.Line, entry.subject())
 		if entry.expired(a.now) {
 			notes = append(notes, fmt.Sprintf("%s expired on %s, and no longer applies", subject, entry.Expires.Format(time.DateOnly)))
-		} else if !a.used[i].Load() {
+		} else if finished && !a.used[i].Load() {
 			notes = append(notes, subject+" is unused: it matched no finding")
 		}
 	}

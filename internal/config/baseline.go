@@ -70,7 +70,7 @@ func parseBaseline(path string, text []byte) (baseline, error) {
 }
 
 func baselineError(err error) error {
-	return fault.WithHint(err, "write one with: imgharden check IMAGE --report json=baseline.json")
+	return fault.WithHint(err, "write one, with no baseline set: imgharden check IMAGE --report json=baseline.json")
 }
 
 // accepts counts a finding that has become worse as a new one.

@@ -39,7 +39,7 @@ const maxConfigSize = units.MiB
 func Load(path string, explicit bool, rules []*lint.Rule) (*File, error) {
 	if !explicit {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			return &File{}, nil
+			return &File{}, mustNotBeMisnamed(path)
 		}
 		if err := mustBeRegular(path); err != nil {
 			return nil, err
@@ -50,14 +50,6 @@ func Load(path string, explicit bool, rules []*lint.Rule) (*File, error) {
 		return nil, fault.WithHint(fmt.Errorf("cannot read the configuration: %w", err), "--config takes a YAML file with lines such as \"fail-on: high\"")
 	}
 	return parse(path, text, rules)
-}
-
-// mustBeRegular keeps a pipe or a device that the user did not name from stalling the run.
-func mustBeRegular(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "remove it, or name another file")
-	}
-	return nil
 }
 
 func parse(path string, text []byte, rules []*lint.Rule) (*File, error) {

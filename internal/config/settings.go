@@ -32,6 +32,11 @@ var refused = map[string]string{
 	"report":         "have any of your files overwritten",
 	"dir":            "choose where files are written",
 	"format":         "change the output that your scripts read",
+	"dry-run":        "have fix pass without writing an image",
+	"allow-host":     "open its own way out of the sandbox",
+	"proxy-image":    "choose what guards the way out of its sandbox",
+	"workspace":      "have any of your folders mounted in its sandbox",
+	"env":            "have any of your variables passed to it",
 }
 
 // A reader stores the value of one key.
@@ -44,7 +49,7 @@ func (p parser) readers() map[string]reader {
 		"fail-on":     p.text(func(text string) error { return f.FailOn.UnmarshalText([]byte(text)) }),
 		"user":        p.text(into(&f.User)),
 		"platform":    p.text(p.setPlatform),
-		"baseline":    p.text(func(name string) error { return into(&f.Baseline)(p.resolve(name)) }),
+		"baseline":    p.text(p.setBaseline),
 		"skip-images": p.text(intoBool(&f.SkipImages)),
 		"no-cache":    p.text(intoBool(&f.NoCache)),
 		"deny":        p.list(p.addDenial),
@@ -195,8 +200,18 @@ func (p parser) addPolicy(agentName, name string) error {
 	if p.file.Policies == nil {
 		p.file.Policies = map[string]string{}
 	}
-	p.file.Policies[a.Name] = p.resolve(name)
-	return nil
+	name = p.resolve(name)
+	p.file.Policies[a.Name] = name
+	// A policy is copied to where the agent reads it, so this would hand over any of the user's files.
+	if !liesIn(".", name) && !liesIn(filepath.Dir(p.file.Path), name) {
+		return fault.WithHint(fmt.Errorf("the policy %s lies outside the project, or links out of it", name), "move it in, or pass --policy on the command line")
+	}
+	return mustBeRegular(name)
+}
+
+func (p parser) setBaseline(name string) error {
+	p.file.Baseline = p.resolve(name)
+	return mustBeRegular(p.file.Baseline)
 }
 
 func (p parser) addLimit(name, text string) error {
@@ -206,12 +221,4 @@ func (p parser) addLimit(name, text string) error {
 	}
 	p.file.Limits[name] = value
 	return err
-}
-
-// resolve makes a file's name mean the same from wherever imgharden runs.
-func (p parser) resolve(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(filepath.Dir(p.file.Path), name)
 }

@@ -38,10 +38,7 @@ func writeJSON(out *bytes.Buffer, run Run) error {
 		Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
 	}
 	if fix := run.Fix; fix != nil {
-		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, orEmpty(fix.Plans), []lint.Result{}}
-		if fix.Before != nil {
-			doc.Fix.Before = mapped(fix.Before.Targets, withLists)
-		}
+		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists)}
 	}
 	return encodeJSON(out, doc)
 }

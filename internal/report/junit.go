@@ -60,7 +60,8 @@ func writeJUnit(out *bytes.Buffer, run Run) error {
 		doc.add(title(t), cases...)
 	}
 	for _, f := range run.Failures {
-		doc.add(cmp.Or(f.Target, doc.Name), junitCase{Name: finished, Error: &junitProblem{Message: Safe(f.Error), Text: Safe(f.Hint)}})
+		problem := &junitProblem{Message: Safe(f.Error), Text: Safe(f.Hint)}
+		doc.add(cmp.Or(f.Target, doc.Name), junitCase{Name: finished, Error: problem, Output: safeLines(run.allNotes()...)})
 	}
 	out.WriteString(xml.Header)
 	encoder := xml.NewEncoder(out)
@@ -132,6 +133,9 @@ func (run Run) summary(target int) []string {
 	}
 	for _, c := range run.plan(target).Changes {
 		facts = append(facts, join(": ", join(" ", c.Rule, place(c.Location)), "fix "+c.Summary))
+	}
+	if run.Fix != nil {
+		facts = append(facts, mapped(run.fixSteps(), step.String)...)
 	}
 	for _, notes := range [][]string{{gaps(t)}, t.Notes, run.warnings(), run.allNotes()} {
 		facts = append(facts, notes...)

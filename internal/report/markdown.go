@@ -26,7 +26,7 @@ func writeMarkdown(out *bytes.Buffer, run Run) {
 	s.labelled("Warning", run.warnings())
 	s.labelled("Note", run.allNotes())
 	for i, t := range run.Report.Targets {
-		s.block("### %s", code(title(t)))
+		s.block("### %s", join(", ", code(title(t)), run.tense()))
 		s.verdict(t)
 		s.labelled("Note", t.Notes)
 		s.plan(run.plan(i))
@@ -119,7 +119,7 @@ var (
 
 // code returns text as a code span, the one place in which GitHub links and mentions nothing.
 func code(text string) string {
-	if text = Safe(text); strings.TrimSpace(text) == "" {
+	if text = safeInline(text); strings.TrimSpace(text) == "" {
 		return ""
 	}
 	fence := "`"
@@ -140,7 +140,7 @@ func prose(text string) string {
 		body := strings.TrimRight(run, ",;")
 		parts, odd = append(parts, code(body)+run[len(body):]), nil
 	}
-	for word := range strings.FieldsSeq(Safe(text)) {
+	for word := range strings.FieldsSeq(safeInline(text)) {
 		if inertWord.MatchString(word) {
 			flush()
 			parts = append(parts, word)

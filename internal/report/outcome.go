@@ -20,6 +20,8 @@ type outcome struct {
 // A step is a sentence, which may lead up to something that the user will copy.
 type step struct{ text, literal string }
 
+func (s step) String() string { return join(" ", s.text, s.literal) }
+
 func (run Run) outcome() outcome {
 	o := outcome{word: "Passed", sentence: run.tally()}
 	switch {
@@ -118,16 +120,15 @@ func (run Run) repairSteps() (steps []step) {
 func (run Run) fixSteps() (steps []step) {
 	fix := run.Fix
 	changed := slices.ContainsFunc(fix.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 })
-	output := secret.Mask(fix.Output)
 	switch {
 	case fix.Written && (!run.Report.Passed() || fix.BreaksStartUp()):
-		steps = []step{{"Written all the same, because of --force:", output}}
+		steps = []step{{"Written all the same, because of --force:", fix.Output}}
 	case fix.Written && !changed:
-		steps = []step{{"Nothing to repair. Copied unchanged to", output}}
+		steps = []step{{"Nothing to repair. Copied unchanged to", fix.Output}}
 	case fix.Written:
-		steps = []step{{"Wrote", output}}
-	case fix.DryRun && fix.publishable() && output != "":
-		return []step{{"Dry run: nothing was written. A real run would write", output}}
+		steps = []step{{"Wrote", fix.Output}}
+	case fix.DryRun && fix.publishable() && fix.Output != "":
+		return []step{{"Dry run: nothing was written. A real run would write", fix.Output}}
 	case fix.DryRun && fix.publishable():
 		return []step{{text: "Dry run: nothing was written."}}
 	case fix.DryRun:
@@ -162,7 +163,20 @@ func (run Run) waysOn() (steps []step) {
 		step{"To write the image all the same, add", "--force"})
 }
 
-func isUnrepairableSecret(f lint.Finding) bool { return f.Secret != nil && f.Fix == nil && f.Path != "" }
+func isUnrepairableSecret(f lint.Finding) bool {
+	return f.Secret != nil && f.Fix == nil && f.Path != ""
+}
+
+// tense keeps the verdict on a repaired image from being read as one on its source, whose name it bears.
+func (run Run) tense() string {
+	switch {
+	case run.Fix == nil:
+		return ""
+	case run.Fix.Written:
+		return "after the repair"
+	}
+	return "as it would be after the repair"
+}
 
 // effects completes "the agent can no longer ..." for each kind of change.
 func effects(plan rewrite.Plan) []string {

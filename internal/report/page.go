@@ -88,7 +88,7 @@ func (p *page) flow(indent int, body ...span) {
 			words = []string{s.text}
 		}
 		for _, word := range words {
-			needs := length(Safe(strings.TrimRight(word, " ")))
+			needs := length(safeInline(strings.TrimRight(word, " ")))
 			if p.width > 0 && p.column > indent && p.spaces > 0 && needs > 0 && p.column+p.spaces+needs > p.width {
 				p.endLine()
 				p.spaces = indent
@@ -101,7 +101,11 @@ func (p *page) flow(indent int, body ...span) {
 func (p *page) put(s span) {
 	text := strings.TrimRight(s.text, " ")
 	trailing := len(s.text) - len(text)
-	if text = Safe(text); text != "" {
+	escape := safeInline
+	if p.column == 0 {
+		escape = Safe
+	}
+	if text = escape(text); text != "" {
 		p.column += p.spaces + length(text)
 		if p.colour && s.style != nil {
 			paint := color.New(s.style...)

@@ -96,18 +96,14 @@ func Write(w io.Writer, f Format, run Run, colour bool) error {
 	return err
 }
 
-// prepared fills in what a failed run lacks, and masks the text that has not passed through lint.
+// prepared gathers the notes, and masks the text that has not passed through lint.
 func (run Run) prepared() Run {
-	if run.Report == nil {
-		run.Report = &lint.Report{Schema: lint.Schema, FailOn: lint.Medium}
-	}
-	if run.Fix != nil && run.Fix.Result == nil {
-		run.Fix = new(*run.Fix)
-		run.Fix.Result = &rewrite.Result{}
-	}
 	if run.Fix != nil {
+		run.Fix = new(*run.Fix)
+		run.Fix.Output = secret.Mask(run.Fix.Output)
 		run.Notes = slices.Concat(run.Fix.Notes, run.Notes)
 	}
+	run.Config = secret.Mask(run.Config)
 	run.Notes = mapped(distinct(run.Notes), secret.Mask)
 	run.Failures = mapped(run.Failures, func(f Failure) Failure {
 		return Failure{secret.Mask(f.Target), secret.Mask(f.Error), secret.Mask(f.Hint)}
@@ -129,7 +125,7 @@ func (f *Fix) publishable() bool { return f.Image != nil || f.Index != nil }
 
 // plan returns what fix did to the target with the given index. It is empty for a check.
 func (run Run) plan(target int) rewrite.Plan {
-	if run.Fix == nil || target >= len(run.Fix.Plans) {
+	if run.Fix == nil {
 		return rewrite.Plan{}
 	}
 	return run.Fix.Plans[target]

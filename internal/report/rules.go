@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -105,7 +106,7 @@ func (s sheet) rulePage(rules []*lint.Rule) {
 	s.block("`critical` is a shown path to root or to the policy. `high` is a secret or a standing privilege. `medium` is a privilege\n" +
 		"of another account, or one that cannot be judged. `low` is advice. `imgharden rules RULE` prints a section of this page.")
 	s.table([]string{"Rule", "Up to", "Judges", "Finds"}, mapped(rules, func(r *lint.Rule) []string {
-		return []string{fmt.Sprintf("[`%s`](#%[1]s)", r.ID), r.Severity.String(), judged[r.Needs], r.Summary}
+		return []string{fmt.Sprintf("[`%s`](#%[1]s)", r.ID), r.Severity.String(), judged[r.Needs], ruleText(r.Summary)}
 	}))
 	for _, r := range rules {
 		s.rule(r)
@@ -117,9 +118,21 @@ func (s sheet) rule(r *lint.Rule) {
 	s.block("%s", ruleHelp(r))
 }
 
-// ruleHelp is a rule's own text as Markdown, which the rule is trusted to hold.
+var spanOrMarkup = regexp.MustCompile("`[^`]*`|[*_<\\[\\\\~]")
+
+// ruleText turns a rule's plain text into Markdown, in which only its code spans are markup.
+func ruleText(text string) string {
+	return spanOrMarkup.ReplaceAllStringFunc(text, func(match string) string {
+		if len(match) > 1 {
+			return match
+		}
+		return `\` + match
+	})
+}
+
+// ruleHelp is all that a rule says, as Markdown.
 func ruleHelp(r *lint.Rule) string {
-	parts := []string{r.Summary + ".", r.Doc, "**`fix`:** " + repairOf(r)}
+	parts := []string{ruleText(r.Summary) + ".", ruleText(r.Doc), "**`fix`:** " + ruleText(repairOf(r))}
 	for _, e := range examplesOf(r) {
 		language := "dockerfile"
 		if strings.HasPrefix(e.text, "docker ") || r.Needs == lint.NeedsLaunch {

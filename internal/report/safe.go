@@ -9,15 +9,18 @@ import (
 	"unicode/utf8"
 )
 
-// CI runners obey a line of the log that starts with "::", or that holds "##[" or "##vso[".
+// CI runners obey a line of the log that starts with "::", or that holds "##[", "##vso[" or "##teamcity[".
 var (
 	leadingCommand = regexp.MustCompile(`^( *)::`)
-	inlineCommand  = regexp.MustCompile(`(##(?i:vso)?)\[`)
+	inlineCommand  = regexp.MustCompile(`(##[A-Za-z]*)\[`)
 )
 
 // Safe makes text harmless for a terminal or a CI log. The result is one line in which control
 // characters, invisible characters and invalid UTF-8 are spelt out as Go would spell them.
-func Safe(text string) string {
+func Safe(text string) string { return leadingCommand.ReplaceAllString(safeInline(text), `$1\x3a:`) }
+
+// safeInline is [Safe] for text that does not start a line, where an address such as ::1 may stay as it is.
+func safeInline(text string) string {
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
@@ -31,7 +34,7 @@ func Safe(text string) string {
 		}
 		text = text[size:]
 	}
-	return leadingCommand.ReplaceAllString(inlineCommand.ReplaceAllString(b.String(), `$1\x5b`), `$1\x3a:`)
+	return inlineCommand.ReplaceAllString(b.String(), `$1\x5b`)
 }
 
 func visible(r rune) bool {
@@ -58,7 +61,7 @@ func Quote(argv []string) string {
 }
 
 // spellOut has printf make a word that must not be shown. A substitution drops final newlines, so
-// those take the $'' of POSIX.1-2024, which an older shell reads as other, harmless text.
+// those take the $” of POSIX.1-2024, which an older shell reads as other, harmless text.
 func spellOut(word string) string {
 	body := strings.TrimRight(word, "\n")
 	var format strings.Builder

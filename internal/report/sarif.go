@@ -24,8 +24,8 @@ var (
 	sarifScores = map[lint.Severity]string{lint.Critical: "9.5", lint.High: "8.0", lint.Medium: "5.5", lint.Low: "2.0"}
 )
 
-// maxDescription is the longest description of a rule that GitHub takes.
-const maxDescription = 1024
+// maxDescription is the longest description of a rule that every version of GitHub takes.
+const maxDescription = 1000
 
 func writeSARIF(out *bytes.Buffer, run Run) error {
 	rules := run.describedRules()
@@ -102,6 +102,8 @@ func sarifResult(t lint.Result, f lint.Finding, ruleIndex, occurrence int) objec
 		// GitHub reads only primaryLocationLineHash, and merges the results that share one.
 		"partialFingerprints": object{"imgharden/v1": f.Fingerprint, "primaryLocationLineHash": fmt.Sprintf("%s:%d", f.Fingerprint, occurrence)},
 		"properties":          object{"severity": f.Severity, "security-severity": sarifScores[f.Severity], "target": t.Target, "platform": t.Platform},
+		// Either every result has this list or none has (SARIF 3.27.23).
+		"suppressions": []object{},
 	}
 	if f.Ignored != nil {
 		result["suppressions"] = []object{{"kind": "external", "status": "accepted", "justification": Safe(f.Ignored.Reason)}}
@@ -153,5 +155,8 @@ func (run Run) notifications() []object {
 	}
 	add("warning", "", run.warnings()...)
 	add("note", "", run.allNotes()...)
+	if run.Fix != nil {
+		add("note", "", mapped(run.fixSteps(), step.String)...)
+	}
 	return list
 }

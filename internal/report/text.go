@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/lint"
@@ -24,7 +25,7 @@ var (
 func writeText(p *page, run Run) {
 	for i, t := range run.Report.Targets {
 		p.gap()
-		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t))))
+		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense())))
 		p.gap()
 		p.verdict(t, run.verdictBefore(i))
 		p.plan(run.plan(i), run.Fix != nil && run.Fix.Written)
@@ -49,18 +50,20 @@ func writeText(p *page, run Run) {
 
 // verdictBefore returns what the source of a repaired target was judged, or nil for a check.
 func (run Run) verdictBefore(target int) []question {
-	if run.Fix == nil || run.Fix.Before == nil || target >= len(run.Fix.Before.Targets) {
+	if run.Fix == nil {
 		return nil
 	}
 	return questions(run.Fix.Before.Targets[target].Verdict)
 }
 
 func (p *page) verdict(t lint.Result, before []question) {
-	for i, q := range questions(t.Verdict) {
+	now := questions(t.Verdict)
+	width := slices.Max(mapped(now, func(q question) int { return len(q.answer) }))
+	for i, q := range now {
 		answer := strings.Replace(string(q.answer), "yes", "YES", 1)
 		p.put(plain.of("  " + q.label))
 		p.spaces = verdictColumn - p.column
-		p.put(answerStyles[q.answer].of(fmt.Sprintf("%-3s  ", answer)))
+		p.put(answerStyles[q.answer].of(fmt.Sprintf("%-*s  ", width, answer)))
 		if before != nil && before[i].answer != q.answer {
 			q.reason = join("  ", fmt.Sprintf("(was %s)", before[i].answer), q.reason)
 		}
@@ -148,27 +151,29 @@ func (p *page) findings(c findingClasses, offerFix bool) {
 	p.briefly(c.ignored)
 }
 
-// briefly says what findings share once, and then gives each a line for its place.
+// briefly says what findings share once, and then lists their places.
 func (p *page) briefly(findings []lint.Finding) {
 	shared := func(f lint.Finding) [5]string {
 		return [...]string{f.Severity.String(), f.Rule, f.Message, f.Advice, ignoredNote(f)}
 	}
-	p.gap()
 	for _, group := range grouped(findings, shared) {
 		f := group[0]
-		if f.Ignored == nil {
-			p.row(severityLabel(f), findingColumn, strong.of(f.Rule+"  "), plain.of(f.Message))
-		} else {
-			p.row(faint.of("IGNORED"), findingColumn, strong.of(f.Rule+"  "), severityStyles[f.Severity].of(f.Severity.String()+"  "), plain.of(f.Message))
+		label, message, next := severityLabel(f), f.Message, f.Advice
+		if f.Ignored != nil {
+			label, message, next = faint.of("IGNORED"), f.Severity.String()+": "+f.Message, "reason: "+f.Ignored.Reason
 		}
-		for _, member := range group {
-			p.detail(faint, place(member.Location))
+		places := mapped(group, func(member lint.Finding) string { return place(member.Location) })
+		where := fmt.Sprintf("%d times", len(group))
+		if len(group) == 1 {
+			where, places = places[0], nil
 		}
-		if f.Ignored == nil {
-			p.detail(plain, f.Advice)
-		} else {
-			p.detail(plain, "reason: "+f.Ignored.Reason)
+		p.gap()
+		p.heading(label, f.Rule, where)
+		p.detail(plain, message)
+		for _, at := range places {
+			p.detail(faint, at)
 		}
+		p.detail(plain, next)
 	}
 }
 
