@@ -1,0 +1,111 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/rewrite"
+)
+
+// sampleCheck is written out, so that the golden files follow the layout and not the rules' wording.
+func sampleCheck() Run {
+	stock := func(path string) lint.Finding {
+		return lint.Finding{Rule: "setuid", Severity: lint.Low, Message: "a stock setuid program", Location: edit.Location{Path: path}, Fingerprint: "f3"}
+	}
+	return Run{
+		Config: ".imgharden.yaml", FixCommands: map[string][]string{"agent:1": {"imgharden", "fix", "agent:1"}},
+		Report: &lint.Report{FailOn: lint.Medium, Targets: []lint.Result{{
+			Target: "agent:1", Platform: "linux/amd64", Origin: "local engine", Agent: &lint.Account{Name: "agent", UID: 1000},
+			Verdict: lint.Verdict{
+				CanBecomeRoot: lint.Yes, RootReason: "agent → group sudo → /etc/sudoers:47 runs anything without a password",
+				CanChangePolicy: lint.Yes, PolicyReason: "agent can become root",
+			},
+			CodingAgents: []lint.CodingAgent{{Name: "claude", Version: "2.1.0", Tools: []lint.Tool{
+				{Name: "web", State: lint.ToolDisplaceable, Cause: "denied"}, {Name: "mcp", State: lint.ToolOn, Cause: "not denied"},
+			}}},
+			Gaps: []lint.Gap{{Path: "/opt/a.xz", Reason: "xz is not opened"}},
+			Findings: []lint.Finding{
+				{
+					Rule: "sudo-nopasswd", Severity: lint.Critical, Message: "lets agent run anything as root", Fingerprint: "f1",
+					Location: edit.Location{Path: "/etc/sudoers", Line: 47}, Evidence: "%sudo ALL=NOPASSWD:ALL", Fix: &lint.Fix{Summary: "removes this rule"},
+					Layer: &lint.Layer{Index: 6, CreatedBy: "RUN /bin/sh -c apt-get update && apt-get install -y sudo && cat rule >>/etc/sudoers # buildkit"},
+				},
+				{
+					Rule: "secret", Severity: lint.High, Message: "a token in an archive", Fingerprint: "f2",
+					Location: edit.Location{Path: "/srv/a.zip"}, Secret: &lint.Secret{}, Advice: "rotate it",
+				},
+				{Rule: "docker-group", Severity: lint.High, Message: "agent is in docker", Fingerprint: "f4", Ignored: &lint.Ignored{Reason: "no daemon"}},
+				stock("/usr/bin/su"), stock("/usr/bin/mount"),
+			},
+		}}},
+	}
+}
+
+// sampleFix repairs the first finding of [sampleCheck], and keeps the given others.
+func sampleFix(from, to int) Run {
+	run := sampleCheck()
+	after := &run.Report.Targets[0]
+	repaired := after.Findings[0]
+	after.Findings, after.Verdict = after.Findings[from:to], lint.Verdict{CanBecomeRoot: lint.No, CanChangePolicy: lint.Unknown, PolicyReason: "a cache can displace it"}
+	run.Fix = &Fix{Output: "agent:1-hardened", Result: &rewrite.Result{Before: sampleCheck().Report, Plans: []rewrite.Plan{{
+		Changes:  []rewrite.Change{{Rule: repaired.Rule, Message: repaired.Message, Location: repaired.Location, Summary: "removes this rule", Effect: "use sudo"}},
+		Warnings: []string{"HOME lies in /root"},
+	}}}}
+	return run
+}
+
+func TestLayout(t *testing.T) {
+	golden(t, "testdata/check.txt", render(Text, sampleCheck()))
+	golden(t, "testdata/check-80.txt", onTerminal(sampleCheck(), 80, false))
+	golden(t, "testdata/check.md", render(Markdown, sampleCheck()))
+	golden(t, "testdata/fix.txt", render(Text, sampleFix(1, 2)))
+	golden(t, "testdata/fix.md", render(Markdown, sampleFix(1, 2)))
+}
+
+func TestFixSaysWhatItWrote(t *testing.T) {
+	write := func(f *Fix) { f.Image, f.Written, f.Digest = empty.Image, true, "sha256:0" }
+	for want, c := range map[string]struct {
+		remaining int
+		adjust    func(*Fix)
+	}{
+		"Wrote agent:1-hardened\nDigest to sign: sha256:0\n":                       {0, write},
+		"Written all the same, because of --force: agent:1-hardened\n":             {1, write},
+		"Nothing to repair. Copied unchanged to agent:1-hardened\n":                {0, func(f *Fix) { write(f); f.Plans[0].Changes = nil }},
+		"Dry run: nothing was written. A real run would write agent:1-hardened\n":  {0, func(f *Fix) { f.Image, f.DryRun = empty.Image, true }},
+		"Dry run: nothing was written. A real run would stop here too.\n":          {1, func(f *Fix) { f.DryRun = true }},
+		"Failed: start-up would break; no findings at or above medium after the r": {0, func(f *Fix) { f.Plans[0].Breaks = []string{"it needs sudo"} }},
+	} {
+		run := sampleFix(1, 1+c.remaining)
+		c.adjust(run.Fix)
+		if got := render(Text, run); !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAPassDoesNotHideAnOpenPath(t *testing.T) {
+	run := sampleCheck()
+	run.Report.Targets[0].Findings = run.Report.Targets[0].Findings[2:]
+	want := "Passed: no findings at or above medium; 2 low, 1 ignored. Even so, the agent can become root.\n"
+	if got := render(Text, run); !strings.HasSuffix(got, want) {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestHistoryReadsAsTheDockerfileDid(t *testing.T) {
+	for createdBy, want := range map[string]string{
+		"/bin/sh -c #(nop) COPY file:1 in /a":                             "COPY file:1 in /a",
+		"/bin/sh -c touch /a":                                             "RUN touch /a",
+		"RUN |2 A=1 B=2 /bin/bash -o pipefail -c touch /a # buildkit":     "RUN touch /a",
+		"RUN /bin/sh -c apt-get update \t && apt-get upgrade && touch /a": "RUN … touch /a",
+		"RUN /bin/sh -c apt-get update && apt-get upgrade && true":        "RUN apt-get update && apt-get…",
+	} {
+		if got := instruction(createdBy, "/a", 30); got != want {
+			t.Errorf("%q reads %q, want %q", createdBy, got, want)
+		}
+	}
+}
