@@ -150,15 +150,24 @@ func parseID(text string) (id int, valid bool) {
 }
 
 func parseMembers(list field, administrators bool) []member {
-	var members []member
+	var (
+		members []member
+		first   string
+	)
+	leading := true
 	for i, item := range list.split(",", -1) {
+		name, _, _ := strings.Cut(item.trimLeft().text, "\x00")
+		if i == 0 {
+			first = name
+		}
+		// Repeats of the first name go with it, so none of them has a comma before it to take.
 		cut := item.span
-		if i > 0 {
+		if leading = leading && name == first; !leading {
 			cut.Start--
 		} else if cut.End < list.End {
 			cut.End++
 		}
-		if name, _, _ := strings.Cut(item.trimLeft().text, "\x00"); name != "" && len(name) < maxName && !couldBeHash(name) {
+		if name != "" && len(name) < maxName && !couldBeHash(name) {
 			members = append(members, member{Name: name, Cut: cut, Administrator: administrators})
 		}
 	}

@@ -39,6 +39,9 @@ func (r run) call(s *step) status {
 	if s.module == "" {
 		return permDenied
 	}
+	if strings.HasSuffix(s.module, "\r") {
+		return moduleUnknown
+	}
 	var name string
 	if match := moduleName.FindStringSubmatch(s.module); match != nil {
 		name = match[1]

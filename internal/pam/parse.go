@@ -13,16 +13,18 @@ type line struct {
 	at         edit.Location
 	start, end int
 	words      []string
+	// overlong marks a line that PAM before 1.6 splits, so that the end of a comment can become a rule.
+	overlong bool
 }
 
 func (l *line) text() string { return strings.Join(l.words, " ") }
 
-// wordPattern matches a word, which may hold blanks if it stands in brackets.
-var wordPattern = regexp.MustCompile(`\[(?:\\\]|[^\]])*\]?|\S+`)
+// wordPattern matches a word, which may hold blanks if it stands in brackets. A CR is no blank to PAM.
+var wordPattern = regexp.MustCompile(`\[(?:\\\]|[^\]])*\]?|[^ \t\n]+`)
 
 // parse returns up to maxLines + 1 lines.
 func parse(path, content string) []*line {
-	const maxWords = 256
+	const maxWords, bufferSize = 256, 1024
 	var (
 		lines          []*line
 		joined         strings.Builder
@@ -32,9 +34,12 @@ func parse(path, content string) []*line {
 	for raw := range strings.Lines(content) {
 		start := offset
 		offset, number = offset+len(raw), number+1
+		if joined.Len()+len(raw) >= bufferSize && len(lines) < maxLines {
+			lines = append(lines, &line{at: edit.Location{Path: path, Line: number}, words: []string{"#"}, overlong: true})
+		}
 		raw, _, _ = strings.Cut(raw, "\x00")
 		text, _, commented := strings.Cut(raw, "#")
-		if text = strings.TrimSpace(text); text == "" {
+		if text = strings.Trim(text, " \t\n"); text == "" {
 			continue
 		}
 		if current == nil {
@@ -65,12 +70,13 @@ func unbracket(word string) string {
 type status string
 
 const (
-	success     status = "success"
-	ignore      status = "ignore"
-	authError   status = "auth_err"
-	permDenied  status = "perm_denied"
-	userUnknown status = "user_unknown"
-	serviceErr  status = "service_err"
+	success       status = "success"
+	ignore        status = "ignore"
+	authError     status = "auth_err"
+	permDenied    status = "perm_denied"
+	userUnknown   status = "user_unknown"
+	serviceErr    status = "service_err"
+	moduleUnknown status = "module_unknown"
 )
 
 // An action is what the stack does with a status. A positive one is a number of modules to skip.

@@ -84,7 +84,7 @@ func (a *assembly) service(name string) (steps stack, found bool) {
 	a.addPath(path.Join(folders[0], name))
 	a.addPath(singleFile)
 	for _, l := range a.read(singleFile) {
-		if strings.EqualFold(l.words[0], name) {
+		if l.overlong || strings.EqualFold(l.words[0], name) {
 			steps, found = append(steps, a.steps(l, 1)...), true
 		}
 	}
@@ -139,6 +139,10 @@ func (c *Config) addPath(name string) {
 func (a *assembly) steps(l *line, skip int) stack {
 	if a.lines++; a.lines > maxLines || a.modules > maxModules {
 		a.doubts.Add(edit.Location{Path: l.at.Path}, "the stack is too long to judge")
+		return nil
+	}
+	if l.overlong {
+		a.doubts.Add(l.at, "the line is too long to judge")
 		return nil
 	}
 	words := slices.Concat(l.words[skip:], []string{"", "", ""})

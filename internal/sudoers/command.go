@@ -2,6 +2,7 @@ package sudoers
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -97,16 +98,21 @@ func (p *Policy) MayName(c Command, program string) bool {
 	case Folder:
 		return p.tree.Resolve(c.Path) == p.tree.Resolve(path.Dir(program)) || p.sameFile(c.Path+path.Base(program), program)
 	case Wildcard, Regex:
-		real := path.Join(p.tree.Resolve(path.Dir(program)), path.Base(program))
-		spellings := []string{program, real}
-		if short, ok := strings.CutPrefix(real, "/usr"); ok && p.sameFile(short, real) {
-			spellings = append(spellings, short)
-		}
-		re := p.globs.compile(programPattern(c), pattern.Filenames|pattern.GlobLeadingDot)
-		return re == nil || slices.ContainsFunc(spellings, re.MatchString)
+		re := p.programGlob(c)
+		return re == nil || slices.ContainsFunc(p.spellings(program), re.MatchString)
 	default:
 		return false
 	}
+}
+
+// spellings returns the usual paths of a program, all with the same last element.
+func (p *Policy) spellings(program string) []string {
+	resolved := path.Join(p.tree.Resolve(path.Dir(program)), path.Base(program))
+	spellings := []string{program, resolved}
+	if short, ok := strings.CutPrefix(resolved, "/usr"); ok && p.sameFile(short, resolved) {
+		spellings = append(spellings, short)
+	}
+	return spellings
 }
 
 // MayRun is like [Policy.MayName], but holds the arguments against the command too.
@@ -121,11 +127,16 @@ func (p *Policy) MayRun(c Command, program string, args []string) bool {
 	return re == nil || re.MatchString(strings.Join(args, " "))
 }
 
-func programPattern(c Command) string {
-	if strings.HasSuffix(c.Path, "/") {
-		return c.Path + "*"
+func (p *Policy) programGlob(c Command) *regexp.Regexp {
+	mode := pattern.Filenames
+	if p.globsByName {
+		mode |= pattern.GlobLeadingDot
 	}
-	return c.Path
+	if strings.HasSuffix(c.Path, "/") {
+		// sudo looks at every name in a folder that it has matched.
+		return p.globs.compile(c.Path+"*", mode|pattern.GlobLeadingDot)
+	}
+	return p.globs.compile(c.Path, mode)
 }
 
 func (p *Policy) sameFile(a, b string) bool {

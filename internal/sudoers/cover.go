@@ -2,6 +2,7 @@ package sudoers
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,16 +29,37 @@ func (m *matcher) coversProgram(outer, inner Command) bool {
 	m.spend(stepsPerFile)
 	switch outer.Kind {
 	case Program, Folder:
-		// Two paths to one file part ways if the caller can change either.
 		return m.MayName(outer, inner.Path) && (outer.Kind == Folder && outer.Path+path.Base(inner.Path) == inner.Path ||
-			len(m.tree.Openings(m.caller.process, inner.Path)) == 0 && len(m.tree.Openings(m.caller.process, outer.Path)) == 0)
+			m.settled(inner.Path) && m.settled(outer.Path))
 	case Wildcard:
-		// With fast_glob, as with a regular expression, sudo compares names, and a link gets around that.
-		re := m.globs.compile(programPattern(outer), pattern.Filenames)
-		return !m.fastGlob && re != nil && re.MatchString(inner.Path)
+		re := m.fileGlob(outer)
+		return re != nil && slices.ContainsFunc(m.spellings(inner.Path), func(other string) bool {
+			return re.MatchString(other) && (other == inner.Path || m.settled(inner.Path) && m.settled(other))
+		})
 	default:
 		return false
 	}
+}
+
+// settled reports that the caller cannot change where a path leads. Otherwise two paths to one file can part ways.
+func (m *matcher) settled(name string) bool { return len(m.tree.Openings(m.caller.process, name)) == 0 }
+
+// fileGlob returns nil unless sudo matches a wildcard by file. Where it compares names, as it does
+// for a regular expression, a link gets around that.
+func (m *matcher) fileGlob(c Command) *regexp.Regexp {
+	if m.globsByName {
+		return nil
+	}
+	return m.programGlob(c)
+}
+
+// takesFrom reports whether a later command is sure to win for those programs of a pattern that it names.
+func (m *matcher) takesFrom(later, earlier Command) bool {
+	if _, meet := m.intersect(earlier, later); !meet || later.Digests != nil || earlier.Kind == Program {
+		return false
+	}
+	m.spend(stepsPerFile)
+	return (later.Kind == Program || later.Kind == Folder) && m.settled(later.Path) || later.Kind == Wildcard && m.fileGlob(later) != nil
 }
 
 func (m *matcher) coversArgs(outer, inner Command) bool {

@@ -89,7 +89,6 @@ func (m *matcher) configure() []*entry {
 	// sudo applies a few settings ahead of all others, wherever they stand.
 	for _, e := range m.set.entries {
 		for _, s := range e.settings {
-			m.fastGlob = m.fastGlob || s.name == "fast_glob" && s.on()
 			if s.among(matchingSettings) && !e.perCall() && m.applies(e) {
 				early = append(early, s)
 			}
@@ -112,6 +111,10 @@ func (m *matcher) configure() []*entry {
 
 func (list settings) only(types map[string]settingType) settings {
 	return slices.DeleteFunc(slices.Clone(list), func(s *setting) bool { return !s.among(types) })
+}
+
+func (set *ruleset) hasFastGlob() bool {
+	return slices.ContainsFunc(set.entries, func(e placed) bool { return settings(e.settings).flag("fast_glob", false) })
 }
 
 // perCall reports whether Defaults are bound to a target or a command.

@@ -174,7 +174,7 @@ func (m *matcher) exceptions(g Grant, later []candidate) []Command {
 	const maxExceptions = 64
 	var except []Command
 	for _, l := range later {
-		if len(except) < maxExceptions && m.covers(g.Command, l.Command) && m.overrides(l.spec, g.ref.spec) {
+		if len(except) < maxExceptions && m.takesFrom(l.Command, g.Command) && m.overrides(l.spec, g.ref.spec) {
 			except = append(except, l.Command)
 		}
 	}

@@ -106,6 +106,8 @@ func TestLastMatchWins(t *testing.T) {
 		"/bin/dash, !/usr/bin/dash":       "",
 		"/usr/bin/dash, !/usr/bin/":       "",
 		"/usr/bin/dash, !/usr/bin/d*":     "",
+		"/bin/dash, !/usr/bin/das?":       "",
+		"/usr/bin/.a, !/usr/bin/*":        "root /usr/bin/.a",
 		"/usr/bin/dash, !/usr/*":          "root /usr/bin/dash",
 		"/usr/bin/dash, !^/usr/bin/dash$": "root /usr/bin/dash",
 		"/bin/dash, !/bin/dash -c *":      "root /bin/dash",
@@ -119,6 +121,19 @@ func TestLastMatchWins(t *testing.T) {
 		cases["Cmnd_Alias TOOLS = /bin/a, /bin/b, !/bin/a\nagent ALL=NOPASSWD: "+commands] = want
 	}
 	checkPolicies(t, system(t, ""), cases)
+}
+
+func TestExceptionsToAPattern(t *testing.T) {
+	tree := system(t, "-- symlink /home/agent/dash /usr/bin/dash --\n")
+	for later, sure := range map[string]bool{
+		"!/bin/dash": true, "!/usr/bin/": true, "!/usr/*/?ash": true,
+		"!/home/agent/dash": false, "!^/usr/bin/dash$": false, "!/usr/*/?ash\nDefaults fast_glob": false,
+		"sha224:" + strings.Repeat("0", 56) + " !/usr/bin/dash": false,
+	} {
+		if g := onlyGrant(t, withPolicy(tree, "agent ALL=/usr/bin/das?, "+later+"\n")); (g.Except != nil) != sure {
+			t.Errorf("%s: got %v", later, g.Except)
+		}
+	}
 }
 
 func TestDates(t *testing.T) {

@@ -42,7 +42,7 @@ type Grant struct {
 	RunAs []account.User
 	// RunAsGroups holds the groups that -g can add to those of some account in RunAs.
 	RunAsGroups []account.Group
-	// Except holds the later commands that take a part of this one. That is no limit to [All],
+	// Except holds the later commands that are sure to take a part of this one. That is no limit to [All],
 	// under which a copy of any program runs.
 	Except []Command
 

@@ -48,8 +48,8 @@ type matcher struct {
 	caller caller
 
 	// The settings that change how lists match.
-	foldUsers, foldGroups, groupsByID, askPlugin, fastGlob bool
-	runAsDefault                                           string
+	foldUsers, foldGroups, groupsByID, askPlugin bool
+	runAsDefault                                 string
 }
 
 func (p *Policy) newMatcher(set *ruleset, w *world, c caller) *matcher {

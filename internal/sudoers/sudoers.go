@@ -29,6 +29,8 @@ type Policy struct {
 	sets   []*ruleset
 	unread []*entry
 	globs  globCache
+	// globsByName says that sudo may hold a wildcard against the name of a command, and not against files.
+	globsByName bool
 	// steps counts the work of all queries so far.
 	steps int
 }
@@ -59,6 +61,7 @@ func Load(t *rootfs.Tree, accounts *account.Database, limits limit.Set) (*Policy
 	p.unread = l.leftovers()
 	if len(l.sources) > 0 {
 		p.dialect = dialectOf(t)
+		p.globsByName = p.dialect.rust || slices.ContainsFunc(p.sets, (*ruleset).hasFastGlob)
 		l.doubtRejectedLines()
 	}
 	return p, p.doubtOtherSources()
