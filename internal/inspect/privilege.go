@@ -85,6 +85,13 @@ func (s *Subject) startCommands(starter account.Identity) (commands []privilege.
 // instruction splits an entry of the history into its build arguments and its script.
 var instruction = regexp.MustCompile(`(?s)^(?:RUN )?(?:\|\d+ (.*?) )?(?:\S*sh(?: -\S+| pipefail)*? -\w*c )(.*)$`)
 
+// nextArgument matches where a build argument begins. The history does not quote their values.
+var nextArgument = regexp.MustCompile(` (\w+=)`)
+
+func buildArguments(text string) []string {
+	return strings.Split(nextArgument.ReplaceAllString(text, "\x00$1"), "\x00")
+}
+
 // historyPasswords returns the passwords that the build set in clear.
 func historyPasswords(image *Image) (passwords []account.Password) {
 	for _, entry := range image.History {
@@ -93,7 +100,7 @@ func historyPasswords(image *Image) (passwords []account.Password) {
 		}
 		build, script := Process{Env: image.Config.Env}, strings.TrimPrefix(entry.CreatedBy, "RUN ")
 		if match := instruction.FindStringSubmatch(entry.CreatedBy); match != nil {
-			build.Env, script = slices.Concat(build.Env, strings.Fields(match[1])), match[2]
+			build.Env, script = slices.Concat(build.Env, buildArguments(match[1])), match[2]
 		}
 		start := shell.Start{Argv: shell.Script(script), Env: func(name string) shell.Value {
 			return cmp.Or(shell.Literal(build.Getenv(name)), shell.Unknown)

@@ -20,14 +20,14 @@ type authorities struct {
 	pam  *pam.Config
 }
 
-func (s *search) loadAuthorities() (err error) {
-	if s.sudo, err = sudoers.Load(s.Tree, s.Accounts, s.Limits); err != nil {
+func (g *ground) loadAuthorities() (err error) {
+	if g.sudo, err = sudoers.Load(g.Tree, g.Accounts, g.Limits); err != nil {
 		return err
 	}
-	if s.doas, err = doas.Load(s.Tree, s.Accounts); err != nil {
+	if g.doas, err = doas.Load(g.Tree, g.Accounts); err != nil {
 		return err
 	}
-	s.pam, err = pam.Load(s.Tree, s.Accounts, s.Limits)
+	g.pam, err = pam.Load(g.Tree, g.Accounts, g.Limits)
 	return err
 }
 
@@ -61,7 +61,11 @@ func (s *search) tryGrants(n *node) {
 		s.doubtAll(n, s.doas.Doubts)
 	}
 	for _, g := range append(grants, s.doasGrants(n)...) {
-		for _, target := range g.targets {
+		for i, target := range g.targets {
+			if i > maxNodes {
+				s.overflowed = true
+				break
+			}
 			// Whatever a grant does for another account it does for root, unless the password differs.
 			if s.tryGrant(n, g, target); target.UID == 0 && !g.targetPassword {
 				break

@@ -124,20 +124,28 @@ func (c *comparison) lostGrants(old, now run) {
 }
 
 func (c *comparison) lostPrograms(old, now run) {
+	// A daemon that fails in the background stops nothing, unless the script goes on to use it.
+	hasClient := slices.ContainsFunc(now.Calls, func(call shell.Call) bool { return strings.HasPrefix(call.Name, "docker") && !isDaemon(call.Name) })
 	for _, call := range now.Calls {
+		survives := call.Guarded || call.Background && !hasClient
 		removed := call.Path == "" && slices.ContainsFunc(old.Loads, func(l shell.Load) bool {
 			return l.At == call.At && program.Name(l.Path) == call.Name && c.before.Tree.Stat(l.Path) != nil && c.after.Tree.Stat(l.Path) == nil
 		})
 		if removed {
-			c.add(call.Guarded, "%s runs %s, which would be removed", now.place(call.At), call.Name)
+			c.add(survives, "%s runs %s, which would be removed", now.place(call.At), call.Name)
 		} else if startsDaemon(call) && c.before.hasDaemon() && !c.after.hasDaemon() {
-			c.add(call.Guarded, "%s starts the container daemon, which would be removed", now.place(call.At))
+			c.add(survives, "%s starts the container daemon, which would be removed", now.place(call.At))
 		}
 	}
 	for _, load := range now.Loads {
 		was, is := c.before.Tree.Stat(load.Path), c.after.Tree.Stat(load.Path)
-		if was != nil && is != nil && !load.User.IsRoot() && isPrivileged(was) && !isPrivileged(is) {
-			c.add(load.Guarded, "%s runs %s, which would lose its privilege", now.place(load.At), load.Path)
+		if was == nil || is == nil || load.User.IsRoot() || !isPrivileged(was) || isPrivileged(is) {
+			continue
+		}
+		// A shell drops the privilege by itself, and an everyday tool is seldom run for its sake.
+		if name, kind := c.before.identify(was); kind != program.Shell {
+			everyday := kind != program.Stranger && kind != program.Admin && !slices.Contains(rootTools, name) && !slices.Contains(switchers, name)
+			c.add(load.Guarded || everyday, "%s runs %s, which would lose its privilege", now.place(load.At), load.Path)
 		}
 	}
 }
@@ -161,6 +169,9 @@ func (c *comparison) lostFiles(old, now run) {
 var rootTools = strings.Fields(`addgroup adduser apk apt apt-get chown chpasswd containerd cron crond dnf dockerd groupadd groupmod init
 	ip6tables iptables mount nft service sshd supervisord systemctl systemd useradd usermod yum`)
 
+// switchers need root to run a command as another account.
+var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv"}
+
 // lostRoot covers a command that ran as root and would no longer.
 func (c *comparison) lostRoot(old, now run, agents []string) {
 	user := NameOf(now.User)
@@ -177,7 +188,7 @@ func (c *comparison) lostRoot(old, now run, agents []string) {
 		name := program.Name(load.Path)
 		switch {
 		case load.User.IsRoot(), c.after.Tree.Stat(load.Path) == nil:
-		case slices.Contains([]string{"gosu", "su-exec", "su", "runuser", "setpriv"}, name):
+		case slices.Contains(switchers, name):
 			c.add(load.Guarded, "%s runs %s, which needs root and would run as %s", now.place(load.At), name, user)
 		case !c.after.Tree.Reaches(c.after.newNode(now.User).credentials, c.after.Tree.Stat(load.Path)) && !strings.HasPrefix(path.Base(load.Path), "."):
 			c.add(load.Guarded, "%s runs %s, which %s cannot reach", now.place(load.At), load.Path, user)

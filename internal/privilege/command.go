@@ -74,9 +74,10 @@ func (s *search) judge(caller *node, p permit) judgement {
 	}
 	var files []string
 	for _, f := range inherent {
-		if f.file != "" {
-			files = append(files, f.file)
+		if f.file == "" {
+			return j // no mend would leave it closed
 		}
+		files = append(files, f.file)
 	}
 	worsens := func(e exposure) bool {
 		flaws, _ := s.inspect(caller, p, e)
@@ -139,8 +140,8 @@ func (s *search) inspect(caller *node, p permit, e exposure) (flaws []flaw, read
 	}
 	start := shell.Start{
 		User: shellUser(p.target), Cwd: p.cwd, Input: shell.Anything, Env: e.environment(caller, p.target),
-		Tree: s.Tree, Packages: s.Packages, Users: s.startup.lookUp,
-		Open: func(pattern string) bool { return e.files && canChange(s.Tree, caller.credentials, pattern) },
+		Tree: s.Tree, Packages: s.Packages, Users: s.startup.lookUp, Effort: &s.effort,
+		Open: func(pattern string) bool { return e.files && s.canChange(caller.hands(), pattern) },
 	}
 	for _, start.Argv = range p.commands {
 		trace := shell.Follow(start)
@@ -191,15 +192,17 @@ func (in *inspection) services(t *shell.Trace) {
 		in.daemonStart = "a granted command"
 	}
 	for _, sc := range schedulers {
-		if !slices.ContainsFunc(t.Calls, sc.isStartedBy) {
+		i := slices.IndexFunc(t.Calls, sc.isStartedBy)
+		if i < 0 {
 			continue
 		}
-		for _, r := range in.startup.scheduled(sc, shell.Start{}) {
+		for _, r := range in.startup.scheduled(sc.configuredBy(t.Calls[i]), shell.Start{Effort: &in.effort}) {
 			for _, load := range r.Loads {
 				if load.User.IsRoot() {
-					in.file(load.Path)
+					in.load(load)
 				}
 			}
+			in.gaps(r.Trace)
 		}
 	}
 }

@@ -99,7 +99,7 @@ func (s *search) daemonUnits() (units []*rootfs.File) {
 // enablers returns the links through which an init system starts a unit.
 func (s *search) enablers(unit *rootfs.File) (links []*rootfs.File) {
 	for _, pattern := range []string{"/etc/systemd/system/*/*", "/usr/lib/systemd/system/*.wants/*", "/etc/rc?.d/*", "/etc/runlevels/*/*"} {
-		for _, f := range glob(s.Tree, pattern) {
+		for _, f := range filesMatching(s.Tree, pattern) {
 			if f.IsLink() && (s.Tree.Stat(f.Path()) == unit || f.Name == unit.Name) {
 				links = append(links, f)
 			}

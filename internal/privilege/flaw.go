@@ -39,8 +39,27 @@ func (in *inspection) add(sure bool, at edit.Location, format string, args ...an
 }
 
 func (in *inspection) file(name string) {
-	if openings := in.openings(in.caller, name); len(openings) > 0 {
-		in.flaws = append(in.flaws, flaw{openings[0].Describe(in.caller.String()), true, name})
+	if how, sure, open := in.firstOpening(in.caller.hands(), name); open {
+		in.flaws = append(in.flaws, flaw{how, sure, name})
+	}
+}
+
+func (in *inspection) isOpen(name string) bool {
+	_, _, open := in.firstOpening(in.caller.hands(), name)
+	return open
+}
+
+func (in *inspection) load(l shell.Load) {
+	if l.How != shell.Importable {
+		in.file(l.Path)
+	} else if how, _, open := in.firstOpening(in.caller.hands(), l.Path); open {
+		in.add(false, l.At, "%s, where it may find code", how)
+	}
+}
+
+func (in *inspection) gaps(t *shell.Trace) {
+	for _, gap := range t.Gaps {
+		in.add(false, gap.At, "a script %s", gap.Reason)
 	}
 }
 
@@ -51,7 +70,7 @@ func (in *inspection) trace(t *shell.Trace) {
 	}
 	for _, load := range t.Loads {
 		if matters(load.Site) {
-			in.file(load.Path)
+			in.load(load)
 		}
 	}
 	for _, e := range t.Escapes {
@@ -69,9 +88,7 @@ func (in *inspection) trace(t *shell.Trace) {
 			in.write(write)
 		}
 	}
-	for _, gap := range t.Gaps {
-		in.add(false, gap.At, "a script %s", gap.Reason)
-	}
+	in.gaps(t)
 }
 
 // keepsAccount reports whether the command starts in the caller's account, with only another group.
@@ -84,6 +101,12 @@ var (
 	launchers = strings.Fields("at bwrap capsh chroot faketime ld.so logsave ltrace nsenter parallel pkexec prlimit setarch strace systemd-run unshare valgrind watch")
 	// consumers may take orders from their input or open a pager, even with fixed arguments.
 	consumers = strings.Fields("aptitude cpio docker journalctl nc ncat nerdctl patch podman socat ssh tar unzip")
+	// textTakers show a file only through an option, so that their operands are plain text.
+	textTakers = strings.Fields("date getent hostname ipcalc logger")
+	// paging matches the commands that show their output in a pager, from which a shell can be started.
+	paging = regexp.MustCompile(`^(systemctl .*\b(status|show|cat|list-[a-z-]+)|dpkg (-l|--list)|apt(-get)? changelog)\b`)
+	// fileName matches a relative path, as far as that can be told from any other word.
+	fileName = regexp.MustCompile(`^\.\.?(/|$)|^[^:/][^:]*\.(apk|awk|cfg|conf|deb|json|rpm|sed|t?gz|tar|xz|ya?ml|zip)$`)
 )
 
 func (in *inspection) call(c shell.Call) {
@@ -95,12 +118,14 @@ func (in *inspection) call(c shell.Call) {
 		in.add(direct, c.At, "%s obeys its input", c.Name)
 	case kind == program.Interpreter:
 		in.add(false, c.At, "%s runs code that cannot be read here", c.Name)
-	case kind == program.Builder && (c.Cwd.Choice != shell.NotChosen || c.Cwd.Known() && len(in.openings(in.caller, c.Cwd.Text)) > 0):
+	case kind == program.Builder && (c.Cwd.Choice != shell.NotChosen || c.Cwd.Known() && in.isOpen(c.Cwd.Text)):
 		in.add(c.Name == "make", c.At, "%s obeys files in a folder of the caller's", c.Name)
 	case kind == program.Stranger && direct:
 		in.add(false, c.At, "%s %s", c.Name, ability(kind))
 	case slices.Contains(launchers, c.Name), direct && slices.Contains(consumers, c.Name):
 		in.add(false, c.At, "%s may run what its caller wants", c.Name)
+	case direct && !c.HasFlag("no-pager") && paging.MatchString(c.Name+" "+strings.Join(texts(c.Args), " ")):
+		in.add(false, c.At, "%s may open a pager", c.Name)
 	case in.grantsPrivilege(c), isPasswordChange(c):
 		in.add(false, c.At, "%s may grant a privilege", c.Name)
 	}
@@ -115,7 +140,7 @@ func (in *inspection) arguments(c shell.Call) {
 	kind := c.Kind()
 	for i, arg := range c.Args {
 		isData := !arg.Many && (kind == program.Admin ||
-			kind == program.Reader && !slices.Contains(c.Files(), arg) ||
+			kind == program.Reader && (slices.Contains(textTakers, c.Name) || !slices.Contains(c.Files(), arg)) ||
 			c.Name == "awk" && i > 0 && c.Args[i-1].Text == "-v" ||
 			(c.Name == "curl" || c.Name == "wget") && strings.HasPrefix(arg.Text, "http"))
 		if arg.Choice != shell.NotChosen && !isData {
@@ -139,11 +164,14 @@ func (in *inspection) operands(c shell.Call) {
 		if _, value, assigned := strings.Cut(name, "="); assigned {
 			name = value
 		}
+		if fileName.MatchString(name) && c.Cwd.Known() {
+			name = rootfs.Join(c.Cwd.Text, name)
+		}
 		switch {
 		case c.IsFilter() && slices.Contains(c.Files(), arg):
-		case c.Cwd.Choice != shell.NotChosen && (name == "." || strings.HasPrefix(name, "./")):
+		case c.Cwd.Choice != shell.NotChosen && fileName.MatchString(name):
 			in.add(false, c.At, "%s is given a path in a folder of the caller's", c.Name)
-		case path.IsAbs(name) && len(in.openings(in.caller, name)) > 0:
+		case path.IsAbs(name) && in.isOpen(name):
 			in.add(false, c.At, "%s is given %s, which %s can change", c.Name, name, in.caller)
 		}
 	}
@@ -170,26 +198,32 @@ func givenAway(c shell.Call) (files []shell.Value, generous bool) {
 
 func (in *inspection) permissions(c shell.Call) {
 	files, generous := givenAway(c)
-	// chown -R and -h change a link itself.
-	follows := c.Name == "chmod" || !c.HasFlag("R", "h", "recursive", "no-dereference") || c.HasFlag("L", "H")
 	for _, file := range files {
-		name := file.String()
-		if !follows {
-			name = path.Dir(name)
+		if file.Choice == shell.NotChosen && file.Prefix() != "" && c.Cwd.Known() {
+			file.Text = rootfs.Join(c.Cwd.Text, file.Text)
 		}
-		switch {
+		switch name := file.String(); {
 		case !path.IsAbs(file.Text):
 			if file.Prefix() != "" && c.Cwd.Choice != shell.NotChosen {
 				in.add(generous, c.At, "%s is given a path in a folder of the caller's", c.Name)
 			}
 		case generous && in.holdsAuthority(file):
 			in.add(true, c.At, "%s gives away %s", c.Name, file)
-		case in.canRedirect(name):
+		case in.followsLink(c, name):
 			in.add(generous, c.At, "%s can put a link in place of %s, which %s follows", in.caller, name, c.Name)
 		case generous && isSystemPath(in.Tree.Resolve(file.String())):
 			in.add(false, c.At, "%s gives away %s", c.Name, file)
 		}
 	}
+}
+
+// followsLink reports whether the caller can lead chmod or the like to another file. chown -R and
+// -h change a link itself, but still follow those on the way to it.
+func (in *inspection) followsLink(c shell.Call, name string) bool {
+	if c.Name != "chmod" && c.HasFlag("R", "h", "recursive", "no-dereference") && !c.HasFlag("L", "H") {
+		name = path.Dir(name)
+	}
+	return in.canRedirect(name)
 }
 
 func isSystemPath(name string) bool {
@@ -200,8 +234,10 @@ func isSystemPath(name string) bool {
 // canRedirect reports whether the caller can put a link on the way to a path. Kernels, as
 // distributions configure them, follow no such link in a sticky folder.
 func (in *inspection) canRedirect(name string) bool {
-	return slices.ContainsFunc(in.openings(in.caller, name), func(o rootfs.Opening) bool {
-		return o.IsDir() && o.Mode&fs.ModeSticky == 0 && o.File != in.Tree.Stat(name)
+	return slices.ContainsFunc(in.caller.hands(), func(hand ally) bool {
+		return slices.ContainsFunc(in.openings(hand.node, name), func(o rootfs.Opening) bool {
+			return o.IsDir() && o.Mode&fs.ModeSticky == 0 && o.File != in.Tree.Stat(name)
+		})
 	})
 }
 

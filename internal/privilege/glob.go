@@ -2,7 +2,7 @@ package privilege
 
 import (
 	"path"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/rootfs"
@@ -10,48 +10,57 @@ import (
 
 const wildcards = `*?[\`
 
-// glob returns the files that match an absolute pattern. It follows links to folders, but not the last element.
-func glob(t *rootfs.Tree, pattern string) []*rootfs.File {
-	matches := []*rootfs.File{t.Root()}
-	for element := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '/' }) {
-		var next []*rootfs.File
-		for _, dir := range matches {
-			if !strings.ContainsAny(element, wildcards) {
-				if f := t.Lstat(dir.Path() + "/" + element); f != nil {
-					next = append(next, f)
-				}
+// bracket matches a set of characters. Since path.Match knows neither [!a] nor [[:alpha:]], any
+// character is taken to be in the set.
+var bracket = regexp.MustCompile(`\[[!^]?\]?(\[:\w+:\]|[^\]])*\]`)
+
+// glob returns the paths that match an absolute pattern, and the folders in which a new match can be put.
+func glob(t *rootfs.Tree, pattern string) (matches, folders []string) {
+	first := strings.IndexAny(pattern, wildcards)
+	if first < 0 {
+		return []string{pattern}, nil
+	}
+	start := strings.LastIndex(pattern[:first], "/") + 1
+	matches = []string{rootfs.Join("/", pattern[:start])}
+	for element := range strings.FieldsFuncSeq(bracket.ReplaceAllString(pattern[start:], "?"), func(r rune) bool { return r == '/' }) {
+		dirs := matches
+		matches = nil
+		// Links can lead to one folder by ever more ways, so each is listed once.
+		listed := map[*rootfs.File]bool{}
+		for _, name := range dirs {
+			dir := t.Stat(name)
+			if dir != nil && !dir.IsDir() {
 				continue
 			}
-			for _, f := range t.ReadDir(dir.Path()) {
+			if folders = append(folders, name); dir == nil || listed[dir] {
+				continue
+			}
+			if listed[dir] = true; element == "." || element == ".." {
+				matches = append(matches, dir.Path()+"/"+element)
+			}
+			for _, f := range dir.Children() {
 				if ok, _ := path.Match(element, f.Name); ok {
-					next = append(next, f)
+					matches = append(matches, f.Path())
 				}
 			}
 		}
-		matches = next
 	}
-	return matches
+	return matches, folders
 }
 
-// expand returns the paths through which a pattern can be given new content: what it matches now,
-// and each folder in which a new match can be put.
-func expand(t *rootfs.Tree, pattern string) (names []string) {
-	if !strings.ContainsAny(pattern, wildcards) {
-		return []string{pattern}
-	}
-	dir, base := path.Split(pattern)
-	for _, parent := range expand(t, path.Clean(dir)) {
-		names = append(names, parent)
-		for _, f := range t.ReadDir(parent) {
-			if ok, _ := path.Match(base, f.Name); ok {
-				names = append(names, path.Join(parent, f.Name))
-			}
+// filesMatching returns the files that match a pattern. It follows links to folders, but not the last element.
+func filesMatching(t *rootfs.Tree, pattern string) (files []*rootfs.File) {
+	matches, _ := glob(t, pattern)
+	for _, name := range matches {
+		if f := t.Lstat(name); f != nil {
+			files = append(files, f)
 		}
 	}
-	return names
+	return files
 }
 
-// canChange reports whether a process can change or add a file that matches a pattern.
-func canChange(t *rootfs.Tree, c rootfs.Credentials, pattern string) bool {
-	return slices.ContainsFunc(expand(t, pattern), func(name string) bool { return len(t.Openings(c, name)) > 0 })
+// expand returns the paths through which a pattern can be given new content.
+func expand(t *rootfs.Tree, pattern string) []string {
+	matches, folders := glob(t, pattern)
+	return append(folders, matches...)
 }

@@ -25,6 +25,7 @@ var groupPowers = []groupPower{
 	{"disk", AdminGroup, "can write any disk that the container is given", true},
 	{"lxd", AdminGroup, "command any LXD daemon within reach, which runs as root", true},
 	{"incus-admin", AdminGroup, "command any Incus daemon within reach, which runs as root", true},
+	{"abuild", AdminGroup, "run apk and adduser as root wherever abuild-sudo is installed", true},
 	{"docker", DockerGroup, "command any Docker daemon within reach, which runs as root", true},
 }
 

@@ -45,7 +45,9 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 				Message: place(result.At) + " lets " + n.String() + " through without a password",
 				Repair:  &Repair{"removes the line", "use " + service + " without a password", result.Remove()},
 			}, true}
-		case password.Strength == account.Empty && result.EmptyPasses, password.Strength == account.Weak && accepted:
+		case password.Strength == account.Empty && result.EmptyPasses, password.Strength == account.Weak && accepted,
+			// passwd lets an account that has no password choose one.
+			password.Strength == account.Empty && accepted && owner.Name == n.Name && s.hasHelper(n, "passwd"):
 			best = key{passwordWeakness(owner.Name, password), true}
 		case best.sure:
 		case password.Strength == account.Unjudged && accepted:
@@ -93,15 +95,25 @@ func mayConcern(c shell.Call, user account.User) bool {
 
 const firstOrdinaryUID = 1000
 
+// maxLogins bounds the attempts at su, which are made from each identity to each account.
+const maxLogins = 8192
+
 func (s *search) trySu(n *node) {
 	canSu, canSSH := s.toolBarrier(n, "su") == "", s.startsSSH()
 	for _, user := range s.Accounts.Users() {
 		if user.UID == n.UID || !s.hasShell(user) {
 			continue
 		}
+		if s.logins++; s.logins > maxLogins {
+			s.overflowed = true
+			return
+		}
 		if p := s.Accounts.Password(user); canSSH && p.Strength >= account.Unjudged {
 			w := passwordWeakness(user.Name, p)
 			s.link(n, s.reach(s.Accounts.Login(user)), false, "sshd starts, and "+w.Message, w)
+		}
+		if keys := path.Join(user.Home, ".ssh/authorized_keys"); canSSH && len(s.openings(n, keys)) > 0 {
+			s.link(n, s.reach(s.Accounts.Login(user)), false, "sshd starts, and "+n.String()+" can change "+keys)
 		}
 		if !canSu {
 			continue

@@ -122,12 +122,32 @@ func (a *Analysis) Weaknesses(kind Kind) []Weakness {
 
 // Analyse searches a container. Files that are pending count as doubts, until it runs again.
 func Analyse(c Container) (*Analysis, error) {
-	s, err := newSearch(c)
+	base, err := newGround(c)
 	if err != nil {
 		return nil, err
 	}
-	s.explore()
-	return s.conclude(), s.err
+	// One identity may change what another is granted to run. So the search is repeated with the
+	// help of all that the last one reached, until that brings nothing new.
+	var known []Foothold
+	for {
+		s := base.newSearch(known)
+		s.explore()
+		a := s.conclude()
+		if s.err != nil || s.overflowed || progress(a.Footholds) <= progress(known) {
+			return a, s.err
+		}
+		known = a.Footholds
+	}
+}
+
+// progress grows with each identity that is reached, and with each that becomes sure.
+func progress(footholds []Foothold) (score int) {
+	for _, f := range footholds {
+		if score++; f.Sure {
+			score++
+		}
+	}
+	return score
 }
 
 // NameOf names an account for people, even one that has no entry in /etc/passwd.

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/program"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 const plantEffect = "plant code that another account runs"
@@ -34,7 +36,9 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 		w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
 		w.Kind, w.Risk = RootRunsWritable, Possible
 		verb := "runs"
-		if load.Searched && s.Tree.Stat(load.Path) == nil {
+		if load.How == shell.Importable {
+			verb = "may take code from"
+		} else if load.How == shell.Searched && s.Tree.Stat(load.Path) == nil {
 			verb = "searches PATH for"
 		}
 		w.Message = fmt.Sprintf("%s, and %s %s %s as %s", o.Describe(n.String()), r.place(load.At), verb, load.Path, load.User.Name)
@@ -44,7 +48,7 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 		if w.Repair == nil {
 			w.Advice += ", or start the container as the agent with fix --user"
 		}
-		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed, w.Message, w)
+		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed && load.How != shell.Importable, w.Message, w)
 	}
 }
 
@@ -75,15 +79,49 @@ func (s *search) doubtRun(n *node, r run) {
 		}
 	}
 	for _, call := range r.Calls {
-		if call.User.IsRoot() && s.grantsPrivilege(call) {
-			s.doubt(n, fmt.Sprintf("%s runs %s at start-up, which may grant a privilege", r.place(call.At), call.Name))
+		if !call.User.IsRoot() {
+			continue
+		}
+		if why := s.doubtAbout(n, r, call); why != "" {
+			s.doubt(n, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why))
 		}
 	}
 	for _, write := range r.Writes {
-		if write.User.IsRoot() && !write.Removes && s.isAuthority(write.Path) {
+		switch {
+		case !write.User.IsRoot(), write.Removes:
+		case s.isAuthority(write.Path):
 			s.doubt(n, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path))
+		case write.Path.Choice != shell.NotChosen, write.Content != shell.NotChosen && !inert.MatchString(write.Path.Text):
+			s.doubt(n, fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n))
 		}
 	}
+}
+
+// doubtAbout says how a program that root runs may serve n, or "".
+func (s *search) doubtAbout(n *node, r run, call shell.Call) string {
+	if s.grantsPrivilege(call) {
+		return "that may grant a privilege"
+	}
+	in := &inspection{search: s, caller: n}
+	files, generous := givenAway(call)
+	for _, file := range files {
+		switch name := rootfs.Join(call.Cwd.String(), file.String()); {
+		case !generous || file.Prefix() == "":
+		case in.followsLink(call, name):
+			return fmt.Sprintf("%s can put a link in place of %s", n, name)
+		case slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.User.IsRoot() && rootfs.Within(l.Path, name) }):
+			return "root also runs code from " + name
+		}
+	}
+	if call.Kind() == program.Runner && call.Name != "find" { // what find runs is followed
+		call.At = edit.Location{}
+		in.operands(call)
+		in.arguments(call)
+	}
+	if len(in.flaws) > 0 {
+		return in.flaws[0].why
+	}
+	return ""
 }
 
 // listDormant notes what would matter if root were ever started in the container, as by docker exec.

@@ -1,12 +1,15 @@
 package privilege
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/program"
+	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/internal/shell"
 )
 
@@ -15,10 +18,11 @@ type scheduler struct {
 	names []string
 	// files are patterns. A new file in their folders would be read too.
 	files []string
-	// line matches a command in one of the files, and nil means that the file is itself a program.
+	// line matches a job in one of the files, and nil means that the file is itself a program.
+	// Its first group is the job's account, if the line names one, and its second the command.
 	line *regexp.Regexp
-	// otherUser matches a file whose commands run as another account.
-	otherUser *regexp.Regexp
+	// user matches the account of all jobs in a section of a file. The default is root.
+	user *regexp.Regexp
 }
 
 var (
@@ -28,21 +32,21 @@ var (
 	schedulers = []scheduler{
 		{
 			names: cronNames, files: []string{"/etc/crontab", "/etc/cron.d/*"},
-			line: regexp.MustCompile(`(?m)^[ \t]*(?:@\w+|[\d*]\S*(?:[ \t]+\S+){4})[ \t]+root[ \t]+(.+)`),
+			line: regexp.MustCompile(`(?m)^[ \t]*(?:@\w+|[\d*]\S*(?:[ \t]+\S+){4})[ \t]+(\S+)[ \t]+(.+)`),
 		},
 		{
 			names: cronNames, files: []string{"/var/spool/cron/crontabs/root", "/var/spool/cron/root", "/etc/crontabs/root"},
-			line: regexp.MustCompile(`(?m)^[ \t]*(?:@\w+|[\d*]\S*(?:[ \t]+\S+){4})[ \t]+(.+)`),
+			line: regexp.MustCompile(`(?m)^[ \t]*(?:@\w+|[\d*]\S*(?:[ \t]+\S+){4})[ \t]+()(.+)`),
 		},
 		{names: cronNames, files: []string{"/etc/cron.hourly/*", "/etc/cron.daily/*", "/etc/cron.weekly/*", "/etc/cron.monthly/*"}},
 		{
 			names: initNames, files: []string{"/etc/systemd/system/*.service", "/etc/systemd/system/*.wants/*.service", "/etc/systemd/system/*.d/*"},
-			line: regexp.MustCompile(`(?m)^Exec\w+=[-@:+!]*(.+)`), otherUser: regexp.MustCompile(`(?m)^User=[^r0]|^DynamicUser=`),
+			line: regexp.MustCompile(`(?m)^Exec\w+=[-@:+!]*()(.+)`), user: regexp.MustCompile(`(?m)^User=(\S+)`),
 		},
 		{names: initNames, files: []string{"/etc/rc.local", "/etc/cont-init.d/*", "/etc/services.d/*/run", "/etc/s6-overlay/s6-rc.d/*/run"}},
 		{names: []string{"runsvdir", "my_init"}, files: []string{"/etc/service/*/run", "/etc/my_init.d/*"}},
 		{
-			names: []string{"supervisord"}, line: regexp.MustCompile(`(?m)^command[ \t]*=[ \t]*(.+)`), otherUser: regexp.MustCompile(`(?m)^user[ \t]*=[ \t]*[^r0 \t]`),
+			names: []string{"supervisord"}, line: regexp.MustCompile(`(?m)^command[ \t]*=[ \t]*()(.+)`), user: regexp.MustCompile(`(?m)^user[ \t]*=[ \t]*(\S+)`),
 			files: []string{"/etc/supervisord.conf", "/etc/supervisor/supervisord.conf", "/etc/supervisor/conf.d/*", "/etc/supervisord.d/*"},
 		},
 	}
@@ -60,30 +64,26 @@ func (sc scheduler) isStartedBy(call shell.Call) bool {
 	return call.User.IsRoot() && slices.ContainsFunc(names, func(name string) bool { return slices.Contains(sc.names, name) })
 }
 
+// configuredBy returns the scheduler with the file that its command line names.
+func (sc scheduler) configuredBy(call shell.Call) scheduler {
+	if file, ok := call.Option("c", "configuration"); ok && call.Name == "supervisord" && file.Known() {
+		sc.files = append(slices.Clip(sc.files), rootfs.Join(call.Cwd.String(), file.Text))
+	}
+	return sc
+}
+
 var serviceTools = []string{"service", "systemctl", "rc-service", "invoke-rc.d", "start-stop-daemon", "supervisorctl"}
 
 // maxJobs bounds the commands that are followed for one scheduler.
 const maxJobs = 256
 
-// scheduled returns what a scheduler runs as root.
+// scheduled returns what a scheduler runs.
 func (s *startup) scheduled(sc scheduler, start shell.Start) []run {
 	runs := []run{watch(sc.names[0], s.Tree, sc.files...)}
 	var jobs []Command
 	for _, pattern := range sc.files {
-		for _, f := range glob(s.Tree, pattern) {
-			if sc.line == nil {
-				jobs = append(jobs, Command{Name: sc.names[0], Argv: []string{f.Path()}})
-				continue
-			}
-			text, _ := s.Tree.ReadFile(f.Path())
-			for section := range strings.SplitSeq(string(text), "\n[program:") {
-				if sc.otherUser != nil && sc.otherUser.MatchString(section) {
-					continue
-				}
-				for _, match := range sc.line.FindAllStringSubmatch(section, maxJobs+1) {
-					jobs = append(jobs, Command{Name: f.Path(), Argv: []string{"/bin/sh", "-c", match[1]}})
-				}
-			}
+		for _, f := range filesMatching(s.Tree, pattern) {
+			jobs = append(jobs, s.jobsIn(sc, f.Path())...)
 		}
 	}
 	if len(jobs) > maxJobs {
@@ -95,8 +95,34 @@ func (s *startup) scheduled(sc scheduler, start shell.Start) []run {
 		bare.Getenv = func(name string) string { return map[string]string{"PATH": shell.DefaultPath}[name] }
 	}
 	for _, job := range jobs {
-		job.User = rootIdentity
 		runs = append(runs, bare.follow(job, start))
 	}
 	return runs
+}
+
+var cronVariable = regexp.MustCompile(`(?m)^[ \t]*(PATH|BASH_ENV|HOME)[ \t]*=[ \t]*(\S+)`)
+
+func (s *startup) jobsIn(sc scheduler, file string) (jobs []Command) {
+	if sc.line == nil {
+		return []Command{{Name: sc.names[0], Argv: []string{file}, User: rootIdentity}}
+	}
+	text, _ := s.Tree.ReadFile(file)
+	var exports strings.Builder
+	for _, match := range cronVariable.FindAllSubmatch(text, maxJobs) {
+		fmt.Fprintf(&exports, "export %s=%s\n", match[1], match[2])
+	}
+	for section := range strings.SplitSeq(string(text), "\n[program:") {
+		name := ""
+		if sc.user != nil && sc.user.MatchString(section) {
+			name = sc.user.FindStringSubmatch(section)[1]
+		}
+		for _, match := range sc.line.FindAllStringSubmatch(section, maxJobs+1) {
+			user, err := s.Accounts.Resolve(cmp.Or(match[1], name, "0"))
+			if err != nil { // a name that is filled in at run time may be root's
+				user = rootIdentity
+			}
+			jobs = append(jobs, Command{Name: file, Argv: []string{"/bin/sh", "-c", exports.String() + match[2]}, User: user})
+		}
+	}
+	return jobs
 }

@@ -7,22 +7,34 @@ import (
 	"github.com/imgharden/imgharden/internal/account"
 	"github.com/imgharden/imgharden/internal/doubt"
 	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // maxNodes bounds the search. Each group that can be gained doubles the possible identities.
-const maxNodes = 256
+const maxNodes = 128
 
 // A node is an identity that the search has reached.
 type node struct {
 	account.Identity
 	credentials rootfs.Credentials
 	steps       []step
+	// allies are the identities that act together with this one, as the agent controls them all.
+	allies []ally
 	// openings remembers the answers of [search.openings].
 	openings map[string][]rootfs.Opening
 }
 
 func (n *node) String() string { return NameOf(n.Identity) }
+
+// An ally is an identity that an earlier search reached.
+type ally struct {
+	*node
+	sure bool
+}
+
+// hands returns n and its allies, the sure ones first.
+func (n *node) hands() []ally { return append([]ally{{n, true}}, n.allies...) }
 
 // A step leads from one identity to another.
 type step struct {
@@ -33,30 +45,53 @@ type step struct {
 	through []int
 }
 
-type search struct {
+// A ground is what all searches of one container share.
+type ground struct {
 	Container
 	inventory
 	authorities
+	effort shell.Effort
+	// packagedNames remembers the answers of [search.originals].
+	packagedNames map[*rootfs.File][]string
+}
+
+func newGround(c Container) (*ground, error) {
+	g := &ground{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
+	return g, g.loadAuthorities()
+}
+
+type search struct {
+	*ground
+	allies      []ally
 	startup     *startup
 	powers      []power
 	systemFiles []systemFile
-	// packagedNames remembers the answers of [search.originals].
-	packagedNames map[*rootfs.File][]string
 	// daemonStart says what starts a container daemon, if anything is known to.
 	daemonStart string
 
 	root  *node
 	nodes []*node
-	found []Weakness
+	// overflowed says that some identity within reach was not tried.
+	overflowed bool
+	// logins counts the attempts at su.
+	logins int
+	found  []Weakness
 	// err is the first limit that was passed on the way.
 	err     error
 	notedAt map[edit.Location]bool
 }
 
-func newSearch(c Container) (*search, error) {
-	s := &search{Container: c, inventory: takeInventory(c.Tree), root: &node{Identity: rootIdentity}, packagedNames: map[*rootfs.File][]string{}}
-	s.startup, s.notedAt = newStartup(c), map[edit.Location]bool{}
-	return s, s.loadAuthorities()
+func (g *ground) newSearch(known []Foothold) *search {
+	s := &search{ground: g, root: &node{Identity: rootIdentity}, notedAt: map[edit.Location]bool{}}
+	for _, f := range append([]Foothold{{Identity: g.Agent, Sure: true}}, known...) {
+		if a := (ally{s.newNode(f.Identity), f.Sure}); f.Sure {
+			s.allies = slices.Insert(s.allies, 0, a)
+		} else {
+			s.allies = append(s.allies, a)
+		}
+	}
+	s.startup = newStartup(g.Container, &g.effort, func(pattern string) bool { return s.canChange(s.allies, pattern) })
+	return s
 }
 
 // explore tries every mechanism from every identity that turns up.
@@ -66,7 +101,7 @@ func (s *search) explore() {
 	s.listPrivilegedPrograms()
 	s.listDaemons()
 	s.reach(s.Agent)
-	for i := 0; i < len(s.nodes); i++ {
+	for i := 0; i < len(s.nodes) && !s.overflowed; i++ {
 		for _, try := range []func(*node){
 			s.tryGrants, s.trySu, s.tryPrivilegedPrograms, s.trySystemFiles, s.tryStartup, s.tryGroups, s.tryOpenDaemon,
 		} {
@@ -74,6 +109,9 @@ func (s *search) explore() {
 		}
 	}
 	s.listGrants()
+	if s.overflowed {
+		s.doubt(s.nodes[0], "there are too many accounts and groups to try")
+	}
 	if len(s.nodes) > 0 {
 		s.doubtAll(s.nodes[0], s.Accounts.Doubts)
 	}
@@ -90,11 +128,12 @@ func (s *search) reach(id account.Identity) *node {
 		}
 	}
 	if len(s.nodes) == maxNodes {
-		s.doubt(s.nodes[0], fmt.Sprintf("more than %d accounts and groups are within reach", maxNodes))
+		s.overflowed = true
 		return s.nodes[0]
 	}
-	s.nodes = append(s.nodes, s.newNode(id))
-	return s.nodes[len(s.nodes)-1]
+	n := s.newNode(id)
+	n.allies, s.nodes = s.allies, append(s.nodes, n)
+	return n
 }
 
 func (s *search) newNode(id account.Identity) *node {
@@ -149,6 +188,24 @@ func (s *search) openings(n *node, name string) []rootfs.Opening {
 	return n.openings[name]
 }
 
+// canChange reports whether one of the hands can change or add a file that matches a pattern.
+func (s *search) canChange(hands []ally, pattern string) bool {
+	return slices.ContainsFunc(expand(s.Tree, pattern), func(name string) bool {
+		_, _, open := s.firstOpening(hands, name)
+		return open
+	})
+}
+
+// firstOpening describes how one of the hands can change a path.
+func (s *search) firstOpening(hands []ally, name string) (how string, sure, open bool) {
+	for _, hand := range hands {
+		if openings := s.openings(hand.node, name); len(openings) > 0 {
+			return openings[0].Describe(hand.String()), hand.sure, true
+		}
+	}
+	return "", false, false
+}
+
 // paths returns the shortest path to each node that can be reached from start, nearest first.
 func paths(start *node, onlySure bool) (order []*node, text map[*node]string) {
 	order, text = []*node{start}, map[*node]string{start: start.String()}
@@ -188,23 +245,31 @@ func (s *search) conclude() *Analysis {
 
 // markShown raises the risk of each weakness on a sure path to root.
 func (s *search) markShown(reached []*node) {
+	sources := map[*node][]*node{}
+	for _, from := range reached {
+		for _, st := range from.steps {
+			if st.sure {
+				sources[st.to] = append(sources[st.to], from)
+			}
+		}
+	}
 	for _, from := range reached {
 		// A step counts only if the rest of the way does not lead back through where it began.
-		steps := from.steps
-		from.steps = nil
-		leadsToRoot := map[*node]bool{}
-		for _, st := range steps {
-			if _, known := leadsToRoot[st.to]; !known {
-				onward, _ := paths(st.to, true)
-				leadsToRoot[st.to] = slices.Contains(onward, s.root)
+		leadsToRoot := map[*node]bool{s.root: true}
+		for queue := []*node{s.root}; len(queue) > 0; queue = queue[1:] {
+			for _, n := range sources[queue[0]] {
+				if n != from && !leadsToRoot[n] {
+					leadsToRoot[n], queue = true, append(queue, n)
+				}
 			}
+		}
+		for _, st := range from.steps {
 			for _, i := range st.through {
 				if st.sure && leadsToRoot[st.to] {
 					s.found[i].Risk = Shown
 				}
 			}
 		}
-		from.steps = steps
 	}
 }
 
@@ -268,7 +333,13 @@ func (s *search) closing(n *node, o rootfs.Opening, name string, visibility root
 func (s *search) closeAll(n *node, patterns []string) (all []edit.Edit, ok bool) {
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
 		for _, name := range expand(s.Tree, pattern) {
-			edits, stays := s.Tree.Close(n.credentials, name, s.Territory, rootfs.StaysReadable)
+			// The next check shows what is still open to the other hands.
+			hands := n.hands()
+			i := slices.IndexFunc(hands, func(hand ally) bool { return len(s.openings(hand.node, name)) > 0 })
+			if i < 0 {
+				continue
+			}
+			edits, stays := s.Tree.Close(hands[i].credentials, name, s.Territory, rootfs.StaysReadable)
 			if stays != nil {
 				return nil, false
 			}

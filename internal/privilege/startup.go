@@ -47,17 +47,14 @@ type startup struct {
 	privileged func() []run
 }
 
-func newStartup(c Container) *startup {
-	s := &startup{Container: c}
-	s.privileged = sync.OnceValue(func() []run { return s.followAll(false) })
-	s.runs = sync.OnceValue(func() []run { return append(s.followAll(true), s.privileged()...) })
+func newStartup(c Container, effort *shell.Effort, open func(pattern string) bool) *startup {
+	s, start := &startup{Container: c}, shell.Start{Effort: effort, Open: open}
+	s.privileged = sync.OnceValue(func() []run { return s.followAll(false, start) })
+	s.runs = sync.OnceValue(func() []run { return append(s.followAll(true, start), s.privileged()...) })
 	return s
 }
 
-func (s *startup) followAll(asAgent bool) (runs []run) {
-	credentials := s.Agent.Credentials()
-	credentials.Cwd = s.Territory.WorkDir
-	start := shell.Start{Open: func(pattern string) bool { return canChange(s.Tree, credentials, pattern) }}
+func (s *startup) followAll(asAgent bool, start shell.Start) (runs []run) {
 	var calls []shell.Call
 	for _, command := range s.Commands {
 		if (command.User.UID == s.Agent.UID) == asAgent {
@@ -73,8 +70,8 @@ func (s *startup) followAll(asAgent bool) (runs []run) {
 	presumed := []run{s.follow(Command{Name: "root's shell", Argv: []string{"/bin/bash", "-lic", ":"}, User: s.Starter}, start)}
 	presumed = append(presumed, watch("root's shell", s.Tree, profiles...))
 	for _, scheduler := range schedulers {
-		if slices.ContainsFunc(calls, scheduler.isStartedBy) {
-			runs = append(runs, s.scheduled(scheduler, start)...)
+		if i := slices.IndexFunc(calls, scheduler.isStartedBy); i >= 0 {
+			runs = append(runs, s.scheduled(scheduler.configuredBy(calls[i]), start)...)
 		} else if scheduler.isCron() {
 			presumed = append(presumed, s.scheduled(scheduler, start)...)
 		}

@@ -120,7 +120,8 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 			return nil
 		}
 		for dir := range strings.SplitSeq(shell.DefaultPath, ":") {
-			names = append(names, expand(s.Tree, dir+"/*")[1:]...)
+			programs, _ := glob(s.Tree, dir+"/*")
+			names = append(names, programs...)
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {

@@ -23,6 +23,8 @@ const (
 	authentication
 	// libraries are loaded into every setuid program.
 	libraries
+	// plugins are libraries and PAM services that some setuid program may use.
+	plugins
 	// settings bear on the others in ways that depend on what else happens.
 	settings
 )
@@ -38,12 +40,14 @@ var fixedSystemFiles = func() (files []systemFile) {
 		passwords:      "/etc/shadow",
 		groups:         "/etc/group /etc/gshadow",
 		rules:          "/etc/sudoers /etc/sudoers.d/* /etc/sudo.conf /etc/doas.conf /etc/doas.d/*",
-		authentication: "/etc/pam.d/* /usr/lib/pam.d/* /etc/pam.conf",
+		authentication: "/etc/pam.d /etc/pam.d/chsh /etc/pam.d/chfn /etc/pam.d/passwd",
+		plugins:        "/etc/pam.d/* /usr/lib/pam.d/* /etc/pam.conf",
 		libraries:      "/etc/ld.so.preload /etc/ld.so.cache /etc/ld-musl-x86_64.path /etc/ld-musl-aarch64.path /usr/libexec/sudo/*.so* /usr/lib/sudo/*.so*",
 		settings:       "/etc/ld.so.conf /etc/ld.so.conf.d/* /etc/nsswitch.conf /etc/security/*.conf /etc/fixuid/*",
 	}
 	for _, dir := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/lib/*-linux-*", "/usr/lib/*-linux-*"} {
-		for name := range strings.FieldsSeq("ld-* libc.* libc-* libpam* libcrypt.* libaudit.* libselinux.* libnss_* security/pam_*") {
+		patterns[plugins] += " " + dir + "/lib*.so*"
+		for name := range strings.FieldsSeq("ld-* libc.* libc-* libpam* libcrypt.* libaudit.* libselinux.* libcap-ng.* libnss_* security/pam_*") {
 			patterns[libraries] += " " + dir + "/" + name
 		}
 	}
@@ -57,15 +61,19 @@ var fixedSystemFiles = func() (files []systemFile) {
 
 // listSystemFiles resolves the patterns, and adds the files that the image's own configuration names.
 func (s *search) listSystemFiles() {
+	listed := map[systemFile]bool{}
 	add := func(name string, r role) {
 		// A folder that does not exist is not worth a finding of its own: its parent holds other system files.
-		if file := (systemFile{name, r}); s.Tree.Stat(path.Dir(name)) != nil && !slices.Contains(s.systemFiles, file) {
-			s.systemFiles = append(s.systemFiles, file)
+		if file := (systemFile{name, r}); s.Tree.Stat(path.Dir(name)) != nil && !listed[file] {
+			listed[file], s.systemFiles = true, append(s.systemFiles, file)
 		}
 	}
 	for _, file := range fixedSystemFiles {
 		for _, name := range expand(s.Tree, file.pattern) {
-			add(name, file.role)
+			// There are thousands of libraries, and the others stand for their folders.
+			if f := s.Tree.Lstat(name); file.role != plugins || !isRootsAlone(f) || rootfs.Within(name, "/etc") {
+				add(name, file.role)
+			}
 		}
 	}
 	for _, p := range s.sudo.Paths {
@@ -83,6 +91,10 @@ func (s *search) listSystemFiles() {
 			s.systemFiles = append(s.systemFiles, systemFile{name, libraries})
 		}
 	}
+}
+
+func isRootsAlone(f *rootfs.File) bool {
+	return f == nil || f.UID == 0 && f.Mode&0o022 == 0 || f.IsLink() && !strings.Contains(f.Link, "/")
 }
 
 func (s *search) trySystemFiles(n *node) {
@@ -115,7 +127,7 @@ func (s *search) systemWeakness(n *node, o rootfs.Opening, file systemFile) Weak
 	w.Message += ", which " + [...]string{
 		accounts: "says who is root", passwords: "holds root's password", groups: "says who is in each group",
 		rules: "says who may run what as root", authentication: "says how passwords are checked",
-		libraries: "setuid programs load", settings: "setuid programs depend on",
+		libraries: "setuid programs load", plugins: "setuid programs may use", settings: "setuid programs depend on",
 	}[file.role]
 	return w
 }
@@ -127,7 +139,7 @@ func (s *search) consequence(n *node, o rootfs.Opening, file systemFile) (sure, 
 	}
 	barrier, helpers := s.switchBarrier(), []string{"su", "sudo", "doas", "login"}
 	switch file.role {
-	case libraries:
+	case libraries, plugins:
 		barrier, helpers = s.barrier(), nil
 	case authentication:
 		barrier, helpers = s.barrier(), append(helpers, "passwd", "chsh", "chfn")
@@ -141,7 +153,7 @@ func (s *search) consequence(n *node, o rootfs.Opening, file systemFile) (sure, 
 		return false, s.Starter.UID == 0 && file.role != groups && file.role != rules
 	}
 	if file.role != rules {
-		return file.role != groups && file.role != settings, true
+		return file.role != groups && file.role < plugins, true
 	}
 	// sudo takes only root's files and folders that nobody else but group 0 can write, and doas not even those.
 	trusted := o.UID == 0 && o.Mode&0o002 == 0 && (o.GID == 0 || o.Mode&0o020 == 0) && !strings.Contains(file.pattern, "doas")

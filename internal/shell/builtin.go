@@ -46,6 +46,7 @@ func (p process) assign(assign *syntax.Assign) {
 	}
 	switch {
 	case assign.Index != nil:
+		p.subscript(name, assign.Index)
 		value = one(Value{hole, blur(value.blur(), p.get(name).blur()).Choice, true})
 	case assign.Append:
 		value = p.get(name).cross(value, combine)
@@ -54,11 +55,13 @@ func (p process) assign(assign *syntax.Assign) {
 }
 
 func (p process) declare(clause *syntax.DeclClause) {
-	variant := clause.Variant.Value
+	variant, letters := clause.Variant.Value, ""
 	for _, assign := range clause.Args {
 		if assign.Name == nil {
 			for _, word := range slices.Concat(p.fields([]*syntax.Word{assign.Value})...) {
-				p.declareWord(word)
+				if p.declareWord(word); word.isOption() && variant != "export" {
+					letters += word.Text
+				}
 			}
 			continue
 		}
@@ -67,6 +70,9 @@ func (p process) declare(clause *syntax.DeclClause) {
 			p.shadowed[name] = p.get(name)
 		}
 		p.exported[name] = p.exported[name] || variant == "export"
+		if letters != "" {
+			p.attributes[name] = letters
+		}
 		if !assign.Naked {
 			p.assign(assign)
 		}
@@ -129,10 +135,7 @@ func (p process) builtin(argv []Value) status {
 		if (name == "command" || name == "builtin") && !flags.has("v", "V") {
 			return p.builtin(args)
 		}
-		if name := nth(args, 0); p.isAbsent(name) && p.functions[name.Text] == nil {
-			return failure
-		}
-		p.print(p.locate(args))
+		return p.locate(args)
 	case "echo":
 		p.print(echo(args))
 	case "printf":

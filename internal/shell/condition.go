@@ -11,6 +11,7 @@ import (
 
 // test decides test and [ where the words are known.
 func (p process) test(args []Value) status {
+	p.testedNames(args)
 	switch {
 	case slices.ContainsFunc(args, func(v Value) bool { return v.Many }):
 	case len(args) > 1 && len(args) < 5 && args[0].Text == "!":
@@ -95,9 +96,7 @@ func (p process) comparison(left *syntax.Word, op syntax.BinTestOperator, right 
 		p.vars["BASH_REMATCH"] = one(Value{hole, min(values.blur().Choice, PerhapsChosen), true})
 		p.narrow(left, checked)
 	case syntax.TsEql, syntax.TsNeq, syntax.TsLss, syntax.TsLeq, syntax.TsGtr, syntax.TsGeq:
-		if choice := blur(values.blur(), patterns.blur()).Choice; choice != NotChosen {
-			p.escape("bash's arithmetic", choice)
-		}
+		p.evaluated(blur(values.blur(), patterns.blur()).Choice)
 	default:
 		if slices.ContainsFunc(slices.Concat(patterns...), isPattern) {
 			patterns = one(Unknown)

@@ -47,6 +47,12 @@ func (c Call) HasFlag(names ...string) bool {
 	return flags.has(names...)
 }
 
+// Option returns the value of an option that has a letter and a long name.
+func (c Call) Option(letter, long string) (Value, bool) {
+	flags, _ := parseMixed(c.Args, letter, long)
+	return flags.value(letter, long)
+}
+
 // outputOfCall returns what a program prints.
 func (p process) outputOfCall(call Call) Value {
 	if text, ok := p.knownOutput(call); ok {
@@ -89,8 +95,6 @@ func (p process) knownOutput(call Call) (Value, bool) {
 		return Literal(user.Name), user.Name != ""
 	case call.Name == "yes":
 		return name, true
-	case call.Name == "which":
-		return p.locate(operands), true
 	case call.Name == "mktemp" && blur(call.Args...).Choice == NotChosen:
 		return Unknown, true
 	case len(operands) != 1 || !name.Known():
@@ -171,6 +175,9 @@ func echo(args []Value) Value {
 
 func (p process) printf(args []Value) {
 	flags, args := parseFlags(args, "v")
+	if format := nth(args, 0); format.Prefix() == "" && (len(args) > 1 || len(args) == 1 && args[0].Many) {
+		p.evaluated(min(format.Choice, PerhapsChosen)) // it may be -v with a name
+	}
 	text := blur(args...)
 	// Only %s is filled in, since a width could ask for any amount of memory.
 	if format := nth(args, 0).Text; !slices.ContainsFunc(args, func(v Value) bool { return !v.Known() }) &&

@@ -52,17 +52,17 @@ func (p process) candidates(sink string, name Value) []string {
 	dir, pattern := path.Split(name.Text)
 	switch {
 	case name.Known():
-		p.load(name.Text, false)
+		p.load(name.Text, Named)
 		return []string{name.Text}
 	case name.Choice != NotChosen, !path.IsAbs(dir), strings.Contains(dir, hole), p.Tree == nil:
 		p.escape(sink, name.Choice)
 		return nil
 	}
-	p.load(dir, false)
+	p.load(dir, Named)
 	var files []string
 	for _, f := range p.Tree.ReadDir(dir) {
 		if ok, _ := path.Match(strings.ReplaceAll(pattern, hole, "*"), f.Name); ok && !f.IsDir() && p.step() {
-			p.load(dir+f.Name, false)
+			p.load(dir+f.Name, Named)
 			files = append(files, dir+f.Name)
 		}
 	}
@@ -84,7 +84,7 @@ func (p process) search(name string) (found string) {
 				p.escape(SinkPath, candidate.Choice)
 				continue
 			}
-			p.load(candidate.Text, true)
+			p.load(candidate.Text, Searched)
 			if f := p.Tree.Stat(candidate.Text); f != nil && f.Mode.IsRegular() && f.Mode&0o111 != 0 {
 				found = candidate.Text
 				break
@@ -100,19 +100,27 @@ func (p process) search(name string) (found string) {
 // DefaultPath is the PATH of a container whose image sets none.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// locate returns what command -v prints.
-func (p process) locate(args []Value) Value {
-	if name := nth(args, 0); p.Tree != nil && name.Known() {
-		if found := p.Tree.LookPath(name.Text, p.get("PATH").text().Text, "/"); found != "" {
-			p.search(name.Text)
-			return Literal(found + "\n")
-		}
+// locate follows command -v and which.
+func (p process) locate(args []Value) status {
+	name := nth(args, 0)
+	switch {
+	case p.isAbsent(name) && p.functions[name.Text] == nil:
+		return failure
+	case p.Tree == nil, !name.Known(), strings.Contains(name.Text, "/"):
+		p.print(blur(args...))
+	case p.Tree.LookPath(name.Text, p.get("PATH").text().Text, "/") != "":
+		p.print(Literal(p.search(name.Text) + "\n"))
+	default: // it may be installed later, and its name then stands for its path
+		p.either(skip, func(p process) status {
+			p.print(name.Plus(Literal("\n")))
+			return undecided
+		})
 	}
-	return blur(args...)
+	return undecided
 }
 
-func (p process) load(file string, searched bool) {
-	if load := (Load{p.site, rootfs.Join("/", file), searched}); !p.loaded[load] {
+func (p process) load(file string, how Lookup) {
+	if load := (Load{p.site, rootfs.Join("/", file), how}); !p.loaded[load] {
 		p.loaded[load], p.Loads = true, append(p.Loads, load)
 	}
 }
@@ -191,37 +199,20 @@ func (p process) run(call Call) status {
 		return p.shell(call)
 	case program.Interpreter:
 		p.interpreter(call)
+	case program.Builder:
+		p.builder(call)
 	default:
+		p.filterScript(call)
 		p.noteWrites(call)
 	}
 	p.Calls = append(p.Calls, call)
-	p.print(p.outputOfCall(call))
-	switch {
-	case call.Name == "true":
+	if call.Name == "which" {
+		return p.locate(call.Files())
+	}
+	if p.print(p.outputOfCall(call)); call.Name == "true" {
 		return success
-	case call.Name == "which" && p.isAbsent(nth(call.Args, 0)):
-		return failure
 	}
 	return undecided
-}
-
-// interpreter notes where a script in another language comes from.
-func (p process) interpreter(call Call) {
-	flags, operands := parseFlags(call.Args, "ceEmp", "eval", "jar")
-	code, inline := flags.value("c", "e", "E", "p", "m", "eval")
-	switch {
-	case flags.has("version", "V", "v") && len(operands) == 0:
-	case inline:
-		if code.Choice != NotChosen {
-			p.escape(call.Name, code.Choice)
-		}
-	case len(operands) == 0 || operands[0].Text == "-":
-		if p.input.Choice != NotChosen {
-			p.escape(call.Name, p.input.Choice)
-		}
-	default:
-		p.candidates(call.Name, operands[0])
-	}
 }
 
 // runFile follows a script in the current shell.

@@ -110,6 +110,9 @@ func (p process) literal(text string, first, glob bool) options {
 		}
 		return match
 	})
+	if first && strings.HasPrefix(text, hole) { // whoever can name a file here can pass an option
+		return one(Value{text, p.contentOf(Literal("./" + text)).Choice, true})
+	}
 	if first && (text == "~" || strings.HasPrefix(text, "~/")) {
 		return p.get("HOME").cross(one(Literal(text[1:])), glue)
 	}
@@ -185,25 +188,6 @@ func (p process) opaque(node syntax.Node) Value {
 	return v
 }
 
-// arithmetic follows an expression. In bash a value such as a[$(command)] runs the command.
-func (p process) arithmetic(expr syntax.Node) {
-	syntax.Walk(expr, func(node syntax.Node) bool {
-		word, ok := node.(*syntax.Word)
-		if !ok {
-			return true
-		}
-		v := p.word(word).blur()
-		if name := word.Lit(); syntax.ValidName(name) {
-			v = p.get(name).blur()
-			p.vars[name] = one(blur(v)) // the expression may assign to it
-		}
-		if p.bash && v.Choice != NotChosen {
-			p.escape("bash's arithmetic", v.Choice)
-		}
-		return false
-	})
-}
-
 func (p process) parameter(exp *syntax.ParamExp) options {
 	if exp.Param == nil {
 		return one(p.opaque(exp))
@@ -213,10 +197,17 @@ func (p process) parameter(exp *syntax.ParamExp) options {
 	case exp.Length:
 		return one(Unknown)
 	case exp.Excl: // the value of another variable, which may be an argument
+		if exp.Index == nil && exp.Names == 0 {
+			p.evaluated(value.blur().Choice)
+		}
 		return one(blur(value.blur(), Value{Choice: min(p.get(argsVar).blur().Choice, PerhapsChosen)}))
 	case exp.Exp != nil:
 		return p.operate(exp, value)
-	case exp.Slice != nil, exp.Repl != nil:
+	case exp.Slice != nil:
+		p.arithmetic(exp.Slice.Offset)
+		p.arithmetic(exp.Slice.Length)
+		return one(value.blur())
+	case exp.Repl != nil:
 		return one(value.blur().Plus(p.opaque(exp)))
 	}
 	return value
@@ -234,7 +225,7 @@ func (p process) variable(name string, index syntax.ArithmExpr) options {
 	case err == nil && position > 0:
 		name, position = argsVar, position-1
 	case index != nil && (word == nil || word.Lit() != "0"):
-		return one(blur(p.get(name).blur(), p.opaque(index)))
+		return one(blur(p.get(name).blur(), Value{Choice: p.subscript(name, index)}))
 	}
 	return p.get(name).each(func(words []Value) options { return one(nth(words, position)) })
 }
@@ -242,6 +233,9 @@ func (p process) variable(name string, index syntax.ArithmExpr) options {
 // operate applies the operator of ${name:-word} and its relatives. Unset and empty are not told apart.
 func (p process) operate(exp *syntax.ParamExp, value options) options {
 	op, operand := exp.Exp.Op, p.word(exp.Exp.Word)
+	if op == syntax.OtherParamOps && operand.text().Text == "P" && value.blur().Choice != NotChosen {
+		p.escape("the expansion of a prompt", value.blur().Choice)
+	}
 	result := value.each(func(words []Value) options {
 		v := join(words, " ")
 		ifSet, ifEmpty := one(words...), operand

@@ -50,6 +50,7 @@ func (p process) statement(stmt *syntax.Stmt) status {
 	run := func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) }
 	switch {
 	case stmt.Background, stmt.Coprocess:
+		p.site.Background = true
 		p.subshell(run)
 		return success
 	case stmt.Negated:

@@ -41,8 +41,10 @@ type process struct {
 	bash      bool
 	inherited func(name string) options
 	exported  map[string]bool
-	functions map[string][]function
-	traps     *[]trap
+	// attributes holds the options that each variable was declared with.
+	attributes map[string]string
+	functions  map[string][]function
+	traps      *[]trap
 	// shadowed holds the outer values of the current function's local variables.
 	shadowed map[string]options
 	// returns and breaks collect the states that jump out of the current function and loop.
@@ -101,6 +103,9 @@ func (p process) get(name string) options {
 func (p process) set(name string, value options) {
 	if choice := value.blur().Choice; choice != NotChosen && name != "HOME" && slices.Contains(program.CodeVariables(), name) {
 		p.escape(name, choice)
+	}
+	if p.declared(name, "in") {
+		p.evaluated(value.blur().Choice)
 	}
 	p.vars[name] = value
 }

@@ -59,7 +59,7 @@ func (p *process) newShell(name string) {
 	}
 	maps.DeleteFunc(p.vars, func(name string, _ options) bool { return name != cwdVar && name != outputVar })
 	p.bash, p.file = name != "dash" && name != "ash" && name != "sh", ""
-	p.exported, p.functions, p.traps = map[string]bool{}, map[string][]function{}, new([]trap)
+	p.exported, p.attributes, p.functions, p.traps = map[string]bool{}, map[string]string{}, map[string][]function{}, new([]trap)
 }
 
 func (p process) startupFiles(flags flags, interactive bool) {
@@ -91,7 +91,7 @@ func (p process) loadVariables(call Call) {
 	for _, name := range names {
 		for file := range strings.FieldsFuncSeq(p.get(name).text().Text, func(r rune) bool { return r == ':' || r == ' ' }) {
 			if strings.HasPrefix(file, "/") && Literal(file).Known() {
-				p.load(file, false)
+				p.load(file, Named)
 			}
 		}
 	}

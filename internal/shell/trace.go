@@ -32,7 +32,12 @@ type Start struct {
 	Open func(path string) bool
 	// Refuses reports whether sudo or doas would turn a call down.
 	Refuses func(Elevation) bool
+	// Effort is shared by traces that must end quickly together, however many they are.
+	Effort *Effort
 }
+
+// An Effort counts the work that traces have done. The zero value is ready to use.
+type Effort struct{ steps int }
 
 // A User is the account that a process runs as.
 type User struct {
@@ -64,6 +69,8 @@ type Site struct {
 	User User
 	// Guarded says that the script expects a failure here and carries on, as with "|| true".
 	Guarded bool
+	// Background says that the script does not wait for the result.
+	Background bool
 }
 
 // A Call is a run of a program that is not followed any further.
@@ -84,9 +91,21 @@ func (c Call) Kind() program.Kind { return program.KindOf(c.Name) }
 type Load struct {
 	Site
 	Path string
-	// Searched says that the path came from PATH.
-	Searched bool
+	How  Lookup
 }
+
+// A Lookup says how a process comes to a path.
+type Lookup uint8
+
+// The lookups.
+const (
+	// Named paths stand in a script or a command.
+	Named Lookup = iota
+	// Searched paths come from PATH.
+	Searched
+	// Importable paths lie where an interpreter or a build tool looks, and may or may not be used.
+	Importable
+)
 
 // A Write changes a file, by a redirection or through a program such as tee.
 type Write struct {
@@ -135,8 +154,9 @@ type Gap struct {
 
 // Bounds for scripts that are hostile, or merely vast.
 const (
-	maxSteps = 50_000
-	maxDepth = 48
+	maxSteps       = 50_000
+	maxSharedSteps = 4 * maxSteps
+	maxDepth       = 48
 )
 
 type tracer struct {
@@ -167,6 +187,10 @@ func Follow(start Start) *Trace {
 		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,
 		state:     &state{vars: map[string]options{cwdVar: one(start.Cwd)}},
 		inherited: func(name string) options { return one(start.Env(name)) },
+	}
+	if start.Effort != nil {
+		t.steps = max(0, start.Effort.steps-(maxSharedSteps-maxSteps))
+		defer func(before int) { start.Effort.steps += t.steps - before }(t.steps)
 	}
 	p.execute(start.Argv)
 	return &t.Trace

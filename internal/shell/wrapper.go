@@ -72,7 +72,7 @@ func (p process) unwrap(call Call) (status, bool) {
 		}
 	case "service", "invoke-rc.d", "rc-service":
 		if name := nth(call.Args, 0); name.Known() {
-			p.load(path.Join("/etc/init.d", name.Text), false)
+			p.load(path.Join("/etc/init.d", name.Text), Named)
 		}
 	case "find":
 		p.findActions(call.Args)
