@@ -9,16 +9,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/imgharden/imgharden/internal/oci"
-	"github.com/imgharden/imgharden/internal/secret"
-	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // rebuildIndex returns the index of the repaired images, which is the source if nothing changed.
 func (h *hardener) rebuildIndex(source v1.ImageIndex, contents oci.Contents, repaired map[v1.Hash]v1.Image) (v1.ImageIndex, error) {
-	redact := slices.ContainsFunc(h.result.Before.Targets[0].Findings, func(f lint.Finding) bool {
-		return f.Fails(h.result.Before.FailOn) && f.Fix != nil && len(only[edit.RedactMetadata](f.Fix.Edits)) > 0
-	})
+	var redact []edit.RedactMetadata
+	for _, f := range h.result.Before.Targets[0].Findings {
+		if f.Fails(h.result.Before.FailOn) && f.Fix != nil {
+			redact = append(redact, only[edit.RedactMetadata](f.Fix.Edits)...)
+		}
+	}
 	changed := slices.ContainsFunc(h.result.Plans, func(p Plan) bool { return len(p.Changes) > 0 })
 	if !changed && len(contents.Absent) == 0 && h.Platform == nil {
 		return source, nil
@@ -34,7 +35,7 @@ func (h *hardener) noteDropped(attestations int) {
 }
 
 // indexOf keeps the entries that lead to a checked image, and leaves out all others.
-func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact bool) (v1.ImageIndex, error) {
+func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.RedactMetadata) (v1.ImageIndex, error) {
 	raw, err := source.RawManifest()
 	if err != nil {
 		return nil, err
@@ -70,15 +71,13 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact bool) (
 	if parsed.MediaType != types.DockerManifestList {
 		annotateSource(index, oci.Digest(raw))
 	}
-	if raw = encode(index); redact {
-		if raw, _, err = secret.RedactJSON(raw); err != nil {
-			return nil, err
-		}
+	if raw, _, err = redactDocument(encode(index), redact); err != nil {
+		return nil, err
 	}
 	return oci.NewIndex(raw, children)
 }
 
-func repairedChild(parent v1.ImageIndex, desc v1.Descriptor, repaired map[v1.Hash]v1.Image, redact bool) (oci.Artifact, error) {
+func repairedChild(parent v1.ImageIndex, desc v1.Descriptor, repaired map[v1.Hash]v1.Image, redact []edit.RedactMetadata) (oci.Artifact, error) {
 	if image, ok := repaired[desc.Digest]; ok {
 		return image, nil
 	}

@@ -39,9 +39,9 @@ func (m *metadata) created() time.Time {
 }
 
 func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) error {
-	if len(only[edit.RedactMetadata](edits)) > 0 {
+	if redactions := only[edit.RedactMetadata](edits); len(redactions) > 0 {
 		for _, document := range []*[]byte{&m.manifest, &m.config} {
-			clean, commands, err := secret.RedactJSON(*document)
+			clean, commands, err := redactDocument(*document, redactions)
 			if err != nil {
 				return err
 			}
@@ -79,6 +79,12 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 	})
 	m.config, m.edited = encode(config), true
 	return nil
+}
+
+func redactDocument(raw []byte, redactions []edit.RedactMetadata) (clean []byte, changedCommands []string, err error) {
+	return secret.RedactJSON(raw, func(id string) bool {
+		return slices.ContainsFunc(redactions, func(e edit.RedactMetadata) bool { return e.Only == "" || e.Only == id })
+	})
 }
 
 // build returns the image with this metadata and these layers.

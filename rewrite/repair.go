@@ -68,7 +68,7 @@ func (r *repair) repairUpTo(ctx context.Context, last stage) error {
 			}
 			r.findings = report.Targets[0].Findings
 		}
-		batch := nextBatch(slices.DeleteFunc(slices.Clone(r.findings), func(f lint.Finding) bool {
+		batch := nextBatch(slices.DeleteFunc(sparingIgnored(r.findings), func(f lint.Finding) bool {
 			return !f.Fails(r.result.Before.FailOn) || !r.draft.canApply(f.Fix) || stageOf(f) > last || slices.Contains(fruitless, f.Fingerprint)
 		}))
 		if len(batch) == 0 {

@@ -159,7 +159,7 @@ func (r *repair) removePaths(ctx context.Context) error {
 			r.removed[name] = true
 			fix := &lint.Fix{Summary: "drops it from every layer"}
 			if slices.ContainsFunc(r.findings, func(f lint.Finding) bool { return f.Secret != nil && rootfs.Within(f.Path, layer.CleanPath(name)) }) {
-				fix.Warning = "rotate every secret that was removed: whoever had the old image has it"
+				fix.Warning = secret.Rotate
 			}
 			r.record(lint.Finding{Location: edit.Location{Path: secret.Mask(name)}, Fix: fix})
 		}

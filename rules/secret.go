@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,11 +42,8 @@ var secretRule = &lint.Rule{
 	},
 }
 
-const (
-	// secretsPerFile caps the findings of one file. The last stands for all that are left.
-	secretsPerFile = 10
-	rotate         = "rotate every secret that was removed: whoever had the old image has it"
-)
+// secretsPerFile caps the findings of one file. The last stands for all that are left.
+const secretsPerFile = 10
 
 func secretFinding(hit secret.Hit, place, key string, fix *lint.Fix) lint.Finding {
 	f := lint.Finding{
@@ -58,7 +54,7 @@ func secretFinding(hit secret.Hit, place, key string, fix *lint.Fix) lint.Findin
 		f.Severity, f.Message = lint.Low, f.Message+"; "+hit.Low
 	}
 	if fix != nil {
-		fix.Warning = cmp.Or(fix.Warning, rotate)
+		fix.Warning = secret.Rotate
 	}
 	return f
 }
@@ -116,13 +112,14 @@ func removal(file inspect.SecretFile, hits []secret.Hit) *lint.Fix {
 	needs := func(remedy secret.Remedy) bool {
 		return slices.ContainsFunc(hits, func(h secret.Hit) bool { return h.Remedy == remedy })
 	}
+	fix := &lint.Fix{Summary: "removes it from the file, in its layer"}
 	switch {
 	case file.Visible && (file.Packaged && hits[0].Low != "" || needs(secret.InArchive)):
 		return nil
 	case needs(secret.DropFile), needs(secret.InArchive), file.Truncated && !file.Visible:
-		return &lint.Fix{Summary: "removes the file from its layer", Edits: []edit.Edit{edit.Purge{Entry: file.Entry}}}
+		// The patches below then count only if an ignored secret keeps the file.
+		fix = &lint.Fix{Summary: "removes the file from its layer", Edits: []edit.Edit{edit.Purge{Entry: file.Entry}}}
 	}
-	fix := &lint.Fix{Summary: "removes it from the file, in its layer"}
 	for _, hit := range hits {
 		for _, patch := range hit.Patches {
 			fix.Edits = append(fix.Edits, edit.Redact{Entry: file.Entry, Start: patch.Start, End: patch.End, Text: patch.Text})
@@ -142,13 +139,11 @@ func headerSecret(s *inspect.Subject, index int, hit layer.HeaderHit) lint.Findi
 }
 
 func metadataSecret(document inspect.Document, field secret.Field) lint.Finding {
-	// The position in a list, such as the history, does not survive a rebuild.
-	name, _, _ := strings.Cut(field.Name, "[")
 	var fix *lint.Fix
 	if field.Hit.Low == "" {
-		fix = &lint.Fix{Summary: "removes it from " + document.Name, Edits: []edit.Edit{edit.RedactMetadata{}}}
+		fix = &lint.Fix{Summary: "removes it from " + document.Name, Edits: []edit.Edit{edit.RedactMetadata{Only: field.ID()}}}
 	}
-	f := secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+name, fix)
+	f := secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+field.ID(), fix)
 	f.Location, f.Local = document.At, document.At.Path != ""
 	return f
 }

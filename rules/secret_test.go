@@ -31,7 +31,9 @@ func TestPackagedSecret(t *testing.T) {
 		}
 		var got []lint.Severity
 		for _, f := range report.Targets[0].Findings {
-			got = append(got, f.Severity)
+			if f.Secret != nil {
+				got = append(got, f.Severity)
+			}
 		}
 		if fmt.Sprint(got) != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)

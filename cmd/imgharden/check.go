@@ -138,12 +138,12 @@ func (c *checking) checkImage(ctx context.Context, name string) error {
 		return err
 	}
 	c.add(results...)
-	c.run.FixCommands[results[0].Target] = c.fixCommand(results[0].Target, hasTag(name, source.Origin))
+	c.run.FixCommands[results[0].Target] = c.fixCommand(results[0].Target, source.NeedsOutput())
 	return nil
 }
 
 // fixCommand returns the command that repairs what this one found.
-func (c *checking) fixCommand(image string, hasDefaultOutput bool) []string {
+func (c *checking) fixCommand(image string, needsOutput bool) []string {
 	command, s := []string{"imgharden", "fix", image}, c.flags.settings
 	add := func(flag string, values ...string) {
 		for _, value := range values {
@@ -164,13 +164,8 @@ func (c *checking) fixCommand(image string, hasDefaultOutput bool) []string {
 	if s.insecure {
 		command = append(command, "--insecure")
 	}
-	if !hasDefaultOutput {
+	if needsOutput {
 		add("--output", "oci:hardened")
 	}
 	return command
-}
-
-// hasTag reports whether fix can derive the name of its output from that of the source.
-func hasTag(name, origin string) bool {
-	return (origin == "local engine" || origin == "registry") && !strings.Contains(name, "sha256:")
 }

@@ -52,6 +52,9 @@ func (s *Source) Close() error {
 	return errors.Join(errs...)
 }
 
+// NeedsOutput reports whether the source has no tag to name a hardened image after.
+func (s *Source) NeedsOutput() bool { return s.hardenedTag() == "" }
+
 // Open finds the image or index with this name. ctx also governs later reads of its parts.
 func Open(ctx context.Context, name string, o Options) (*Source, error) {
 	op := opener{Source: &Source{}, Options: o}

@@ -40,6 +40,7 @@ type cached struct {
 	Heads   map[int]string
 	Derived map[derivation][]byte
 	Files   map[int][]byte
+	Stamps  []string
 }
 
 func openDiskCache(dir string) *diskCache {
@@ -102,7 +103,7 @@ func (c *diskCache) read(k key) *record {
 	if gob.NewDecoder(bytes.NewReader(data[sha256.Size:])).Decode(&stored) != nil {
 		return nil
 	}
-	r.Index, r.saved = stored.Index, true
+	r.Index, r.Stamps, r.saved = stored.Index, stored.Stamps, true
 	for entry, content := range stored.Files {
 		r.files[entry] = &keptFile{content: content, worthCaching: true}
 	}
@@ -134,7 +135,7 @@ func (c *diskCache) write(k key, r *record) bool {
 }
 
 func (r *record) cacheable() cached {
-	c := cached{Index: r.Index, Sums: maps.Clone(r.Sums), Heads: maps.Clone(r.Heads), Derived: r.Derived, Files: map[int][]byte{}}
+	c := cached{Index: r.Index, Sums: maps.Clone(r.Sums), Heads: maps.Clone(r.Heads), Derived: r.Derived, Files: map[int][]byte{}, Stamps: r.Stamps}
 	for entry, f := range r.files {
 		if f.worthCaching && !f.private && len(r.Scans[entry].Hits) == 0 && !confidential(r.Entries[entry].Path, f.content) {
 			c.Files[entry] = f.content

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -24,6 +25,10 @@ type record struct {
 	Heads   map[int]string
 	Derived map[derivation][]byte
 	files   map[int]*keptFile
+	// Stamps names the local copies of the blob that were last verified. lastCopy is the very last,
+	// which may have no stamp.
+	Stamps   []string
+	lastCopy oci.LocalLayer
 	// saved says that the cache on disk has all that it may hold.
 	saved bool
 }

@@ -98,7 +98,7 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 		r = s.disk.read(blob.key())
 	}
 	if r != nil {
-		err = spent.spend(len(r.Entries), r.weight())
+		err = cmp.Or(spent.spend(len(r.Entries), r.weight()), r.verifyCopy(ctx, blob))
 	} else {
 		var advance func(int)
 		if progress != nil {
@@ -107,6 +107,7 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 		r, err = readLayer(ctx, blob, spent, advance)
 	}
 	if err == nil {
+		r.noteCopy(blob)
 		s.mu.Lock()
 		s.records[blob.key()] = r
 		s.mu.Unlock()

@@ -93,3 +93,10 @@ func (l *layer) Uncompressed() (io.ReadCloser, error) {
 	}
 	return sniffing.Uncompressed()
 }
+
+// A LocalLayer lies in a file, where nothing holds its bytes to their digest as a registry does.
+type LocalLayer struct {
+	v1.Layer
+	// Stamp stays the same only while the file does. It is empty if that cannot be told.
+	Stamp string
+}

@@ -88,11 +88,15 @@ func (c *collector) describe(seen *sighting, f finding, from origin) {
 	seen.raw = from.raw
 	*hit = Hit{
 		Kind: f.id, Title: f.title, Line: from.line, Member: shortened(Mask(from.member)), Low: f.low, Provider: f.provider,
-		Remedy: max(hit.Remedy, from.remedy), Patches: hit.Patches,
+		Tag: f.tag(), Remedy: max(hit.Remedy, from.remedy), Patches: hit.Patches,
 	}
-	if !f.guessable {
-		hit.Tag = hex.EncodeToString(f.sum[:4])
+}
+
+func (f finding) tag() string {
+	if f.guessable {
+		return ""
 	}
+	return hex.EncodeToString(f.sum[:4])
 }
 
 func (c *collector) addGap(member, reason string) {

@@ -20,7 +20,7 @@ const (
 
 // A passwordForm is one way to hand a program a password. Its pattern's first group holds it.
 type passwordForm struct {
-	needs string // the text holds a word of each line, so that most texts need no pattern
+	needs   string // the text holds a word of each line, so that most texts need no pattern
 	pattern func() *regexp.Regexp
 }
 

@@ -38,10 +38,10 @@ func ScanJSON(raw []byte) []Field {
 	return fields
 }
 
-// RedactJSON returns raw without the secrets above low that [ScanJSON] finds. An Env entry, a
+// RedactJSON returns raw without the chosen secrets above low that [ScanJSON] finds. An Env entry, a
 // label or an annotation goes whole, and in any other string the secret is replaced. All other
 // bytes stay. changedCommands names those of Entrypoint, Cmd, Healthcheck, OnBuild and Shell that changed.
-func RedactJSON(raw []byte) (clean []byte, changedCommands []string, err error) {
+func RedactJSON(raw []byte, chosen func(id string) bool) (clean []byte, changedCommands []string, err error) {
 	// A replacement can give the text around it a new meaning.
 	const maxRounds = 8
 	for range maxRounds {
@@ -49,7 +49,7 @@ func RedactJSON(raw []byte) (clean []byte, changedCommands []string, err error) 
 		if !ok {
 			return nil, nil, errors.New("the document is not valid JSON")
 		}
-		r := redaction{raw: raw, doomed: map[*hujson.Value]bool{}}
+		r := redaction{raw: raw, chosen: chosen, doomed: map[*hujson.Value]bool{}}
 		for _, t := range texts {
 			if r.add(t) && t.command() != "" && !slices.Contains(changedCommands, t.command()) {
 				changedCommands = append(changedCommands, t.command())
@@ -234,13 +234,16 @@ func (t *text) isWeakRepeat(at span) bool {
 // A redaction collects the changes to a document.
 type redaction struct {
 	raw    []byte
+	chosen func(id string) bool
 	edits  []edit
 	doomed map[*hujson.Value]bool
 }
 
 // add plans the removal of a text's secrets, and says whether it has any.
 func (r *redaction) add(t *text) bool {
-	serious := slices.DeleteFunc(slices.Clone(t.found), func(f finding) bool { return f.low != "" })
+	serious := slices.DeleteFunc(slices.Clone(t.found), func(f finding) bool {
+		return f.low != "" || !r.chosen(Field{t.fieldName(), Hit{Kind: f.id, Tag: f.tag()}}.ID())
+	})
 	if len(serious) == 0 {
 		return false
 	}

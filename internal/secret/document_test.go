@@ -65,7 +65,7 @@ func TestDocuments(t *testing.T) {
 		if want == "" {
 			want = string(raw)
 		}
-		clean, commands, err := secret.RedactJSON(raw)
+		clean, commands, err := secret.RedactJSON(raw, every)
 		if err != nil || string(clean) != want || strings.Join(commands, " ") != c.commands {
 			t.Errorf("%s:\n got %s, %q, %v\nwant %s", c.raw, clean, commands, err, want)
 		}
@@ -78,14 +78,14 @@ func TestDocumentThatIsNotJSON(t *testing.T) {
 		if fields := secret.ScanJSON(raw); len(fields) != 1 || fields[0].Name != "document" {
 			t.Errorf("got %+v", fields)
 		}
-		if _, _, err := secret.RedactJSON(raw); err == nil {
+		if _, _, err := secret.RedactJSON(raw, every); err == nil {
 			t.Error("it was redacted")
 		}
 	}
 }
 
 func TestDocumentWithInvalidUTF8(t *testing.T) {
-	clean, _, err := secret.RedactJSON([]byte(expand("{\"a\":\"\xff\",\"config\":{\"Env\":[\"A=<<npm>>\"]}}")))
+	clean, _, err := secret.RedactJSON([]byte(expand("{\"a\":\"\xff\",\"config\":{\"Env\":[\"A=<<npm>>\"]}}")), every)
 	if want := "{\"a\":\"\xff\",\"config\":{\"Env\":[]}}"; err != nil || string(clean) != want {
 		t.Errorf("got %q, %v", clean, err)
 	}
@@ -95,7 +95,7 @@ func FuzzRedactJSON(f *testing.F) {
 	f.Add([]byte(expand(`{"config":{"Env":["A_TOKEN=<<password>>","B=1"],"Labels":{"a":"<<npm>>"}},"history":[{"created_by":"a://b:c1d@e <<password>>"}]}`)))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		before := secret.ScanJSON(raw)
-		clean, _, err := secret.RedactJSON(raw)
+		clean, _, err := secret.RedactJSON(raw, every)
 		if !json.Valid(raw) {
 			return
 		}
@@ -109,3 +109,5 @@ func FuzzRedactJSON(f *testing.F) {
 		}
 	})
 }
+
+func every(string) bool { return true }

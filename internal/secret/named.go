@@ -76,7 +76,7 @@ func (s *search) named(name span) (next int) {
 
 // A link is what joins a name to its value.
 type link struct {
-	sign   byte // '=', ':' or ' '
+	sign  byte // '=', ':' or ' '
 	quote byte
 	value int // where it starts
 }

@@ -256,7 +256,9 @@ func isTestName(name string) bool {
 		strings.HasPrefix(name, "test") || strings.HasSuffix(name, ".md") || strings.HasSuffix(name, ".rst")
 }
 
-func isTemplateName(name string) bool { return containsAny(name, "example", "sample", "template", ".dist") }
+func isTemplateName(name string) bool {
+	return containsAny(name, "example", "sample", "template", ".dist")
+}
 
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })

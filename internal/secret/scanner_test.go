@@ -173,10 +173,10 @@ func TestLimits(t *testing.T) {
 		data []byte
 		want limit.Name
 	}{
-		"deep":          {deep, limit.ArchiveDepth},
-		"bomb":          {gzipped(bytes.Repeat(bomb, 10_000)), limit.ArchiveExpansion},
-		"many members":  {inBinary(bytes.Repeat(zipped("a", zip.Deflate, make([]byte, 9000)), 200)), limit.ArchiveExpansion},
-		"in base64":     {bytes.Repeat(append(b64(bomb), ' '), 3), limit.ArchiveExpansion},
+		"deep":         {deep, limit.ArchiveDepth},
+		"bomb":         {gzipped(bytes.Repeat(bomb, 10_000)), limit.ArchiveExpansion},
+		"many members": {inBinary(bytes.Repeat(zipped("a", zip.Deflate, make([]byte, 9000)), 200)), limit.ArchiveExpansion},
+		"in base64":    {bytes.Repeat(append(b64(bomb), ' '), 3), limit.ArchiveExpansion},
 	} {
 		s := secret.NewScanner(limit.Set{limit.ArchiveExpansion: 1 << 20})
 		_, err := s.ScanBytes("/a", c.data)

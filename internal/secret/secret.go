@@ -2,6 +2,11 @@
 // Nothing that it returns holds a credential's value.
 package secret
 
+import "strings"
+
+// Rotate is the warning that goes with every removal.
+const Rotate = "rotate every secret that was removed: whoever had the old image has it"
+
 // A Patch replaces a byte range of the file as it was given. The patches of one [Result] do not
 // overlap, except that two hits may share an identical one.
 type Patch struct {
@@ -62,4 +67,10 @@ type Field struct {
 	// Name says where, such as "Env ANTHROPIC_API_KEY" or "history[3]". It is masked.
 	Name string
 	Hit  Hit
+}
+
+// ID tells the field's hit from the others of its document, and survives a rebuild.
+func (f Field) ID() string {
+	name, _, _ := strings.Cut(f.Name, "[") // the position in a list, such as the history, does not survive
+	return strings.Join([]string{f.Hit.Kind, f.Hit.Tag, name}, " ")
 }

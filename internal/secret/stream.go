@@ -48,7 +48,7 @@ type stream struct {
 	lines     int
 	openings  []opening
 	guessing  bool // that the current opening is one
-	unopened bool // some part is, and has its gap
+	unopened  bool // some part is, and has its gap
 }
 
 // advance searches the next window, and says whether there was one.

@@ -27,7 +27,9 @@ func (a anchor) chance() bool {
 func (a anchor) bare() bool { return a.chance() && !strings.ContainsAny(a.prefix, "-_") }
 
 // needsBoundary says whether the prefix is too common inside words to count there.
-func (a anchor) needsBoundary() bool { return a.bare() || len(a.prefix) == 3 && a.shape.Lead == 0 && a.prefix != "sk-" }
+func (a anchor) needsBoundary() bool {
+	return a.bare() || len(a.prefix) == 3 && a.shape.Lead == 0 && a.prefix != "sk-"
+}
 
 const filterBits = 14
 
@@ -187,4 +189,6 @@ func (s *search) identify(of *shape.Shape, token span) identity {
 	return id
 }
 
-func (s *search) follows(token span, text string) bool { return hasAt(s.text, token.start-len(text), text) }
+func (s *search) follows(token span, text string) bool {
+	return hasAt(s.text, token.start-len(text), text)
+}

@@ -92,9 +92,12 @@ type Purge struct{ Entry }
 // RedactHeaders removes secrets from a layer's tar headers, and drops the bytes that belong to no entry.
 type RedactHeaders struct{ Layer int }
 
-// RedactMetadata removes every secret from the config, the history and the annotations, and drops
-// the attestations.
-type RedactMetadata struct{}
+// RedactMetadata removes secrets from the config, the history and the annotations, and drops the
+// attestations.
+type RedactMetadata struct {
+	// Only limits it to one secret that a built-in rule found. If it is empty, every secret goes.
+	Only string
+}
 
 func (Splice) isEdit()         {}
 func (WriteFile) isEdit()      {}

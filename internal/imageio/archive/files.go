@@ -26,6 +26,8 @@ const (
 // files is a folder or a tar. No name leads out of it, and one that it lacks is [fs.ErrNotExist].
 type files interface {
 	open(name string) (r io.ReadCloser, size int64, err error)
+	// stamp is as in [oci.LocalLayer].
+	stamp(name string) string
 	io.Closer
 }
 
@@ -61,6 +63,17 @@ func (f folder) open(name string) (io.ReadCloser, int64, error) {
 	file, err := f.Open(name)
 	return file, info.Size(), err
 }
+
+func (f folder) stamp(name string) string {
+	r, _, err := f.open(name)
+	if err != nil {
+		return ""
+	}
+	defer r.Close()
+	return stampOf(r.(*os.File))
+}
+
+func (a *Archive) stampBlob(desc v1.Descriptor) string { return a.stamp(blobPath(desc.Digest)) }
 
 func blobPath(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" + digest.Hex }
 

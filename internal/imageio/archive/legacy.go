@@ -109,7 +109,7 @@ func (a *Archive) legacyImage(s savedImage) (v1.Image, error) {
 		if manifest.Layers[i], err = a.describeLayer(name, diffIDs[i]); err != nil {
 			return nil, missing("layer", name, err)
 		}
-		layers[i] = oci.NewLayer(manifest.Layers[i], diffIDs[i], a.opener(name))
+		layers[i] = oci.LocalLayer{Layer: oci.NewLayer(manifest.Layers[i], diffIDs[i], a.opener(name)), Stamp: a.stamp(name)}
 	}
 	raw, err := json.Marshal(manifest)
 	if err != nil {

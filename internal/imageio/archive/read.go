@@ -57,7 +57,7 @@ func (a *Archive) Image(ref string, foreign blob.Opener) (Image, error) {
 		return Image{}, err
 	}
 	image := Image{Names: entries[chosen[0]].names, IsLayout: saved == nil}
-	image.Artifact, err = index.load(chosen, blob.Loader{Manifest: a.openBlob, Blob: a.openBlob, Foreign: foreign, Limits: a.limits})
+	image.Artifact, err = index.load(chosen, blob.Loader{Manifest: a.openBlob, Blob: a.openBlob, Stamp: a.stampBlob, Foreign: foreign, Limits: a.limits})
 	if errors.Is(err, blob.ErrMissing) && len(saved) == 1 && len(entries) == 1 && a.sameConfig(index.Manifests[0], saved[0]) {
 		// Docker 25.0 also describes pulled layers by the digests of blobs that it does not save.
 		return a.chooseLegacy(saved, "")

@@ -32,6 +32,8 @@ type tarball struct {
 	io.Closer
 	members map[string]member
 	limits  limit.Set
+	// fileStamp is empty for a stream.
+	fileStamp string
 }
 
 type member struct {
@@ -56,7 +58,7 @@ func OpenFile(file *os.File, limits limit.Set) (*Archive, error) {
 	if n, _ := data.ReadAt(head, 0); decompress.Sniff(head[:n]) != decompress.Plain {
 		return OpenStream(data, limits)
 	}
-	t := &tarball{data: data, Closer: io.NopCloser(nil), limits: limits}
+	t := &tarball{data: data, Closer: io.NopCloser(nil), limits: limits, fileStamp: stampOf(file)}
 	err = t.list(data, func() int64 {
 		offset, _ := data.Seek(0, io.SeekCurrent)
 		return offset
@@ -181,6 +183,13 @@ func (t *tarball) open(name string) (io.ReadCloser, int64, error) {
 			"unpack the archive, and name the folder")
 	}
 	return io.NopCloser(io.NewSectionReader(t.data, m.offset, m.size)), m.size, nil
+}
+
+func (t *tarball) stamp(name string) string {
+	if t.fileStamp == "" {
+		return ""
+	}
+	return t.fileStamp + " " + name
 }
 
 // clean gives each member one spelling, and copies it so that a large header is not kept alive.

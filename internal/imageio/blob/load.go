@@ -26,7 +26,9 @@ type Loader struct {
 	Foreign Opener
 	// Repository is where the store lies in a registry. It is nil for a store on this machine.
 	Repository *name.Repository
-	Limits     limit.Set
+	// Stamp is as in [oci.LocalLayer]. Only a store on this machine has it.
+	Stamp  func(v1.Descriptor) string
+	Limits limit.Set
 }
 
 // A remoteLayer remembers its repository, from which a push can mount it.
@@ -90,14 +92,17 @@ func (l Loader) image(raw []byte) (v1.Image, error) {
 		layers[i] = oci.NewLayer(desc, diffID, func() (io.ReadCloser, error) { return l.openLayer(desc) })
 		if l.Repository != nil {
 			layers[i] = remoteLayer{layers[i], l.Repository}
-		} else if err := l.probe(desc); err != nil && !isForWindows(rawConfig) {
+			continue
+		}
+		if err := l.probe(desc); err != nil && !isForWindows(rawConfig) {
 			return nil, err
 		}
+		layers[i] = oci.LocalLayer{Layer: layers[i], Stamp: l.Stamp(desc)}
 	}
 	return oci.NewImage(raw, rawConfig, layers)
 }
 
-// probe is the one chance to see that a local layer is gone or cut, as a cached one is never read.
+// probe shows at once that a local layer is gone or cut, before the others are read.
 func (l Loader) probe(desc v1.Descriptor) error {
 	if len(desc.URLs) > 0 && l.Foreign != nil {
 		return nil
