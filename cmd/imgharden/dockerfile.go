@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/imgharden/imgharden/internal/dockerfile/repair"
 	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/report"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -84,6 +87,17 @@ func (c *checking) checkDockerfile(ctx context.Context, name string) error {
 }
 
 // printDockerfile is the only output of fix --format dockerfile, so it also says on standard error why a run fails.
-func (in *invocation) printDockerfile(context.Context, *rewrite.Result, rewrite.Options) error {
-	return errors.ErrUnsupported
+func (in *invocation) printDockerfile(ctx context.Context, result *rewrite.Result, options rewrite.Options) error {
+	if !result.After.Passed() || result.BreaksStartUp() {
+		run := in.newRun()
+		run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: true}
+		if err := report.Write(in.stderr, report.Text, run, false); err != nil || !options.Force {
+			return err
+		}
+	}
+	text, err := repair.Instructions(ctx, result, options, in.images.Limits)
+	if err == nil {
+		_, err = io.WriteString(in.stdout, text)
+	}
+	return err
 }

@@ -196,7 +196,7 @@ func TestComposeErrorsNameTheCauseAndNoValue(t *testing.T) {
 		"include: {a: " + hidden + "}":                                                              "must be a list",
 		service("extends: {file: 'oci://r.invalid/a', service: a}"):                                 "never fetched",
 		service("extends: a"):                             "Circular reference",
-		service("privilege: true"):                        "privilege",
+		service("privilege: true"):                        "privilege is not a key",
 		service(`privileged: "${TOKEN}"`):                 "${TOKEN}",
 		service(`volumes: ["$TOKEN:/a:b:c"]`):             "${TOKEN}",
 		service(`volumes: ["$NOT_SET:/a"]`):               "not set: NOT_SET",

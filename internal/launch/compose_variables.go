@@ -122,6 +122,7 @@ func (v *variables) explain(file string, err error) error {
 		}
 	}
 	text := quotedValues.ReplaceAllString(strings.NewReplacer(pairs...).Replace(err.Error()), "$1…")
+	text = strings.ReplaceAll(text, " false schema", " is not a key that compose knows")
 	err = fmt.Errorf("%s: %s", file, strings.Join(strings.Fields(text), " "))
 
 	var unset []string

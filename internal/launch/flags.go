@@ -57,7 +57,10 @@ func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[st
 		}
 		found, needsNext := t.split(arg)
 		last := &found[len(found)-1]
+		_, misjoined := t.takesValue[strings.TrimPrefix(last.name, "--")]
 		switch {
+		case last.unknown && misjoined && strings.HasPrefix(last.name, "--"):
+			return nil, nil, errorAt(arg.At, fmt.Errorf(`a space follows %s in the same word; write "=" in its place`, last.name))
 		case needsNext && len(args) == 0:
 			return nil, nil, errorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
 		case needsNext:

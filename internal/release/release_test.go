@@ -16,11 +16,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/imagetest"
 	"github.com/imgharden/imgharden/internal/lab"
 	"github.com/imgharden/imgharden/internal/lab/must"
 )
 
-const root = "../.."
+var root = must.Get(filepath.Abs("../.."))
 
 func readYAML[T any](path string) (v T) {
 	must.Do(yaml.Unmarshal(must.Get(os.ReadFile(filepath.Join(root, path))), &v))
@@ -54,23 +56,27 @@ func (j job) read(name string) string {
 func (j job) run(id string) (log string, code int) {
 	steps := actionSteps()
 	s := steps[slices.IndexFunc(steps, func(s step) bool { return s.ID == id })]
-	cmd := exec.Command(lab.Program(j.t, "bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", s.Run)
-	cmd.Dir, cmd.Env = j.folder, slices.Concat(os.Environ(), lab.Isolation(j.folder), []string{
-		"RUNNER_TEMP=" + j.folder, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "GITHUB_ACTION_PATH=" + must.Get(filepath.Abs(root)),
-	})
-	if id == "build" { // Go finds its own settings and cache through the variables that were hidden.
-		cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+os.Getenv("XDG_CONFIG_HOME"))
-	}
+	env := []string{"RUNNER_TEMP=" + j.folder, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "GITHUB_ACTION_PATH=" + root}
 	for name, expression := range s.Env {
-		cmd.Env = append(cmd.Env, name+"="+j.values[strings.Trim(expression, "${} ")])
+		env = append(env, name+"="+j.values[strings.Trim(expression, "${} ")])
 	}
-	out, err := cmd.CombinedOutput()
-	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		must.Do(err)
-	}
+	log, code = j.shell(s.Run, env...)
 	for line := range strings.Lines(j.read("outputs")) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		j.values["steps."+id+".outputs."+name] = value
+	}
+	return log, code
+}
+
+func (j job) shell(script string, env ...string) (log string, code int) {
+	// Go's own settings and cache would be hidden with the user's.
+	goEnv := strings.Split(lab.Output(j.t, exec.Command("go", "env", "GOENV", "GOCACHE")), "\n")
+	env = append(env, "GOENV="+goEnv[0], "GOCACHE="+goEnv[1], "GOPROXY=off", "XDG_CACHE_HOME="+j.folder, "TMPDIR="+j.folder, "PATH="+j.folder+":"+os.Getenv("PATH"))
+	cmd := exec.Command(lab.Program(j.t, "bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
+	cmd.Dir, cmd.Env = j.folder, slices.Concat(os.Environ(), lab.Isolation(j.folder), env)
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		must.Do(err)
 	}
 	return string(out), cmd.ProcessState.ExitCode()
 }
@@ -118,6 +124,44 @@ func TestATargetCannotBeAFlag(t *testing.T) {
 	j := newJob(t).withRecorder()
 	j.values["inputs.targets"] = "Dockerfile\n --help"
 	if log, code := j.run("check"); code != 2 || j.read("arguments") != "" {
+		t.Errorf("got exit %d and %q", code, log)
+	}
+}
+
+func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
+	j := newJob(t)
+	if log, code := j.run("build"); code != 0 {
+		t.Fatal(log)
+	}
+	lab.WriteFile(t, filepath.Join(j.folder, "Dockerfile"), "FROM scratch\nRUN echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
+	j.values["inputs.targets"], j.values["inputs.sarif"], j.values["inputs.fail-on"] = "Dockerfile", "out.sarif", "high"
+	log, code := j.run("check")
+	for _, report := range []string{log, j.read("summary"), j.read("out.sarif")} {
+		if code != 1 || !strings.Contains(report, "sudo-nopasswd") {
+			t.Errorf("the action gives exit %d and %q", code, report)
+		}
+	}
+	hook := readYAML[[]struct{ Entry string }](".pre-commit-hooks.yaml")[0]
+	if log, code := j.shell(hook.Entry + " Dockerfile"); code != 1 || !strings.Contains(log, "sudo-nopasswd") {
+		t.Errorf("the hook gives exit %d and %q", code, log)
+	}
+}
+
+func TestTheGitLabJobLogsInAndReports(t *testing.T) {
+	j, registry := newJob(t), lab.StartRegistry(t)
+	registry.Login(t, lab.Isolate(t))
+	image := imagetest.Image(t, "-- /home/agent/.env --\nTOKEN=<<github>>\n")
+	must.Get(must.Get(imageio.ParseDestination("docker://"+registry.Host+"/agent:abc", nil, imageio.Options{})).Write(t.Context(), image))
+	// This git clones the working tree, so that the job builds the code under test.
+	lab.WriteFile(t, filepath.Join(j.folder, "git"), "#!/bin/sh\n[ \"$1\" != clone ] || ln -s \"$SOURCE\" \"$4\"\n")
+	recipe := readYAML[map[string]struct {
+		Before []string `yaml:"before_script"`
+		Script []string
+	}]("docs/examples/gitlab-ci.yml")["imgharden"]
+	log, code := j.shell(strings.Join(slices.Concat(recipe.Before, recipe.Script), "\n"), "SOURCE="+root, "GOFLAGS=-buildvcs=false",
+		"CI_REGISTRY="+registry.Host, "CI_REGISTRY_IMAGE="+registry.Host+"/agent", "CI_COMMIT_SHA=abc",
+		"CI_REGISTRY_USER="+registry.User, "CI_REGISTRY_PASSWORD="+registry.Password)
+	if code != 1 || !strings.Contains(j.read("imgharden.xml"), "/home/agent/.env") {
 		t.Errorf("got exit %d and %q", code, log)
 	}
 }

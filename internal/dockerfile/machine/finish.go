@@ -2,6 +2,7 @@ package machine
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,8 +46,12 @@ func (m *Machine) UserSpec(spec string) string {
 	if !hasGroup {
 		return name
 	}
-	if id := m.groupID(group); unknown.In(group) {
-		group = strconv.Itoa(id)
+	id := strconv.Itoa(m.groupID(group))
+	if unknown.In(group) {
+		group = id
+	}
+	if i := slices.IndexFunc(m.rows(groupFile), func(r row) bool { return r.text(idField) == id }); i >= 0 {
+		m.Claim(m.Stat(string(groupFile)), i+1) // a rule reports the membership there
 	}
 	return name + ":" + group
 }

@@ -52,6 +52,7 @@ func (m *Machine) layOut() {
 		/usr/local/bin /usr/local/lib /usr/local/sbin /usr/local/share /var/lib /var/log /var/tmp`) {
 		m.MakeDir(name, memfs.Owner{})
 	}
+	m.MakeDir("/usr/lib/apk", memfs.Owner{}) // so doas reads /etc/doas.d, as the real one may
 	m.SetMode(m.Stat("/root"), 0o700)
 	for _, name := range []string{"/tmp", "/var/tmp"} {
 		m.SetMode(m.Stat(name), fs.ModeSticky|0o777)

@@ -118,6 +118,16 @@ func (s *FS) Write(f *File, content string) {
 	s.touch(f)
 }
 
+// Claim makes the current change the origin of one line of a file.
+func (s *FS) Claim(f *File, line int) {
+	if content, complete := s.Read(f); complete && f.FromBase() {
+		s.Write(f, content)
+	}
+	if line <= len(f.lines) {
+		f.lines[line-1] = s.Now
+	}
+}
+
 // SetMode sets the permissions of a file, with its setuid, setgid and sticky bits.
 func (s *FS) SetMode(f *File, mode fs.FileMode) {
 	if mode = f.Mode.Type() | mode&^fs.ModeType; mode != f.Mode && !f.IsLink() {

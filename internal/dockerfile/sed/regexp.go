@@ -57,9 +57,11 @@ func nextToken(pattern string) string {
 var special = regexp.MustCompile(`[\\/.*+?^$|(){}\[\]]`)
 
 // Quote returns the extended expression that matches text, for use between slashes.
-func Quote(text string) string { return special.ReplaceAllString(text, `\$0`) }
+func Quote(text string) string {
+	return strings.ReplaceAll(special.ReplaceAllString(text, `\$0`), "\t", `\t`)
+}
 
 // QuoteReplacement returns the replacement that gives text, for use between slashes.
 func QuoteReplacement(text string) string {
-	return strings.NewReplacer(`\`, `\\`, `/`, `\/`, `&`, `\&`, "\n", "\\\n").Replace(text)
+	return strings.NewReplacer(`\`, `\\`, `/`, `\/`, `&`, `\&`, "\t", `\t`, "\n", `\n`).Replace(text)
 }

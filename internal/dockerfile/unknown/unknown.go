@@ -11,7 +11,8 @@ import (
 
 const (
 	prefix = "unknown--"
-	suffix = "--value"
+	// suffix keeps the secret scanner from taking one for a password.
+	suffix = "--placeholder"
 )
 
 // Output stands for what a program would print.

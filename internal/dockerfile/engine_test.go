@@ -1,0 +1,101 @@
+package dockerfile_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/repair"
+	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+	"github.com/imgharden/imgharden/rules"
+)
+
+func open(t *testing.T, name string) lint.Target {
+	source, err := imageio.Open(t.Context(), "docker-daemon:"+name, imageio.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { source.Close() })
+	return lint.Target{Image: source.Artifact.(v1.Image)}
+}
+
+func build(t *testing.T, engine lab.Engine, path string) string {
+	name := "imgharden-dockerfile-test:" + strings.ToLower(rand.Text())
+	engine.Run(t, nil, "build", "--quiet", "--no-cache", "--force-rm", "--network=none", "--tag", name, "--file", path, filepath.Dir(path))
+	t.Cleanup(func() { engine.Run(t, nil, "rmi", name) })
+	return name
+}
+
+func failing(t *testing.T, target lint.Target, options lint.Options) (findings []string) {
+	report, err := lint.Check(t.Context(), target, rules.All(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range report.Targets[0].Findings {
+		if f.Fails(report.FailOn) {
+			t.Log(f.Rule, f.Fingerprint, f.Location, f.Message)
+			findings = append(findings, fmt.Sprint(f.Severity, " ", f.Rule, " ", f.Fingerprint))
+		}
+	}
+	slices.Sort(findings)
+	return findings
+}
+
+// TestAgainstRealBuilds holds both ends to an engine: a Dockerfile has the findings of the image
+// that it gives, and with the printed instructions it gives an image that has none.
+func TestAgainstRealBuilds(t *testing.T) {
+	engine := lab.Docker(t)
+	t.Setenv("DOCKER_HOST", string(engine))
+	base, cache := open(t, lab.BaseImage), lint.NewCache("")
+	eachFixture(t, "built", func(t *testing.T, path, text string) {
+		options := lint.Options{Cache: cache}
+		if strings.Contains(text, "claude") {
+			options.Deny = []string{"web", "mcp"}
+		}
+		built := open(t, build(t, engine, path))
+		want := failing(t, built, options)
+		if diff := cmp.Diff(want, failing(t, onBase(t, base, path), options)); diff != "" || len(want) == 0 {
+			t.Errorf("%d findings (-image +Dockerfile):\n%s", len(want), diff)
+		}
+
+		fixing := rewrite.Options{Options: options}
+		if !strings.Contains(text, "\nUSER ") {
+			fixing.User = "worker"
+		}
+		result, err := rewrite.Harden(t.Context(), built, rules.All(), fixing)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer result.Close()
+		instructions, err := repair.Instructions(t.Context(), result, fixing, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Log("\n" + instructions)
+		repaired := build(t, engine, write(t, path, text+instructions))
+		if left := failing(t, open(t, repaired), options); left != nil {
+			t.Errorf("the image that the instructions give has %q", left)
+		}
+		if left := failing(t, onBase(t, base, path), options); left != nil {
+			t.Errorf("the Dockerfile with the instructions has %q", left)
+		}
+		engine.Run(t, nil, "run", "--rm", "--network=none", repaired, "sh", "-c", `touch ~/works && test ! -e /pwned && ! sudo -n true`)
+	})
+}
+
+func onBase(t *testing.T, base lint.Target, path string) lint.Target {
+	var err error
+	if base.Dockerfile, err = lint.ReadDockerfile(path, lint.Build{}, lint.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	return base
+}
