@@ -168,3 +168,11 @@ func (f fixture) fix(t *testing.T, target lint.Target) {
 		}
 	}
 }
+
+func TestEachRuleHasAFixture(t *testing.T) {
+	for _, rule := range rules.All() {
+		if names, err := filepath.Glob("../testdata/*/" + rule.ID + "*.txtar"); err != nil || len(names) == 0 {
+			t.Errorf("%s has none: %v", rule.ID, err)
+		}
+	}
+}
