@@ -44,5 +44,5 @@ func doasLine(d dice) string {
 		d.maybe(30, "cmd dash", "cmd /usr/bin/dash", `cmd "dash" args`, "cmd true", `cmd true args "a b"`),
 		d.maybe(3, "{", `"`, "as", "\x00"),
 	}
-	return d.maybe(5, "\t", "# ") + strings.Join(words, d.pick(" ", " ", "\t", " \\\n ")) + d.maybe(8, "# why")
+	return d.maybe(5, "\t", "# ") + strings.Join(words, d.pick(" ", "\t")+d.maybe(6, "\\\n ", "\\\n")) + d.maybe(8, "# why")
 }

@@ -60,7 +60,7 @@ func suCase(d dice, hashes []string) []imagetest.Entry {
 func pamLine(d dice) string {
 	return d.maybe(8, "# ", "-") + d.pick("auth ", "auth\t", "AUTH \\\n ") +
 		d.pick("sufficient", "sufficient", "sufficient", "required", "requisite", "optional", "[success=done default=ignore]",
-			"[success=1 default=ignore]", "[success=ok default=1]", "[success=die default=ignore]") + " " +
+			"[success=1 default=ignore]", "[success=ok default=1]", "[success=ok default=die]") + " " +
 		d.pick("pam_permit.so", "pam_permit.so", "pam_deny.so", "pam_rootok.so", "pam_wheel.so use_uid", "pam_wheel.so trust use_uid",
 			"pam_wheel.so trust use_uid group=ops", "pam_wheel.so trust deny use_uid", "pam_succeed_if.so use_uid user ingroup ops",
 			"pam_succeed_if.so uid >= 1000") + d.maybe(8, " # why", "\r")

@@ -60,6 +60,8 @@ func TestGrants(t *testing.T) {
 		"permit nopass :ops as 0 # why\n":                 "root",
 		"permit nopass :60 as nobody\n":                   "nobody",
 		"\tpermit nolog nopass \\\n 1000 as \"root\"\n":   "root",
+		"permit nopass agent \\\n as root\n":              "",
+		"permit nopass agent as root cmd \\\n args\n":     "root args",
 		"permit nopass :users as root\n":                  "root",
 		"permit nopass agent as root cmd ls args a\\ b\n": "root ls a b",
 		"permit nopass agent as root cmd \"args\"\n":      "root args",

@@ -67,6 +67,7 @@ type lexer struct {
 func (l *lexer) line() (tokens []token, ok bool) {
 	const maxTokens = 1 << 16
 	ok = true
+	continued := false // OpenDoas takes no word after a continuation for a keyword
 	for start := l.offset; l.offset < len(l.content); {
 		switch c := l.content[l.offset]; c {
 		case ' ', '\t':
@@ -79,6 +80,7 @@ func (l *lexer) line() (tokens []token, ok bool) {
 			l.offset += len(comment)
 		default:
 			t, present, valid := l.token()
+			t.keyword, continued = t.keyword && (!continued || c == '{' || c == '}'), !present
 			if t.span, ok = (span{start, l.offset}), ok && valid; present && len(tokens) < maxTokens {
 				tokens, start = append(tokens, t), l.offset
 			}

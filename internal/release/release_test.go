@@ -133,8 +133,9 @@ func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
 	if log, code := j.run("build"); code != 0 {
 		t.Fatal(log)
 	}
-	lab.WriteFile(t, filepath.Join(j.folder, "Dockerfile"), "FROM scratch\nRUN echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
+	lab.WriteFile(t, filepath.Join(j.folder, "Dockerfile"), "FROM debian:12\nRUN useradd agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
 	j.values["inputs.targets"], j.values["inputs.sarif"], j.values["inputs.fail-on"] = "Dockerfile", "out.sarif", "high"
+	j.values["inputs.args"] = "--skip-images"
 	log, code := j.run("check")
 	for _, report := range []string{log, j.read("summary"), j.read("out.sarif")} {
 		if code != 1 || !strings.Contains(report, "sudo-nopasswd") {

@@ -45,10 +45,8 @@ func TestInEngine(t *testing.T) {
 		"services keep apart":          rig.servicesKeepApart,
 		"only an allowed host answers": rig.onlyAllowedHostAnswers,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(rig{t, engine, agent})
-		})
+		// One at a time: while Docker creates a network, it briefly stops keeping the others apart.
+		t.Run(name, func(t *testing.T) { test(rig{t, engine, agent}) })
 	}
 }
 

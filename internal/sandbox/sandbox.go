@@ -130,6 +130,9 @@ func (s *Sandbox) Warnings() (warnings []string) {
 	if s.offline() {
 		warnings = append(warnings, "with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through")
 	}
+	if len(s.members) > 1 && !s.offline() && len(s.AllowHosts) == 0 {
+		warnings = append(warnings, "only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other")
+	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }

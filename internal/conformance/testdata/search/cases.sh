@@ -8,6 +8,7 @@ rm /usr/bin/true
 printf '#!/bin/sh\n[ -z "$LD_PROBE" ] || exec sh /probe/search.sh\n' >/usr/bin/true
 chmod 755 /usr/bin/true
 rm /etc/pam.d/other # the generated images have none
+echo "FAIL_DELAY 0" >>/etc/login.defs # su would sleep after each refusal
 for dir in /cases/*; do
 	rm -rf /etc/sudoers.d /opt/site
 	cp -a "$dir/." / || exit
