@@ -135,7 +135,7 @@ const secretAdvice = "rotate it; give it to the one command that needs it with R
 func (p placer) place(f Finding) (_ Finding, ok bool) {
 	cause, ok := p.causeOf(f)
 	if !f.Local && f.Path != "" {
-		f.Message = placeOf(f.Location) + ": " + f.Message
+		f.Message = f.Place() + ": " + f.Message
 	}
 	f.Advice = adviceFor(f)
 	switch {
@@ -190,11 +190,4 @@ func adviceFor(f Finding) string {
 		return strings.TrimSuffix("in the built image, fix "+f.Fix.Summary+"; "+f.Advice, "; ")
 	}
 	return f.Advice
-}
-
-func placeOf(at edit.Location) string {
-	if at.Line > 0 {
-		return fmt.Sprintf("%s:%d", at.Path, at.Line)
-	}
-	return at.Path
 }

@@ -8,10 +8,13 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-type launchHandle = inspect.LaunchHandle
+// launchHandle keeps the embedded field out of the API.
+type launchHandle = inspect.LaunchHandle //nolint:unused // inspect.LaunchOf reaches it through a promoted method.
 
 // A Launch is one way to start an image. A check reads the files that it mounts from this machine.
-type Launch struct{ launchHandle }
+type Launch struct {
+	launchHandle //nolint:unused // As above.
+}
 
 // ParseRunCommand reads the words of a run, create or compose command of docker, podman or nerdctl,
 // and never runs it. Of the options, here and in the other readers, only Limits count.

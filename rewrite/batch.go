@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/imgharden/imgharden/lint"
@@ -46,9 +47,7 @@ func nextBatch(findings []lint.Finding) []lint.Finding {
 		if !free {
 			continue
 		}
-		for path, edits := range claims {
-			claimed[path] = edits
-		}
+		maps.Copy(claimed, claims)
 		batch = append(batch, f)
 	}
 	return batch

@@ -67,7 +67,9 @@ func parseLaunchCase(t *testing.T, text string) launchCase {
 	return c
 }
 
-func (c launchCase) words(name string) []string { return strings.Fields(strings.Join(c.lines[name], " ")) }
+func (c launchCase) words(name string) []string {
+	return strings.Fields(strings.Join(c.lines[name], " "))
+}
 
 func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
 	words := c.words("launch")
@@ -100,14 +102,14 @@ func (c launchCase) check(t *testing.T) (*lint.Report, error) {
 		return nil, err
 	}
 	target := lint.Target{Launch: l}
-	var image string
+	var image strings.Builder
 	for _, name := range c.words("image") {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			return nil, err
 		}
-		image += string(text)
-		target.Image = imagetest.Image(t, strings.NewReplacer("== ", "-- ", " ==\n", " --\n").Replace(image))
+		image.WriteString(string(text))
+		target.Image = imagetest.Image(t, strings.NewReplacer("== ", "-- ", " ==\n", " --\n").Replace(image.String()))
 	}
 	return lint.Check(t.Context(), target, launchRules, lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]})
 }

@@ -57,7 +57,7 @@ Without --output, the result is tagged NAME:TAG-hardened in the local engine. On
 	f.addPolicyFlag(cmd, "install")
 	f.addImageFlags(cmd)
 	f.addGateFlags(cmd)
-	f.outputFlags.add(cmd, dockerfileFormat)
+	f.add(cmd, dockerfileFormat)
 	return cmd
 }
 

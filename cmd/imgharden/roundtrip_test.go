@@ -47,7 +47,7 @@ func TestRoundTrip(t *testing.T) {
 		return string(out)
 	}
 	found := imgharden(1, "check", name)
-	for _, want := range strings.Fields("sudo-nopasswd admin-group docker-group docker-daemon policy-writable /tmp/token") {
+	for want := range strings.FieldsSeq("sudo-nopasswd admin-group docker-group docker-daemon policy-writable /tmp/token") {
 		if !strings.Contains(found, want) {
 			t.Errorf("check does not report %s:\n%s", want, found)
 		}

@@ -33,12 +33,12 @@ func TestLinesOfPasswd(t *testing.T) {
 		"a:x:4294967297:2::/:\n":     {"", "a 1 2"},
 	} {
 		for tree, want := range map[*rootfs.Tree]string{glibc: want.glibc, musl: want.musl} {
-			var got string
+			var got strings.Builder
 			for _, u := range load(imagetest.WithFile(tree, "/etc/passwd", line)).Users() {
-				got += fmt.Sprintf("%s %d %d", u.Name, u.UID, u.GID)
+				fmt.Fprintf(&got, "%s %d %d", u.Name, u.UID, u.GID)
 			}
-			if got != want {
-				t.Errorf("%q, musl %t: got %q, want %q", line, tree == musl, got, want)
+			if got.String() != want {
+				t.Errorf("%q, musl %t: got %q, want %q", line, tree == musl, got.String(), want)
 			}
 		}
 	}
@@ -105,12 +105,12 @@ func TestDoubts(t *testing.T) {
 		"-- symlink /etc/shadow shadow --":                          "",
 		"-- scratch --\n-- dir /etc/passwd --":                      "",
 	} {
-		var got string
+		var got strings.Builder
 		for _, d := range load(imagetest.Tree(t, directives+"\n")).Doubts {
-			got += d.At.Path
+			got.WriteString(d.At.Path)
 		}
-		if got != want {
-			t.Errorf("%.80q: got doubts at %q", directives, got)
+		if got.String() != want {
+			t.Errorf("%.80q: got doubts at %q", directives, got.String())
 		}
 	}
 }

@@ -127,10 +127,10 @@ var usualDefaults = []string{
 func (t *table) judge(content []byte, c *cracker) {
 	for i := range t.Records {
 		r := &t.Records[i]
-		switch text := string(content[r.PasswordField.Start:r.PasswordField.End]); {
-		case text == "":
+		switch text := string(content[r.PasswordField.Start:r.PasswordField.End]); text {
+		case "":
 			r.Verdict = empty
-		case text == "x", text == "##"+r.Name:
+		case "x", "##" + r.Name:
 			r.Verdict = inShadow
 		default:
 			r.Verdict = c.try(text, []guess{{sameAsName, []string{r.Name}}, {usualDefault, append([]string{""}, usualDefaults...)}})

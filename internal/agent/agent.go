@@ -36,10 +36,11 @@ type Agent struct {
 
 var registered []*Agent
 
-func register(a *Agent) *Agent {
+//nolint:unparam // The result lets a declaration call it.
+func register(a *Agent) struct{} {
 	registered = append(registered, a)
 	slices.SortFunc(registered, func(a, b *Agent) int { return strings.Compare(a.Name, b.Name) })
-	return a
+	return struct{}{}
 }
 
 // All lists the agents by name.

@@ -269,7 +269,7 @@ func (p geminiPolicy) mcp() Status {
 	ruled := p.denied("toolName = \"*\"\nmcpName = \"*\"", geminiUse{"mcp_*", geminiModes})
 	allowed, excluded := p.settings.Get("mcp", "allowed"), p.settings.Get("mcp", "excluded").Strings()
 	if len(allowed.Strings()) == 0 || len(without(allowed.Strings(), excluded)) > 0 {
-		needs := append(ruled.needs, need{p.settings, document.Set(document.ListOf(geminiNoServer), "mcp", "allowed")})
+		needs := append(slices.Clip(ruled.needs), need{p.settings, document.Set(document.ListOf(geminiNoServer), "mcp", "allowed")})
 		if !slices.Contains(excluded, geminiNoServer) {
 			needs = append(needs, need{p.settings, document.Add([]string{geminiNoServer}, "mcp", "excluded")})
 		}

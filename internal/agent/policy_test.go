@@ -172,7 +172,7 @@ func TestHookPrograms(t *testing.T) {
 		`bash -ec '. /opt/a; /opt/b'`:                   "/opt/a /opt/b",
 		`~/a; "$HOME/b"; ~root/c`:                       "/home/agent/a /home/agent/b",
 		`"$CLAUDE_PROJECT_DIR"/a; ./b; $(/opt/c)/d`:     "/opt/c",
-		`/opt/a '`:                                      "",
+		`/opt/a '`: "",
 	} {
 		p := loadOne(t, fmt.Sprintf("-- /etc/codex/requirements.toml --\n[[hooks.PreToolUse]]\nhooks = [{command = %q}]\n", command))
 		got := slices.DeleteFunc(p.Protected, func(name string) bool { return rootfs.Within(name, p.Folder) })

@@ -17,8 +17,8 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-func day(year int, month time.Month, day int) time.Time {
-	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+func in2030(month time.Month, day int) time.Time {
+	return time.Date(2030, month, day, 0, 0, 0, 0, time.UTC)
 }
 
 func finding(rule, path string) lint.Finding {
@@ -71,7 +71,7 @@ func TestAUsersFileIsNamedFromTheConfigsFolder(t *testing.T) {
 func TestAnIgnoreAppliesThroughItsLastDay(t *testing.T) {
 	west := time.FixedZone("west", -8*3600)
 	for now, want := range map[time.Time]bool{
-		day(2030, 1, 30): true, time.Date(2030, 1, 31, 23, 59, 0, 0, west): true, day(2030, 2, 1): false,
+		in2030(1, 30): true, time.Date(2030, 1, 31, 23, 59, 0, 0, west): true, in2030(2, 1): false,
 	} {
 		a := acceptor("ignore: [{rule: secret, reason: why, expires: 2030-01-31}]", now)
 		if got := a.Ignore(finding("secret", "/a")) != nil; got != want {
@@ -85,7 +85,7 @@ func TestNotesOnExpiredAndUnusedEntries(t *testing.T) {
 - {rule: secret, reason: old, expires: 2020-01-01}
 - {fingerprint: 0123456789ABCDEF0123456789ABCDEF, reason: first}
 - {rule: secret, reason: second}
-- {rule: setuid, path: /a, reason: gone}`, day(2030, 1, 1))
+- {rule: setuid, path: /a, reason: gone}`, in2030(1, 1))
 	f := finding("secret", "/a")
 	f.Fingerprint = "0123456789abcdef0123456789abcdef"
 	if diff := cmp.Diff(&lint.Ignored{Reason: "first"}, a.Ignore(f)); diff != "" {

@@ -69,7 +69,7 @@ func TestAStoredConfigOpens(t *testing.T) {
 		Limits:   map[string]int64{"entries": 2_000_000, "file-size": 32 << 20},
 		Ignores: []Ignore{
 			{Line: 20, Fingerprint: "0123456789abcdef0123456789abcdef", Reason: "The key is a fixture."},
-			{Line: 22, Rule: "setuid", Path: "/opt/tools/**", Reason: "Reviewed; it drops its privileges at once.", Expires: day(2030, 1, 31)},
+			{Line: 22, Rule: "setuid", Path: "/opt/tools/**", Reason: "Reviewed; it drops its privileges at once.", Expires: in2030(1, 31)},
 		},
 	}
 	if diff := cmp.Diff(want, must.Get(Load(storedConfig, true, someRules))); diff != "" {
@@ -241,7 +241,7 @@ func TestWhatAYAMLLibraryWritesReadsBack(t *testing.T) {
 		}
 		var entries []map[string]string
 		for _, fingerprint := range rapid.SliceOf(rapid.StringMatching(`[0-9]{32}|[0-9]e[0-9]{30}|[0-9a-f]{32}`)).Draw(t, "fingerprints") {
-			expires := day(2030, 1, rapid.IntRange(1, 1000).Draw(t, "day"))
+			expires := in2030(1, rapid.IntRange(1, 1000).Draw(t, "day"))
 			want.Ignores = append(want.Ignores, Ignore{Fingerprint: fingerprint, Reason: "why", Expires: expires})
 			entries = append(entries, map[string]string{"fingerprint": fingerprint, "reason": "why", "expires": expires.Format(time.DateOnly)})
 		}
@@ -266,7 +266,7 @@ func FuzzConfig(f *testing.F) {
 			}
 			return
 		}
-		a := must.Get(NewAcceptor(file, "", day(2030, 1, 1)))
+		a := must.Get(NewAcceptor(file, "", in2030(1, 1)))
 		if ignored := a.Ignore(finding("secret", "/opt/tools/a/b")); ignored != nil && ignored.Reason == "" {
 			t.Fatal("a finding is ignored without a reason")
 		}

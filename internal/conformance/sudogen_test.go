@@ -113,8 +113,10 @@ func (g sudoGenerator) defaults() string {
 	case 4:
 		scope = "!" + g.list(g.program)
 	}
-	settings := []string{"!authenticate", "!authenticate", "!authenticate", "authenticate", "!lecture, !authenticate", "authenticate=false",
-		"exempt_group=ops", `exempt_group="staff"`, "!exempt_group", "rootpw", "targetpw", "no_such_setting, !authenticate"}
+	settings := []string{
+		"!authenticate", "!authenticate", "!authenticate", "authenticate", "!lecture, !authenticate", "authenticate=false",
+		"exempt_group=ops", `exempt_group="staff"`, "!exempt_group", "rootpw", "targetpw", "no_such_setting, !authenticate",
+	}
 	if !strings.HasPrefix(scope, ">") && !strings.HasPrefix(scope, "!") {
 		settings = append(settings, "runas_default=deploy", "!case_insensitive_user", "!case_insensitive_group", "match_group_by_gid")
 	}

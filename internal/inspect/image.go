@@ -34,7 +34,7 @@ type Image struct {
 	store  *layer.Store
 	limits limit.Set
 	// packages holds package databases by depth, until more files are read.
-	packages map[int]*pkgdb.Database
+	packages   map[int]*pkgdb.Database
 	installers map[int]bool
 }
 

@@ -73,7 +73,7 @@ func placed(at edit.Location, text string) string {
 	if at.Path == "" {
 		return text
 	}
-	return fmt.Sprintf("%s (%s:%d)", text, at.Path, at.Line)
+	return fmt.Sprintf("%s (%s)", text, at.Place())
 }
 
 // secretName matches the variables whose values no evaluator needs, and so none can repeat.

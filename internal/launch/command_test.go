@@ -65,7 +65,7 @@ func TestReadCommandRefuses(t *testing.T) {
 		"docker exec a":                        "not a docker run",
 		"docker run --rm":                      "names no image",
 		"docker run -e":                        "--env needs a value",
-		"docker run --priviledged a":           "did you mean --privileged?", //nolint:misspell // It is the point.
+		"docker run --priviledged a":           "did you mean --privileged?",
 		"docker run -iX a b":                   "the flag -X is not known",
 		"docker --new=" + hidden + " run a":    "the flag --new is not known",
 		"docker run --rm=" + hidden + " a":     "--rm takes only true or false",

@@ -129,11 +129,12 @@ func TestWhichFilesCount(t *testing.T) {
 }
 
 func TestIncludesAreBounded(t *testing.T) {
-	directives := "-- /etc/pam.d/su --\n@include 0\n"
+	var directives strings.Builder
+	directives.WriteString("-- /etc/pam.d/su --\n@include 0\n")
 	for i := range 60 {
-		directives += fmt.Sprintf("-- /etc/pam.d/%d --\n@include %[2]d\n@include %[2]d\n", i, i+1)
+		fmt.Fprintf(&directives, "-- /etc/pam.d/%d --\n@include %[2]d\n@include %[2]d\n", i, i+1)
 	}
-	tree := system(t, directives)
+	tree := system(t, directives.String())
 	if got := summary(tree); got != "doubt" {
 		t.Errorf("got %q", got)
 	}

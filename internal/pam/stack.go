@@ -114,19 +114,19 @@ func (a *assembly) include(name string) (steps stack, found bool) {
 }
 
 func (a *assembly) read(name string) []*line {
-	real := a.tree.Resolve(name)
-	if lines, ok := a.files[real]; ok {
+	resolved := a.tree.Resolve(name)
+	if lines, ok := a.files[resolved]; ok {
 		return lines
 	}
 	content, err := a.tree.ReadFile(name)
 	if err != nil {
-		if err := a.doubts.Unread(real, err); err != nil {
+		if err := a.doubts.Unread(resolved, err); err != nil {
 			a.err = err
 		}
 		return nil
 	}
-	a.files[real] = parse(real, string(content))
-	return a.files[real]
+	a.files[resolved] = parse(resolved, string(content))
+	return a.files[resolved]
 }
 
 func (c *Config) addPath(name string) {

@@ -88,7 +88,7 @@ func (s *search) tryGrant(n *node, g grant, target account.Identity) {
 		s.note(w.behind(barrier))
 		return
 	}
-	through, text := []Weakness{w}, place(g.at)+" "+w.Message
+	through, text := []Weakness{w}, g.at.Place()+" "+w.Message
 	if g.passwordOf != nil {
 		owner, exists := g.passwordOf(target.User)
 		key := s.authenticate(n, owner, g.services...)

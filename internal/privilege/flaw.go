@@ -33,7 +33,7 @@ type inspection struct {
 func (in *inspection) add(sure bool, at edit.Location, format string, args ...any) {
 	why := fmt.Sprintf(format, args...)
 	if at.Path != "" {
-		why += " (" + place(at) + ")"
+		why += " (" + at.Place() + ")"
 	}
 	in.flaws = append(in.flaws, flaw{why: why, sure: sure})
 }

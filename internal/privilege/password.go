@@ -42,7 +42,7 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 		case result.Outcome == pam.Bypassed:
 			return key{Weakness{
 				Kind: PAMBypass, Risk: Standing, At: result.At, Evidence: result.Text,
-				Message: place(result.At) + " lets " + n.String() + " through without a password",
+				Message: result.At.Place() + " lets " + n.String() + " through without a password",
 				Repair:  &Repair{"removes the line", "use " + service + " without a password", result.Remove()},
 			}, true}
 		case password.Strength == account.Empty && result.EmptyPasses, password.Strength == account.Weak && accepted,
@@ -53,7 +53,7 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 		case password.Strength == account.Unjudged && accepted:
 			best = key{passwordWeakness(owner.Name, password), false}
 		case len(result.Doubts) > 0:
-			best = key{Weakness{Message: place(result.Doubts[0].At) + ": " + result.Doubts[0].Reason}, false}
+			best = key{Weakness{Message: result.Doubts[0].At.Place() + ": " + result.Doubts[0].Reason}, false}
 		case accepted && s.setsPassword(owner) != "":
 			best = key{Weakness{Message: s.setsPassword(owner) + " sets the password of " + owner.Name + " at start-up"}, false}
 		}

@@ -152,11 +152,3 @@ func progress(footholds []Foothold) (score int) {
 
 // NameOf names an account for people, even one that has no entry in /etc/passwd.
 func NameOf(id account.Identity) string { return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID)) }
-
-// place spells a location for people.
-func place(at edit.Location) string {
-	if at.Line > 0 {
-		return fmt.Sprintf("%s:%d", at.Path, at.Line)
-	}
-	return at.Path
-}

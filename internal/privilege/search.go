@@ -171,13 +171,13 @@ func (s *search) link(from, to *node, sure bool, text string, through ...Weaknes
 }
 
 // doubt records something that cannot be judged, and so may lead to root.
-func (s *search) doubt(from *node, text string, through ...Weakness) {
-	s.link(from, s.root, false, text, through...)
+func (s *search) doubt(from *node, text string) {
+	s.link(from, s.root, false, text)
 }
 
 func (s *search) doubtAll(from *node, doubts doubt.List) {
 	for _, d := range doubts {
-		s.doubt(from, place(d.At)+": "+d.Reason)
+		s.doubt(from, d.At.Place()+": "+d.Reason)
 	}
 }
 

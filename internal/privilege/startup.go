@@ -34,7 +34,7 @@ func (r run) place(at edit.Location) string {
 	if at.Path == "" {
 		return r.Name
 	}
-	return place(at)
+	return at.Place()
 }
 
 // A startup is all that runs without the agent's doing. It is traced only on demand, since that

@@ -29,7 +29,7 @@ func (s *search) sudoGrants(n *node) (grants []grant, doubts doubt.List) {
 		if g.Password != sudoers.NoPassword {
 			next.passwordOf, next.targetPassword = g.PasswordOf, g.Password == sudoers.TargetPassword
 		} else if g.Waiver != sudoers.ByTag {
-			next.waiver = " (" + string(g.Waiver) + " at " + place(g.WaiverAt) + ")"
+			next.waiver = " (" + string(g.Waiver) + " at " + g.WaiverAt.Place() + ")"
 		}
 		if g.Command.Kind != sudoers.All || len(g.Command.Digests) > 0 {
 			next.permit = func(target account.Identity) permit { return s.sudoPermit(g, target) }

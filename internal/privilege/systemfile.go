@@ -173,10 +173,10 @@ func (s *search) withEveryGroup(n *node) *node {
 
 // isAuthority reports whether a path is, or may be, a file that says who becomes root.
 func (s *search) isAuthority(name shell.Value) bool {
-	real := s.Tree.Resolve(name.String())
+	target := s.Tree.Resolve(name.String())
 	return path.IsAbs(name.Text) && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
 		resolved := s.Tree.Resolve(file.pattern)
-		return file.role != settings && (real == resolved || file.role != libraries && path.Dir(real) == resolved)
+		return file.role != settings && (target == resolved || file.role != libraries && path.Dir(target) == resolved)
 	})
 }
 

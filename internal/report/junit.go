@@ -101,7 +101,7 @@ func (n *junitCounts) count(c junitCase) {
 
 // findingCase fails with the gate, is skipped if the finding is ignored, and passes otherwise.
 func findingCase(f lint.Finding, gate lint.Severity) junitCase {
-	c := junitCase{Name: Safe(join(" ", f.Rule, place(f.Location)))}
+	c := junitCase{Name: Safe(join(" ", f.Rule, f.Place()))}
 	text := safeLines(append(append([]string{f.Severity.String() + ": " + f.Message}, details(f)...), "fingerprint "+f.Fingerprint)...)
 	switch {
 	case f.Fails(gate):
@@ -132,7 +132,7 @@ func (run Run) summary(target int) []string {
 		facts = append(facts, agent.Name+": "+strings.Join(mapped(agent.Tools, toolState), "; "))
 	}
 	for _, c := range run.plan(target).Changes {
-		facts = append(facts, join(": ", join(" ", c.Rule, place(c.Location)), "fix "+c.Summary))
+		facts = append(facts, join(": ", join(" ", c.Rule, c.Place()), "fix "+c.Summary))
 	}
 	if run.Fix != nil {
 		facts = append(facts, mapped(run.fixSteps(), step.String)...)

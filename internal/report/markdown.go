@@ -85,7 +85,7 @@ func (s sheet) verdict(t lint.Result) {
 
 func (s sheet) plan(plan rewrite.Plan) {
 	s.table([]string{"Repair of", "Where", "What fix does", "The agent can no longer"}, mapped(plan.Changes, func(c rewrite.Change) []string {
-		return []string{code(c.Rule), code(place(c.Location)), prose(c.Summary), prose(c.Effect)}
+		return []string{code(c.Rule), code(c.Place()), prose(c.Summary), prose(c.Effect)}
 	}))
 	s.labelled("Start-up would break", plan.Breaks)
 }
@@ -96,7 +96,7 @@ func (s sheet) findings(findings []lint.Finding) {
 		if f.Layer != nil {
 			layer = join(": ", fmt.Sprintf("added by layer %d", f.Layer.Index), code(instruction(f.Layer.CreatedBy, f.Path, maxOrigin)))
 		}
-		return []string{f.Severity.String(), code(f.Rule), code(place(f.Location)), lines(
+		return []string{f.Severity.String(), code(f.Rule), code(f.Place()), lines(
 			prose(f.Message), code(shorten(f.Evidence, maxEvidence)), layer, prose(remedy(f)), prose(ignoredNote(f)),
 			"<sub>fingerprint "+code(f.Fingerprint)+"</sub>",
 		)}

@@ -94,7 +94,7 @@ func sarifResult(t lint.Result, f lint.Finding, ruleIndex, occurrence int) objec
 		"ruleId":    f.Rule,
 		"ruleIndex": ruleIndex,
 		"level":     sarifLevels[f.Severity],
-		"message":   sarifMessage(slices.Concat([]string{f.Message}, details(f), []string{"in " + join(": ", title(t), place(f.Location))})...),
+		"message":   sarifMessage(slices.Concat([]string{f.Message}, details(f), []string{"in " + join(": ", title(t), f.Place())})...),
 		"locations": []object{{"physicalLocation": object{
 			"artifactLocation": object{"uri": sarifURI(f)},
 			"region":           object{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},

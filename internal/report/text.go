@@ -116,7 +116,7 @@ func (p *page) plan(plan rewrite.Plan, written bool) {
 	}
 	p.gap()
 	for _, c := range plan.Changes {
-		p.heading(label, c.Rule, place(c.Location))
+		p.heading(label, c.Rule, c.Place())
 		p.detail(faint, c.Message)
 		p.detail(plain, "fix "+c.Summary)
 	}
@@ -136,7 +136,7 @@ func (p *page) plan(plan rewrite.Plan, written bool) {
 func (p *page) findings(c findingClasses, offerFix bool) {
 	for _, f := range c.prominent {
 		p.gap()
-		p.heading(severityLabel(f), f.Rule, place(f.Location))
+		p.heading(severityLabel(f), f.Rule, f.Place())
 		p.detail(plain, f.Message)
 		p.detail(quoted, shorten(f.Evidence, maxEvidence))
 		p.detail(faint, origin(f, cmp.Or(p.width, maxOrigin)-findingColumn))
@@ -162,7 +162,7 @@ func (p *page) briefly(findings []lint.Finding) {
 		if f.Ignored != nil {
 			label, message, next = faint.of("IGNORED"), f.Severity.String()+": "+f.Message, "reason: "+f.Ignored.Reason
 		}
-		places := mapped(group, func(member lint.Finding) string { return place(member.Location) })
+		places := mapped(group, func(member lint.Finding) string { return member.Place() })
 		where := fmt.Sprintf("%d times", len(group))
 		if len(group) == 1 {
 			where, places = places[0], nil

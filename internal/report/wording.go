@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/lint"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // This file words the parts of a target that several formats show. Each format escapes the result.
@@ -35,13 +34,6 @@ func shorten(text string, limit int) string {
 		return text
 	}
 	return strings.TrimRight(string([]rune(text)[:limit-1]), " ") + "…"
-}
-
-func place(at edit.Location) string {
-	if at.Path != "" && at.Line > 0 {
-		return at.Path + ":" + strconv.Itoa(at.Line)
-	}
-	return at.Path
 }
 
 func title(t lint.Result) string { return join(" ", t.Target, t.Platform) }

@@ -39,8 +39,8 @@ func (t *Tree) Holds(keep Territory, f *File) bool {
 		roots = append(roots, dir, path.Dir(dir)) // a toolchain is the folder above its bin
 	}
 	return f.Mode&fs.ModeSticky != 0 || slices.ContainsFunc(roots, func(root string) bool {
-		real := t.Resolve(root)
-		return path.IsAbs(root) && !slices.Contains(systemFolders, real) && Within(name, real)
+		resolved := t.Resolve(root)
+		return path.IsAbs(root) && !slices.Contains(systemFolders, resolved) && Within(name, resolved)
 	})
 }
 
@@ -70,11 +70,12 @@ func (t *Tree) Close(c Credentials, name string, keep Territory, visibility Visi
 		if own := t.Lstat(name); own != nil && slices.Contains(stays.links, own) {
 			link = own
 		}
-		if t.Stat(link.Path()) == nil {
+		switch {
+		case t.Stat(link.Path()) == nil:
 			edits = append(edits, edit.Remove{Path: link.Path()})
-		} else if link == t.Lstat(name) || Within(link.Path(), "/etc") {
+		case link == t.Lstat(name) || Within(link.Path(), "/etc"):
 			edits = append(edits, edit.ReplaceLink{Path: link.Path()})
-		} else {
+		default:
 			return nil, &stays
 		}
 		openings = slices.DeleteFunc(openings[:i], func(o Opening) bool { return slices.Contains(o.links, link) })

@@ -52,7 +52,7 @@ func TestInEngine(t *testing.T) {
 
 func (r rig) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Env = append(r.engine.Command().Env, "ANTHROPIC_API_KEY=passed")
+	cmd.Env = slices.Concat(r.engine.Command().Env, []string{"ANTHROPIC_API_KEY=passed"})
 	return cmd
 }
 

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/binary"
 	"encoding/pem"
+	"maps"
 	"strings"
 	"testing"
 
@@ -127,9 +128,7 @@ func TestPrivateKeyInEveryForm(t *testing.T) {
 		forms[lineBreak] = func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\n"), []byte(lineBreak)) }
 	}
 	forms["escaped slashes"] = func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("/"), []byte(`\/`)) }
-	for name, encode := range encodings {
-		forms[name] = encode
-	}
+	maps.Copy(forms, encodings)
 	for kind, block := range blocks {
 		text := pem.EncodeToMemory(block)
 		for name, form := range forms {

@@ -111,7 +111,7 @@ func (t *text) fieldName() string {
 	if t.literal == nil {
 		return "document"
 	}
-	var name string
+	var name strings.Builder
 	for i, step := range t.steps() {
 		key := step.key()
 		if step == t.node && t.literal == step.name {
@@ -121,16 +121,16 @@ func (t *text) fieldName() string {
 		case i == 0 && step.is("config") && step != t.node, i == 2 && step.is("created_by"):
 		case step == t.node && step.isEnv() && step.name == nil:
 			variable, _, _ := strings.Cut(redact(string(t.content), t.found), "=")
-			name += " " + variable
+			name.WriteString(" " + variable)
 		case step.isLabel():
-			name += " " + key
+			name.WriteString(" " + key)
 		case step.name == nil:
-			name += fmt.Sprintf("[%d]", step.index)
+			fmt.Fprintf(&name, "[%d]", step.index)
 		default:
-			name += "." + key
+			name.WriteString("." + key)
 		}
 	}
-	return shortened(Mask(strings.TrimPrefix(name, ".")))
+	return shortened(Mask(strings.TrimPrefix(name.String(), ".")))
 }
 
 // readDocument finds the secrets of every key and string.

@@ -90,11 +90,14 @@ func isReference(value []byte) bool {
 	case '%', '@':
 		return last == first || len(value) == 2
 	default:
-		return strings.Contains("<> [] {} ()", string([]byte{first, last})) || hasAt(value, 0, "__") && last == '_'
+		return slices.Contains(brackets, [2]byte{first, last}) || hasAt(value, 0, "__") && last == '_'
 	}
 }
 
-var visible = visibleExcept("")
+var (
+	visible  = visibleExcept("")
+	brackets = [][2]byte{{'<', '>'}, {'[', ']'}, {'{', '}'}, {'(', ')'}}
+)
 
 // isRandom says whether a program is likely to have made value.
 func isRandom(value []byte, minLength int) bool {

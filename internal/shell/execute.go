@@ -172,15 +172,15 @@ func (p process) identify(file string) string {
 	if name, ok := p.names[file]; ok {
 		return name
 	}
-	real := p.Tree.Resolve(file)
-	if p.Input.Choice != NotChosen && p.Packages != nil && !p.Packages.Lists(real) {
+	resolved := p.Tree.Resolve(file)
+	if p.Input.Choice != NotChosen && p.Packages != nil && !p.Packages.Lists(resolved) {
 		if sums, err := p.Tree.Sums(file); err == nil {
 			if originals := p.Packages.Originals(sums); len(originals) > 0 {
-				real = originals[0]
+				resolved = originals[0]
 			}
 		}
 	}
-	name := program.Name(real)
+	name := program.Name(resolved)
 	if program.KindOf(name) == program.Stranger || program.IsMultiCall(name) {
 		name = program.Name(file)
 	}

@@ -164,7 +164,7 @@ func (p process) substitute(part syntax.WordPart) options {
 }
 
 func (p process) outputOf(stmts []*syntax.Stmt) options {
-	output, _ := p.capture(func(p process) status {
+	output := p.capture(func(p process) status {
 		if len(stmts) == 1 && stmts[0].Cmd == nil { // $(<file)
 			p = p.redirect(stmts[0].Redirs)
 			p.print(p.input)

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -65,9 +66,7 @@ func parseMixed(args []Value, short string, long ...string) (flags, []Value) {
 	var operands []Value
 	for len(args) > 0 {
 		found, rest := parseFlags(args, short, long...)
-		for name, value := range found {
-			all[name] = value
-		}
+		maps.Copy(all, found)
 		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1].Text == "--" {
 			return all, append(operands, rest...)
 		}

@@ -117,10 +117,10 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 			p.Elevations[i].Guarded = p.Elevations[i].Guarded || p.Elevations[i].Probe
 		}
 		return p.branch(result, right, func(process) status { return failure })
+	default: // a pipe
+		p.input = p.capture(left).text()
+		return p.subshell(right)
 	}
-	output, _ := p.capture(left)
-	p.input = output.text()
-	return p.subshell(right)
 }
 
 func (p process) ifClause(clause *syntax.IfClause) status {

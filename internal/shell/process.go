@@ -208,11 +208,11 @@ func (p process) subshell(run func(process) status) status {
 }
 
 // capture returns what commands print.
-func (p process) capture(run func(process) status) (options, status) {
+func (p process) capture(run func(process) status) options {
 	child := p.fork()
 	child.vars[outputVar] = one(Value{})
-	result := child.subshell(run)
-	return child.vars[outputVar], result
+	child.subshell(run)
+	return child.vars[outputVar]
 }
 
 // enter follows a script or a function, unless it is already being followed twice. The second time

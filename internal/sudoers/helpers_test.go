@@ -69,17 +69,18 @@ func summary(tree *rootfs.Tree) string {
 		for _, u := range g.RunAs {
 			users = append(users, u.Name)
 		}
-		text := strings.Join(users, ",")
+		var text strings.Builder
+		text.WriteString(strings.Join(users, ","))
 		for _, group := range g.RunAsGroups {
-			text += "+" + group.Name
+			text.WriteString("+" + group.Name)
 		}
-		if text += " " + g.Command.String(); g.Password != NoPassword {
-			text += " password"
+		if text.WriteString(" " + g.Command.String()); g.Password != NoPassword {
+			text.WriteString(" password")
 		}
 		if g.Condition != "" {
-			text += " if " + g.Condition
+			text.WriteString(" if " + g.Condition)
 		}
-		parts = append(parts, text)
+		parts = append(parts, text.String())
 	}
 	for _, d := range doubts {
 		parts = append(parts, fmt.Sprintf("doubt at %s:%d", d.At.Path, d.At.Line))

@@ -68,16 +68,17 @@ var generatedLine = rapid.StringMatching(func() string {
 
 // meaning spells all that applies to a rule.
 func meaning(r Rule) string {
-	text := r.Command.String()
+	var text strings.Builder
+	text.WriteString(r.Command.String())
 	for _, p := range r.ref.spec.entry.privileges {
 		if slices.Contains(p.specs, r.ref.spec) {
-			text += fmt.Sprint(r.ref.spec.entry.users, p.hosts)
+			fmt.Fprint(&text, r.ref.spec.entry.users, p.hosts)
 		}
 	}
 	for kind := runAsList; kind <= followTag; kind++ {
-		text += " " + r.ref.spec.inherited[kind].value
+		text.WriteString(" " + r.ref.spec.inherited[kind].value)
 	}
-	return text
+	return text.String()
 }
 
 func rejectedIn(tree *rootfs.Tree) int {

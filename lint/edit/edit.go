@@ -4,7 +4,10 @@
 // every repair composes with every other. Paths are absolute, inside the image.
 package edit
 
-import "io/fs"
+import (
+	"io/fs"
+	"strconv"
+)
 
 // A Location is a place in an image or in one of the user's files.
 type Location struct {
@@ -12,6 +15,14 @@ type Location struct {
 	Path string `json:"path,omitempty"`
 	// Line counts from 1, and is 0 if the whole of Path is meant.
 	Line int `json:"line,omitempty"`
+}
+
+// Place spells the location as PATH:LINE, or as PATH if it has no line.
+func (l Location) Place() string {
+	if l.Path == "" || l.Line <= 0 {
+		return l.Path
+	}
+	return l.Path + ":" + strconv.Itoa(l.Line)
 }
 
 // An Edit is one change to an image. Only the types of this package implement it.

@@ -10,8 +10,8 @@ const (
 	claudeMCP    = `{"allowedMcpServers": [], "allowManagedMcpServersOnly": true}`
 )
 
-func claude(lines ...string) string { return entry(claudeMain, lines...) }
-func claudeDeny(list string) string { return claude(`{"permissions": {"deny": ` + list + `}}`) }
+func claude(lines ...string) string   { return entry(claudeMain, lines...) }
+func claudeDeny(list string) string   { return claude(`{"permissions": {"deny": ` + list + `}}`) }
 func dropIn(name, text string) string { return entry(claudeDropIns+"/"+name, text) }
 
 var claudeCases = []row{

@@ -18,7 +18,9 @@ var (
 	newTOML     = Syntax{TOML: TOML11, BOM: true}
 )
 
-type fataler interface{ Fatalf(format string, args ...any) }
+type fataler interface {
+	Fatalf(format string, args ...any)
+}
 
 func patched(t fataler, text string, syntax Syntax, changes ...Change) string {
 	d, invalid := Parse([]byte(text), syntax)
@@ -39,14 +41,14 @@ func wide(text string) string {
 
 func TestPatchJSON(t *testing.T) {
 	for before, want := range map[string]string{
-		``:                                   "{\n  \"p\": {\n    \"d\": [\n      \"x\"\n    ]\n  },\n  \"b\": true\n}\n",
-		`{}`:                                 `{"p": {"d": ["x"]}, "b": true}`,
-		`{"b":false,"p":{"d":[]}}`:           `{"b":true,"p":{"d":["x"]}}`,
-		`{"p":null}`:                         `{"p":{"d": ["x"]}, "b": true}`,
-		`{"p":{"d":"a"},"b":1}`:              `{"p":{"d":["a", "x"]},"b":true}`,
-		`{"p":{"d":["a"]},"b":0,"p":{}}`:     `{"p":{"d":["a"]},"b":true,"p":{"d": ["x"]}}`,
-		"\ufeff{\r\n\t\"b\": 1 // why\r\n}":  "\ufeff{\r\n\t\"b\": true, // why\r\n\t\"p\": {\"d\": [\"x\"]}\r\n}",
-		`{"u":"//","b":/* } */1,"p":{}}`:     `{"u":"//","b":/* } */true,"p":{"d": ["x"]}}`,
+		``:                                  "{\n  \"p\": {\n    \"d\": [\n      \"x\"\n    ]\n  },\n  \"b\": true\n}\n",
+		`{}`:                                `{"p": {"d": ["x"]}, "b": true}`,
+		`{"b":false,"p":{"d":[]}}`:          `{"b":true,"p":{"d":["x"]}}`,
+		`{"p":null}`:                        `{"p":{"d": ["x"]}, "b": true}`,
+		`{"p":{"d":"a"},"b":1}`:             `{"p":{"d":["a", "x"]},"b":true}`,
+		`{"p":{"d":["a"]},"b":0,"p":{}}`:    `{"p":{"d":["a"]},"b":true,"p":{"d": ["x"]}}`,
+		"\ufeff{\r\n\t\"b\": 1 // why\r\n}": "\ufeff{\r\n\t\"b\": true, // why\r\n\t\"p\": {\"d\": [\"x\"]}\r\n}",
+		`{"u":"//","b":/* } */1,"p":{}}`:    `{"u":"//","b":/* } */true,"p":{"d": ["x"]}}`,
 		wide(`{"é😀":1,"p":{"d":[]},"b":0}`): wide(`{"é😀":1,"p":{"d":["x"]},"b":true}`),
 	} {
 		if got := patched(t, before, lenientJSON, Add([]string{"x"}, "p", "d"), Set("true", "b")); got != want {

@@ -234,7 +234,7 @@ func fileTest(name, value string) func(*memfs.File) bool {
 			matched, _ := path.Match(value, f.Name())
 			return matched
 		}
-	case name == "-perm" && len(value) > 1 && strings.Contains("/+-", value[:1]):
+	case name == "-perm" && len(value) > 1 && strings.ContainsAny(value[:1], "/+-"):
 		bits := applyMode(0, value[1:], false)
 		return func(f *memfs.File) bool { return f.Mode&bits == bits || value[0] != '-' && f.Mode&bits != 0 }
 	}
