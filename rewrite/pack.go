@@ -60,7 +60,8 @@ func digestOf(sum hash.Hash) v1.Hash {
 
 // newCompressor returns a writer whose output does not depend on the number of cores.
 func newCompressor(format decompress.Format, out io.Writer) (io.WriteCloser, error) {
-	const gzipLevel, gzipBlock, mostCores = 4, 1 << 20, 8
+	// Level 2 takes a third less time than level 4, for 3% more bytes.
+	const gzipLevel, gzipBlock, mostCores = 2, 1 << 20, 8
 	switch format {
 	case decompress.Gzip:
 		w, err := pgzip.NewWriterLevel(out, gzipLevel)

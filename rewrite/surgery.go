@@ -142,13 +142,21 @@ func (s *surgery) perform(ctx context.Context) error {
 		s.set(heir, layer.Promote{Meta: s.entry(data).Meta, Content: contents[data]})
 	}
 	for _, i := range slices.Sorted(maps.Keys(s.changes)) {
-		old := s.base[i]
-		s.base[i], err = s.pack(old.format, func(w io.Writer) error { return s.facts.Layers[i].Rewrite(ctx, w, s.changes[i], s.masked[i]) })
-		if err != nil {
+		if err := s.rewriteLayer(ctx, i); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *surgery) rewriteLayer(ctx context.Context, i int) error {
+	format := s.base[i].format
+	return layer.StoreOf(s.Cache).Learn(format, s.limits, func(tee io.Writer) (_ layer.Blob, err error) {
+		s.base[i], err = s.pack(format, func(w io.Writer) error {
+			return s.facts.Layers[i].Rewrite(ctx, io.MultiWriter(w, tee), s.changes[i], s.masked[i])
+		})
+		return s.base[i].Blob, err
+	})
 }
 
 // removePaths drops the paths of Options.Remove from every layer.

@@ -33,6 +33,10 @@ const (
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
+	// The heap is mostly layer indexes that live to the end, so Go's default would double the peak for little speed.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal lets the run clean up. A second one ends it at once.
 	context.AfterFunc(ctx, stop)

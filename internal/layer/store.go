@@ -108,11 +108,15 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 	}
 	if err == nil {
 		r.noteCopy(blob)
-		s.mu.Lock()
-		s.records[blob.key()] = r
-		s.mu.Unlock()
+		s.keep(blob, r)
 	}
 	return r, err
+}
+
+func (s *Store) keep(blob Blob, r *record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.records[blob.key()] = r
 }
 
 func (r *record) weight() (n int64) {

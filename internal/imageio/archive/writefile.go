@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -71,12 +72,8 @@ func checkWritable(folder string) error {
 func create(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil {
-		if err = fill(file); err == nil {
-			err = file.Sync()
-		}
-		if closed := file.Close(); err == nil {
-			err = closed
-		}
+		w := newSyncingWriter(file)
+		err = cmp.Or(fill(w), w.finish(), file.Close())
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
 		return fault.WithHint(err, "nothing was written: make room, or choose another --output")

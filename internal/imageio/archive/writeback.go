@@ -1,0 +1,45 @@
+package archive
+
+import (
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// syncInterval is large enough that a sync costs little beside the bytes that it writes.
+const syncInterval = 32 << 20
+
+// A syncingWriter sends a file to the disk while it is still being written, so that little is left
+// to wait for at the end.
+type syncingWriter struct {
+	file     *os.File
+	unsynced int
+	syncs    errgroup.Group
+}
+
+func newSyncingWriter(file *os.File) *syncingWriter {
+	w := &syncingWriter{file: file}
+	w.syncs.SetLimit(1)
+	return w
+}
+
+func (w *syncingWriter) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	if w.unsynced += n; w.unsynced >= syncInterval && w.syncs.TryGo(w.sync) {
+		w.unsynced = 0
+	}
+	return n, err
+}
+
+// finish also returns the error of an earlier sync, since the system reports a lost write only once.
+func (w *syncingWriter) finish() error {
+	if err := w.syncs.Wait(); err != nil {
+		return err
+	}
+	return w.file.Sync()
+}
+
+func (w *syncingWriter) sync() error {
+	defer releasePages(w.file)
+	return w.file.Sync()
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package archive
+
+import "os"
+
+func releasePages(*os.File) {}
