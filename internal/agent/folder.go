@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,6 +36,9 @@ func (a *Agent) Validate(source string, content []byte) (Folder, error) {
 	if problem, found := p.Failure(); found {
 		return nil, fault.WithHint(fmt.Errorf("%s:%d: %s", source, max(problem.Line, 1), problem.Message),
 			"mend the file; it would be installed as %s", problem.Path)
+	}
+	if len(bytes.TrimLeft(content, "\ufeff \t\r\n")) == 0 {
+		return nil, fault.WithHint(fmt.Errorf("%s is empty", source), "write the policy again, or use --deny alone")
 	}
 	return folder, nil
 }

@@ -35,6 +35,7 @@ func TestValidate(t *testing.T) {
 		{"claude", "\xff\xfe{\x00}\x00", "managed-settings.json"},
 		{"claude", "{\n\n\"a\": 1,\n}", "mine:4: Claude Code will not start: a comma is not allowed before }"},
 		{"claude", "", "mine:1: Claude Code runs without this policy: it is empty"},
+		{"codex", "\r\n", "mine is empty"},
 		{"codex", "allowed_web_search_modes = []", "requirements.toml"},
 		{"codex", "\nallowed_web_search_modes = [\n\"off\"]", "mine:3: Codex will not start: this entry must be one of disabled, cached, indexed, live"},
 		{"gemini", "// ours\n{}", "settings.json"},

@@ -206,7 +206,11 @@ func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, fil
 
 func (s service) convertNetworks() {
 	if s.NetworkMode != "" {
-		s.c.attach(s.NetworkMode, s.lines.key("network_mode"))
+		at := s.lines.key("network_mode")
+		// Compose passes any word on, so a misspelt mode would read as a harmless network.
+		if s.c.attach(s.NetworkMode, at); slices.ContainsFunc(s.c.Networks, func(n Network) bool { return n.Reach == Undeclared }) {
+			s.c.gap(at, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {
 		at := s.entry("networks", key)

@@ -231,3 +231,12 @@ func FuzzReadCompose(f *testing.F) {
 		}
 	})
 }
+
+func TestComposeNotesAnUnknownNetworkMode(t *testing.T) {
+	for mode, want := range map[string]int{"host": 0, "none": 0, "bridge": 0, "Host": 1} {
+		c := readCompose(t, "-- compose.yaml --\nservices: {a: {image: a, network_mode: "+mode+"}}\n")["a"]
+		if len(c.Gaps) != want {
+			t.Errorf("%s gives the notes %v", mode, c.Gaps)
+		}
+	}
+}
