@@ -33,10 +33,7 @@ const (
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
-	// The heap is mostly layer indexes that live to the end, so Go's default would double the peak for little speed.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
+	tuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal lets the run clean up. A second one ends it at once.
 	context.AfterFunc(ctx, stop)
@@ -55,6 +52,14 @@ func main() {
 		code = exitUnfinished
 	}
 	os.Exit(int(code))
+}
+
+// tuneCollector lowers the peak for little speed, since the heap is mostly layer indexes that live to the end.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(40)
+		debug.SetMemoryLimit(400 << 20)
+	}
 }
 
 func newRootCommand() *cobra.Command {

@@ -11,6 +11,7 @@ import (
 	"github.com/imgharden/imgharden/internal/agent/document"
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -27,7 +28,9 @@ type loader struct {
 	opened []string
 	// doubt is why no tool can be judged, and loss why a tool may be on although a file denies it.
 	doubt, loss string
-	err         error
+	// values counts those of all the files so far.
+	values int64
+	err    error
 }
 
 // A failure is what an agent does about a file that it cannot use.
@@ -128,6 +131,11 @@ func (l *loader) parse(name string, kind format) *document.Document {
 		if !errors.Is(err, layer.ErrPending) {
 			l.err = cmp.Or(l.err, err)
 		}
+		return nil
+	}
+	l.values += limit.CountValues(content)
+	if err := l.tree.Limits.Check(limit.Values, l.values); err != nil {
+		l.err = cmp.Or(l.err, fmt.Errorf("%s: %w", name, err))
 		return nil
 	}
 	parsed, invalid := document.Parse(content, kind.Syntax)

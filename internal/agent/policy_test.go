@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/imgharden/imgharden/internal/agent/agenttest"
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -178,6 +180,18 @@ func TestHookPrograms(t *testing.T) {
 		got := slices.DeleteFunc(p.Protected, func(name string) bool { return rootfs.Within(name, p.Folder) })
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s protects %q, want %q", command, got, want)
+		}
+	}
+}
+
+func TestValuesOfAllFilesCountTogether(t *testing.T) {
+	const dropIn = "-- /etc/claude-code/managed-settings.d/%d.json --\n" + `{"a": [1, 2, 3]}` + "\n"
+	for files, want := range map[string]bool{fmt.Sprintf(dropIn, 1): false, fmt.Sprintf(dropIn+dropIn, 1, 2): true} {
+		tree := imagetest.TreeOf(t, imagetest.Image(t, files))
+		tree.Limits = limit.Set{limit.Values: 8}
+		_, err := agent.Load(tree, agent.Account{Credentials: ordinary, Getenv: func(string) string { return "" }})
+		if _, passed := errors.AsType[*limit.Error](err); passed != want {
+			t.Errorf("%q gives %v", files, err)
 		}
 	}
 }

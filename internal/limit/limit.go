@@ -2,6 +2,8 @@
 package limit
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +22,7 @@ type Name string
 const (
 	ManifestSize     Name = "manifest-size"
 	ConfigSize       Name = "config-size"
+	Values           Name = "values"
 	Manifests        Name = "manifests"
 	Layers           Name = "layers"
 	Entries          Name = "entries"
@@ -45,6 +48,7 @@ type definition struct {
 var definitions = map[Name]definition{
 	ManifestSize:     {4 * units.MiB, true, "Size of one manifest or index"},
 	ConfigSize:       {8 * units.MiB, true, "Size of one image config"},
+	Values:           {200_000, false, "Values in one manifest, config or agent's policy, counted by commas, brackets and lines"},
 	Manifests:        {256, false, "Manifests below one index, at any depth"},
 	Layers:           {512, false, "Layers in one image"},
 	Entries:          {1_000_000, false, "Tar entries in one image"},
@@ -108,6 +112,20 @@ func (s Set) Check(name Name, used int64) error {
 		return s.Exceeded(name)
 	}
 	return nil
+}
+
+// CheckDocument holds a document that is about to be parsed to a limit of size, and to [Values].
+func (s Set) CheckDocument(size Name, text []byte) error {
+	return cmp.Or(s.Check(size, int64(len(text))), s.Check(Values, CountValues(text)))
+}
+
+// CountValues bounds the values in JSON or TOML, each of which costs a parser a hundred times its
+// shortest spelling. It also counts within strings, since a label may hold JSON of its own.
+func CountValues(text []byte) (n int64) {
+	for _, separator := range []byte(",[{\n") {
+		n += int64(bytes.Count(text, []byte{separator}))
+	}
+	return n
 }
 
 // Exceeded returns the [*Error] for a limit that is known to be passed.

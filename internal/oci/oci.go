@@ -85,7 +85,7 @@ func parseOutline(raw []byte) (outline, error) {
 // Identify returns the media type of a manifest or index, which need not state one, and holds it
 // to the limits.
 func Identify(raw []byte, limits limit.Set) (types.MediaType, error) {
-	if err := limits.Check(limit.ManifestSize, int64(len(raw))); err != nil {
+	if err := limits.CheckDocument(limit.ManifestSize, raw); err != nil {
 		return "", err
 	}
 	o, err := parseOutline(raw)

@@ -121,6 +121,7 @@ func TestWalkRefuses(t *testing.T) {
 		"--limit manifests":                       {ocitest.Index(ocitest.Child(ocitest.Index(amd, arm), "")), "", limit.Set{limit.Manifests: 2}},
 		"--limit layers":                          {ocitest.Image("linux/amd64", ocitest.Layer("a", "plain"), ocitest.Layer("b", "plain")), "", limit.Set{limit.Layers: 1}},
 		"--limit config-size":                     {amd.Artifact, "", limit.Set{limit.ConfigSize: 9}},
+		"--limit values":                          {amd.Artifact, "", limit.Set{limit.Values: 3}},
 		"--limit manifest-size":                   {amd.Artifact, "", limit.Set{limit.ManifestSize: 9}},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -180,7 +180,7 @@ func (w *walker) classify(image v1.Image) (platform v1.Platform, runs bool, err 
 	if err != nil {
 		return platform, false, err
 	}
-	if err := w.limits.Check(limit.ConfigSize, int64(len(raw))); err != nil {
+	if err := w.limits.CheckDocument(limit.ConfigSize, raw); err != nil {
 		return platform, false, err
 	}
 	var config struct {

@@ -19,16 +19,17 @@ var plainFolder = &layer.Meta{Mode: fs.ModeDir | 0o755}
 // Merge applies layers, lowest first, as an engine does.
 func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	t := &Tree{
+		Limits:    limits,
 		root:      &File{Meta: plainFolder, Origin: edit.Entry{Index: -1}, Data: edit.Entry{Index: -1}},
 		layers:    layers,
 		hardLinks: map[edit.Entry][]*File{},
 		placed:    map[edit.Entry]string{},
 	}
-	m := merger{Tree: t, limits: limits}
+	m := merger{Tree: t}
 	for i, l := range layers {
 		for j := range l.Entries {
 			if err := m.apply(edit.Entry{Layer: i, Index: j}, &l.Entries[j]); err != nil {
-				return nil, fault.WithHint(fmt.Errorf("layer %d: %s: %w", i, l.Entries[j].Path, err),
+				return nil, fault.WithHint(fmt.Errorf("layer %d: %.200s: %w", i, l.Entries[j].Path, err),
 					"an engine cannot unpack this layer either: rebuild the image")
 			}
 		}
@@ -36,9 +37,11 @@ func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	return t, nil
 }
 
+// impliedFolderCost is how many entries take the memory of one folder that no entry describes.
+const impliedFolderCost = 3
+
 type merger struct {
 	*Tree
-	limits limit.Set
 	// made counts the folders that no entry describes, which a deep path creates by the thousand.
 	made int64
 	// recent remembers the last folder written to, as entries come folder by folder.
@@ -160,7 +163,7 @@ func (m *merger) folder(name string, current int) (*File, string, error) {
 	}
 	linked := false
 	lookup := func(name string) ending {
-		return m.followUpTo(name, true, m.limits.Of(limit.LinkDepth), func(s step) {
+		return m.followUpTo(name, true, m.Limits.Of(limit.LinkDepth), func(s step) {
 			linked = linked || s.child != nil && s.child.IsLink()
 		})
 	}
@@ -169,7 +172,7 @@ func (m *merger) folder(name string, current int) (*File, string, error) {
 		end = lookup(end.path())
 	}
 	if end.looped {
-		return nil, "", m.limits.Exceeded(limit.LinkDepth)
+		return nil, "", m.Limits.Exceeded(limit.LinkDepth)
 	}
 	dir := end.last
 	if !dir.IsDir() {
@@ -183,8 +186,8 @@ func (m *merger) folder(name string, current int) (*File, string, error) {
 		if element == "" {
 			continue
 		}
-		m.made++
-		if err := m.limits.Check(limit.Entries, m.made); err != nil {
+		m.made += impliedFolderCost
+		if err := m.Limits.Check(limit.Entries, m.made); err != nil {
 			return nil, "", err
 		}
 		nowhere := edit.Entry{Layer: current, Index: -1}

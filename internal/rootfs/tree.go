@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -78,6 +79,9 @@ func (f *File) walk(yield func(*File) bool) bool {
 
 // A Tree is the merged file system of an image. It does not change once it is built.
 type Tree struct {
+	// Limits are those that the tree was merged under, for whoever parses its files.
+	Limits limit.Set
+
 	root   *File
 	layers []*layer.Layer
 	// hardLinks holds every name that content with several names ever had.

@@ -16,7 +16,7 @@ const (
 	// MaxFileSize is the size past which a file's content counts as not known.
 	MaxFileSize = 4 << 20
 	// maxSpent bounds the work and the memory of one stage, in bytes.
-	maxSpent = 512 << 20
+	maxSpent = 160 << 20
 	// entryCost is what a name counts for, whatever it holds.
 	entryCost = 512
 	// maxDepth is far beyond any real tree, and keeps a path's cost near that of an entry.

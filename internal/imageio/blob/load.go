@@ -151,7 +151,7 @@ func (l Loader) read(desc v1.Descriptor, bound limit.Name, open Opener) ([]byte,
 		return nil, err
 	}
 	defer r.Close()
-	return io.ReadAll(r)
+	return ReadAll(r, bound, l.Limits)
 }
 
 // ReadAll reads a document of unknown size, up to a limit.
@@ -160,7 +160,7 @@ func ReadAll(r io.Reader, bound limit.Name, limits limit.Set) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return data, limits.Check(bound, int64(len(data)))
+	return data, limits.CheckDocument(bound, data)
 }
 
 // DiffIDs returns the digests that a config gives for its layers' plain tars.
