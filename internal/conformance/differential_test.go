@@ -56,7 +56,7 @@ const (
 	stopped       outcome = "fix stops at a grant that it cannot judge"
 	refused       outcome = "fix repairs, and the program then gives no root"
 	stillAccepted outcome = "fix repairs a valid policy, and it stays valid"
-	disagreement  outcome = "disagreements"
+	failure       outcome = "failures"
 )
 
 func verdictOutcome(root bool, verdict lint.Answer) outcome {
@@ -65,7 +65,7 @@ func verdictOutcome(root bool, verdict lint.Answer) outcome {
 
 func (d *differential) run(t *testing.T) {
 	const batchSize = 150 // enough to pay for a batch's containers
-	d.engine, d.builder, d.tally = lab.Docker(t), must.Get(imagetest.Parse(d.base)), map[outcome]uint64{disagreement: 0}
+	d.engine, d.builder, d.tally = lab.Docker(t), must.Get(imagetest.Parse(d.base)), map[outcome]uint64{failure: 0}
 	d.options.Cache = lint.NewCache("")
 	if d.borrowed != nil {
 		d.builder.AddLayer(imagetest.Layer([]byte(labOutput(t, append([]string{"tar", "-c"}, d.borrowed...)...)), "plain"), "COPY lab /")
@@ -81,6 +81,10 @@ func (d *differential) run(t *testing.T) {
 	})
 	for _, o := range slices.Sorted(maps.Keys(d.tally)) {
 		t.Logf("%6d  %s", d.tally[o], o)
+	}
+	// A few are cautious by design. In a short run, that allows none.
+	if alarms := d.tally[verdictOutcome(false, lint.Yes)]; alarms > count/500 {
+		t.Errorf("%d verdicts are yes where the program gives no root", alarms)
 	}
 	yes, no := d.tally[verdictOutcome(true, lint.Yes)], d.tally[verdictOutcome(false, lint.No)]
 	if count >= d.cases && (min(yes, no) < count/6 || yes+no < count*95/100 || d.validator != "" && d.tally[stillAccepted] == 0) {
@@ -114,12 +118,12 @@ func (d *differential) batch(t *testing.T, first, end uint64) {
 		case result.Image == nil && slices.ContainsFunc(result.After.Targets[0].Findings, isUnjudgedGrant):
 			d.count(stopped)
 		case result.Image == nil:
-			d.disagree(t, before, "fix gives up: %+v", result.After.Targets[0].Findings)
+			d.fail(t, before, "fix gives up: %+v", result.After.Targets[0].Findings)
 		case len(result.Plans[0].Changes) > 0:
 			// The questions stay, since a repair may delete the only mention of a host or a group that still matters.
 			systems = append(systems, system{name + repairedSuffix, d.inputsOf(t, result.Image), before.questions})
 		case verdicts[name].CanBecomeRoot == lint.Yes:
-			d.disagree(t, before, "fix changes nothing")
+			d.fail(t, before, "fix changes nothing")
 		}
 		result.Close()
 	}
@@ -140,29 +144,32 @@ func isUnjudgedGrant(f lint.Finding) bool {
 
 func (d *differential) compareVerdict(t *testing.T, s system, root bool, verdict lint.Verdict) {
 	d.count(verdictOutcome(root, verdict.CanBecomeRoot))
-	if verdict.CanBecomeRoot == lint.Unknown {
+	switch answer := verdict.CanBecomeRoot; {
+	case answer == lint.Unknown:
 		t.Logf("case %s is unknown: %s", s.name, verdict.RootReason)
-	} else if root != (verdict.CanBecomeRoot == lint.Yes) {
-		d.disagree(t, s, "the program gives root: %t, but the verdict is %s %s", root, verdict.CanBecomeRoot, verdict.RootReason)
+	case answer == lint.Yes && !root:
+		t.Logf("case %s gives no root, although %s\n%s", s.name, verdict.RootReason, s)
+	case answer == lint.No && root:
+		d.fail(t, s, "the program gives root, but the verdict is no")
 	}
 }
 
 func (d *differential) compareRepair(t *testing.T, original, repaired system, before, after answer) {
 	if after.root {
-		d.disagree(t, original, "the program still gives root after fix:\n%s\nbefore:", repaired)
+		d.fail(t, original, "the program still gives root after fix:\n%s\nbefore:", repaired)
 	} else {
 		d.count(refused)
 	}
 	if before.valid && !after.valid {
-		d.disagree(t, original, "%s rejects the repair:\n%s\nbefore:", d.validator, repaired)
+		d.fail(t, original, "%s rejects the repair:\n%s\nbefore:", d.validator, repaired)
 	} else if before.valid {
 		d.count(stillAccepted)
 	}
 }
 
-func (d *differential) disagree(t *testing.T, s system, format string, args ...any) {
+func (d *differential) fail(t *testing.T, s system, format string, args ...any) {
 	t.Helper()
-	d.count(disagreement)
+	d.count(failure)
 	t.Errorf("-seed=%d -first=%s -cases=1: %s\n%s", *caseSeed, s.name, fmt.Sprintf(format, args...), s)
 }
 

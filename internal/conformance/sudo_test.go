@@ -52,7 +52,7 @@ func planSudo(s system) questions {
 	var policy strings.Builder
 	for _, f := range s.files {
 		if strings.Contains(f.Name, "sudoers") || strings.Contains(f.Name, "site") {
-			policy.WriteString(f.Name + "\n" + f.Content)
+			policy.WriteString(f.Name + "\n" + f.Content + "\n")
 		}
 	}
 	q, passwd := questions{hosts: hostMentions.in(policy.String())}, s.content("etc/passwd")

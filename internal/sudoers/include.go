@@ -112,6 +112,8 @@ func (l *loader) read(f *rootfs.File) (*source, error) {
 	}
 	if l.sources[f] = parse(f.Path(), string(content), &l.fuel); l.sources[f] == nil {
 		l.Doubts.Add(edit.Location{Path: f.Path()}, "the policy is too long to judge")
+	} else if l.sources[f].unfinished {
+		l.Doubts.Add(edit.Location{Path: f.Path()}, "it ends in a backslash, so sudo joins its last line to one of another file")
 	}
 	return l.sources[f], nil
 }

@@ -219,8 +219,8 @@ func (l *lexer) arguments(t *token) {
 		case l.skip(blanks):
 			spaced = true
 		case rest == "\r\n":
-			// The rule for a line's end wins over the one that finishes the command.
-			t.kind = invalid
+			// The rule for a line's end wins over the one that finishes the command, so the parser never sees it.
+			t.kind = skipped
 			return
 		case n == 0 && rest[0] != '\\', n == 1 && rest[0] == '=':
 			t.args, l.state = args.String(), initial

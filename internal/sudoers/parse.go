@@ -35,7 +35,7 @@ func parse(path, content string, fuel *int) *source {
 			s.entries = append(s.entries, e)
 		}
 	}
-	if *fuel <= 0 {
+	if s.unfinished = p.continued; *fuel <= 0 {
 		return nil
 	}
 	return s

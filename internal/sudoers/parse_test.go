@@ -28,14 +28,16 @@ func TestSpellings(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	tree := system(t, "")
 	for name, c := range map[string]struct{ text, want string }{
-		"no final newline":              {open, rootAll},
-		"CRLF after ALL":                {open + "\r\n", rootAll},
-		"CRLF spoils a path":            {"agent ALL=NOPASSWD: /bin/sh\r\n", ""},
-		"CRLF spoils a denial too":      {open + "\r\nagent ALL=!ALL, !/bin/sh\r\n", rootAll},
-		"a BOM joins the first name":    {"\uFEFF" + open + "\n", ""},
-		"a BOM spoils only its line":    {"\uFEFF# a comment\n" + open + "\n", rootAll},
-		"a backslash before the end":    {open + " \\\n", ""},
-		"a comment without its newline": {open + " # why", rootAll},
+		"no final newline":                    {open, rootAll},
+		"CRLF after ALL":                      {open + "\r\n", rootAll},
+		"CRLF spoils a path":                  {"agent ALL=NOPASSWD: /bin/sh\r\n", ""},
+		"CRLF spoils only the last privilege": {open + " : ALL=/bin/a *\r\n", rootAll},
+		"CRLF hides a stray path":             {open + " /bin/a\r\n", rootAll},
+		"CRLF spoils a denial too":            {open + "\r\nagent ALL=!ALL, !/bin/sh\r\n", rootAll},
+		"a BOM joins the first name":          {"\uFEFF" + open + "\n", ""},
+		"a BOM spoils only its line":          {"\uFEFF# a comment\n" + open + "\n", rootAll},
+		"a backslash before the end":          {open + " \\\n", "doubt at /etc/sudoers:0"},
+		"a comment without its newline":       {open + " # why", rootAll},
 	} {
 		if got := summary(withPolicy(tree, c.text)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

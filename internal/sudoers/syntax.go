@@ -17,6 +17,8 @@ type source struct {
 	rejected []*entry
 	// unread says why sudo does not read the file, and is empty if it does.
 	unread string
+	// unfinished says that the last line is continued, past the end of the file.
+	unfinished bool
 }
 
 func (s *source) text(at span) string { return s.content[at.start:at.end] }
