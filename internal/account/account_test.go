@@ -2,7 +2,6 @@ package account
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,8 +11,6 @@ import (
 	"github.com/imgharden/imgharden/internal/lab/must"
 	"github.com/imgharden/imgharden/internal/rootfs"
 )
-
-func init() { must.Do(flag.Set("rapid.seed", "1")) }
 
 func load(tree *rootfs.Tree) *Database { return must.Get(Load(tree)) }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/imagetest"
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -49,7 +50,7 @@ func TestRevokeClosesEachRoute(t *testing.T) {
 func TestRevokeLeavesAllElse(t *testing.T) {
 	base := imagetest.Tree(t, "")
 	otherLines := rapid.StringMatching(`((# note|ops:x:60:agent, x|broken| )\r?\n){0,3}`)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		members := rapid.SliceOf(rapid.SampledFrom([]string{"agent", " agent", "agent2", "x"})).Draw(t, "members")
 		members = slices.Insert(members, rapid.IntRange(0, len(members)).Draw(t, "position"), "agent")
 		start := otherLines.Draw(t, "above") + "sudo:x:27:"

@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/lab"
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
 	"github.com/imgharden/imgharden/lint"
 )
@@ -234,7 +235,7 @@ func TestAPolicyLiesInTheProject(t *testing.T) {
 
 func TestWhatAYAMLLibraryWritesReadsBack(t *testing.T) {
 	word := rapid.OneOf(rapid.StringMatching(`[!-~é]{1,8}`), rapid.SampledFrom([]string{"no", "null", "010", "1e3", "2030-01-01", "~"}))
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		want := &File{
 			Path: "c.yaml", User: word.Draw(t, "user"), Services: rapid.SliceOf(word).Draw(t, "services"),
 			FailOn: lint.Severity(rapid.IntRange(1, 4).Draw(t, "gate")), NoCache: rapid.Bool().Draw(t, "no-cache"),

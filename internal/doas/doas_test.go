@@ -1,7 +1,6 @@
 package doas
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -11,10 +10,9 @@ import (
 	"github.com/imgharden/imgharden/internal/account"
 	"github.com/imgharden/imgharden/internal/imagetest"
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/rootfs"
 )
-
-func init() { must.Do(flag.Set("rapid.seed", "1")) }
 
 const (
 	open   = "permit nopass agent as root\n"
@@ -168,7 +166,7 @@ var generatedLine = rapid.StringMatching(
 
 func TestRemovalLeavesAllElse(t *testing.T) {
 	base := system(t, "")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		lines := rapid.SliceOf(generatedLine).Draw(t, "lines")
 		tree := withPolicy(base, strings.Join(lines, ""))
 		rules := load(tree).Rules()

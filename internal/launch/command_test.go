@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 )
 
 func readCommand(t testing.TB, line string) *Container {
@@ -98,7 +99,7 @@ func TestTableHasEveryFlagOfDocker(t *testing.T) {
 func TestSpellingOfFlagsDoesNotMatter(t *testing.T) {
 	valued := slices.DeleteFunc(runFlags.names(), func(name string) bool { return !runFlags.takesValue[name[2:]] })
 	inFolder(t, "")
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		apart, joined := []string{"docker", "run"}, []string{"docker", "run"}
 		for _, name := range rapid.SliceOfN(rapid.SampledFrom(valued), 0, 6).Draw(r, "flags") {
 			value := rapid.SampledFrom([]string{"--privileged", "/a:/b", "dst=/a", "host", "", "--"}).Draw(r, "value")

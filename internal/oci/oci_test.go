@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/oci/ocitest"
@@ -136,7 +137,7 @@ func TestParsePlatform(t *testing.T) {
 		_, err := oci.ParsePlatform(text)
 		ocitest.WantError(t, err, "linux/amd64")
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`(?i)(linux/)?(amd64|x86_64|aarch64|arm64|arm|armhf|i386)(/v?[1678])?`).Draw(t, "platform")
 		once, err := oci.ParsePlatform(text)
 		if err != nil {

@@ -2,7 +2,6 @@ package pam
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,11 +12,10 @@ import (
 	"github.com/imgharden/imgharden/internal/account"
 	"github.com/imgharden/imgharden/internal/imagetest"
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/rootfs"
 )
-
-func init() { must.Do(flag.Set("rapid.seed", "1")) }
 
 const (
 	suFile = "/etc/pam.d/su"
@@ -185,7 +183,7 @@ func checkRemoval(base *rootfs.Tree, text string) (string, error) {
 
 func TestRemovalClosesTheStackAndLeavesComments(t *testing.T) {
 	base := system(t, "")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		before := generatedStack.Draw(t, "stack")
 		if after, err := checkRemoval(base, before); err != nil || strings.Count(after, "# note\n") != strings.Count(before, "# note\n") {
 			t.Fatalf("got %q, %v", after, err)

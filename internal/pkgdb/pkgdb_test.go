@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/layer"
 )
 
@@ -119,7 +120,7 @@ func TestOriginals(t *testing.T) {
 
 func TestOnlyListedPathsAreFound(t *testing.T) {
 	name := rapid.StringMatching(`[ab]{1,2}/[ab]{1,2}`)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		listed, asked := rapid.SliceOf(name).Draw(t, "listed"), name.Draw(t, "asked")
 		var md5sums, installed []byte
 		for _, name := range listed {

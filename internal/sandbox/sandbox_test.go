@@ -12,6 +12,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -70,7 +71,7 @@ func readBack(t *testing.T, format Format, text string) (*launch.Container, erro
 func TestTextStaysText(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "é", " ", "'", `"`, "$", "$A", "`", `\`, ",", ":", ": ", "#", "*", "~", "=", "-", "no", "1", ";", "&"})
 	word := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(list []string) string { return strings.Join(list, "") })
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		a := sampleAgent()
 		a.User, a.Home = "u"+word.Draw(r, "user"), "/h"+word.Draw(r, "home")
 		o := Options{

@@ -14,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 	"pgregory.net/rapid"
 
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
 	"github.com/imgharden/imgharden/internal/secret/shape"
@@ -129,7 +130,7 @@ func TestPatchedFilesAreCleanAndValid(t *testing.T) {
 		}, func(data []byte) error { return json.Unmarshal(data, new(any)) }},
 		"/a.yaml": {"", "", []string{"- a: @\n", "- '@'\n", "- [@, b]\n", "- |\n  @\n"}, func(data []byte) error { return yaml.Unmarshal(data, new(any)) }},
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		path := rapid.SampledFrom(slices.Sorted(maps.Keys(formats))).Draw(t, "path")
 		format := formats[path]
 		text := format.open + strings.Join(rapid.SliceOfN(rapid.SampledFrom(format.lines), 1, 8).Draw(t, "lines"), "") + format.close

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"pgregory.net/rapid"
 
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
@@ -56,7 +57,7 @@ func TestAssignmentAtTheEndOfALargeScript(t *testing.T) {
 }
 
 func TestNestedArchives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		encoding := rapid.SampledFrom(slices.Sorted(maps.Keys(encodings))).Draw(t, "encoding")
 		data := encodings[encoding]([]byte(liveToken(t)))
 		want := scan(t, "/a", data).Hits

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/rootfs"
 )
 
@@ -178,7 +179,7 @@ func TestChoiceSurvivesEveryCarrier(t *testing.T) {
 		`a=(1 "$x"); x=${a[1]}`, `f() { x=$1; }; f "$x"`, `if ls; then x=ls; fi`, `for y in 1 "$x"; do x=$y; done`, `(x=ls)`, `x+=.sh`,
 		`x=$(printf %s "$x")`, `export x; x=$(sh -c 'echo $x')`, `case $x in a) x=ls;; esac`, `x=ls true`, `x=$(basename "$x")`,
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		script := "x=$1\n" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(carriers), 0, 8).Draw(t, "carriers"), "\n") + "\n$x"
 		trace := Follow(Start{Argv: append(Script(script), Literal("sh"), AnyWords), Env: environment})
 		if !slices.ContainsFunc(trace.Escapes, func(e Escape) bool { return e.Choice == Chosen }) {

@@ -1,7 +1,6 @@
 package sudoers
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"github.com/imgharden/imgharden/internal/lab/must"
 	"github.com/imgharden/imgharden/internal/rootfs"
 )
-
-func init() { must.Do(flag.Set("rapid.seed", "1")) }
 
 const accountFiles = `
 -- /etc/passwd --

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -89,7 +90,7 @@ func rejectedIn(tree *rootfs.Tree) int {
 func TestRemovalLeavesAllElse(t *testing.T) {
 	const start = "Cmnd_Alias TOOLS = /bin/d, !/bin/a, /bin/e -x\n" + above
 	base := system(t, "")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		tree := withPolicy(base, start+generatedLine.Draw(t, "line")+below)
 		var want, got []string
 		rules := load(tree).Rules()

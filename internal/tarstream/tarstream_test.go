@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 )
 
 type file struct{ name, content string }
@@ -50,7 +51,7 @@ func archive(format tar.Format, files ...file) []byte {
 }
 
 func TestEveryByteIsAccountedFor(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOf(rapid.Custom(func(t *rapid.T) file {
 			return file{rapid.StringMatching(`[a-z]{1,150}`).Draw(t, "name"), strings.Repeat("x", rapid.IntRange(0, 1100).Draw(t, "size"))}
 		})).Draw(t, "files")

@@ -10,6 +10,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"pgregory.net/rapid"
 
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -140,7 +141,7 @@ func objects(depth int) *rapid.Generator[map[string]any] {
 }
 
 func TestSetChangesOneKeyAndNoOther(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		want := objects(2).Draw(t, "object")
 		compact, _ := json.Marshal(want)
 		spread, _ := json.MarshalIndent(want, "", "\t")

@@ -8,13 +8,14 @@ import (
 
 	"github.com/imgharden/imgharden/internal/imageio/blob"
 	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/oci/ocitest"
 )
 
 func TestTheLastMemberOfANameWins(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var members []ocitest.File
 		want := map[string][]byte{}
 		for range rapid.IntRange(1, 8).Draw(t, "members") {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/imgharden/imgharden/internal/lab/seeded"
 )
 
 // texts are made of pieces that sit on the sieve's edges.
@@ -36,7 +38,7 @@ func TestVectorCodeEqualsPortableCode(t *testing.T) {
 	if !compare(everyPair) {
 		t.Error("the bitmaps differ for some pair of bytes")
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		if !compare(texts.Draw(t, "text")) {
 			t.Fatal("the bitmaps differ")
 		}
@@ -46,7 +48,7 @@ func TestVectorCodeEqualsPortableCode(t *testing.T) {
 func TestPositions(t *testing.T) {
 	run, wideRun := regexp.MustCompile(`[\w+./~-]{20,}`), regexp.MustCompile(`(?:[\w+./~-]\x00){16,}`)
 	var s Sieve
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := texts.Draw(t, "text")
 		s.Load(text)
 
