@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/deny"
 	"github.com/imgharden/imgharden/internal/fault"
 	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/layer"
 	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/report"
@@ -71,7 +72,7 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	}
 	in.images = imageio.Options{
 		Insecure: s.insecure, ForeignLayers: s.foreignLayers, CAFile: s.caFile, Platform: platform, Limits: limits,
-		Stdin: cmd.InOrStdin(), Warn: in.warn,
+		Stdin: cmd.InOrStdin(), Warn: in.warn, Memory: layer.StoreOf(in.lint.Cache),
 	}
 	return in, nil
 }

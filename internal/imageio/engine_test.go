@@ -105,22 +105,47 @@ func TestEngine(t *testing.T) {
 	})
 }
 
-func TestALargeSaveIsMadeOnceAndNotHeld(t *testing.T) {
+type memory map[string][]byte
+
+func (m memory) Recall(name string) []byte             { return m[name] }
+func (m memory) Remember(name string, document []byte) { m[name] = document }
+
+func TestAKnownImageIsSavedOnlyForItsLayers(t *testing.T) {
 	workIn(t)
-	const size = 64 << 20
-	layer := ocitest.Blob("application/vnd.oci.image.layer.v1.tar", make([]byte, size), oci.Digest(nil))
-	files, entry := oldSave(ocitest.Image("linux/amd64", layer))
-	archive, saves := withTable(files, entry), make(chan struct{}, 9)
+	image := ocitest.Image("linux/amd64", ocitest.Layer("a", "plain"), ocitest.Layer("b", "plain"))
+	files, entry := oldSave(image)
+	saves, options := serveEngine(t, must.Get(image.ConfigName()).String(), withTable(files, entry)), Options{Memory: memory{}}
+	first, second := open(t, "docker-daemon:agent", options).Artifact, open(t, "docker-daemon:agent", options).Artifact
+	if must.Get(first.Digest()) != must.Get(second.Digest()) || len(saves) != 1 {
+		t.Errorf("the images differ, or took %d saves", len(saves))
+	}
+	if wantContent(t, second, image); len(saves) != 2 {
+		t.Errorf("the layers took %d saves", len(saves)-1)
+	}
+}
+
+// serveEngine stands in for an engine with one image. The channel gets a value for each save.
+func serveEngine(t *testing.T, id string, archive []byte) chan struct{} {
+	saves := make(chan struct{}, 9)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/images/get" {
-			fmt.Fprint(w, `{"Id": "sha256:1"}`)
+			fmt.Fprintf(w, `{"Id": %q}`, id)
 			return
 		}
 		saves <- struct{}{}
 		must.Get(w.Write(archive))
 	}))
-	defer server.Close()
+	t.Cleanup(server.Close)
 	t.Setenv("DOCKER_HOST", "tcp://"+server.Listener.Addr().String())
+	return saves
+}
+
+func TestALargeSaveIsMadeOnceAndNotHeld(t *testing.T) {
+	workIn(t)
+	const size = 64 << 20
+	layer := ocitest.Blob("application/vnd.oci.image.layer.v1.tar", make([]byte, size), oci.Digest(nil))
+	files, entry := oldSave(ocitest.Image("linux/amd64", layer))
+	saves := serveEngine(t, "sha256:1", withTable(files, entry))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	saved := must.Get(open(t, "docker-daemon:agent", Options{}).Artifact.(v1.Image).Layers())[0]

@@ -27,6 +27,8 @@ type Options struct {
 	// Platform is the one that the user asked for, if any.
 	Platform *v1.Platform
 	Limits   limit.Set
+	// Memory spares saving an engine's image again. It may be nil.
+	Memory Memory
 	// Stdin is what the name "-" reads.
 	Stdin io.Reader
 	// Warn is told of trouble that the run can go on after.

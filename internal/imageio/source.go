@@ -174,16 +174,7 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 		return err
 	}
 	// By its ID, since a name without a tag would save every tag, and a tag may move meanwhile.
-	stream, err := client.Save(ctx, cmp.Or(image.ID, withTag(text)))
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	saved, err := archive.OpenStream(stream, op.Limits)
-	if err != nil {
-		return fmt.Errorf("saving the image from the engine: %w", err)
-	}
-	if err := op.choose(saved, ""); err != nil {
+	if err := op.load(ctx, cmp.Or(image.ID, withTag(text))); err != nil {
 		return err
 	}
 	op.Origin = fromEngine

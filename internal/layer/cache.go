@@ -89,7 +89,8 @@ func checksum(file string, body []byte) []byte {
 	return sum.Sum(nil)
 }
 
-func (c *diskCache) read(k key) *record {
+// get returns nil for a miss.
+func (c *diskCache) get(k key) []byte {
 	if c == nil {
 		return nil
 	}
@@ -98,16 +99,32 @@ func (c *diskCache) read(k key) *record {
 	if err != nil || len(data) < sha256.Size || !bytes.Equal(data[:sha256.Size], checksum(file, data[sha256.Size:])) {
 		return nil
 	}
+	_ = os.Chtimes(file, time.Time{}, time.Now()) // pruning goes by last use
+	return data[sha256.Size:]
+}
+
+// put reports whether it succeeded.
+func (c *diskCache) put(k key, body []byte) bool {
+	temporary, err := os.CreateTemp(c.dir, "partial-*"+cacheSuffix)
+	if err != nil {
+		return false
+	}
+	defer os.Remove(temporary.Name())
+	file := c.file(k)
+	_, err = io.Copy(temporary, io.MultiReader(bytes.NewReader(checksum(file, body)), bytes.NewReader(body)))
+	return temporary.Close() == nil && err == nil && os.Rename(temporary.Name(), file) == nil
+}
+
+func (c *diskCache) read(k key) *record {
 	r := newRecord()
 	stored := cached{Index: r.Index, Sums: r.Sums, Heads: r.Heads, Derived: r.Derived}
-	if gob.NewDecoder(bytes.NewReader(data[sha256.Size:])).Decode(&stored) != nil {
+	if gob.NewDecoder(bytes.NewReader(c.get(k))).Decode(&stored) != nil {
 		return nil
 	}
 	r.Index, r.Stamps, r.saved = stored.Index, stored.Stamps, true
 	for entry, content := range stored.Files {
 		r.files[entry] = &keptFile{content: content, worthCaching: true}
 	}
-	_ = os.Chtimes(file, time.Time{}, time.Now()) // pruning goes by last use
 	return r
 }
 
@@ -121,17 +138,7 @@ func (c *diskCache) write(k key, r *record) bool {
 	}
 	r.saved = true
 	var body bytes.Buffer
-	if gob.NewEncoder(&body).Encode(r.cacheable()) != nil {
-		return false
-	}
-	temporary, err := os.CreateTemp(c.dir, "partial-*"+cacheSuffix)
-	if err != nil {
-		return false
-	}
-	defer os.Remove(temporary.Name())
-	file := c.file(k)
-	_, err = io.Copy(temporary, io.MultiReader(bytes.NewReader(checksum(file, body.Bytes())), &body))
-	return temporary.Close() == nil && err == nil && os.Rename(temporary.Name(), file) == nil
+	return gob.NewEncoder(&body).Encode(r.cacheable()) == nil && c.put(k, body.Bytes())
 }
 
 func (r *record) cacheable() cached {

@@ -132,3 +132,17 @@ func TestParallelRunsLeaveOneEntry(t *testing.T) {
 		t.Errorf("%d files, opened %d times", len(cacheFiles(t, dir)), s.opened.Load())
 	}
 }
+
+func TestOnlyHarmlessDocumentsAreRemembered(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "cache")
+	for document, want := range map[string]bool{
+		`{"Env": ["PATH=/usr/bin"], "n": 1}`:                                   true,
+		`{"Env": ["A=` + imagetest.Secret("github") + `"]}`:                    false,
+		`{"history": [{"created_by": "RUN echo \"root:hunter\" | chpasswd"}]}`: false,
+	} {
+		layer.NewStore(dir).Remember(document, []byte(document))
+		if got := layer.NewStore(dir).Recall(document); (string(got) == document) != want {
+			t.Errorf("%s is recalled as %q", document, got)
+		}
+	}
+}
