@@ -3,6 +3,7 @@ package account
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -126,7 +127,7 @@ func (db *Database) leavePrimaryGroup(u User) []edit.Edit {
 	for _, f := range []*file{&db.passwd, &db.oldPasswd} {
 		for _, r := range f.byName[u.Name] {
 			if r.GID == u.GID {
-				edits = append(edits, f.replace(r.GIDField, strconv.Itoa(own.GID)))
+				edits = append(edits, f.replace(r.GIDField, strings.Repeat(":", r.MissingColons)+strconv.Itoa(own.GID)))
 			}
 		}
 	}

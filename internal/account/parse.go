@@ -45,10 +45,12 @@ type record struct {
 	// ForMusl marks a line that musl uses. It knows no comments and no NIS, and takes an empty ID for 0.
 	ForMusl bool
 
-	ID, GID     int
-	GIDField    span
-	Home, Shell string
-	Members     []member
+	ID, GID  int
+	GIDField span
+	// MissingColons counts those that a short line lacks before its GIDField.
+	MissingColons int
+	Home, Shell   string
+	Members       []member
 
 	PasswordField span
 	Verdict       verdict
@@ -109,6 +111,7 @@ func parseRecord(fields []field, l layout) (r record, ok bool) {
 		r.ID, validID = parseID(fields[2].text)
 		r.GID, validGID = parseID(fields[3].text)
 		r.GIDField, r.Home, r.Shell, r.Malformed = fields[3].span, fields[5].text, fields[6].text, !validID || !validGID
+		r.MissingColons = max(0, 4-given)
 		r.ForMusl = given >= 7 && onlyDigits(fields[2].text+fields[3].text)
 	case groupLayout:
 		r.ID, validID = parseID(fields[2].text)

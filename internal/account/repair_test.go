@@ -98,6 +98,7 @@ func TestCreateRefuses(t *testing.T) {
 // FuzzFiles holds each repair to its promise, whatever the four files hold.
 func FuzzFiles(f *testing.F) {
 	f.Add("root:x:0:0::/:\nagent:x:1000:27::/:/bin/sh\r\n", "sudo:x:27:x, agent\n#a:x:1:agent\nb::2:", "root::1:2:3:4:::\n", "sudo:!:agent:agent")
+	f.Add("agent:x:1000", "sudo:x:0:", "", "")
 	f.Add("+\nagent::0:-0\n", "root:x:0:agent\nagent:x:5:\n", "agent:$1$salt$abc:1", "root:x::\n")
 	base := imagetest.Tree(f, "")
 	f.Fuzz(func(t *testing.T, passwd, group, shadow, gshadow string) {

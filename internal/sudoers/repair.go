@@ -99,11 +99,11 @@ func (p plan) rewrite(e *entry) edit.Edit {
 	}
 	text := string(edit.Apply([]byte(e.source.text(e.span)), d.splices))
 	// sudo takes a carriage return after ALL or an alias, but not after the path that may now come last.
-	if start, ok := strings.CutSuffix(text, "\r\n"); ok {
-		text = start + "\n"
-	}
-	return e.replace(text)
+	return e.replace(finalReturn.ReplaceAllString(text, "$1"))
 }
+
+// finalReturn also matches where the file ends, and before a NUL, which ends a line for sudo.
+var finalReturn = regexp.MustCompile(`\r((?:\x00.*)?\n?)$`)
 
 func (p plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 	var (

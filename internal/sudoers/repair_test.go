@@ -119,6 +119,7 @@ func FuzzPolicy(f *testing.F) {
 	}
 	f.Add("User_Alias A = #1000, !\"%ops\", A : B = +net\nRunas_Alias R = %#50\nHost_Alias H = ::1, 10.0.0.0/8, w*\nA, ALL H=(R:R) sudoedit /x, list\r\n")
 	f.Add("Defaults!/bin/* !authenticate, env_keep += \"A B\"\nDefaults>root setenv\n@include %h\n#includedir .\nALL ALL=sha224:" + strings.Repeat("0", 56) + " ALL")
+	f.Add("ALL ALL=sudoedit, list\r")
 	base := system(f, "")
 	f.Fuzz(func(t *testing.T, text string) {
 		tree := withPolicy(base, text)
