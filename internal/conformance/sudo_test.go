@@ -49,25 +49,26 @@ var (
 
 // planSudo tries each account with each group and shell that the policy names, and with one that it does not.
 func planSudo(s system) questions {
-	var policy strings.Builder
+	var text strings.Builder
 	for _, f := range s.files {
 		if strings.Contains(f.Name, "sudoers") || strings.Contains(f.Name, "site") {
-			policy.WriteString(f.Name + "\n" + f.Content + "\n")
+			text.WriteString(f.Name + "\n" + f.Content + "\n")
 		}
 	}
-	q, passwd := questions{hosts: hostMentions.in(policy.String())}, s.content("etc/passwd")
+	policy := text.String()
+	q, passwd := questions{hosts: hostMentions.in(policy)}, s.content("etc/passwd")
 	// sudo lists without a password if any rule needs none. But listing ignores the Defaults for a
 	// target or a command, and needs an account named root.
-	if !strings.Contains(policy.String(), "Defaults>") && !strings.Contains(policy.String(), "Defaults!") && strings.HasPrefix(passwd, "root:") {
+	if !strings.Contains(policy, "Defaults>") && !strings.Contains(policy, "Defaults!") && strings.HasPrefix(passwd, "root:") {
 		q.gate = "sudo -nl"
 	}
-	commands := append([]string{"/probe/unnamed-shell"}, shellMentions.in(policy.String())...)
-	if setsVariables.MatchString(policy.String()) && strings.Contains(policy.String(), "true") {
+	commands := append([]string{"/probe/unnamed-shell"}, shellMentions.in(policy)...)
+	if setsVariables.MatchString(policy) && strings.Contains(policy, "true") {
 		for _, args := range []string{"", "a", "a b", "a,b:c", "-x y", "--k=v"} {
 			commands = append(commands, "LD_PROBE=1 /usr/bin/true "+args)
 		}
 	}
-	for _, call := range sudoCalls(passwd, groupMentions.in(policy.String())) {
+	for _, call := range sudoCalls(passwd, groupMentions.in(policy)) {
 		for _, command := range commands {
 			q.requests = append(q.requests, "sudo -n "+call+" "+command)
 		}

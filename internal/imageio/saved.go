@@ -27,10 +27,10 @@ type Memory interface {
 const manifestOf, configOf = "manifest of ", "config of "
 
 // load fills in the artifact that the engine holds under id.
-func (op opener) load(ctx context.Context, id string) (err error) {
+func (op opener) load(ctx context.Context, client *engine.Client, id string) (err error) {
 	saved := &savedImage{}
 	op.closers = append(op.closers, saved)
-	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, id, op) })
+	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, client, id, op) })
 	if op.Artifact = op.recall(id, saved); op.Artifact != nil {
 		return nil
 	}
@@ -79,12 +79,8 @@ type savedImage struct {
 	archive  *archive.Archive
 }
 
-func (s *savedImage) save(ctx context.Context, id string, op opener) (oci.Artifact, error) {
-	client, err := engine.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
+func (s *savedImage) save(ctx context.Context, client *engine.Client, id string, op opener) (oci.Artifact, error) {
+	defer client.Close() // a late save opens a connection that nobody else would close
 	stream, err := client.Save(ctx, id)
 	if err != nil {
 		return nil, err

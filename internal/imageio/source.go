@@ -174,7 +174,7 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 		return err
 	}
 	// By its ID, since a name without a tag would save every tag, and a tag may move meanwhile.
-	if err := op.load(ctx, cmp.Or(image.ID, withTag(text))); err != nil {
+	if err := op.load(ctx, client, cmp.Or(image.ID, withTag(text))); err != nil {
 		return err
 	}
 	op.Origin = fromEngine
@@ -222,9 +222,11 @@ func (op opener) readPath(path, ref string) error {
 	if err != nil {
 		return err
 	}
-	if err := op.choose(opened, ref); err != nil {
+	op.closers = append(op.closers, opened)
+	if op.chosen, err = opened.Image(ref, op.foreign); err != nil {
 		return err
 	}
+	op.Artifact = op.chosen.Artifact
 	switch {
 	case !op.chosen.IsLayout:
 		op.Origin = "docker archive"
@@ -267,11 +269,4 @@ func (op opener) openArchive(path string) (_ *archive.Archive, err error) {
 	}
 	op.closers = append(op.closers, file)
 	return archive.OpenFile(file, op.Limits)
-}
-
-func (op opener) choose(from *archive.Archive, ref string) (err error) {
-	op.closers = append(op.closers, from)
-	op.chosen, err = from.Image(ref, op.foreign)
-	op.Artifact = op.chosen.Artifact
-	return err
 }

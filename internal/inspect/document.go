@@ -87,7 +87,7 @@ func scanBlob(fields []secret.Field, r io.Reader, limits limit.Set) ([]secret.Fi
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(start)) < limits.Of(limit.ConfigSize) && limits.CheckDocument(limit.ConfigSize, start) == nil && json.Valid(start) {
+	if int64(len(start)) < limits.Of(limit.ConfigSize) && limit.CountValues(start) <= limits.Of(limit.Values) && json.Valid(start) {
 		return append(fields, secret.ScanJSON(start)...), nil
 	}
 	result, err := secret.NewScanner(limits).Scan("", io.MultiReader(bytes.NewReader(start), r))

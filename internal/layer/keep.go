@@ -82,6 +82,10 @@ func confidential(name string, content []byte) bool {
 	if strings.HasSuffix(name, ".md5sums") {
 		return false
 	}
-	return slices.Contains(accountFiles, strings.TrimSuffix(path.Base(name), "-")) && !strings.Contains(name, "/pam.d/") ||
-		secret.HasPasswordHash(content) || secret.Mask(string(content)) != string(content)
+	return IsAccountFile(name) || secret.HasPasswordHash(content) || secret.Mask(string(content)) != string(content)
+}
+
+// IsAccountFile reports whether a file lists accounts or groups, whose passwords must not be shown or cached.
+func IsAccountFile(name string) bool {
+	return slices.Contains(accountFiles, strings.TrimSuffix(path.Base(name), "-")) && !strings.Contains(name, "/pam.d/")
 }

@@ -10,13 +10,12 @@ import (
 
 	"github.com/imgharden/imgharden/internal/decompress"
 	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/secret"
 )
 
 // Learn indexes a new layer while it is made, which spares inflating it again. The function pack must
 // copy the whole of its plain tar to tee, and return the blob that it compressed the same bytes into.
 func (s *Store) Learn(format decompress.Format, limits limit.Set, pack func(tee io.Writer) (Blob, error)) error {
-	p := pass{record: newRecord(), budget: &budget{limits: limits}, scanner: secret.NewScanner(limits)}
+	p := newPass(&budget{limits: limits})
 	reader, writer := io.Pipe()
 	var indexing errgroup.Group
 	indexing.Go(func() error {

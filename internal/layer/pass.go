@@ -45,8 +45,12 @@ type pass struct {
 	buffer  []byte
 }
 
+func newPass(b *budget) *pass {
+	return &pass{record: newRecord(), budget: b, scanner: secret.NewScanner(b.limits)}
+}
+
 func readLayer(ctx context.Context, blob Blob, b *budget, progress func(int)) (*record, error) {
-	p := pass{record: newRecord(), budget: b, scanner: secret.NewScanner(b.limits)}
+	p := newPass(b)
 	aside := &asideScanner{limits: b.limits}
 	s, err := openStream(ctx, blob, streamOptions{b.limits, aside, progress})
 	if err != nil {

@@ -86,28 +86,28 @@ func checkLookAlikes(t *testing.T, s *shape.Shape) {
 
 // The samples come from the table, so these spell the main shapes a second time.
 func TestDocumentedShapes(t *testing.T) {
-	var pool strings.Builder
+	var samples strings.Builder
 	for seed := range uint64(10) {
-		pool.WriteString(secrettest.Sample("password", seed))
+		samples.WriteString(secrettest.Sample("password", seed))
 	}
-	number := "4739105826143"
+	pool, number := samples.String(), "4739105826143"
 	for value, want := range map[string]string{
-		"sk-ant-api03-" + pool.String()[:93] + "AA":                                  "anthropic",
-		"sk-ant-admin01-" + pool.String()[:93] + "AA":                                "anthropic-admin",
-		"sk-ant-oat01-" + pool.String()[:99]:                                         "anthropic-oauth",
-		"sk-ant-ort01-" + pool.String()[:93] + "AA":                                  "anthropic-refresh",
-		"sk-svcacct-" + pool.String()[:58] + "T3Blb" + "kFJ" + pool.String()[60:118]: "openai",
-		"sk-" + pool.String()[:20] + "T3Blb" + "kFJ" + pool.String()[60:80]:          "openai-legacy",
-		"AIzaSy" + pool.String()[:33]:                                                "google",
-		"1//0g" + pool.String()[:98]:                                                 "google-refresh",
-		"ya29.a0" + pool.String()[:180]:                                              "google-access",
-		"ghp_" + pool.String()[:36]:                                                  "github",
-		"ghs_" + pool.String()[:50]:                                                  "github-app",
-		"github_pat_11" + pool.String()[:20] + "_" + pool.String()[20:79]:            "github-fine-grained",
-		"glpat-" + pool.String()[:20]:                                                "gitlab",
-		"xoxb-" + number + "-" + number + "-" + pool.String()[:24]:                   "slack",
-		"sk_live_" + pool.String()[:24]:                                              "stripe",
-		"AKIA" + "QZ3X7WJ2" + "KV5HB6YF":                                             "aws-key-id",
+		"sk-ant-api03-" + pool[:93] + "AA":                         "anthropic",
+		"sk-ant-admin01-" + pool[:93] + "AA":                       "anthropic-admin",
+		"sk-ant-oat01-" + pool[:99]:                                "anthropic-oauth",
+		"sk-ant-ort01-" + pool[:93] + "AA":                         "anthropic-refresh",
+		"sk-svcacct-" + pool[:58] + "T3Blb" + "kFJ" + pool[60:118]: "openai",
+		"sk-" + pool[:20] + "T3Blb" + "kFJ" + pool[60:80]:          "openai-legacy",
+		"AIzaSy" + pool[:33]:                                       "google",
+		"1//0g" + pool[:98]:                                        "google-refresh",
+		"ya29.a0" + pool[:180]:                                     "google-access",
+		"ghp_" + pool[:36]:                                         "github",
+		"ghs_" + pool[:50]:                                         "github-app",
+		"github_pat_11" + pool[:20] + "_" + pool[20:79]:            "github-fine-grained",
+		"glpat-" + pool[:20]:                                       "gitlab",
+		"xoxb-" + number + "-" + number + "-" + pool[:24]:          "slack",
+		"sk_live_" + pool[:24]:                                     "stripe",
+		"AKIA" + "QZ3X7WJ2" + "KV5HB6YF":                           "aws-key-id",
 	} {
 		data := []byte("(" + value + ")")
 		if got := verdicts(scan(t, "/a", data).Hits); got != want {

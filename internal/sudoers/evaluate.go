@@ -1,7 +1,6 @@
 package sudoers
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/account"
@@ -72,7 +71,7 @@ func (m *matcher) inForce(s *spec) bool {
 	if longPast(until) {
 		return false
 	}
-	return until == "" && (from == "" || longPast(from)) || m.ask(inTime, fmt.Sprintf("%s:%d", s.entry.source.path, s.entry.line))
+	return until == "" && (from == "" || longPast(from)) || m.ask(inTime, s.entry.at().Place())
 }
 
 // calls sorts all requests by the specs and the Defaults that they match.

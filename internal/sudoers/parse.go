@@ -35,9 +35,10 @@ func parse(path, content string, fuel *int) *source {
 			s.entries = append(s.entries, e)
 		}
 	}
-	if s.unfinished = p.continued; *fuel <= 0 {
+	if *fuel <= 0 {
 		return nil
 	}
+	s.unfinished = p.continued
 	return s
 }
 

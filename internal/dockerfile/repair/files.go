@@ -12,7 +12,6 @@ import (
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/report"
 	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/internal/secret"
@@ -31,8 +30,8 @@ type script struct {
 }
 
 // commandsOf returns the commands that do what the layer after the lowest ones does, if there is one.
-func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []string, limits limit.Set) ([]string, error) {
-	before, err := rootfs.Merge(image.Layers[:lowest], limits)
+func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []string) ([]string, error) {
+	before, err := rootfs.Merge(image.Layers[:lowest], image.Tree.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +197,7 @@ func (s *script) changeContent(old, f *rootfs.File) {
 			return
 		}
 	}
-	if holdsSecret(name, string(content)) || isTable(name) && old != nil {
+	if holdsSecret(name, string(content)) || layer.IsAccountFile(name) && old != nil {
 		s.fail(name, errSecret)
 	}
 	s.print(string(content), ">", name)

@@ -7,21 +7,17 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/sed"
+	"github.com/imgharden/imgharden/internal/layer"
 )
 
 // maxLineEdits is the number past which the whole file is easier to read.
 const maxLineEdits = 20
 
-// isTable reports whether a file lists accounts or groups, whose passwords must not be shown.
-func isTable(name string) bool {
-	return slices.Contains([]string{"passwd", "shadow", "group", "gshadow"}, strings.TrimSuffix(path.Base(name), "-")) && !strings.Contains(name, "/pam.d/")
-}
-
 // lineEdits returns the sed scripts, and then the text to append, that turn one content into another.
 // It reports false unless they are seen to do so.
 func lineEdits(name, before, after string) (scripts []string, added string, ok bool) {
 	switch {
-	case isTable(name):
+	case layer.IsAccountFile(name):
 		scripts = rowEdits(linesOf(before), linesOf(after))
 	case path.Ext(name) == ".json", path.Ext(name) == ".toml": // their lines mean nothing alone
 		return nil, "", false

@@ -47,13 +47,12 @@ func (w *writer) comment(format string, args ...any) {
 }
 
 func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rewrite.Options, limits limit.Set) error {
-	store := layer.StoreOf(options.Cache)
-	source, sourceErr := inspect.Load(ctx, plan.Source, store, limits, nil)
-	repaired, err := inspect.Load(ctx, plan.Repaired, store, limits, nil)
+	source, sourceErr := plan.Source.ConfigFile()
+	repaired, err := inspect.Load(ctx, plan.Repaired, layer.StoreOf(options.Cache), limits, nil)
 	if err = cmp.Or(sourceErr, err); err != nil {
 		return err
 	}
-	commands, err := commandsOf(ctx, repaired, len(source.Layers), options.Remove, limits)
+	commands, err := commandsOf(ctx, repaired, len(source.RootFS.DiffIDs), options.Remove)
 	if err != nil {
 		return err
 	}
