@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rules"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/imgharden/imgharden/internal/dockerfile"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )

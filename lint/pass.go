@@ -6,8 +6,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 

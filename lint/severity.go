@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/suggest"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
 )
 
 // A Severity says how bad a finding is. A greater one is worse.

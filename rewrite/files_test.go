@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"testing"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rewrite"

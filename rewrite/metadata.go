@@ -10,9 +10,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/imgharden/imgharden/internal/decompress"
+	"github.com/imgharden/imgharden/internal/base/decompress"
+	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )

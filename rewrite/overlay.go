@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // An overlay is the appended layer while it is being put together. Its paths have no links in them.

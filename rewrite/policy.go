@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"

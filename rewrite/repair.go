@@ -7,8 +7,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )

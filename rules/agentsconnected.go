@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"

@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 )
 

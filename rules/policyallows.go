@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"

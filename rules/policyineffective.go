@@ -4,7 +4,7 @@ import (
 	"regexp"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )

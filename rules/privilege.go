@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/lint"

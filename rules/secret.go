@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/layer"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rules"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/lint"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
-	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
 )
 
 // TestDamagedBlob runs with a cold cache and with one that knows the intact layer.

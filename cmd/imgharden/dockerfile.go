@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/repair"
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/cli/repair"
+	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )

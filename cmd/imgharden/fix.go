@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/imageio"
-	"github.com/imgharden/imgharden/internal/oci"
-	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -109,9 +109,9 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 	defer source.Close()
 
 	// A plan needs no place to go, but one that is named must be as good as for the real run.
-	var destination *imageio.Destination
+	var destination *transport.Destination
 	if f.output != "" || !f.dryRun {
-		if destination, err = imageio.ParseDestination(f.output, source, in.images); err != nil {
+		if destination, err = transport.ParseDestination(f.output, source, in.images); err != nil {
 			return err
 		}
 		only, err := destination.Platform(ctx)
@@ -144,7 +144,7 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 }
 
 // publish writes the result, unless it may not be published.
-func publish(ctx context.Context, destination *imageio.Destination, run *report.Run) error {
+func publish(ctx context.Context, destination *transport.Destination, run *report.Run) error {
 	var artifact oci.Artifact
 	switch result := run.Fix.Result; {
 	case result.Image != nil:

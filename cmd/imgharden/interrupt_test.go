@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
-	"github.com/imgharden/imgharden/internal/lab"
-	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 func TestCtrlCLeavesOnlyAFailedReport(t *testing.T) {

@@ -14,14 +14,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/config"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/imageio"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/oci"
-	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/cli/config"
+	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -35,7 +35,7 @@ type invocation struct {
 	settings *config.File
 	rules    []*lint.Rule
 	lint     lint.Options
-	images   imageio.Options
+	images   transport.Options
 	acceptor *config.Acceptor
 	progress *progress
 }
@@ -70,7 +70,7 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 		FailOn: file.FailOn, User: file.User, Deny: file.Deny, Protect: file.Protect, Platform: platform, Limits: file.Limits,
 		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(file.NoCache)), Progress: in.progress.layer,
 	}
-	in.images = imageio.Options{
+	in.images = transport.Options{
 		Insecure: s.insecure, ForeignLayers: s.foreignLayers, CAFile: s.caFile, Platform: platform, Limits: limits,
 		Stdin: cmd.InOrStdin(), Warn: in.warn, Memory: layer.StoreOf(in.lint.Cache),
 	}
@@ -94,8 +94,8 @@ func (in *invocation) warn(text string) {
 }
 
 // openImage opens the named image into target. The caller closes the source once it is checked.
-func (in *invocation) openImage(ctx context.Context, name string, target *lint.Target) (*imageio.Source, error) {
-	source, err := imageio.Open(ctx, name, in.images)
+func (in *invocation) openImage(ctx context.Context, name string, target *lint.Target) (*transport.Source, error) {
+	source, err := transport.Open(ctx, name, in.images)
 	if err != nil {
 		return nil, err
 	}

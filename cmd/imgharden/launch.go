@@ -11,11 +11,11 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/oci"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -77,8 +77,8 @@ func (c *checking) checkRunCommand(ctx context.Context, words []string) error {
 func (c *checking) checkContainer(ctx context.Context, name string) error {
 	host := os.Getenv("DOCKER_HOST")
 	container, err := launch.ReadLive(launch.Engine{
-		Container: func(name string) ([]byte, error) { return imageio.InspectContainer(ctx, name, c.images) },
-		Network:   func(name string) ([]byte, error) { return imageio.InspectNetwork(ctx, name, c.images) },
+		Container: func(name string) ([]byte, error) { return transport.InspectContainer(ctx, name, c.images) },
+		Network:   func(name string) ([]byte, error) { return transport.InspectNetwork(ctx, name, c.images) },
 		Local:     host == "" || strings.HasPrefix(host, "unix:") || strings.HasPrefix(host, "npipe:"),
 	}, name)
 	if err != nil {
@@ -115,7 +115,7 @@ func (c *checking) checkLaunch(ctx context.Context, name string, l *lint.Launch)
 
 // openImageOf opens the image that a container runs, and returns the options for its platform.
 // The source is nil if the launch builds the image and the engine does not have it.
-func (c *checking) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (*imageio.Source, lint.Options, error) {
+func (c *checking) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (*transport.Source, lint.Options, error) {
 	in := *c.invocation
 	if container.Platform != "" && in.lint.Platform == nil {
 		platform, err := oci.ParsePlatform(container.Platform)
@@ -129,7 +129,7 @@ func (c *checking) openImageOf(ctx context.Context, container *launch.Container,
 		return nil, in.lint, errors.New(`"-" is not the name of an image`)
 	}
 	// A registry may have another image under the name of one that is built here.
-	if _, err := os.Stat(name); container.Dockerfile != "" || container.ImageID != "" || err == nil && !imageio.IsImage(name) {
+	if _, err := os.Stat(name); container.Dockerfile != "" || container.ImageID != "" || err == nil && !transport.IsImage(name) {
 		name = "docker-daemon:" + cmp.Or(container.ImageID, name)
 	}
 	source, err := in.openImage(ctx, name, target)

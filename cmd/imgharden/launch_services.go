@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/suggest"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/lint"
 )
 

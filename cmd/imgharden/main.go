@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/report"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/secret"
-	"github.com/imgharden/imgharden/internal/suggest"
 )
 
 // version is set by the release build.

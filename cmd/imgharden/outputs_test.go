@@ -8,8 +8,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/imgharden/imgharden/internal/lab"
-	"github.com/imgharden/imgharden/internal/lab/must"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 const exampleImage = "../../testdata/example/agent.tar"

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
-	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
 )
 
 const openImage = `FROM ` + lab.BaseImage + `

@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/cli/sandbox"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/oci"
-	"github.com/imgharden/imgharden/internal/sandbox"
 )
 
 type sandboxFlags struct {
@@ -128,7 +128,7 @@ func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
 
 // describeAgent reads an image, for the platform that an engine on this machine would run.
 func (in *invocation) describeAgent(ctx context.Context, name string, o sandbox.Options) (agent sandbox.Agent, err error) {
-	source, err := imageio.Open(ctx, name, in.images)
+	source, err := transport.Open(ctx, name, in.images)
 	if err != nil {
 		return agent, err
 	}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/imgharden/imgharden/internal/config"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/cli/config"
 	"github.com/imgharden/imgharden/lint"
 )
 

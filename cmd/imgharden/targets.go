@@ -6,8 +6,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/imageio"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/transport"
 )
 
 // checkNamed tells the kinds of target apart, and checks one.
@@ -20,7 +20,7 @@ func (c *checking) checkNamed(ctx context.Context, name string) error {
 	switch {
 	case err != nil && isContainer:
 		return c.checkContainer(ctx, container)
-	case err != nil, name == "-", !info.Mode().IsRegular(), imageio.IsImage(name):
+	case err != nil, name == "-", !info.Mode().IsRegular(), transport.IsImage(name):
 		return c.checkImage(ctx, name)
 	case isDockerfile(name):
 		return c.checkDockerfile(ctx, name)

@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

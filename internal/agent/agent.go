@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/suggest"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // An Agent is a coding agent's program.

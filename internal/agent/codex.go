@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/document"
 )
 
 var _ = register(&Agent{

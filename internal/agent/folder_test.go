@@ -8,8 +8,8 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/agenttest"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/fault"
 )
 
 func named(t testing.TB, name string) *agent.Agent {

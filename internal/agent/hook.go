@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
+	"github.com/imgharden/imgharden/internal/base/document"
 )
 
 // protectHooks protects the programs that managed hooks name by an absolute path. A program

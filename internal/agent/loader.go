@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

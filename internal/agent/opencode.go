@@ -1,6 +1,6 @@
 package agent
 
-import "github.com/imgharden/imgharden/internal/agent/document"
+import "github.com/imgharden/imgharden/internal/base/document"
 
 var _ = register(&Agent{
 	Name: "opencode", Title: "opencode", Folder: "/etc/opencode",

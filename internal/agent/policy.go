@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

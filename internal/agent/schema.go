@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
+	"github.com/imgharden/imgharden/internal/base/document"
 )
 
 // A schema keeps the first value that an agent refuses. A value that is absent passes every test.

@@ -3,8 +3,8 @@ package agent
 import (
 	"path"
 
-	"github.com/imgharden/imgharden/internal/agent/document"
-	"github.com/imgharden/imgharden/internal/deny"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/document"
 )
 
 // loadUnconfirmed serves an agent whose behaviour no test has confirmed: its files are protected

@@ -14,8 +14,8 @@ import (
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
-	"github.com/imgharden/imgharden/internal/fault"
 )
 
 // The bounds of what is read from a context. Shallow files come first, as settings and keys lie there.

@@ -18,11 +18,11 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/limit"
 	"github.com/imgharden/imgharden/internal/secret"
-	"github.com/imgharden/imgharden/internal/suggest"
 )
 
 // A Build holds what the command line of a build would say.

@@ -11,16 +11,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/repair"
-	"github.com/imgharden/imgharden/internal/imageio"
-	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/cli/repair"
+	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 	"github.com/imgharden/imgharden/rules"
 )
 
 func open(t *testing.T, name string) lint.Target {
-	source, err := imageio.Open(t.Context(), "docker-daemon:"+name, imageio.Options{})
+	source, err := transport.Open(t.Context(), "docker-daemon:"+name, transport.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

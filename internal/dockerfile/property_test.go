@@ -10,8 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/lab/must"
-	"github.com/imgharden/imgharden/internal/lab/seeded"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 	"github.com/imgharden/imgharden/lint"
 )
 

@@ -15,13 +15,13 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/dockerfile/machine"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/oci"
 )
 
 // A Sketch is the image that a Dockerfile would give, as far as that can be told.

@@ -15,11 +15,11 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/dockerfile/machine"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // A stage is one stage of a build while it is played, with those that it is built on.

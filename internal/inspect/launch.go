@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/rootfs"
 )
 
 // A PolicyMount is a mount that holds a policy, a part of one, or a folder above one.

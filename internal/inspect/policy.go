@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 type policyFacts struct {

@@ -3,8 +3,8 @@ package inspect
 import (
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/privilege"
-	"github.com/imgharden/imgharden/internal/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege"
-	"github.com/imgharden/imgharden/internal/shell"
 )
 
 type privilegeFacts struct {

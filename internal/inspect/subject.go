@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/deny"
-	"github.com/imgharden/imgharden/internal/fault"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/pkgdb"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 )
 
 // Settings are what the user asked of a check.

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/lab"
-	"github.com/imgharden/imgharden/internal/lab/seeded"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 func readCommand(t testing.TB, line string) *Container {

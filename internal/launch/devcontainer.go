@@ -15,8 +15,8 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -3,7 +3,7 @@ package launch
 import (
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

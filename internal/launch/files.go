@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // maxMountedFiles is far more than any folder of settings holds.

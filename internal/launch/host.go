@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // readFile returns a file of the user's as UTF-8. It refuses a pipe or a device, which might never end.

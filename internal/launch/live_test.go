@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/imgharden/imgharden/internal/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab"
 )
 
 func labEngine(t *testing.T, docker lab.Engine) Engine {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

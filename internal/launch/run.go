@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/fault"
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

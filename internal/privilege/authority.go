@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/doas"
-	"github.com/imgharden/imgharden/internal/pam"
-	"github.com/imgharden/imgharden/internal/sudoers"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/doas"
+	"github.com/imgharden/imgharden/internal/linux/pam"
+	"github.com/imgharden/imgharden/internal/linux/sudoers"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

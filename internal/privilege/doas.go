@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/doas"
-	"github.com/imgharden/imgharden/internal/pam"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/doas"
+	"github.com/imgharden/imgharden/internal/linux/pam"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

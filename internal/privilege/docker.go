@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 const wildcards = `*?[\`

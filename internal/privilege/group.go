@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/account"
+	"github.com/imgharden/imgharden/internal/linux/account"
 )
 
 // A groupPower is what the members of a group get.

@@ -4,8 +4,8 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // An inventory holds the files that matter wherever they lie, from one walk of the tree.

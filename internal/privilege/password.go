@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/pam"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/pam"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
 // A key is the weakness that gets a caller past a password. The zero key gets nobody past.

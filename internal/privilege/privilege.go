@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/pkgdb"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

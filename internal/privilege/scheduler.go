@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
 // A scheduler is a program that, started as root, runs the commands in its configuration.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/doubt"
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/shell"
+	"github.com/imgharden/imgharden/internal/base/doubt"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

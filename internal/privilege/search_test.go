@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-crypt/crypt/algorithm/shacrypt"
 
-	"github.com/imgharden/imgharden/internal/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rules"
 )

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/layer"
-	"github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/account"
-	"github.com/imgharden/imgharden/internal/doubt"
-	"github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/shell"
-	"github.com/imgharden/imgharden/internal/sudoers"
+	"github.com/imgharden/imgharden/internal/base/doubt"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/linux/sudoers"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

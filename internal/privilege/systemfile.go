@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/rootfs"
-	"github.com/imgharden/imgharden/internal/shell"
-	"github.com/imgharden/imgharden/internal/sudoers"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/linux/sudoers"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/imgharden/imgharden/internal/decompress"
-	"github.com/imgharden/imgharden/internal/limit"
-	"github.com/imgharden/imgharden/internal/tarstream"
+	"github.com/imgharden/imgharden/internal/base/decompress"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/tarstream"
 )
 
 // openArchives reads the stream to its end, and scans the members of the archives in it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/decompress"
+	"github.com/imgharden/imgharden/internal/base/decompress"
 )
 
 const (

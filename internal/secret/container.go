@@ -5,7 +5,7 @@ import (
 	"hash/crc32"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/decompress"
+	"github.com/imgharden/imgharden/internal/base/decompress"
 )
 
 // A format is a way to hold other files.

@@ -14,10 +14,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/lab/seeded"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
 	"github.com/imgharden/imgharden/internal/secret/shape"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 var (

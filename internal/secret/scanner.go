@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"io"
 
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/limit"
 )
 
 // A Scanner scans one file at a time, and reuses its buffers. They take under a megabyte, and a

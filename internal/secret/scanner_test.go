@@ -18,10 +18,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/lab/seeded"
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 func logLines(size int) []byte {

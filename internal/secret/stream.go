@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/limit"
+	"github.com/imgharden/imgharden/internal/base/limit"
 )
 
 // A stream is searched in windows. Each answers for the secrets that start in its core, and sees

@@ -14,7 +14,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // DefaultPath is the PATH of a build whose base sets none.

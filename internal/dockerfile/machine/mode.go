@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
-	known "github.com/imgharden/imgharden/internal/program"
-	"github.com/imgharden/imgharden/internal/rootfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	known "github.com/imgharden/imgharden/internal/linux/program"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/layer"
+	"github.com/imgharden/imgharden/internal/image/layer"
 )
 
 // Program is the content of a program of which only the name is known.

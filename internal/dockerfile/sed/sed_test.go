@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/sed"
-	"github.com/imgharden/imgharden/internal/lab"
-	"github.com/imgharden/imgharden/internal/lab/seeded"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 func TestRealSedAgrees(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/lab/seeded"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 // texts are made of pieces that sit on the sieve's edges.

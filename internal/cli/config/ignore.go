@@ -1,0 +1,160 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// An Ignore accepts the finding with a Fingerprint, or those of a Rule.
+type Ignore struct {
+	Line              int
+	Fingerprint, Rule string
+	// Path is a glob that narrows Rule.
+	Path   string
+	Reason string
+	// Expires is the last day on which the entry applies, as midnight UTC.
+	Expires time.Time
+}
+
+const ignoreForm = `write each like "- {rule: setuid, path: /opt/tool, reason: it needs raw sockets}"`
+
+func (p parser) ignores(e entry) error {
+	if e.value.Kind != yaml.SequenceNode {
+		return p.errorAt(e.line, ignoreForm, "ignore takes a list of entries")
+	}
+	for _, n := range e.value.Content {
+		ignore, err := p.ignore(n)
+		if err != nil {
+			return err
+		}
+		p.file.Ignores = append(p.file.Ignores, ignore)
+	}
+	return nil
+}
+
+// ignore takes no empty value for an absent one: an empty path or date would widen the entry.
+func (p parser) ignore(n *yaml.Node) (Ignore, error) {
+	i := Ignore{Line: n.Line}
+	if n.Kind != yaml.MappingNode {
+		return i, p.errorAt(n.Line, ignoreForm, "an ignore needs a rule or a fingerprint, and a reason")
+	}
+	stores := map[string]func(string) error{
+		"fingerprint": i.setFingerprint, "path": i.setPath, "reason": i.setReason, "expires": i.setExpires,
+		"rule": func(id string) error { return i.setRule(id, p.rules) },
+	}
+	err := p.each(entriesOf(n), func(e entry) error {
+		if stores[e.name] == nil {
+			return p.errorAt(e.line, suggest.Hint(e.name, slices.Sorted(maps.Keys(stores))), "unknown key %q in an ignore", e.name)
+		}
+		return p.text(stores[e.name])(e)
+	})
+	switch {
+	case err != nil:
+		return i, err
+	case i.Fingerprint == "" && i.Rule == "":
+		return i, p.errorAt(n.Line, ignoreForm, "the ignore names neither a rule nor a fingerprint")
+	case i.Fingerprint != "" && (i.Rule != "" || i.Path != ""):
+		return i, p.errorAt(n.Line, "keep the fingerprint, or the rule and its path", "a fingerprint already names one finding, and takes no rule or path")
+	case i.Reason == "":
+		return i, p.errorAt(n.Line, `add "reason:", and say why the finding is acceptable`, "the ignore has no reason")
+	}
+	return i, nil
+}
+
+var fingerprintSyntax = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+func (i *Ignore) setFingerprint(text string) error {
+	if i.Fingerprint = strings.ToLower(text); !fingerprintSyntax.MatchString(i.Fingerprint) {
+		return fault.WithHint(fmt.Errorf("%q is not a fingerprint", text), "copy all 32 hexadecimal digits from the report")
+	}
+	return nil
+}
+
+func (i *Ignore) setRule(id string, known []string) error {
+	if i.Rule = strings.ToLower(id); !slices.Contains(known, i.Rule) {
+		return fault.WithHint(fmt.Errorf("unknown rule %q", id), "%s", suggest.Hint(id, known))
+	}
+	return nil
+}
+
+// maxChoices bounds the places at which matching a glob backtracks, each of which multiplies its time.
+const maxChoices = 6
+
+func (i *Ignore) setPath(glob string) error {
+	if !doublestar.ValidatePattern(glob) {
+		return fault.WithHint(fmt.Errorf("%q is not a valid glob", glob), `close each [ and {, or put a \ before it`)
+	}
+	if strings.Count(glob, "{")+strings.Count(glob, "**") > maxChoices {
+		return fault.WithHint(fmt.Errorf("the glob has more than %d of ** and {}", maxChoices), "split it into several entries")
+	}
+	if strings.HasSuffix(glob, "/") {
+		glob += "**"
+	}
+	i.Path = path.Clean(glob)
+	return nil
+}
+
+func (i *Ignore) setReason(text string) error {
+	i.Reason = secret.Mask(strings.Join(strings.Fields(text), " "))
+	return nil
+}
+
+func (i *Ignore) setExpires(text string) (err error) {
+	// The zero time would read as no date at all.
+	if i.Expires, err = time.Parse("2006-1-2", text); err != nil || i.Expires.IsZero() {
+		return fault.WithHint(fmt.Errorf("%q is not a date", text), "write it as YEAR-MONTH-DAY, like 2030-01-31")
+	}
+	return nil
+}
+
+// expired goes by the calendar of now's time zone.
+func (i Ignore) expired(now time.Time) bool {
+	year, month, day := now.Date()
+	return !i.Expires.IsZero() && i.Expires.Before(time.Date(year, month, day, 0, 0, 0, 0, time.UTC))
+}
+
+// matches reports whether the entry means f, whose path goes by any of names.
+func (i Ignore) matches(f lint.Finding, names []string) bool {
+	if i.Fingerprint != "" {
+		return i.Fingerprint == f.Fingerprint
+	}
+	return i.Rule == f.Rule && (i.Path == "" || slices.ContainsFunc(names, func(name string) bool {
+		return name == i.Path || doublestar.MatchUnvalidated(i.Path, name)
+	}))
+}
+
+// namesOf spells a finding's path. One of the user's files is named from the configuration's
+// folder, so that it does not matter how the command line spelt it.
+func namesOf(f lint.Finding, folder string) []string {
+	if f.Path == "" {
+		return nil
+	}
+	if !f.Local {
+		return []string{f.Path}
+	}
+	absolute, _ := filepath.Abs(f.Path)
+	relative, _ := filepath.Rel(folder, absolute)
+	return []string{filepath.ToSlash(absolute), filepath.ToSlash(cmp.Or(relative, f.Path))}
+}
+
+func (i Ignore) subject() string {
+	if i.Path != "" {
+		return i.Rule + " at " + i.Path
+	}
+	return cmp.Or(i.Rule, i.Fingerprint)
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"github.com/docker/go-units"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+)
+
+// readText returns a file as UTF-8 without a byte order mark.
+func readText(path string, maxSize int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > maxSize {
+		return nil, fmt.Errorf("%s is larger than %s", path, units.BytesSize(float64(maxSize)))
+	}
+	if order, ok := utf16Order(data); ok {
+		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	for i, line := range bytes.Split(data, []byte("\n")) {
+		// Guessing the code page could change a path, and with it what is protected.
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fault.WithHint(fmt.Errorf("%s:%d: this is not UTF-8 text", path, i+1), "save the file as UTF-8")
+		}
+	}
+	return bytes.TrimLeft(data, "\ufeff"), nil
+}
+
+// utf16Order recognises what PowerShell's > writes, by its mark or by the zero in its first character.
+func utf16Order(data []byte) (order unicode.Endianness, ok bool) {
+	switch {
+	case len(data) < 2:
+		return order, false
+	case data[0] == 0xff && data[1] == 0xfe, data[1] == 0:
+		return unicode.LittleEndian, true
+	default:
+		return unicode.BigEndian, data[0] == 0xfe && data[1] == 0xff || data[0] == 0
+	}
+}

@@ -1,0 +1,220 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/secret"
+)
+
+// maxScript is below a builder's limit for one line, and so below the kernel's for one argument.
+const maxScript = 60 << 10
+
+// A script collects the shell commands that turn one tree into another.
+type script struct {
+	before, after *rootfs.Tree
+	commands      []string
+	// cleared holds the paths that were removed, and copied the links that gave way to a copy.
+	cleared, copied []string
+	err             error
+}
+
+// commandsOf returns the commands that do what the layer after the lowest ones does, if there is one.
+func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []string) ([]string, error) {
+	before, err := rootfs.Merge(image.Layers[:lowest], image.Tree.Limits)
+	if err != nil {
+		return nil, err
+	}
+	var s *script
+	err = image.Settle(ctx, func() error {
+		s = &script{before: before, after: image.Tree}
+		for _, name := range remove {
+			s.run("rm", "-rf", name)
+		}
+		for _, l := range image.Layers[lowest:] {
+			s.follow(l.Entries)
+		}
+		return s.err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(s.commands) > 0 && before.Stat("/bin/sh") == nil:
+		return nil, errors.New("the image has no /bin/sh for RUN")
+	case len(strings.Join(s.commands, " && ")) > maxScript:
+		return nil, errors.New("the repair is too long for one RUN")
+	}
+	return s.commands, nil
+}
+
+func (s *script) follow(entries []layer.Entry) {
+	for _, e := range entries {
+		if e.Kind == layer.Whiteout && s.before.Lstat(e.Path) != nil || e.Kind == layer.Opaque {
+			s.clear(e.Path)
+		}
+	}
+	for _, e := range entries {
+		if f := s.after.Lstat(e.Path); f != nil && (e.Kind == layer.Node || e.Kind == layer.HardLink) {
+			s.change(f)
+		}
+	}
+}
+
+func (s *script) fail(name string, err error) {
+	if err != nil {
+		s.err = cmp.Or(s.err, fmt.Errorf("%s: %w", secret.Mask(name), err))
+	}
+}
+
+// run adds a command whose last argument is a path.
+func (s *script) run(argv ...string) {
+	s.commands = append(s.commands, s.quote(argv[len(argv)-1], argv...))
+}
+
+func (s *script) quote(name string, words ...string) string {
+	for _, word := range words {
+		if strings.Contains(word, "\x00") || strings.HasSuffix(word, "\n") {
+			s.fail(name, errUnprintable)
+		}
+	}
+	if holdsSecret("", strings.Join(words, " ")) {
+		s.fail(name, errSecret)
+	}
+	return report.Quote(words)
+}
+
+func (s *script) clear(name string) {
+	if !below(name, s.cleared) {
+		s.run("rm", "-rf", name)
+		s.cleared = append(s.cleared, name)
+	}
+}
+
+func below(name string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(dir string) bool { return rootfs.Within(name, dir) })
+}
+
+// current returns what the commands so far have left at the path of f, and the file that has its content.
+func (s *script) current(f *rootfs.File) (layer.Meta, *rootfs.File) {
+	name := f.Path()
+	old := s.before.Lstat(name)
+	switch {
+	case old == nil || below(name, s.cleared):
+		return layer.Meta{}, nil
+	case old.IsLink() && !f.IsLink() && s.isCopy(f):
+		target := s.before.Stat(name)
+		s.run("rm", name)
+		s.run("cp", "-RP", target.Path(), name)
+		s.run("chmod", "-R", "u=rwX,go=rX,a-s", name)
+		old, s.copied = target, append(s.copied, name)
+	case !below(name, s.copied):
+		return *old.Meta, old
+	}
+	if old.IsDir() || old.Mode&0o111 != 0 {
+		return layer.Meta{Mode: old.Mode.Type() | 0o755, Link: old.Link}, old
+	}
+	return layer.Meta{Mode: 0o644}, old
+}
+
+// isCopy reports whether f took the place of a link to its like.
+func (s *script) isCopy(f *rootfs.File) bool {
+	target := s.before.Stat(f.Path())
+	return target != nil && target.Mode.Type() == f.Mode.Type() && (f.IsDir() || s.sameContent(target, f))
+}
+
+func (s *script) sameContent(old, f *rootfs.File) bool {
+	if old.Size != f.Size || f.Size == 0 {
+		return old.Size == f.Size
+	}
+	oldSums, oldErr := s.before.Sums(old.Path())
+	sums, err := s.after.Sums(f.Path())
+	s.fail(f.Path(), cmp.Or(oldErr, err))
+	return oldSums == sums
+}
+
+func (s *script) change(f *rootfs.File) {
+	name := f.Path()
+	meta, old := s.current(f)
+	if old != nil && (meta.Mode.Type() != f.Mode.Type() || f.IsLink() && meta.Link != f.Link) {
+		s.clear(name)
+		meta, old = layer.Meta{}, nil
+	}
+	switch {
+	case old == nil && f.IsDir():
+		s.run("mkdir", "-p", name)
+	case old == nil && f.IsLink():
+		s.run("ln", "-s", "--", f.Link, name)
+	case old == nil && !f.Mode.IsRegular():
+		s.fail(name, errUnprintable)
+	case old == nil, f.Mode.IsRegular() && !s.sameContent(old, f):
+		s.changeContent(old, f)
+	}
+	// Any chown clears a file's capabilities and its setuid bit, so the image needs no setcap.
+	// The group's bits of any chmod mask an access list.
+	reset := !maps.Equal(meta.Xattrs, f.Xattrs) && old != nil && !below(name, s.copied)
+	if reset = reset || meta.UID != f.UID || meta.GID != f.GID; reset {
+		s.run("chown", "-h", fmt.Sprintf("%d:%d", f.UID, f.GID), name)
+	}
+	if !f.IsLink() && (meta.Mode != f.Mode || reset && (len(meta.Xattrs) > 0 || f.Mode&^fs.ModeType > fs.ModePerm)) {
+		s.run("chmod", modeSpec(f, meta.Mode), name)
+	}
+}
+
+// modeSpec has five digits where a folder is to lose a special bit, as GNU's chmod would else keep it.
+func modeSpec(f *rootfs.File, old fs.FileMode) string {
+	digits := fmt.Sprintf("%04o", f.Header("").Mode&0o7777)
+	if f.IsDir() && old&^f.Mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
+		return "0" + digits
+	}
+	return digits
+}
+
+// changeContent edits single lines where it can. That shows less of the file, and survives other changes to it.
+func (s *script) changeContent(old, f *rootfs.File) {
+	name := f.Path()
+	content, err := s.after.ReadFile(name)
+	s.fail(name, err)
+	if old != nil {
+		previous, err := s.before.ReadFile(old.Path())
+		s.fail(name, err)
+		if edits, added, ok := lineEdits(name, string(previous), string(content)); ok {
+			for _, edit := range edits {
+				s.run("sed", "-i", "-E", edit, name)
+			}
+			if added != "" {
+				s.print(added, ">>", name)
+			}
+			return
+		}
+	}
+	if holdsSecret(name, string(content)) || layer.IsAccountFile(name) && old != nil {
+		s.fail(name, errSecret)
+	}
+	s.print(string(content), ">", name)
+}
+
+func (s *script) print(text, operator, name string) {
+	body, terminated := strings.CutSuffix(text, "\n")
+	words := []string{`printf '%s\n'`}
+	if !terminated {
+		words[0] = `printf '` + strings.Repeat(`%s\n`, strings.Count(body, "\n")) + `%s'`
+	}
+	for line := range strings.SplitSeq(body, "\n") {
+		words = append(words, s.quote(name, line))
+	}
+	separator := " "
+	if len(words) > 2 {
+		separator = " \\\n      "
+	}
+	s.commands = append(s.commands, strings.Join(append(words, operator+" "+s.quote(name, name)), separator))
+}

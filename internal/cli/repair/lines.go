@@ -1,0 +1,91 @@
+package repair
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/dockerfile/sed"
+	"github.com/imgharden/imgharden/internal/image/layer"
+)
+
+// maxLineEdits is the number past which the whole file is easier to read.
+const maxLineEdits = 20
+
+// lineEdits returns the sed scripts, and then the text to append, that turn one content into another.
+// It reports false unless they are seen to do so.
+func lineEdits(name, before, after string) (scripts []string, added string, ok bool) {
+	switch {
+	case layer.IsAccountFile(name):
+		scripts = rowEdits(linesOf(before), linesOf(after))
+	case path.Ext(name) == ".json", path.Ext(name) == ".toml": // their lines mean nothing alone
+		return nil, "", false
+	default:
+		if scripts = textEdits(linesOf(before), linesOf(after)); len(scripts) > maxLineEdits {
+			return nil, "", false
+		}
+	}
+	for _, script := range scripts {
+		var err error
+		if before, err = sed.Apply(script, true, before); err != nil {
+			return nil, "", false
+		}
+	}
+	added, ok = strings.CutPrefix(after, before)
+	return scripts, added, ok
+}
+
+func linesOf(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines
+}
+
+// rowEdits finds a row by its name, and sets the fields that differ.
+func rowEdits(before, after []string) (scripts []string) {
+	wanted := map[string][]string{}
+	for _, line := range slices.Backward(after) {
+		fields := strings.Split(line, ":")
+		wanted[fields[0]] = fields
+	}
+	for _, line := range before {
+		old := strings.Split(line, ":")
+		fields, stays := wanted[old[0]]
+		if !stays {
+			scripts = append(scripts, "/^"+sed.Quote(old[0])+":/d")
+		}
+		for i := 1; i < min(len(old), len(fields)); i++ {
+			if old[i] != fields[i] {
+				scripts = append(scripts, fmt.Sprintf(`s/^(%s:%s)[^:]*/\1%s/`, sed.Quote(old[0]), strings.Repeat("[^:]*:", i-1), sed.QuoteReplacement(fields[i])))
+			}
+		}
+	}
+	return scripts
+}
+
+// textEdits finds a line by its text. A line that is gone gives way to the new lines in its place.
+func textEdits(before, after []string) (scripts []string) {
+	was, stays := map[string]bool{}, map[string]bool{}
+	for _, line := range before {
+		was[line] = true
+	}
+	for _, line := range after {
+		stays[line] = true
+	}
+	for _, line := range before {
+		if stays[line] {
+			after = after[min(1, len(after)):]
+			continue
+		}
+		script := "/^" + sed.Quote(line) + "$/d"
+		if len(after) > 0 && !was[after[0]] {
+			script, after = "s/^"+sed.Quote(line)+"$/"+sed.QuoteReplacement(after[0])+"/", after[1:]
+		}
+		if !slices.Contains(scripts, script) && len(scripts) <= maxLineEdits {
+			scripts = append(scripts, script)
+		}
+	}
+	return scripts
+}

@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/linux/account"
+)
+
+// Describe returns what a sandbox must know of an image, apart from its name.
+func Describe(ctx context.Context, image *inspect.Image, settings inspect.Settings, o Options) (a Agent, err error) {
+	err = image.Settle(ctx, func() error {
+		subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+		if err != nil {
+			return err
+		}
+		// Of two accounts, the first is the one that a dev container gives the agent.
+		a, err = describe(subjects[0], o)
+		return err
+	})
+	return a, err
+}
+
+func describe(s *inspect.Subject, o Options) (Agent, error) {
+	if s.Agent.UID == 0 {
+		return Agent{}, fault.WithHint(errors.New("the image runs as root"),
+			"name the agent's account with --user; imgharden fix --user NAME creates one")
+	}
+	a := Agent{User: userSpec(s.Agent), UID: s.Agent.UID, GID: s.Agent.GIDs[0], Home: ownHome(s)}
+	if o.Format == DevContainer && asksForMore(s.Started()) {
+		return a, fault.WithHint(errors.New("the image's devcontainer label adds privileges or mounts, which no devcontainer.json can take away"),
+			"remove them with imgharden fix --fail-on low, or use another format")
+	}
+	if s.Starter.UID != s.Agent.UID && len(s.Process.Entrypoint) > 0 && o.Format != DevContainer {
+		a.Warnings = append(a.Warnings, fmt.Sprintf("the entrypoint is written for %s, and will run as %s", inspect.NameOf(s.Starter), inspect.NameOf(s.Agent)))
+	}
+	if o.Deny.Named(deny.Sudo) {
+		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")
+	}
+	return a, a.addPolicies(s, o)
+}
+
+// userSpec prefers the bare name, with which the account keeps its groups.
+func userSpec(id account.Identity) string {
+	switch gid := id.GIDs[0]; {
+	case id.Name == "":
+		return fmt.Sprintf("%d:%d", id.UID, gid)
+	case gid != id.GID:
+		return id.Name + ":" + strconv.Itoa(gid)
+	}
+	return id.Name
+}
+
+// ownHome returns the account's home if a writable copy of it is of use, and opens nothing else.
+func ownHome(s *inspect.Subject) string {
+	for _, name := range []string{s.Home(), s.Agent.Home} {
+		home := s.Tree.Stat(name)
+		if !path.IsAbs(name) || home == nil || !home.IsDir() || !s.Tree.Can(s.Credentials(), rootfs.Write, name) {
+			continue
+		}
+		holds := func(dir string) bool { return rootfs.Within(s.Tree.Resolve(dir), home.Path()) }
+		if !slices.ContainsFunc([]string{"/etc", "/usr", "/tmp"}, holds) && !rootfs.Within(home.Path(), "/etc") &&
+			!slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool { return holds(a.Folder) }) {
+			return home.Path()
+		}
+	}
+	return ""
+}
+
+// asksForMore reports whether a label has a setting that the tools would add to the sandbox, and that could open it.
+func asksForMore(label *launch.Container) bool {
+	opens := func(m launch.Mount) bool {
+		return m.Type != launch.Volume || slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool {
+			return rootfs.Within(a.Folder, m.Target) || rootfs.Within(m.Target, a.Folder)
+		})
+	}
+	return label.Privileged.Value || len(label.CapAdd)+len(label.SecurityOptions) > 0 || slices.ContainsFunc(label.Mounts, opens)
+}

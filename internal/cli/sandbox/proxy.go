@@ -1,0 +1,107 @@
+package sandbox
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/launch"
+)
+
+const (
+	proxyPort   = "8888"
+	proxyFolder = "/etc/imgharden-proxy"
+	proxyUser   = "65534:65534"
+	// outsideNetwork cannot be the name of an agent, which has no underscore.
+	outsideNetwork = "proxy_outside"
+
+	// Tinyproxy's makers publish no image, and a stranger's should not guard the way out.
+	proxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\n"
+)
+
+// A proxy is the configuration that the proxies of all agents share.
+type proxy struct{ config Folder }
+
+func proxyOf(name string) string { return name + "-proxy" }
+
+// A host is a name that agents may reach, which may start with "*.", and its port for HTTPS.
+type host struct {
+	name string
+	port uint64
+}
+
+var hostPattern = regexp.MustCompile(`^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*)(?::(\d+))?$`)
+
+func parseHosts(names []string) (hosts []host, err error) {
+	for _, text := range names {
+		h := host{port: 443}
+		match := hostPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+		if match != nil && match[2] != "" {
+			h.port, err = strconv.ParseUint(match[2], 10, 16)
+		}
+		if match == nil || err != nil || h.port == 0 {
+			// A URL may hold a password.
+			return nil, fault.WithHint(fmt.Errorf("--allow-host: %q is not a host name", text[strings.LastIndex(text, "@")+1:]),
+				"write it like api.anthropic.com, *.example.com or git.example.com:8443, with no scheme or path")
+		}
+		h.name = match[1]
+		hosts = append(hosts, h)
+	}
+	return hosts, nil
+}
+
+func (s *Sandbox) newProxy() (*proxy, error) {
+	hosts, err := parseHosts(s.AllowHosts)
+	if err != nil {
+		return nil, err
+	}
+	config := []string{
+		"Port " + proxyPort, "Timeout 3600", "MaxClients 200", "LogLevel Connect", "DisableViaHeader Yes",
+		`Filter "` + proxyFolder + `/allowed-hosts"`, "FilterDefaultDeny Yes",
+	}
+	var filter []string
+	for _, h := range hosts {
+		if slices.ContainsFunc(s.members, func(m member) bool { return h.name == m.name || h.name == proxyOf(m.name) }) {
+			return nil, fault.WithHint(fmt.Errorf("--allow-host: %s is a part of the sandbox", h.name), "name only hosts outside it")
+		}
+		// Basic regular expressions, which every version of Tinyproxy reads by default.
+		filter = append(filter, "^"+strings.NewReplacer(".", `\.`, "*", "[a-z0-9_.-]*").Replace(h.name)+"$")
+		if line := fmt.Sprintf("ConnectPort %d", h.port); !slices.Contains(config, line) {
+			config = append(config, line)
+		}
+	}
+	files := agent.Folder{
+		"tinyproxy.conf": {Content: []byte(strings.Join(config, "\n") + "\n")},
+		"allowed-hosts":  {Content: []byte(strings.Join(filter, "\n") + "\n")},
+	}
+	if s.ProxyImage == "" {
+		files["Dockerfile"] = agent.File{Content: []byte(proxyDockerfile)}
+	}
+	return &proxy{Folder{Target: proxyFolder, Files: files}}, nil
+}
+
+// addProxy gives an agent a proxy of its own. No proxy is on the network of a second agent, so no
+// request, whatever the filter makes of it, can arrive there.
+func (s *Sandbox) addProxy(file composeFile, name string, client *service) {
+	p := closedService(launch.RoleProxy, proxyUser, s.bind(s.proxy.config))
+	if p.Image = s.ProxyImage; p.Image == "" {
+		p.Build = s.PathOf(s.proxy.config)
+	}
+	p.Entrypoint = []string{"tinyproxy", "-d", "-c", proxyFolder + "/tinyproxy.conf"}
+	p.Networks = []string{name, outsideNetwork}
+	file.Services[proxyOf(name)], file.Networks[outsideNetwork] = p, network{}
+
+	// With an address on the bridge, the host's own services would be within the agent's reach.
+	file.Networks[name] = network{Internal: true, DriverOpts: map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
+	client.Networks, client.DependsOn = []string{name}, []string{proxyOf(name)}
+	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
+	client.DNS = []string{"127.0.0.1"}
+	url := "http://" + proxyOf(name) + ":" + proxyPort
+	for _, variable := range []string{"HTTPS_PROXY=" + url, "HTTP_PROXY=" + url, "NO_PROXY=localhost,127.0.0.1,::1"} {
+		client.Environment = append(client.Environment, variable, strings.ToLower(variable))
+	}
+}

@@ -1,0 +1,70 @@
+package layer
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/base/tarstream"
+)
+
+// Extract hands visit the content of each of the entries, with at most one pass over the blob.
+// What visit got must be discarded if the error is not nil, as the digests are verified last.
+func (l *Layer) Extract(ctx context.Context, entries []int, visit func(entry int, content io.Reader) error) error {
+	var missing []int
+	for _, entry := range entries {
+		l.record.mu.Lock()
+		f := l.record.files[entry]
+		l.record.mu.Unlock()
+		if f == nil {
+			missing = append(missing, entry)
+		} else if err := visit(entry, bytes.NewReader(f.content)); err != nil {
+			return err
+		}
+	}
+	return l.extract(ctx, missing, visit)
+}
+
+func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.Reader) error) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	entries = slices.Compact(slices.Sorted(slices.Values(entries)))
+	return l.reread(ctx, func(archive *tarstream.Reader) error {
+		for i := 0; len(entries) > 0; i++ {
+			header, err := archive.Next()
+			if err != nil {
+				return err
+			}
+			if i != entries[0] {
+				continue
+			}
+			content, err := withHoles(header, archive)
+			if err != nil {
+				return err
+			}
+			if err := visit(i, content); err != nil {
+				return err
+			}
+			entries = entries[1:]
+		}
+		return nil
+	})
+}
+
+// reread walks the blob again, and verifies it again: the source may have changed.
+func (l *Layer) reread(ctx context.Context, walk func(*tarstream.Reader) error) error {
+	return l.Blob.Read(ctx, l.budget.limits, func(plain io.Reader) error { return walk(tarstream.NewReader(plain)) })
+}
+
+// withHoles returns the content of the current entry as it is unpacked.
+func withHoles(header tarstream.Entry, archive *tarstream.Reader) (io.Reader, error) {
+	if !header.Sparse {
+		return archive, nil
+	}
+	expanded := tar.NewReader(io.MultiReader(bytes.NewReader(archive.Headers()), archive))
+	_, err := expanded.Next()
+	return expanded, err
+}

@@ -1,0 +1,186 @@
+package layer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+)
+
+// retainedEntries bounds the indexes that stay in memory for images yet to come.
+const retainedEntries = 400_000
+
+// A Store indexes each layer once. It is safe for concurrent use.
+type Store struct {
+	disk *diskCache // nil if there is none
+
+	mu      sync.Mutex
+	records map[key]*record
+}
+
+// A key names a layer by both digests, since the index vouches that one unpacks to the other.
+type key struct{ digest, diffID v1.Hash }
+
+func (b Blob) key() key { return key{b.Digest, b.DiffID} }
+
+// NewStore returns a Store that also keeps its indexes in dir, unless dir is empty.
+func NewStore(dir string) *Store {
+	return &Store{disk: openDiskCache(dir), records: map[key]*record{}}
+}
+
+// Progress is told of each blob that has to be read. It returns the function that is told of the
+// bytes as they come, from another goroutine.
+type Progress func(digest v1.Hash, size int64) func(bytes int)
+
+// A Stack is the layers of one image, lowest first.
+type Stack []*Layer
+
+// Load indexes the layers of one image, in parallel. Progress may be nil.
+func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progress Progress) (Stack, error) {
+	distinct := map[key]Blob{}
+	for _, blob := range blobs {
+		distinct[blob.key()] = blob
+	}
+	s.forgetAllBut(distinct)
+
+	var (
+		spent      = &budget{limits: limits}
+		loaded     sync.Map
+		group, gtx = workers(ctx)
+	)
+	// The largest go first, so that no core waits for one late layer.
+	for _, blob := range slices.SortedFunc(maps.Values(distinct), func(a, b Blob) int { return cmp.Compare(b.Size, a.Size) }) {
+		group.Go(func() error {
+			r, err := s.load(gtx, blob, spent, progress)
+			loaded.Store(blob.key(), r)
+			return describe(blob, err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	stack, entries := make(Stack, len(blobs)), 0
+	for i, blob := range blobs {
+		value, _ := loaded.Load(blob.key())
+		r := value.(*record)
+		stack[i] = &Layer{Index: &r.Index, Blob: blob, record: r, budget: spent, wanted: map[int]bool{}}
+		entries += len(r.Entries)
+	}
+	return stack, limits.Check(limit.Entries, int64(entries))
+}
+
+// workers runs a few layers at a time. Each uses up to three cores and some 15 MB.
+func workers(ctx context.Context) (*errgroup.Group, context.Context) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(max(runtime.GOMAXPROCS(0), 2), 4))
+	return group, ctx
+}
+
+func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Progress) (r *record, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	r = s.records[blob.key()]
+	s.mu.Unlock()
+	if r == nil {
+		r = s.disk.read(blob.key())
+	}
+	if r != nil {
+		err = cmp.Or(spent.spend(len(r.Entries), r.weight()), r.verifyCopy(ctx, blob))
+	} else {
+		var advance func(int)
+		if progress != nil {
+			advance = progress(blob.Digest, blob.Size)
+		}
+		r, err = readLayer(ctx, blob, spent, advance)
+	}
+	if err == nil {
+		r.noteCopy(blob)
+		s.keep(blob, r)
+	}
+	return r, err
+}
+
+func (s *Store) keep(blob Blob, r *record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.records[blob.key()] = r
+}
+
+func (r *record) weight() (n int64) {
+	for i := range r.Entries {
+		n += r.Entries[i].weight()
+	}
+	for _, scan := range r.Scans {
+		n += weighScan(scan)
+	}
+	return n
+}
+
+func (s *Store) forgetAllBut(needed map[key]Blob) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	retained := 0
+	maps.DeleteFunc(s.records, func(k key, r *record) bool {
+		if _, ok := needed[k]; ok {
+			return false
+		}
+		retained += len(r.Entries)
+		return retained > retainedEntries
+	})
+}
+
+// Save brings the cache on disk up to date with what was learnt about the layers. The cache is
+// only a convenience, so a failure is no error.
+func (s *Store) Save(stack Stack) {
+	var changed bool
+	for _, l := range stack {
+		changed = s.disk.write(l.Blob.key(), l.record) || changed
+	}
+	if changed {
+		s.disk.prune()
+	}
+}
+
+// ReadPending reads every file that gave [ErrPending], and reports whether there were any.
+func (s Stack) ReadPending(ctx context.Context) (read bool, err error) {
+	group, ctx := workers(ctx)
+	for _, l := range s {
+		if len(l.wanted) > 0 {
+			read = true
+			group.Go(func() error { return l.readWanted(ctx) })
+		}
+	}
+	return read, group.Wait()
+}
+
+func describe(blob Blob, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fault.WithHint(fmt.Errorf("layer %.19s: %w", blob.Digest, err),
+		"the image is damaged or incomplete: pull, save or build it again")
+}
+
+// A Handle lets a public type carry a Store without showing it: embed it under an unexported alias.
+type Handle struct{ held *Store }
+
+// NewHandle returns a handle to s.
+func NewHandle(s *Store) Handle { return Handle{s} }
+
+func (h Handle) store() *Store { return h.held }
+
+// StoreOf returns the store of a value that embeds a [Handle].
+func StoreOf(holder interface{ store() *Store }) *Store { return holder.store() }

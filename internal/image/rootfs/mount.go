@@ -1,0 +1,114 @@
+package rootfs
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Mount is what a launch puts over one path of the image.
+type Mount struct {
+	Target   string
+	ReadOnly bool
+	// Files is what shows there, parents first. With none, the image's own files stay, as they do
+	// in a new volume.
+	Files []MountedFile
+}
+
+// A MountedFile is a file, folder or link that comes from the host.
+type MountedFile struct {
+	// Name is relative to the mount's target, which itself is ".".
+	Name     string
+	Mode     fs.FileMode
+	UID, GID int
+	Link     string
+	Content  []byte
+}
+
+type mountState struct {
+	readOnly bool
+	// point marks a mount point, and abovePoint a folder of the image that has one below it.
+	point, abovePoint bool
+	content           []byte
+}
+
+// ReadOnly reports whether the file lies on a read-only mount.
+func (f *File) ReadOnly() bool {
+	for ; f != nil; f = f.parent {
+		if f.mount != nil && f.mount.point {
+			return f.mount.readOnly
+		}
+	}
+	return false
+}
+
+// pinned reports whether even root cannot move the file away. A mount point is busy, and overlayfs
+// cannot rename a folder of the image, which leaves only copying and deleting, mount point and all.
+func (f *File) pinned() bool { return f.mount != nil && (f.mount.point || f.mount.abovePoint) }
+
+// WithMounts returns the tree as a launch presents it. The receiver stays as it is.
+func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
+	if !readOnlyRoot && len(mounts) == 0 {
+		return t
+	}
+	launched := *t
+	launched.root = t.root.clone(nil)
+	launched.root.mount = &mountState{point: true, readOnly: readOnlyRoot}
+	// Engines mount the shortest target first, so that no mount hides a deeper one.
+	for _, m := range slices.SortedStableFunc(slices.Values(mounts), func(a, b Mount) int {
+		return cmp.Compare(strings.Count(path.Clean(a.Target), "/"), strings.Count(path.Clean(b.Target), "/"))
+	}) {
+		launched.mount(m)
+	}
+	return &launched
+}
+
+func (f *File) clone(parent *File) *File {
+	twin := *f
+	twin.parent, twin.children = parent, nil
+	for _, child := range f.children {
+		twin.adopt(child.clone(&twin))
+	}
+	return &twin
+}
+
+func (t *Tree) mount(m Mount) {
+	target := t.Resolve(m.Target)
+	point := t.makeMounted(target)
+	for _, file := range m.Files {
+		f := t.makeMounted(path.Join(target, layer.CleanPath(file.Name)))
+		f.Meta = &layer.Meta{Mode: file.Mode, UID: file.UID, GID: file.GID, Link: file.Link, Size: int64(len(file.Content))}
+		f.Origin, f.Data, f.children, f.implied = fromLaunch, fromLaunch, nil, false
+		f.mount = &mountState{content: file.Content}
+	}
+	point.state().point, point.state().readOnly = true, m.ReadOnly
+	for above := point.parent; above != nil; above = above.parent {
+		above.state().abovePoint = above.Origin.Layer >= 0
+	}
+}
+
+var fromLaunch = edit.Entry{Layer: -1, Index: -1}
+
+func (f *File) state() *mountState {
+	if f.mount == nil {
+		f.mount = &mountState{}
+	}
+	return f.mount
+}
+
+// makeMounted returns the file at a path without links, creating folders as an engine does.
+func (t *Tree) makeMounted(name string) *File {
+	f := t.root
+	for element := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' }) {
+		if f.children[element] == nil {
+			f.adopt(&File{Meta: plainFolder, Name: element, Origin: fromLaunch, Data: fromLaunch})
+		}
+		f = f.children[element]
+	}
+	return f
+}

@@ -1,0 +1,89 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+)
+
+// CheckFile says whether [Packed.WriteFile] can be expected to work.
+func CheckFile(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "name a file for an archive, or use oci:DIR for a folder")
+	}
+	return checkWritable(filepath.Dir(Resolve(path)))
+}
+
+// WriteFile replaces the file at path with the whole archive, or leaves it as it was.
+func (p Packed) WriteFile(ctx context.Context, path string) error {
+	path = Resolve(path)
+	staged := stagingName(filepath.Dir(path))
+	defer os.Remove(staged)
+	mode := fs.FileMode(0o666)
+	if old, err := os.Stat(path); err == nil {
+		mode = old.Mode().Perm()
+	}
+	if err := create(staged, mode, func(w io.Writer) error { return p.Stream(ctx, w) }); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
+}
+
+// Resolve returns the absolute path that a write to path reaches, whether or not it exists.
+func Resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	} else if parent, base := filepath.Split(path); parent != "" && base != "" {
+		// Cleaning first would take link/.. for the folder that holds the link.
+		path = filepath.Join(Resolve(parent), base)
+	}
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
+		if here, err = filepath.EvalSymlinks(here); err == nil {
+			return filepath.Join(here, path)
+		}
+	}
+	return filepath.Clean(path)
+}
+
+// stagingName is in the destination's own folder, since only a rename within a file system is atomic.
+func stagingName(folder string) string { return filepath.Join(folder, ".imgharden-"+rand.Text()) }
+
+func checkWritable(folder string) error {
+	probe := stagingName(folder)
+	if err := os.Mkdir(probe, 0o700); err != nil {
+		return fault.WithHint(fmt.Errorf("cannot write in %s: %w", folder, errors.Unwrap(err)), "create that folder, or choose another --output")
+	}
+	return os.Remove(probe)
+}
+
+// create writes a new file through to the disk, where a lack of space may first show.
+func create(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err == nil {
+		w := newSyncingWriter(file)
+		err = cmp.Or(fill(w), w.finish(), file.Close())
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		return fault.WithHint(err, "nothing was written: make room, or choose another --output")
+	}
+	return err
+}
+
+func createWith(path string, data []byte) error {
+	return create(path, 0o666, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}

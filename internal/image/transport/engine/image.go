@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/oci"
+)
+
+// An Image is what the engine says of one. Its config is not among that, since the engine's
+// account of it is lossy.
+type Image struct {
+	ID       string
+	RepoTags []string
+}
+
+// Image looks up a valid image name or ID.
+func (c *Client) Image(ctx context.Context, name string) (image Image, err error) {
+	err = c.getJSON(ctx, "/images/"+name+"/json", &image)
+	if errors.Is(err, ErrNotFound) {
+		err = fault.WithHint(fmt.Errorf("image %s is %w", name, err), "see docker image ls, or name a registry's image with docker://")
+	}
+	return image, err
+}
+
+// Save streams the archive of one image.
+func (c *Client) Save(ctx context.Context, id string) (io.ReadCloser, error) {
+	response, err := c.send(ctx, http.MethodGet, "/images/get?names="+url.QueryEscape(id), nil)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// Load feeds the engine the archive that write produces. An engine that has all of it sets the tag
+// whatever the client does, so from then on the outcome is awaited even if ctx ends.
+func (c *Client) Load(ctx context.Context, write func(io.Writer) error) error {
+	sending, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	commit := context.AfterFunc(ctx, abort)
+	defer commit()
+	r, w := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := write(w)
+		if err == nil {
+			commit()
+		}
+		w.CloseWithError(err)
+		written <- err
+	}()
+	response, err := c.send(sending, http.MethodPost, "/images/load?quiet=1", r)
+	if err == nil {
+		err = readProgress(response.Body)
+		response.Body.Close()
+	}
+	r.Close()
+	if failed := <-written; failed != nil && (err == nil || !errors.Is(failed, io.ErrClosedPipe)) {
+		return failed
+	}
+	return err
+}
+
+// readProgress finds the errors that an engine reports after it has answered 200.
+func readProgress(r io.Reader) error {
+	for decoder := json.NewDecoder(io.LimitReader(r, maxAnswer)); ; {
+		var message struct {
+			Stream, Error string
+			ErrorDetail   struct{ Message string }
+		}
+		switch err := decoder.Decode(&message); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fault.WithHint(fmt.Errorf("the engine's answer broke off: %w", err), "see the engine's log")
+		case message.ErrorDetail.Message != "":
+			return refused(message.ErrorDetail.Message)
+		case message.Error != "":
+			return refused(message.Error)
+		case strings.HasPrefix(message.Stream, "Error unpacking image"): // From the containerd store.
+			return refused(message.Stream)
+		}
+	}
+}
+
+// Platform returns the platform that the engine runs.
+func (c *Client) Platform(ctx context.Context) (*v1.Platform, error) {
+	var version struct{ OS, Arch string }
+	if err := c.getJSON(ctx, "/version", &version); err != nil {
+		return nil, err
+	}
+	return oci.ParsePlatform(version.OS + "/" + version.Arch)
+}
+
+// ReadsZstd says whether the engine is known to load zstd layers, as Docker does from 23.0.
+func (c *Client) ReadsZstd() bool { return c.api >= 42 }
+
+// ReusesLayers says whether the engine is Docker with its own store, which loads an archive
+// without looking in it for the layers that it has.
+func (c *Client) ReusesLayers(ctx context.Context) bool {
+	var info struct{ Driver string }
+	return c.getJSON(ctx, "/info", &info) == nil && info.Driver == "overlay2"
+}

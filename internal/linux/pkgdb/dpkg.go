@@ -1,0 +1,131 @@
+package pkgdb
+
+import (
+	"bytes"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+)
+
+type dpkg struct {
+	lists []checksumList
+	// divertedFrom maps the place that a diversion moved a file to, to the name in its package.
+	divertedFrom map[string]string
+	// status holds the checksums of configuration files, which the lists leave out.
+	status func() []byte
+}
+
+// A checksumList is a package's md5sums file, with lines of the form "SUM  usr/bin/su".
+type checksumList struct {
+	pkg     string
+	content []byte
+}
+
+func readDpkg(t *rootfs.Tree) dpkg {
+	d := dpkg{divertedFrom: map[string]string{}}
+	for _, dir := range []string{"/var/lib/dpkg/info", "/var/lib/dpkg/status.d"} { // the second is distroless's
+		for _, f := range t.ReadDir(dir) {
+			name, isList := strings.CutSuffix(f.Name, ".md5sums")
+			if !isList {
+				continue
+			}
+			if content, err := t.ReadFile(dir + "/" + f.Name); err == nil {
+				pkg, _, _ := strings.Cut(name, ":") // the architecture may follow
+				d.lists = append(d.lists, checksumList{pkg, content})
+			}
+		}
+	}
+	diversions, _ := t.ReadFile("/var/lib/dpkg/diversions")
+	for entry := range slices.Chunk(strings.Split(string(diversions), "\n"), 3) {
+		if len(entry) == 3 {
+			d.divertedFrom[entry[1]] = entry[0]
+		}
+	}
+	d.status = sync.OnceValue(func() []byte {
+		status, _ := t.ReadFile("/var/lib/dpkg/status")
+		return status
+	})
+	return d
+}
+
+func (d dpkg) records(names []string) (found []record) {
+	for _, name := range names {
+		if original, ok := d.divertedFrom[name]; ok {
+			name = original
+		}
+		name = strings.TrimPrefix(name, "/")
+		for _, list := range d.lists {
+			for _, line := range linesWith(list.content, name) {
+				if sum, listed := splitChecksumLine(line); listed == name {
+					found = append(found, record{list.pkg, sum})
+				}
+			}
+		}
+		if strings.HasPrefix(name, "etc/") {
+			found = append(found, conffiles(d.status(), "/"+name)...)
+		}
+	}
+	return found
+}
+
+func (d dpkg) paths(sums layer.Sums) (found []string) {
+	for _, list := range d.lists {
+		for _, line := range linesWith(list.content, hex.EncodeToString(sums.MD5[:])) {
+			if sum, name := splitChecksumLine(line); bytes.Equal(sum, sums.MD5[:]) {
+				found = append(found, "/"+name)
+			}
+		}
+	}
+	return found
+}
+
+func splitChecksumLine(line string) (sum []byte, name string) {
+	digits, name, _ := strings.Cut(line, "  ")
+	sum, _ = hex.DecodeString(digits)
+	return sum, strings.TrimPrefix(name, "./")
+}
+
+// conffiles finds the lines " /etc/name SUM" of the status file.
+func conffiles(status []byte, name string) (found []record) {
+	for start, line := range linesWith(status, " "+name+" ") {
+		rest, ok := strings.CutPrefix(line, " "+name+" ")
+		digits, _, _ := strings.Cut(rest, " ") // "obsolete" may follow
+		if sum, err := hex.DecodeString(digits); ok && err == nil {
+			found = append(found, record{lastField(status[:start], "Package: "), sum})
+		}
+	}
+	return found
+}
+
+// linesWith yields each line that holds text, and its offset.
+func linesWith(content []byte, text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for from := 0; from < len(content); {
+			i := bytes.Index(content[from:], []byte(text))
+			if i < 0 {
+				return
+			}
+			start := from + bytes.LastIndexByte(content[from:from+i], '\n') + 1
+			line, _, _ := bytes.Cut(content[start:], []byte("\n"))
+			if !yield(start, string(line)) {
+				return
+			}
+			from = start + len(line) + 1
+		}
+	}
+}
+
+// lastField returns the rest of the last line that starts with key.
+func lastField(content []byte, key string) string {
+	start := bytes.LastIndex(content, []byte("\n"+key)) + 1
+	line, _, _ := bytes.Cut(content[start:], []byte("\n"))
+	if value, ok := bytes.CutPrefix(line, []byte(key)); ok {
+		return string(value)
+	}
+	return ""
+}

@@ -1,0 +1,198 @@
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"github.com/imgharden/imgharden/internal/linux/program"
+)
+
+// A filter is a program that reads its input when it is given no file.
+type filter struct {
+	// short holds the options that take a value.
+	short string
+	// script says that the first operand is no file, unless -e or -f gives the script.
+	script bool
+}
+
+var filters = map[string]filter{
+	"awk": {"Fvf", true}, "grep": {"efmABC", true}, "egrep": {"efmABC", true}, "fgrep": {"efmABC", true},
+	"sed": {"ef", true}, "jq": {"f", true}, "yq": {"", true},
+	"cut": {short: "dfcb"}, "head": {short: "nc"}, "tail": {short: "nc"}, "sort": {short: "kto"}, "paste": {short: "d"},
+	"base64": {short: "w"}, "cat": {}, "uniq": {}, "rev": {}, "tac": {}, "zcat": {}, "gunzip": {}, "xxd": {}, "envsubst": {}, "aggregate": {},
+}
+
+// IsFilter reports whether the program only reads its operands, as grep and awk do.
+func (c Call) IsFilter() bool {
+	_, ok := filters[c.Name]
+	return ok
+}
+
+// Files returns the files that a filter such as grep reads. Of another program it returns all operands.
+func (c Call) Files() []Value {
+	f := filters[c.Name]
+	flags, operands := parseMixed(c.Args, f.short)
+	if f.script && !flags.has("f") && (c.Name == "jq" || !flags.has("e")) {
+		return drop(operands, 1)
+	}
+	return operands
+}
+
+// HasFlag reports whether any of the options, named without dashes, is among the arguments.
+func (c Call) HasFlag(names ...string) bool {
+	flags, _ := parseMixed(c.Args, "")
+	return flags.has(names...)
+}
+
+// Option returns the value of an option that has a letter and a long name.
+func (c Call) Option(letter, long string) (Value, bool) {
+	flags, _ := parseMixed(c.Args, letter, long)
+	return flags.value(letter, long)
+}
+
+// outputOfCall returns what a program prints.
+func (p process) outputOfCall(call Call) Value {
+	if text, ok := p.knownOutput(call); ok {
+		return text.Plus(Literal("\n"))
+	}
+	if call.Name == "cat" && len(call.Args) == 0 {
+		return call.Input
+	}
+	return blur(blur(call.Args...), Value{Choice: p.consumed(call)})
+}
+
+// consumed says whether the caller chooses what a program reads.
+func (p process) consumed(call Call) Choice {
+	isFilter, files := call.IsFilter(), call.Files()
+	var content Value
+	for _, file := range files {
+		if isFilter || strings.HasPrefix(file.Text, "/") {
+			content = blur(content, p.contentOf(file))
+		}
+	}
+	switch kind := call.Kind(); {
+	case isFilter && len(files) == 0, call.Name == "tr", call.Name == "tee", call.Name == "dd", call.Name == "sponge":
+		return call.Input.Choice
+	case isFilter:
+		return content.Choice
+	case kind == program.Stranger, kind == program.Interpreter:
+		return min(max(content.Choice, call.Input.Choice), PerhapsChosen)
+	}
+	return min(content.Choice, PerhapsChosen)
+}
+
+// knownOutput covers the programs with which a script asks who and where it is.
+func (p process) knownOutput(call Call) (Value, bool) {
+	flags, operands := parseMixed(call.Args, "")
+	name := nth(operands, 0)
+	switch user := p.site.User; {
+	case call.Name == "id" && len(operands) == 0 && flags.has("u") && !flags.has("n"):
+		return p.uid(), true
+	case call.Name == "whoami", call.Name == "id" && len(operands) == 0 && flags.has("u"):
+		return Literal(user.Name), user.Name != ""
+	case call.Name == "yes":
+		return name, true
+	case call.Name == "mktemp" && blur(call.Args...).Choice == NotChosen:
+		return Unknown, true
+	case len(operands) != 1 || !name.Known():
+	case call.Name == "dirname":
+		return Literal(path.Dir(name.Text)), true
+	case call.Name == "basename":
+		return Literal(path.Base(name.Text)), true
+	case call.Name == "realpath", call.Name == "readlink" && flags.has("f", "e", "m"):
+		if name = p.absolute(name); name.Known() && p.Tree != nil && !p.isOpen(name) {
+			return Literal(p.Tree.Resolve(name.Text)), true
+		}
+		return name, true
+	}
+	return Value{}, false
+}
+
+// noteWrites records the files that a common program changes.
+func (p process) noteWrites(call Call) {
+	var (
+		targets []Value
+		content Choice
+	)
+	switch call.Name {
+	case "tee", "sponge":
+		targets, content = call.Files(), call.Input.Choice
+	case "touch", "rm", "truncate", "mkdir":
+		_, targets = parseMixed(call.Args, "ms")
+	case "sed":
+		if call.HasFlag("i", "in-place") {
+			targets = call.Files()
+		}
+	case "dd":
+		content = call.Input.Choice
+		for _, arg := range call.Args {
+			if name, ok := strings.CutPrefix(arg.Text, "of="); ok {
+				targets = append(targets, arg.part(name))
+			} else if name, ok := strings.CutPrefix(arg.Text, "if="); ok {
+				content = p.contentOf(arg.part(name)).Choice
+			}
+		}
+	case "cp", "mv", "install", "ln", "rsync":
+		targets, content = p.copied(call)
+	}
+	for _, target := range targets {
+		p.write(Write{Path: target, Content: content, Removes: call.Name == "rm"})
+	}
+}
+
+func (p process) copied(call Call) (targets []Value, content Choice) {
+	flags, sources := parseMixed(call.Args, map[string]string{"install": "mogt", "cp": "t", "mv": "t"}[call.Name])
+	if call.Name == "install" && flags.has("d") || len(sources) == 0 {
+		return sources, NotChosen
+	}
+	target, ok := flags.value("t")
+	if !ok {
+		target, sources = sources[len(sources)-1], sources[:len(sources)-1]
+	}
+	for _, source := range sources {
+		content = max(content, p.contentOf(source).Choice)
+	}
+	return []Value{target}, content
+}
+
+func echo(args []Value) Value {
+	end, escapes := "\n", false
+	for len(args) > 0 && args[0].isOption() && strings.Trim(args[0].Text, "-neE") == "" {
+		if strings.Contains(args[0].Text, "n") {
+			end = ""
+		}
+		escapes, args = escapes || strings.Contains(args[0].Text, "e"), args[1:]
+	}
+	text := join(args, " ")
+	if text.Many = false; escapes && text.Known() {
+		text.Text = unescape(text.Text)
+	}
+	return text.Plus(Literal(end))
+}
+
+func (p process) printf(args []Value) {
+	flags, args := parseFlags(args, "v")
+	if format := nth(args, 0); format.Prefix() == "" && (len(args) > 1 || len(args) == 1 && args[0].Many) {
+		p.evaluated(min(format.Choice, PerhapsChosen)) // it may be -v with a name
+	}
+	text := blur(args...)
+	// Only %s is filled in, since a width could ask for any amount of memory.
+	if format := nth(args, 0).Text; !slices.ContainsFunc(args, func(v Value) bool { return !v.Known() }) &&
+		strings.Count(format, "%") == strings.Count(format, "%s") && strings.Count(format, "%s") == len(args)-1 {
+		words := []string{}
+		for _, arg := range args[1:] {
+			words = append(words, arg.Text)
+		}
+		if filled, _, err := expand.Format(nil, format, words); err == nil {
+			text = Literal(filled)
+		}
+	}
+	if name, ok := flags.value("v"); ok {
+		p.setAll([]Value{name}, text)
+	} else {
+		p.print(text)
+	}
+}

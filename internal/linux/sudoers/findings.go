@@ -1,0 +1,61 @@
+package sudoers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/base/doubt"
+	"github.com/imgharden/imgharden/internal/linux/account"
+)
+
+// findings gathers grants from all worlds and requests.
+type findings struct {
+	list   []*finding
+	index  map[grantKey]*finding
+	doubts doubt.List
+}
+
+type finding struct {
+	Grant
+	order  int
+	users  map[account.User]bool
+	groups map[account.Group]bool
+}
+
+// A grantKey tells apart the grants that cannot be merged.
+type grantKey struct {
+	reference
+	terms       string
+	speculative bool
+}
+
+func (found *findings) add(g Grant, order int) {
+	key := grantKey{g.ref, fmt.Sprint(g.Command, g.Env.settings, g.Waiver, g.Env.SecurePath, g.Except, g.passwordOwner), false}
+	users := g.RunAs
+	if g.Speculative {
+		// What is sure already needs no speculation.
+		if sure := found.index[key]; sure != nil {
+			users = slices.DeleteFunc(slices.Clone(users), func(u account.User) bool { return sure.users[u] })
+		}
+		if key.speculative = true; len(users) == 0 {
+			return
+		}
+	}
+	f := found.index[key]
+	if f == nil {
+		f = &finding{g, order, map[account.User]bool{}, map[account.Group]bool{}}
+		f.RunAs, f.RunAsGroups, f.hidden = nil, nil, nil
+		found.index[key], found.list = f, append(found.list, f)
+	}
+	f.RunAs, f.RunAsGroups = union(f.RunAs, users, f.users), union(f.RunAsGroups, g.RunAsGroups, f.groups)
+	f.hidden = append(f.hidden, g.hidden...)
+}
+
+func union[T comparable](list, more []T, seen map[T]bool) []T {
+	for _, item := range more {
+		if !seen[item] {
+			list, seen[item] = append(list, item), true
+		}
+	}
+	return list
+}

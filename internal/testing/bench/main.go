@@ -1,0 +1,128 @@
+//go:build linux
+
+// Bench times imgharden beside the floor and Trivy, and prints the table of docs/performance.md.
+// Run it from the repository's root:
+//
+//	go run ./internal/testing/bench LAYOUT
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/imgharden/imgharden/internal/testing/bench/sample"
+)
+
+// A job is one row of the table.
+type job struct {
+	name string
+	argv []string
+	// exit is the code that shows that the job did its work.
+	exit int
+	// warm jobs keep the cache of the job before them.
+	warm bool
+
+	seconds, ratios, megabytes []float64
+}
+
+func main() {
+	rounds := flag.Int("rounds", 5, "how often each job runs")
+	flag.Parse()
+	if flag.NArg() != 1 {
+		log.Fatal("usage: bench [-rounds N] LAYOUT")
+	}
+	if err := run(flag.Arg(0), *rounds); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(image string, rounds int) error {
+	dir, err := os.MkdirTemp("", "imgharden-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	jobs, err := prepare(image, dir)
+	if err != nil {
+		return err
+	}
+	// The jobs take turns, and each is compared with the floor of its own round, so that a machine
+	// whose speed drifts does not favour any.
+	for round := range rounds {
+		for _, j := range jobs {
+			if err := j.measure(dir); err != nil {
+				return fmt.Errorf("%s: %w", j.name, err)
+			}
+			j.ratios = append(j.ratios, j.seconds[round]/jobs[0].seconds[round])
+		}
+	}
+	fmt.Println("| Job | Seconds | × floor | Peak MB |\n|---|--:|--:|--:|")
+	for _, j := range jobs {
+		fmt.Printf("| %s | %.2f | %.3f | %.0f |\n", j.name, median(j.seconds), median(j.ratios), slices.Max(j.megabytes))
+	}
+	return nil
+}
+
+func prepare(image, dir string) ([]*job, error) {
+	in := func(name string) string { return filepath.Join(dir, name) }
+	if out, err := exec.Command("go", "build", "-o", dir, "./cmd/imgharden", "./internal/testing/bench/floor").CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, out)
+	}
+	tool, output := in("imgharden"), "--output=oci:"+in("scratch/fixed")
+	jobs := []*job{
+		{name: "floor", argv: []string{in("floor"), image}},
+		{name: "`check`, cold", argv: []string{tool, "check", image}, exit: 1},
+		{name: "`check`, layers cached", argv: []string{tool, "check", image}, exit: 1, warm: true},
+		{name: "`fix`, no secret to remove", argv: []string{tool, "fix", image, output}},
+		{name: "`fix`, a secret in the largest layer", argv: []string{tool, "fix", in("secret"), output}},
+		{name: "`check`, one 20 GB file", argv: []string{tool, "check", in("huge")}, exit: 1},
+		{name: "`check`, 30,000 files", argv: []string{tool, "check", in("few")}, exit: 1},
+		{name: "`check`, 300,000 files", argv: []string{tool, "check", in("many")}, exit: 1},
+	}
+	if trivy, err := exec.LookPath("trivy"); err == nil {
+		flags := strings.Fields("image --scanners secret --offline-scan --skip-db-update --disable-telemetry --skip-version-check")
+		jobs = slices.Insert(jobs, 1, &job{name: "Trivy", argv: slices.Concat([]string{trivy}, flags, []string{"--input", image})})
+	} else {
+		log.Print("trivy is not on PATH, so it is left out")
+	}
+	return jobs, cmp.Or(
+		sample.WithSecret(in("secret"), image), sample.Files(in("huge"), 1, 20e9),
+		sample.Files(in("few"), 30_000, 4096), sample.Files(in("many"), 300_000, 4096),
+	)
+}
+
+// measure has GNU time report the peak, as a child of this process would start with its parent's.
+func (j *job) measure(dir string) error {
+	scratch := filepath.Join(dir, "scratch")
+	if !j.warm {
+		if err := cmp.Or(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
+			return err
+		}
+	}
+	peakFile := filepath.Join(dir, "peak")
+	cmd := exec.Command("/usr/bin/time", append([]string{"--quiet", "--format=%M", "--output", peakFile}, j.argv...)...)
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+scratch)
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	seconds := time.Since(start).Seconds()
+	if cmd.ProcessState.ExitCode() != j.exit {
+		return fmt.Errorf("want exit code %d: %w\n%s", j.exit, err, out)
+	}
+	var kibibytes float64
+	peak, err := os.ReadFile(peakFile)
+	if err == nil {
+		_, err = fmt.Sscan(string(peak), &kibibytes)
+	}
+	j.seconds, j.megabytes = append(j.seconds, seconds), append(j.megabytes, kibibytes*1024/1e6)
+	return err
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

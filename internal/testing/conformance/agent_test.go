@@ -1,0 +1,161 @@
+package conformance
+
+import (
+	"archive/tar"
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/agenttest"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+	"github.com/imgharden/imgharden/rules"
+)
+
+//go:embed testdata/probe.js
+var agentProbe string
+
+func TestAgentsOfferWhatCheckSays(t *testing.T) {
+	for _, c := range agenttest.Cases() {
+		t.Run(c.Agent+"/"+c.Name, func(t *testing.T) {
+			t.Parallel()
+			compareAgent(t, c.Agent, imagetest.Image(t, c.Image()))
+		})
+	}
+}
+
+func TestAgentsLoseWhatFixDenies(t *testing.T) {
+	// Each of these needs another kind of repair.
+	repaired := []string{
+		"no policy", "unreadable file", "deny as a string", "duplicate permissions", "drop-in allows a server",
+		"link to the agent's file", "a listed server", "managed setting outranks approval",
+		"the agent's policies", "linked rules", "an earlier rule allows", "the agent's settings",
+	}
+	for _, c := range agenttest.Cases() {
+		if !slices.Contains(repaired, c.Name) {
+			continue
+		}
+		denials := [][]string{{"web", "mcp", "bypass", "hooks", "peers"}}
+		if c.Files == "" {
+			denials = append(denials, []string{"web", "mcp"})
+		}
+		for _, words := range denials {
+			t.Run(c.Agent+"/"+c.Name+"/"+strings.Join(words, ","), func(t *testing.T) {
+				t.Parallel()
+				hardenAgent(t, c, rewrite.Options{Options: lint.Options{Deny: words}})
+			})
+		}
+	}
+}
+
+func TestAgentLoadsAnInstalledPolicyInUTF16(t *testing.T) {
+	t.Parallel()
+	policy, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("{\r\n  \"permissions\": {\"deny\": [\"Read(./é😀)\"]}\r\n}\r\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	hardenAgent(t, agenttest.Case{Agent: "claude"}, rewrite.Options{
+		Options:  lint.Options{Deny: []string{"web", "mcp"}},
+		Policies: []rewrite.Policy{{Agent: "claude", Name: "mine.json", Content: []byte(policy)}},
+	})
+}
+
+func hardenAgent(t *testing.T, c agenttest.Case, options rewrite.Options) {
+	result, err := rewrite.Harden(t.Context(), lint.Target{Image: imagetest.Image(t, c.Image())}, rules.All(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer result.Close()
+	if result.Image == nil {
+		t.Fatalf("fix leaves %+v", result.After.Targets[0].Findings)
+	}
+	seen := compareAgent(t, c.Agent, result.Image)
+	for _, word := range options.Deny {
+		if !seen.Started || seen.On[word] {
+			t.Errorf("after fix, started is %v and %s is %v\n%s", seen.Started, word, seen.On[word], seen.Log)
+		}
+	}
+}
+
+// An agentRun is what the probe saw.
+type agentRun struct {
+	Started bool
+	On      map[string]bool
+	Tools   []string
+	Log     string
+}
+
+func compareAgent(t *testing.T, name string, image v1.Image) agentRun {
+	seen := runAgent(t, name, image)
+	report, err := lint.Check(t.Context(), lint.Target{Image: image}, rules.All(), lint.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	agents := report.Targets[0].CodingAgents
+	if len(agents) != 1 || agents[0].Name != name || len(agents[0].Tools) == 0 {
+		t.Fatalf("check finds %+v", agents)
+	}
+	for _, tool := range agents[0].Tools {
+		on, probed := seen.On[tool.Name]
+		switch stops := tool.State == lint.ToolUnknown; {
+		case stops == seen.Started:
+			t.Fatalf("check says %+v, and started is %v\n%s", tool, seen.Started, seen.Log)
+		case !stops && probed && on != (tool.State == lint.ToolOn):
+			t.Errorf("check says %+v, and the agent's answer is %v; it offers %v\n%s", tool, on, seen.Tools, seen.Log)
+		}
+	}
+	return seen
+}
+
+// runAgent starts a real agent as the account 1000, with the policy, home and environment of image.
+func runAgent(t *testing.T, name string, image v1.Image) (seen agentRun) {
+	engine, programs := lab.Docker(t), lab.Part(t, "IMGHARDEN_LAB_AGENTS")
+	config, err := image.ConfigFile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	args := []string{"run", "--rm", "--interactive", "--network=none", "--volume=" + programs + ":/agents:ro"}
+	for _, variable := range append(config.Config.Env, "HOME=/home/agent", "PATH=/agents/bin:/usr/bin") {
+		args = append(args, "--env="+variable)
+	}
+	const script = `tar -x --numeric-owner -C / && exec setpriv --reuid=1000 --regid=1000 --clear-groups node /probe.js "$0"`
+	out := engine.Run(t, bytes.NewReader(agentFiles(t, image)), append(args, lab.BaseImage, "sh", "-c", script, name)...)
+	if err := json.Unmarshal([]byte(out), &seen); err != nil || len(seen.On) == 0 {
+		t.Fatalf("the probe printed %q: %v", out, err)
+	}
+	return seen
+}
+
+// agentFiles returns a tar of the probe, and of the folders in which a case keeps its files.
+func agentFiles(t *testing.T, image v1.Image) []byte {
+	folders := []string{"/home/agent", "/opt"}
+	for _, a := range agent.All() {
+		folders = append(folders, a.Folder)
+	}
+	tree := imagetest.TreeOf(t, image)
+	entries := []imagetest.Entry{{Header: tar.Header{Name: "probe.js", Mode: 0o644}, Content: agentProbe}}
+	for _, f := range tree.Find(func(f *rootfs.File) bool {
+		return slices.ContainsFunc(folders, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
+	}) {
+		e := imagetest.Entry{Header: f.Header(f.Path()[1:])}
+		if f.Mode.IsRegular() {
+			content, err := tree.ReadFile(f.Path())
+			if err != nil {
+				t.Fatal(err)
+			}
+			e.Content = string(content)
+		}
+		entries = append(entries, e)
+	}
+	return imagetest.Tar(entries...)
+}
