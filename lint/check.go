@@ -84,7 +84,8 @@ func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, erro
 	if err != nil {
 		return nil, err
 	}
-	if input.Documents, err = inspect.ScanDocuments(ctx, contents, c.settings.Limits); err != nil {
+	input.Documents, err = inspect.ScanDocuments(ctx, contents, c.settings.Limits)
+	if err != nil {
 		return nil, err
 	}
 	var results []Result
@@ -107,7 +108,8 @@ func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, erro
 
 func (c checker) checkMember(ctx context.Context, target Target, member oci.Member, input inspect.Input) (Result, error) {
 	var err error
-	if input.Image, err = inspect.Load(ctx, member.Image, layer.StoreOf(c.options.Cache), c.settings.Limits, c.options.Progress); err != nil {
+	input.Image, err = inspect.Load(ctx, member.Image, layer.StoreOf(c.options.Cache), c.settings.Limits, c.options.Progress)
+	if err != nil {
 		return Result{}, err
 	}
 	result, err := c.judge(ctx, target, input)

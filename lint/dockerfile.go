@@ -26,7 +26,7 @@ type Build struct {
 	Args map[string]string
 	// Target names the final stage. The default is the last.
 	Target string
-	// Context is the folder that COPY reads. The default is the Dockerfile's.
+	// Context is the directory that COPY reads. The default is the Dockerfile's.
 	Context string
 }
 

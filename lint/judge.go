@@ -15,7 +15,7 @@ import (
 
 // judge runs the rules on one input, for each account that the agent may run as.
 func (c checker) judge(ctx context.Context, target Target, input inspect.Input) (result Result, err error) {
-	err = input.Image.Settle(ctx, func() error {
+	err = input.Image.RunUntilLoaded(ctx, func() error {
 		subjects, err := inspect.Subjects(input)
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ type Pass struct {
 	findings []Finding
 }
 
-// A File is a file, folder or link that is visible in the container.
+// A File is a file, directory or link that is visible in the container.
 type File struct {
 	Path     string
 	Mode     fs.FileMode
@@ -70,7 +70,7 @@ func (p *Pass) ReadFile(path string) ([]byte, error) {
 }
 
 // AgentCanChange reports whether the agent's account can edit, replace or create path, through
-// the file itself or through any folder or link on the way.
+// the file itself or through any directory or link on the way.
 func (p *Pass) AgentCanChange(path string) bool {
 	s := inspect.Of(p)
 	return s.Tree != nil && len(s.Tree.Openings(s.Credentials(), path)) > 0

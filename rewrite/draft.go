@@ -69,11 +69,11 @@ func (d *draft) canApply(fix *lint.Fix) bool {
 
 // apply makes edits that were planned on the draft as it stands.
 func (d *draft) apply(ctx context.Context, edits []edit.Edit) error {
-	surgery := newSurgery(d)
-	if err := surgery.plan(edits); err != nil {
+	layerRewrite := newLayerRewrite(d)
+	if err := layerRewrite.plan(edits); err != nil {
 		return err
 	}
-	if err := surgery.perform(ctx); err != nil {
+	if err := layerRewrite.perform(ctx); err != nil {
 		return err
 	}
 	if err := d.editMetadata(edits, d.facts.Config.Labels); err != nil {
@@ -103,10 +103,12 @@ func (d *draft) assemble(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	if d.image, err = d.build(d.base, d.appended); err != nil {
+	d.image, err = d.build(d.base, d.appended)
+	if err != nil {
 		return err
 	}
-	if d.digest, err = d.image.Digest(); err != nil {
+	d.digest, err = d.image.Digest()
+	if err != nil {
 		return err
 	}
 	return d.inspect(ctx)

@@ -41,7 +41,7 @@ mine
 		"every name of a file changes":            {[]edits{{edit.Chmod{Path: "/opt/twin", Clear: fs.ModeSetuid}}}, "opt/ opt/a opt/twin"},
 		"missing parents are made":                {[]edits{{edit.WriteFile{Path: "/lib/x/y"}}}, "usr/ usr/lib/ usr/lib/x/ usr/lib/x/y"},
 		"rounds share one layer":                  {[]edits{{edit.Chown{Path: "/opt/d/old", UID: 1}}, {edit.Remove{Path: "/opt/d"}}}, "opt/ opt/.wh.d"},
-		"a folder made again is empty":            {[]edits{{edit.Remove{Path: "/opt/d"}}, {edit.MakeDir{Path: "/opt/d", Mode: 0o755}}}, "opt/ opt/d/ opt/d/.wh..wh..opq"},
+		"a directory made again is empty":         {[]edits{{edit.Remove{Path: "/opt/d"}}, {edit.MakeDir{Path: "/opt/d", Mode: 0o755}}}, "opt/ opt/d/ opt/d/.wh..wh..opq"},
 		"a link gives way to a copy":              {[]edits{{edit.ReplaceLink{Path: "/etc/p"}}}, "etc/ etc/p/ etc/p/f"},
 	} {
 		fixed := hardenTarget(t, lint.Target{Image: source}, rewrite.Options{}, script(c.rounds...)).Image

@@ -68,7 +68,7 @@ func Harden(ctx context.Context, target lint.Target, rules []*lint.Rule, options
 func (o Options) validate() error {
 	for _, name := range o.Remove {
 		if !strings.HasPrefix(name, "/") || layer.CleanPath(name) == "/" {
-			return fault.WithHint(fmt.Errorf("cannot remove %q", name), "give the absolute path of a file or folder in the image")
+			return fault.WithHint(fmt.Errorf("cannot remove %q", name), "give the absolute path of a file or directory in the image")
 		}
 	}
 	return validatePolicies(o.Policies)
@@ -85,7 +85,8 @@ type hardener struct {
 
 func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 	r := h.result
-	if r.Before, err = h.check(ctx, target); err != nil {
+	r.Before, err = h.check(ctx, target)
+	if err != nil {
 		return err
 	}
 	var source oci.Artifact = target.Index
@@ -109,14 +110,16 @@ func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 	}
 
 	if target.Index != nil && (h.Platform == nil || len(contents.Images) > 1) {
-		if target.Index, err = h.rebuildIndex(target.Index, contents, repaired); err != nil {
+		target.Index, err = h.rebuildIndex(target.Index, contents, repaired)
+		if err != nil {
 			return err
 		}
 	} else {
 		target.Image, target.Index = r.Plans[0].Repaired, nil
 		h.noteDropped(len(contents.Attestations))
 	}
-	if r.After, err = h.check(ctx, target); err != nil {
+	r.After, err = h.check(ctx, target)
+	if err != nil {
 		return err
 	}
 	if h.Force || r.After.Passed() && !r.BreaksStartUp() {

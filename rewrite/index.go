@@ -71,7 +71,8 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.
 	if parsed.MediaType != types.DockerManifestList {
 		annotateSource(index, oci.Digest(raw))
 	}
-	if raw, _, err = redactDocument(encode(index), redact); err != nil {
+	raw, _, err = redactDocument(encode(index), redact)
+	if err != nil {
 		return nil, err
 	}
 	return oci.NewIndex(raw, children)
@@ -92,7 +93,8 @@ func repairedChild(parent v1.ImageIndex, desc v1.Descriptor, repaired map[v1.Has
 	if err != nil {
 		return nil, err
 	}
-	if nested, err = indexOf(nested, repaired, redact); nested == nil {
+	nested, err = indexOf(nested, repaired, redact)
+	if nested == nil {
 		return nil, err
 	}
 	return nested, nil

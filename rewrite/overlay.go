@@ -15,7 +15,7 @@ import (
 
 // An overlay is the appended layer while it is being put together. Its paths have no links in them.
 type overlay struct {
-	// nodes holds each folder on the way to a change too, since an engine resets one that is only
+	// nodes holds each directory on the way to a change too, since an engine resets one that is only
 	// implied. Hard links share a node.
 	nodes map[string]*node
 	// hidden holds the paths at which nothing of the lower layers may show.
@@ -51,7 +51,7 @@ func (o overlay) hide(name string) {
 	o.hidden[name] = true
 }
 
-// covers reports whether the lower layers' name is hidden, itself or with a folder above it.
+// covers reports whether the lower layers' name is hidden, itself or with a directory above it.
 func (o overlay) covers(name string) bool {
 	return o.hidden[name] || name != "/" && o.covers(path.Dir(name))
 }

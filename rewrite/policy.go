@@ -29,12 +29,12 @@ func placePolicies(policies []Policy) ([]placedPolicy, error) {
 		if err != nil {
 			return nil, err
 		}
-		folder, err := reader.Validate(p.Name, p.Content)
+		dir, err := reader.Validate(p.Name, p.Content)
 		if err != nil {
 			return nil, err
 		}
-		for name := range folder {
-			target := path.Join(reader.Folder, name)
+		for name := range dir {
+			target := path.Join(reader.Dir, name)
 			if i := slices.IndexFunc(placed, func(other placedPolicy) bool { return other.path == target }); i >= 0 {
 				return nil, fault.WithHint(fmt.Errorf("%s and %s would both become %s", placed[i].Name, p.Name, target), "merge them into one file")
 			}
@@ -49,7 +49,7 @@ func validatePolicies(policies []Policy) error {
 	return err
 }
 
-// installPolicies puts each of Options.Policies in place. The rules then close the folders around it.
+// installPolicies puts each of Options.Policies in place. The rules then close the directories around it.
 func (r *repair) installPolicies(ctx context.Context) error {
 	placed, err := placePolicies(r.Policies)
 	if err != nil {

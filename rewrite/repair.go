@@ -122,7 +122,7 @@ func (r *repair) request(ctx context.Context, path string, plan func(*inspect.Su
 
 func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use func([]*inspect.Subject) error) error {
 	return r.asImageUser(func(user string) error {
-		return image.Settle(ctx, func() error {
+		return image.RunUntilLoaded(ctx, func() error {
 			subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: inspect.Settings{User: user, Limits: r.limits}})
 			if err != nil {
 				return err

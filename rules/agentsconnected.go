@@ -10,7 +10,7 @@ import (
 	"github.com/imgharden/imgharden/lint"
 )
 
-const keepApart = "give each agent a network and folders of its own, as imgharden sandbox does"
+const keepApart = "give each agent a network and directories of its own, as imgharden sandbox does"
 
 var agentsConnected = &lint.Rule{
 	ID:      "agents-connected",

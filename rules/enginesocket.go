@@ -9,7 +9,7 @@ var engineSocket = &lint.Rule{
 	ID:      "engine-socket",
 	Summary: "The agent can command a container engine",
 	Doc: "Whoever reaches an engine can start a privileged container with any mount. That goes for a mounted " +
-		"socket, a folder above one, a Docker-in-Docker service on the agent's network, and a `DOCKER_HOST` " +
+		"socket, a directory above one, a Docker-in-Docker service on the agent's network, and a `DOCKER_HOST` " +
 		"on the network. A read-only mount does not stop a socket from answering.",
 	Repair:   "Removes the mount from the image's devcontainer label. A launch is yours to change.",
 	Bad:      "docker run -v /var/run/docker.sock:/var/run/docker.sock:ro agent",

@@ -88,7 +88,8 @@ func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
 	checked := launches[0]
 	if agents := c.words("agents"); len(agents) > 0 {
 		for _, l := range launches {
-			if l.SetAgent(slices.Contains(agents, l.Name())); l.Name() == agents[0] {
+			l.SetAgent(slices.Contains(agents, l.Name()))
+			if l.Name() == agents[0] {
 				checked = l
 			}
 		}

@@ -49,8 +49,9 @@ func reportAllowed(p *lint.Pass, s *inspect.Subject, policy *agent.Policy) {
 	for _, word := range lacking {
 		f := finding(word, "is not denied")
 		var err error
-		if f.Fix, err = denialFix(policy, word); err != nil {
-			f.Advice = fmt.Sprintf("mend the policy, or replace it with --policy %s=FILE (%v)", policy.Name, err)
+		f.Fix, err = denialFix(policy, word)
+		if err != nil {
+			f.Advice = fmt.Sprintf("fix the policy, or replace it with --policy %s=FILE (%v)", policy.Name, err)
 		}
 		p.Report(f)
 	}

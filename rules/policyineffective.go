@@ -51,7 +51,7 @@ func problemFinding(problem agent.Problem) lint.Finding {
 func displaceableFinding(s *inspect.Subject, policy *agent.Policy) lint.Finding {
 	override := policy.Tools[deny.Override]
 	f := lint.Finding{Severity: lint.Low, Message: "the account can displace the policy of " + policy.Title + ": " + override.Cause, Key: "displaceable"}
-	f.Path = s.Tree.Resolve(policy.Folder)
+	f.Path = s.Tree.Resolve(policy.Dir)
 	if !override.Unenforceable {
 		f.Fix, _ = denialFix(policy, deny.Override) // what keeps it from being written is a finding of its own
 		f.Advice = "--deny override closes that, at a price: " + override.Price

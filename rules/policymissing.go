@@ -20,7 +20,7 @@ var policyMissing = &lint.Rule{
 			if lacking, _ := policy.Lacks(s.Deny); len(policy.Installs) > 0 && len(policy.Files) == 0 && len(lacking) == 0 {
 				p.Report(lint.Finding{
 					Message:  policy.Title + " has no managed policy",
-					Location: edit.Location{Path: s.Tree.Resolve(policy.Folder)},
+					Location: edit.Location{Path: s.Tree.Resolve(policy.Dir)},
 					Advice:   "write one with fix --deny, or install yours with fix --policy " + policy.Name + "=FILE",
 				})
 			}

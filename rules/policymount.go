@@ -12,7 +12,7 @@ var policyMount = &lint.Rule{
 	ID:      "policy-mount",
 	Summary: "A policy is mounted writable, or its source is writable through another mount",
 	Doc: "A read-only mount is the one thing that keeps a policy from root. It does nothing if the same files " +
-		"are also in the workspace, or in a mount of another agent. Mounting less than the whole folder is " +
+		"are also in the workspace, or in a mount of another agent. Mounting less than the whole directory is " +
 		"`low`, since files can be added beside it. A policy whose text cannot be read is `medium` under `--deny`.",
 	Repair:   "Removes the mount from the image's devcontainer label. A launch is yours to change.",
 	Bad:      "docker run -v .:/workspace -v ./policy:/etc/claude-code:ro agent",
@@ -26,18 +26,18 @@ var policyMount = &lint.Rule{
 			case m.Opening != "":
 				reportSetting(p, m.At, lint.Finding{
 					Message: "the policy can be changed: " + m.Opening,
-					Advice:  "mount the policy's folder read-only, from a place outside every writable mount",
+					Advice:  "mount the policy's directory read-only, from a place outside every writable mount",
 				})
 			case m.Unread != "" && slices.ContainsFunc(agent.Words(), s.Deny.Has):
 				reportSetting(p, m.At, lint.Finding{
 					Severity: lint.Medium, Key: m.Target + " unread",
 					Message: "the policy at " + m.Target + " cannot be held to --deny: " + m.Unread,
-					Advice:  "mount a folder of this machine",
+					Advice:  "mount a directory of this machine",
 				})
-			case m.Folder != "":
+			case m.Dir != "":
 				reportSetting(p, m.At, lint.Finding{
 					Severity: lint.Low, Message: "only " + m.Target + " is mounted, which does not stop files from being added beside it",
-					Advice: "mount the whole of " + m.Folder + " read-only",
+					Advice: "mount the whole of " + m.Dir + " read-only",
 				})
 			}
 		}

@@ -9,11 +9,11 @@ var policyWritable = &lint.Rule{
 	ID:      "policy-writable",
 	Summary: "The agent can edit, replace or add to a managed policy",
 	Doc: "A policy limits nothing if the account that it limits can change it. That takes no more than one open " +
-		"file, drop-in folder, link target, policy helper or managed hook, or any folder above them: whoever can " +
-		"write a folder can replace root's files in it. An account or group that the agent can take on counts too, " +
+		"file, drop-in directory, link target, policy helper or managed hook, or any directory above them: whoever can " +
+		"write a directory can replace root's files in it. An account or group that the agent can take on counts too, " +
 		"and is `medium` if that step cannot be judged. `--protect PATH` holds other paths to the same standard.",
-	Repair: "Gives the file or folder to root and keeps it readable. A link into the agent's home or toolchain " +
-		"gives way to a copy, since the agent keeps those folders.",
+	Repair: "Gives the file or directory to root and keeps it readable. A link into the agent's home or toolchain " +
+		"gives way to a copy, since the agent keeps those directories.",
 	Bad:      "RUN install -d -o agent /etc/claude-code\nCOPY managed-settings.json /etc/claude-code/",
 	Good:     "COPY --chmod=0644 managed-settings.json /etc/claude-code/\nRUN chmod 0755 /etc/claude-code",
 	Severity: lint.Critical,
@@ -29,7 +29,7 @@ var policyWritable = &lint.Rule{
 			f.Path = e.Path()
 			switch effect := "change " + e.Subject; {
 			case e.Edits == nil:
-				f.Advice = "move what must be protected to a folder that only root can write"
+				f.Advice = "move what must be protected to a directory that only root can write"
 			case e.Copied:
 				f.Fix = &lint.Fix{Summary: "cuts the link that leads here, and keeps a copy that is root's", Effect: effect, Edits: e.Edits}
 			default:

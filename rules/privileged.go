@@ -26,7 +26,7 @@ var privileged = &lint.Rule{
 		for _, device := range c.RawDevices() {
 			reportSetting(p, device.At, lint.Finding{
 				Severity: lint.High, Evidence: device.Value, Key: device.Value,
-				Message: "the container can open a disk or the memory of the host", Advice: "mount only the folders that the agent needs",
+				Message: "the container can open a disk or the memory of the host", Advice: "mount only the directories that the agent needs",
 			})
 		}
 		return nil

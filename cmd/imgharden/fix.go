@@ -98,7 +98,8 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 	defer in.progress.clear()
 	options := rewrite.Options{Options: in.lint, Remove: slices.Concat(in.settings.Remove, f.remove), Force: f.force}
 	var err error
-	if options.Policies, err = in.readPolicies(); err != nil {
+	options.Policies, err = in.readPolicies()
+	if err != nil {
 		return err
 	}
 	target := lint.Target{Name: name}
@@ -111,7 +112,8 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 	// A plan needs no place to go, but one that is named must be as good as for the real run.
 	var destination *transport.Destination
 	if f.output != "" || !f.dryRun {
-		if destination, err = transport.ParseDestination(f.output, source, in.images); err != nil {
+		destination, err = transport.ParseDestination(f.output, source, in.images)
+		if err != nil {
 			return err
 		}
 		only, err := destination.Platform(ctx)

@@ -54,11 +54,13 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	}
 	var platform *v1.Platform
 	if file.Platform != "" {
-		if platform, err = oci.ParsePlatform(file.Platform); err != nil {
+		platform, err = oci.ParsePlatform(file.Platform)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if in.acceptor, err = config.NewAcceptor(file, file.Baseline, time.Now()); err != nil {
+	in.acceptor, err = config.NewAcceptor(file, file.Baseline, time.Now())
+	if err != nil {
 		return nil, err
 	}
 	limits := limit.Set{}

@@ -96,7 +96,8 @@ func (c *checking) checkLaunch(ctx context.Context, name string, l *lint.Launch)
 		if err != nil {
 			return fault.WithHint(errors.New(err.Error()), "%s", strings.TrimPrefix(fault.Hint(err)+"; --skip-images judges the launch alone", "; "))
 		}
-		if options = imageOptions; source != nil {
+		options = imageOptions
+		if source != nil {
 			defer source.Close()
 		} else {
 			container.Gaps = append(container.Gaps, launch.Setting[string]{

@@ -60,8 +60,9 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 		if slices.ContainsFunc(outputs, func(o output) bool { return o.file != "" && samePlace(o.file, file) }) {
 			err = errors.New("two reports name it")
 		}
-		if err = cmp.Or(err, checkReportFile(file, inputs)); err != nil {
-			return nil, fault.WithHint(fmt.Errorf("cannot write the report %s: %w", file, err), "name another file, in a folder that exists")
+		err = cmp.Or(err, checkReportFile(file, inputs))
+		if err != nil {
+			return nil, fault.WithHint(fmt.Errorf("cannot write the report %s: %w", file, err), "name another file, in a directory that exists")
 		}
 		outputs = append(outputs, output{format, file})
 	}
@@ -85,7 +86,7 @@ func checkReportFile(file string, inputs []string) error {
 		return err
 	}
 	if info.IsDir() {
-		return errors.New("it is a folder")
+		return errors.New("it is a directory")
 	}
 	for _, input := range inputs {
 		// An image's name may have a transport before its path, and a tag after it.

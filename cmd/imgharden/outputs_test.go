@@ -16,13 +16,13 @@ const exampleImage = "../../testdata/example/agent.tar"
 
 func TestJSONOfEveryCommandFitsTheSchema(t *testing.T) {
 	schema := jsonschema.NewCompiler().MustCompile("../../docs/report.schema.json")
-	folder := lab.Isolate(t)
-	dockerfile := filepath.Join(folder, "Dockerfile")
+	dir := lab.Isolate(t)
+	dockerfile := filepath.Join(dir, "Dockerfile")
 	lab.WriteFile(t, dockerfile, "FROM scratch\nUSER root\n")
 	for _, args := range [][]string{
 		{"check", exampleImage, "oci:missing"},
 		{"check", "--skip-images", dockerfile, "--", "docker", "run", "--privileged", "agent"},
-		{"fix", exampleImage, "--deny", "web", "--remove", "/usr/bin/curl", "--output", "oci:" + filepath.Join(folder, "out")},
+		{"fix", exampleImage, "--deny", "web", "--remove", "/usr/bin/curl", "--output", "oci:" + filepath.Join(dir, "out")},
 		{"fix", exampleImage, "--dry-run"},
 		{"fix", "oci:missing", "--dry-run"},
 	} {

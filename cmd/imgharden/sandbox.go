@@ -99,14 +99,17 @@ func (f *sandboxFlags) run(cmd *cobra.Command, images []string) error {
 // complete fills in the options that no flag of this command sets directly.
 func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
 	o := &f.options
-	if o.Format, err = sandbox.ParseFormat(f.format); err != nil {
+	o.Format, err = sandbox.ParseFormat(f.format)
+	if err != nil {
 		return err
 	}
-	if o.Deny, err = deny.Parse(in.settings.Deny...); err != nil {
+	o.Deny, err = deny.Parse(in.settings.Deny...)
+	if err != nil {
 		return err
 	}
 	if o.Dir == "" {
-		if o.Dir, err = sandbox.DefaultDir(); err != nil {
+		o.Dir, err = sandbox.DefaultDir()
+		if err != nil {
 			return err
 		}
 	}
@@ -145,7 +148,8 @@ func (in *invocation) describeAgent(ctx context.Context, name string, o sandbox.
 	if err != nil {
 		return agent, err
 	}
-	if agent, err = sandbox.Describe(ctx, facts, inspect.Settings{User: in.lint.User, Limits: in.images.Limits}, o); err != nil {
+	agent, err = sandbox.Describe(ctx, facts, inspect.Settings{User: in.lint.User, Limits: in.images.Limits}, o)
+	if err != nil {
 		return agent, err
 	}
 	if source.Origin == "local engine" || source.Origin == "registry" {

@@ -56,12 +56,12 @@ func (l *loader) refuse(p Problem, outcome failure, cause string) bool {
 	return false
 }
 
-// mend returns the problem of the files that keep name from loading, with its repair. Folders
+// fix returns the problem of the files that keep name from loading, with its repair. Directories
 // that are not the policy's own keep their mode, so a link that leads through one gives way to a copy.
 func (l *loader) mend(name string, faulty []*rootfs.File, summary string, repair func(*rootfs.File) []edit.Edit) Problem {
-	p := Problem{Location: edit.Location{Path: faulty[0].Path()}, Advice: "keep the policy in " + l.Folder + ", as root's 0644 files in 0755 folders"}
+	p := Problem{Location: edit.Location{Path: faulty[0].Path()}, Advice: "keep the policy in " + l.Dir + ", as root's 0644 files in 0755 directories"}
 	own := func(f *rootfs.File) bool {
-		return rootfs.Within(f.Path(), l.Folder) || rootfs.Within(l.Folder, f.Path())
+		return rootfs.Within(f.Path(), l.Dir) || rootfs.Within(l.Dir, f.Path())
 	}
 	switch link := l.linkOnTheWay(name); {
 	case slices.ContainsFunc(faulty, func(f *rootfs.File) bool { return f.Origin.Layer < 0 }):
@@ -77,9 +77,9 @@ func (l *loader) mend(name string, faulty []*rootfs.File, summary string, repair
 	return p
 }
 
-// linkOnTheWay returns the link in the policy folder that is nearest to an existing name.
+// linkOnTheWay returns the link in the policy directory that is nearest to an existing name.
 func (l *loader) linkOnTheWay(name string) *rootfs.File {
-	for way := name; rootfs.Within(way, l.Folder) && l.tree.Stat(name) != nil; way = path.Dir(way) {
+	for way := name; rootfs.Within(way, l.Dir) && l.tree.Stat(name) != nil; way = path.Dir(way) {
 		if f := l.tree.Lstat(way); f.IsLink() {
 			return f
 		}

@@ -28,13 +28,13 @@ func (l *loader) unread(f *rootfs.File, reason string) {
 	}
 }
 
-// noteStrays records the files in the policy folder that no opened name leads to.
+// noteStrays records the files in the policy directory that no opened name leads to.
 func (l *loader) noteStrays(expected string) {
 	read := map[*rootfs.File]bool{}
 	for _, name := range slices.Concat(l.opened, l.Files) {
 		read[l.tree.Stat(name)], read[l.tree.Lstat(name)] = true, true
 	}
-	for _, f := range l.tree.ReadDir(l.Folder) {
+	for _, f := range l.tree.ReadDir(l.Dir) {
 		if !f.IsDir() && !read[f] {
 			l.unread(f, "its policy is "+expected)
 		}

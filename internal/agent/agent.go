@@ -18,17 +18,17 @@ import (
 type Agent struct {
 	// Name is that of its command, and Title the one that people know.
 	Name, Title string
-	// Folder holds its managed policy.
-	Folder string
+	// Dir holds its managed policy.
+	Dir string
 	// NeedsRootOwner says that it skips a policy which does not belong to root, even a mounted one.
 	NeedsRootOwner bool
 	// KeyVariables name the variables that pass it a credential, and Hosts serve its models.
 	KeyVariables, Hosts []string
 
 	npmPackage string
-	// homeFolders are where its own installer puts the command, relative to a home.
-	homeFolders []string
-	// policyFile returns the name in Folder for a user's policy with this content.
+	// homeDirs are where its own installer puts the command, relative to a home.
+	homeDirs []string
+	// policyFile returns the name in Dir for a user's policy with this content.
 	policyFile func(content []byte) string
 	// load reads the policy as the program would, and judges each of [Words].
 	load func(*loader)

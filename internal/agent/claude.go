@@ -15,11 +15,11 @@ import (
 )
 
 var _ = register(&Agent{
-	Name: "claude", Title: "Claude Code", Folder: "/etc/claude-code",
+	Name: "claude", Title: "Claude Code", Dir: "/etc/claude-code",
 	KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 	Hosts:        []string{"api.anthropic.com"},
 	npmPackage:   "@anthropic-ai/claude-code",
-	homeFolders:  []string{".claude/local"},
+	homeDirs:     []string{".claude/local"},
 	policyFile:   always(claudeMain),
 	load:         loadClaude,
 })
@@ -68,7 +68,7 @@ func openClaudeSettings(l *loader) claudeSettings {
 	kind := format{Syntax: claudeSyntax, unreadable: skips, invalid: stops}
 	settings := claudeSettings{l.open(claudeMain, kind)}
 	tooOld := slices.ContainsFunc(l.Installs, func(i Install) bool { return i.olderThan(2, 1, 83) })
-	for _, name := range l.list(path.Join(l.Folder, claudeDropIns), ".json") {
+	for _, name := range l.list(path.Join(l.Dir, claudeDropIns), ".json") {
 		switch {
 		case tooOld:
 			l.protect(name)
@@ -195,8 +195,8 @@ func displaceClaude(l *loader) {
 }
 
 func bakedClaudeCache(l *loader) *file {
-	folder := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv("CLAUDE_CONFIG_DIR"), path.Join(l.account.Home, ".claude")))
-	name := path.Join(folder, "remote-settings.json")
+	dir := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv("CLAUDE_CONFIG_DIR"), path.Join(l.account.Home, ".claude")))
+	name := path.Join(dir, "remote-settings.json")
 	cache := &file{Document: document.New(claudeSyntax), path: l.tree.ResolveParent(name)}
 	if len(l.Files) == 0 || l.repaired || l.tree.Stat(name) == nil || !l.tree.Reaches(l.account.Credentials, l.tree.Stat(name)) {
 		return cache

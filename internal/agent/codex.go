@@ -11,11 +11,11 @@ import (
 )
 
 var _ = register(&Agent{
-	Name: "codex", Title: "Codex", Folder: "/etc/codex",
+	Name: "codex", Title: "Codex", Dir: "/etc/codex",
 	KeyVariables: []string{"OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
 	Hosts:        []string{"api.openai.com"},
 	npmPackage:   "@openai/codex",
-	homeFolders:  []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
+	homeDirs:     []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
 	policyFile:   always(codexRequirements),
 	load:         loadCodex,
 })
@@ -43,14 +43,14 @@ func loadCodex(l *loader) {
 	requirements, defaults := kind, kind
 	requirements.check, defaults.defaults = checkCodexRequirements, true
 	p := codexPolicy{l.open(codexRequirements, requirements), l.open("managed_config.toml", kind)}
-	// Hooks in any file of this folder count as managed, and its rules decide what needs approval.
+	// Hooks in any file of this directory count as managed, and its rules decide what needs approval.
 	for _, f := range []*file{p.required, p.managed, l.open("config.toml", defaults), l.open("hooks.json", format{defaults: true})} {
 		l.protectHooks(f.Get("hooks"))
 	}
 	if dir := p.required.Get("hooks", "managed_dir"); dir.Is(document.String) && path.IsAbs(dir.Text) {
 		l.protect(dir.Text)
 	}
-	rules := path.Join(l.Folder, "rules")
+	rules := path.Join(l.Dir, "rules")
 	l.protect(rules)
 	for _, f := range l.tree.ReadDir(rules) {
 		l.protect(path.Join(rules, f.Name))

@@ -3,7 +3,7 @@ package agent
 import "github.com/imgharden/imgharden/internal/base/document"
 
 var _ = register(&Agent{
-	Name: "copilot", Title: "Copilot CLI", Folder: "/etc/github-copilot", NeedsRootOwner: true,
+	Name: "copilot", Title: "Copilot CLI", Dir: "/etc/github-copilot", NeedsRootOwner: true,
 	// It also takes GH_TOKEN and GITHUB_TOKEN, which open more than the model.
 	KeyVariables: []string{"COPILOT_GITHUB_TOKEN"},
 	Hosts:        []string{"api.githubcopilot.com"},

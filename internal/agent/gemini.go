@@ -16,7 +16,7 @@ import (
 )
 
 var _ = register(&Agent{
-	Name: "gemini", Title: "Gemini CLI", Folder: "/etc/gemini-cli", NeedsRootOwner: true,
+	Name: "gemini", Title: "Gemini CLI", Dir: "/etc/gemini-cli", NeedsRootOwner: true,
 	KeyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 	Hosts:        []string{"generativelanguage.googleapis.com"},
 	npmPackage:   "@google/gemini-cli",
@@ -81,7 +81,7 @@ func loadGemini(l *loader) {
 }
 
 func openGeminiSettings(l *loader) *file {
-	usual := path.Join(l.Folder, "settings.json")
+	usual := path.Join(l.Dir, "settings.json")
 	name := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv(geminiRedirect), usual))
 	if l.tree.Stat(usual) != nil && l.tree.Stat(usual) != l.tree.Stat(name) {
 		l.Files = append(l.Files, usual)
@@ -93,7 +93,7 @@ func openGeminiSettings(l *loader) *file {
 	return openIfTrusted(l, name, geminiSettingsFormat)
 }
 
-// openIfTrusted skips a file unless it and every folder above it are root's alone, and visible.
+// openIfTrusted skips a file unless it and every directory above it are root's alone, and visible.
 func openIfTrusted(l *loader, name string, kind format) *file {
 	var way []*rootfs.File
 	for _, start := range []string{name, l.tree.Resolve(name)} {
@@ -110,12 +110,12 @@ func openIfTrusted(l *loader, name string, kind format) *file {
 }
 
 func (p *geminiPolicy) openRules(l *loader) {
-	dir := path.Join(l.Folder, "policies")
+	dir := path.Join(l.Dir, "policies")
 	ours := path.Join(dir, "imgharden.toml")
 	names := l.list(dir, ".toml")
 	usable := len(names) == 0 || l.trusted(dir, []*rootfs.File{l.tree.Lstat(dir), l.tree.Stat(dir)})
 	for _, name := range names {
-		// One file that cannot be read loses the whole folder.
+		// One file that cannot be read loses the whole directory.
 		usable = usable && (l.tree.Lstat(name).IsLink() || l.readable(name, rootfs.Read, skips))
 	}
 	if !slices.Contains(names, ours) {

@@ -13,7 +13,7 @@ import (
 )
 
 // protectHooks protects the programs that managed hooks name by an absolute path. A program
-// that is found through the PATH or the current folder is the account's choice in any case.
+// that is found through the PATH or the current directory is the account's choice in any case.
 func (l *loader) protectHooks(hooks *document.Node) {
 	for hook := range hooks.All() {
 		switch command := hook.Get("command"); {
@@ -48,7 +48,7 @@ func (l *loader) protectScript(script string) {
 	}
 }
 
-// literal returns a word's value, or "" if more than the home folder goes into it.
+// literal returns a word's value, or "" if more than the home directory goes into it.
 func (l *loader) literal(word *syntax.Word) string {
 	for node := range syntax.Preorder(word) {
 		switch node := node.(type) {

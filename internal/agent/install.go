@@ -15,22 +15,22 @@ import (
 type Install struct {
 	// Program is the path that starts it, with its links intact.
 	Program string
-	// Package is the folder of its npm package, if it has one.
+	// Package is the directory of its npm package, if it has one.
 	Package string
 	// Version is empty unless the package or the path tells it.
 	Version string
 }
 
 var (
-	systemFolders = []string{"/usr/local/bin", "/usr/bin", "/bin", "/home/linuxbrew/.linuxbrew/bin"}
-	homeFolders   = []string{".local/bin", "bin", ".npm-global/bin", ".bun/bin", ".yarn/bin", ".volta/bin", ".local/share/pnpm", ".nix-profile/bin"}
+	systemDirs = []string{"/usr/local/bin", "/usr/bin", "/bin", "/home/linuxbrew/.linuxbrew/bin"}
+	homeDirs   = []string{".local/bin", "bin", ".npm-global/bin", ".bun/bin", ".yarn/bin", ".volta/bin", ".local/share/pnpm", ".nix-profile/bin"}
 
-	// Native installers keep each version under its number, and pnpm puts it in the package's folder name.
+	// Native installers keep each version under its number, and pnpm puts it in the package's directory name.
 	versionInPath = regexp.MustCompile(`(?:/versions/|/releases/|/\.pnpm/[^/]+@)(\d+\.\d+\.\d+)`)
 	versionNumber = regexp.MustCompile(`^(\d+)\.(\d+)\.(\d+)`)
 )
 
-// globalPackages returns the node_modules folders in which npm, bun, pnpm and yarn install globally.
+// globalPackages returns the node_modules directories in which npm, bun, pnpm and yarn install globally.
 func globalPackages(tree *rootfs.Tree) []*rootfs.File {
 	return tree.Find(func(f *rootfs.File) bool {
 		if f.Name != "node_modules" {
@@ -51,22 +51,22 @@ func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.
 			installs = append(installs, install)
 		}
 	}
-	folders := slices.Concat(strings.Split(account.Getenv("PATH"), ":"), systemFolders)
-	for _, dir := range slices.Concat(a.homeFolders, homeFolders) {
-		folders = append(folders, path.Join(account.Home, dir))
+	dirs := slices.Concat(strings.Split(account.Getenv("PATH"), ":"), systemDirs)
+	for _, dir := range slices.Concat(a.homeDirs, homeDirs) {
+		dirs = append(dirs, path.Join(account.Home, dir))
 	}
 	for _, modules := range packages {
-		folders = append(folders, path.Join(modules.Path(), "../../bin"))
+		dirs = append(dirs, path.Join(modules.Path(), "../../bin"))
 	}
-	for _, dir := range folders {
+	for _, dir := range dirs {
 		if program := tree.LookPath(a.Name, dir, account.Cwd); program != "" && tree.Reaches(account.Credentials, tree.Stat(program)) {
 			add(program)
 		}
 	}
 	for _, modules := range packages {
-		folder := path.Join(modules.Path(), a.npmPackage)
-		if manifest := tree.Stat(folder + "/package.json"); manifest != nil && tree.Reaches(account.Credentials, manifest) {
-			add(folder)
+		directory := path.Join(modules.Path(), a.npmPackage)
+		if manifest := tree.Stat(directory + "/package.json"); manifest != nil && tree.Reaches(account.Credentials, manifest) {
+			add(directory)
 		}
 	}
 	return installs

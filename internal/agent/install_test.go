@@ -14,7 +14,7 @@ func TestInstalls(t *testing.T) {
 		{"once through usr-merge", "-- /usr/bin/codex 0755 --", "codex /usr/bin/codex "},
 		{"not executable", "-- /usr/bin/codex --", ""},
 		{"out of reach", "-- /root/claude 0755 --\n-- symlink /usr/bin/claude /root/claude --", ""},
-		{"its own folder in the home", "-- /home/agent/.opencode/bin/opencode 0755 --", "opencode /home/agent/.opencode/bin/opencode "},
+		{"its own directory in the home", "-- /home/agent/.opencode/bin/opencode 0755 --", "opencode /home/agent/.opencode/bin/opencode "},
 		{
 			"native", "-- /home/agent/.local/share/claude/versions/2.1.9 0755 --\n-- symlink /home/agent/.local/bin/claude ../share/claude/versions/2.1.9 --",
 			"claude /home/agent/.local/bin/claude 2.1.9",

@@ -62,11 +62,11 @@ type file struct {
 
 func (l *loader) run() {
 	l.Tools = map[deny.Word]Status{}
-	l.protect(l.Folder)
+	l.protect(l.Dir)
 	l.load(l)
 	slices.Sort(l.Protected)
 	l.Protected = slices.Compact(l.Protected)
-	if l.tree.Lstat(l.Folder) == nil && len(l.Files) == 0 {
+	if l.tree.Lstat(l.Dir) == nil && len(l.Files) == 0 {
 		l.Protected = nil
 	}
 	for word, status := range l.Tools {
@@ -88,9 +88,9 @@ func (l *loader) protect(names ...string) {
 	l.Protected = append(l.Protected, names...)
 }
 
-// skip records a file that the agent looks for and does not load. A relative name is in the policy folder.
+// skip records a file that the agent looks for and does not load. A relative name is in the policy directory.
 func (l *loader) skip(name string, kind format) *file {
-	name = rootfs.Join(l.Folder, name)
+	name = rootfs.Join(l.Dir, name)
 	l.protect(name)
 	l.opened = append(l.opened, name)
 	if !kind.defaults && l.tree.Lstat(name) != nil {
@@ -99,14 +99,14 @@ func (l *loader) skip(name string, kind format) *file {
 	return &file{Document: document.New(kind.Syntax), path: l.tree.Resolve(name), exists: l.tree.Stat(name) != nil, broken: true}
 }
 
-// open reads one file as the agent would. A relative name is in the policy folder.
+// open reads one file as the agent would. A relative name is in the policy directory.
 func (l *loader) open(name string, kind format) *file {
-	name = rootfs.Join(l.Folder, name)
+	name = rootfs.Join(l.Dir, name)
 	f := l.skip(name, kind)
 	if !f.exists {
 		f.broken = l.obstructed(name)
 		if kind.unreadable == stops {
-			l.readable(name, rootfs.Read, stops) // a closed folder hides that the file is absent
+			l.readable(name, rootfs.Read, stops) // a closed directory hides that the file is absent
 		}
 		return f
 	}
@@ -144,14 +144,14 @@ func (l *loader) parse(name string, kind format) *document.Document {
 	}
 	if invalid != nil {
 		at.Line = invalid.Line
-		advice := fmt.Sprintf("mend the file, or replace it with --policy %s=FILE", l.Name)
+		advice := fmt.Sprintf("fix the file, or replace it with --policy %s=FILE", l.Name)
 		l.fail(Problem{Location: at, Advice: advice}, kind.invalid, invalid.Reason)
 		return nil
 	}
 	return parsed
 }
 
-// list returns the paths in a folder of drop-ins that the agent tries, in order.
+// list returns the paths in a directory of drop-ins that the agent tries, in order.
 func (l *loader) list(dir, extension string) (names []string) {
 	l.protect(dir)
 	if l.tree.Stat(dir) == nil {
@@ -173,7 +173,7 @@ func (l *loader) list(dir, extension string) (names []string) {
 	return names
 }
 
-// obstructed reports a link or file that stands where an absent name or one of its folders would be.
+// obstructed reports a link or file that stands where an absent name or one of its directories would be.
 func (l *loader) obstructed(name string) bool {
 	for way := name; way != "/"; way = path.Dir(way) {
 		f, target := l.tree.Lstat(way), l.tree.Stat(way)
@@ -184,7 +184,7 @@ func (l *loader) obstructed(name string) bool {
 			l.fail(Problem{Location: edit.Location{Path: f.Path()}, Advice: "remove the link, or put the policy where it leads"},
 				skips, "it is a link that leads nowhere")
 		case !target.IsDir():
-			l.fail(Problem{Location: edit.Location{Path: f.Path()}, Advice: "put a folder in its place"}, skips, "it is not a folder")
+			l.fail(Problem{Location: edit.Location{Path: f.Path()}, Advice: "put a directory in its place"}, skips, "it is not a folder")
 		default:
 			return false
 		}
@@ -193,7 +193,7 @@ func (l *loader) obstructed(name string) bool {
 	return false
 }
 
-// fail records that a file or folder does not load.
+// fail records that a file or directory does not load.
 func (l *loader) fail(p Problem, outcome failure, cause string) {
 	if outcome == stops {
 		p.Message = fmt.Sprintf("%s will not start: %s", l.Title, cause)
@@ -202,7 +202,7 @@ func (l *loader) fail(p Problem, outcome failure, cause string) {
 		p.Message = fmt.Sprintf("%s runs without this policy: %s", l.Title, cause)
 		l.loss = cmp.Or(l.loss, fmt.Sprintf("%s is not loaded: %s", p.Path, cause))
 	}
-	// One closed folder hides several files.
+	// One closed directory hides several files.
 	if !slices.ContainsFunc(l.Problems, func(known Problem) bool { return known.Location == p.Location && known.Message == p.Message }) {
 		l.Problems = append(l.Problems, p)
 	}

@@ -54,7 +54,7 @@ type Problem struct {
 	Message, Advice string
 	// Minor marks one entry or file that is passed over in a policy that otherwise loads.
 	Minor bool
-	// Repair completes "fix ..." for Edits. Both are empty if only the author can mend it.
+	// Repair completes "fix ..." for Edits. Both are empty if only the author can fix it.
 	Repair string
 	Edits  []edit.Edit
 }
@@ -69,14 +69,14 @@ type Policy struct {
 	Tools    map[deny.Word]Status
 	Problems []Problem
 	// Protected lists the paths that decide the policy, or would if they existed. It is empty
-	// if there is neither a policy nor a folder for one.
+	// if there is neither a policy nor a directory for one.
 	Protected []string
 
-	// mended is the policy once the problems that have edits are repaired.
-	mended *Policy
+	// afterRepair is the policy once the problems that have edits are repaired.
+	afterRepair *Policy
 }
 
-// Load returns the policy of every agent that is installed, or has a policy or a folder for one.
+// Load returns the policy of every agent that is installed, or has a policy or a directory for one.
 // A file that is pending leaves the tools unknown.
 func Load(tree *rootfs.Tree, account Account) ([]*Policy, error) {
 	var policies []*Policy
@@ -100,13 +100,13 @@ func (a *Agent) Load(tree *rootfs.Tree, account Account) (*Policy, error) {
 
 func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (*Policy, error) {
 	actual := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account}
-	mended := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account, repaired: true}
+	repaired := loader{Policy: &Policy{Agent: a, Installs: installs}, tree: tree, account: account, repaired: true}
 	actual.run()
-	mended.run()
-	actual.mended = mended.Policy
+	repaired.run()
+	actual.afterRepair = repaired.Policy
 	// A file that is skipped today names hooks and helpers that run once it loads.
-	actual.Protected = mended.Protected
-	return actual.Policy, mended.err
+	actual.Protected = repaired.Protected
+	return actual.Policy, repaired.err
 }
 
 // Doubt makes every tool unknown, for a cause that the files do not show.
@@ -114,8 +114,8 @@ func (p *Policy) Doubt(cause string) {
 	for word, status := range p.Tools {
 		p.Tools[word] = Status{State: Unknown, Cause: cause, Unenforceable: status.Unenforceable}
 	}
-	if p.mended != nil {
-		p.mended.Doubt(cause)
+	if p.afterRepair != nil {
+		p.afterRepair.Doubt(cause)
 	}
 }
 
@@ -141,12 +141,12 @@ func (p *Policy) Lacks(denied deny.Set) (lacking, unenforceable []deny.Word) {
 	return lacking, unenforceable
 }
 
-// FileFor returns the file in which a denial of word would be written, or else the policy folder.
+// FileFor returns the file in which a denial of word would be written, or else the policy directory.
 func (p *Policy) FileFor(word deny.Word) string {
 	if needs := p.Tools[word].needs; len(needs) > 0 {
 		return needs[0].path
 	}
-	return p.Folder
+	return p.Dir
 }
 
 // Deny returns the edits that make the words hold, and keep all else that the policy says. They
@@ -158,7 +158,7 @@ func (p *Policy) Deny(words ...deny.Word) ([]edit.Edit, error) {
 		changes = map[*file][]document.Change{}
 	)
 	for _, word := range words {
-		status := p.mended.Tools[word]
+		status := p.afterRepair.Tools[word]
 		if !status.Holds() && len(status.needs) == 0 {
 			return nil, fmt.Errorf("%s cannot be denied: %s", word, status.Cause)
 		}

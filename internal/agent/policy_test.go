@@ -67,7 +67,7 @@ func deniedWords(p *agent.Policy) string {
 func problemPlaces(p *agent.Policy) string {
 	var places []string
 	for _, problem := range p.Problems {
-		place := path.Join(".", strings.TrimPrefix(problem.Path, p.Folder))
+		place := path.Join(".", strings.TrimPrefix(problem.Path, p.Dir))
 		if problem.Line > 0 {
 			place += fmt.Sprint(":", problem.Line)
 		}
@@ -177,7 +177,7 @@ func TestHookPrograms(t *testing.T) {
 		`/opt/a '`: "",
 	} {
 		p := loadOne(t, fmt.Sprintf("-- /etc/codex/requirements.toml --\n[[hooks.PreToolUse]]\nhooks = [{command = %q}]\n", command))
-		got := slices.DeleteFunc(p.Protected, func(name string) bool { return rootfs.Within(name, p.Folder) })
+		got := slices.DeleteFunc(p.Protected, func(name string) bool { return rootfs.Within(name, p.Dir) })
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s protects %q, want %q", command, got, want)
 		}
@@ -190,7 +190,7 @@ func TestValuesOfAllFilesCountTogether(t *testing.T) {
 		tree := imagetest.TreeOf(t, imagetest.Image(t, files))
 		tree.Limits = limit.Set{limit.Values: 8}
 		_, err := agent.Load(tree, agent.Account{Credentials: ordinary, Getenv: func(string) string { return "" }})
-		if _, passed := errors.AsType[*limit.Error](err); passed != want {
+		if _, exceeded := errors.AsType[*limit.Error](err); exceeded != want {
 			t.Errorf("%q gives %v", files, err)
 		}
 	}

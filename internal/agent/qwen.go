@@ -3,7 +3,7 @@ package agent
 import "github.com/imgharden/imgharden/internal/base/document"
 
 var _ = register(&Agent{
-	Name: "qwen", Title: "Qwen Code", Folder: "/etc/qwen-code",
+	Name: "qwen", Title: "Qwen Code", Dir: "/etc/qwen-code",
 	KeyVariables: []string{"OPENAI_API_KEY"},
 	npmPackage:   "@qwen-code/qwen-code",
 	policyFile:   always("settings.json"),

@@ -8,7 +8,7 @@ import (
 )
 
 // loadUnconfirmed serves an agent whose behaviour no test has confirmed: its files are protected
-// and must parse, and its tools are unknown. A name that ends in a slash is a folder of drop-ins.
+// and must parse, and its tools are unknown. A name that ends in a slash is a directory of drop-ins.
 // The variable, if there is one, lets the account put other settings in the policy's place.
 func loadUnconfirmed(syntax document.Syntax, variable string, names ...string) func(*loader) {
 	return func(l *loader) {
@@ -16,7 +16,7 @@ func loadUnconfirmed(syntax document.Syntax, variable string, names ...string) f
 		for _, name := range names {
 			files := []string{name}
 			if dir, base := path.Split(name); base == "" {
-				files = l.list(path.Join(l.Folder, dir), ".json")
+				files = l.list(path.Join(l.Dir, dir), ".json")
 			}
 			for _, file := range files {
 				l.protectHooks(l.open(file, kind).Get("hooks"))

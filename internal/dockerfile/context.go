@@ -25,12 +25,12 @@ const (
 	maxContextBytes = 32 << 20
 )
 
-// A buildContext is the folder that COPY reads, as far as it was asked for. No link leads out of it.
+// A buildContext is the directory that COPY reads, as far as it was asked for. No link leads out of it.
 type buildContext struct {
 	*memfs.FS
 	root    *os.Root
 	ignored *patternmatcher.PatternMatcher
-	// seen holds the folders that were listed and the files that were read.
+	// seen holds the directories that were listed and the files that were read.
 	seen         map[*memfs.File]bool
 	files, bytes int
 	// partial says that some files were left out, and missing holds the lines that name one which is not there.
@@ -41,7 +41,8 @@ type buildContext struct {
 func (f *File) openContext() (*buildContext, error) {
 	c := &buildContext{FS: memfs.New(nil), seen: map[*memfs.File]bool{}}
 	var err error
-	if c.ignored, err = f.readIgnoreFile(); err != nil {
+	c.ignored, err = f.readIgnoreFile()
+	if err != nil {
 		return nil, err
 	}
 	c.root, err = os.OpenRoot(f.Context)
@@ -57,7 +58,8 @@ func (f *File) readIgnoreFile() (*patternmatcher.PatternMatcher, error) {
 		content, readErr := os.ReadFile(name)
 		patterns, parseErr := ignorefile.ReadAll(bytes.NewReader(content))
 		matcher, err := patternmatcher.New(patterns)
-		if err = cmp.Or(readErr, parseErr, err); err != nil {
+		err = cmp.Or(readErr, parseErr, err)
+		if err != nil {
 			return nil, fault.WithHint(fmt.Errorf("%s: %w", name, err), "a build would stop there too: correct the file")
 		}
 		return matcher, nil
@@ -71,7 +73,7 @@ func (c *buildContext) miss(line int) {
 	}
 }
 
-// open returns the file that name leads to, and lists each folder on the way.
+// open returns the file that name leads to, and lists each directory on the way.
 func (c *buildContext) open(name string) *memfs.File {
 	for c.list(c.Nearest(name)) {
 	}
@@ -92,7 +94,7 @@ func (c *buildContext) load(queue []*memfs.File) {
 	}
 }
 
-// list adds the entries of a folder, and reports whether that was still to do.
+// list adds the entries of a directory, and reports whether that was still to do.
 func (c *buildContext) list(dir *memfs.File) bool {
 	if !dir.IsDir() || c.seen[dir] {
 		return false
@@ -104,7 +106,8 @@ func (c *buildContext) list(dir *memfs.File) bool {
 		name := filepath.ToSlash(filepath.Join(dir.Path(), entry.Name()))
 		ignored, _ := c.ignored.MatchesOrParentMatches(name[1:])
 		info, err := entry.Info()
-		switch c.files++; {
+		c.files++
+		switch {
 		case ignored && (!entry.IsDir() || !c.ignored.Exclusions()): // a pattern with ! may bring back what lies below
 		case err != nil:
 			c.partial = true

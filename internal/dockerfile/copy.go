@@ -72,13 +72,13 @@ type copier struct {
 	owner *memfs.Owner
 }
 
-func (c copier) intoFolder() bool {
+func (c copier) intoDir() bool {
 	return strings.HasSuffix(c.DestPath, "/") || path.Base(c.DestPath) == "." || c.Stat(c.abs(c.DestPath)).IsDir()
 }
 
 // target returns where a file goes.
 func (c copier) target(name string) string {
-	if c.intoFolder() {
+	if c.intoDir() {
 		return path.Join(c.abs(c.DestPath), path.Base(name))
 	}
 	return c.abs(c.DestPath)
@@ -141,7 +141,7 @@ func (c copier) placeOf(name string, f *memfs.File) string {
 	return c.target(name)
 }
 
-// assume stands in for a source that only the real build has. It may be a file or a folder.
+// assume stands in for a source that only the real build has. It may be a file or a directory.
 func (c copier) assume(name string) {
 	if c.from == "" {
 		c.source.context.miss(c.Now.Line)
@@ -161,7 +161,8 @@ func (c copier) assume(name string) {
 		return
 	}
 	f := c.create(target)
-	if f.Opaque = true; strings.HasSuffix(path.Dir(target), "bin") || path.Ext(target) == ".sh" {
+	f.Opaque = true
+	if strings.HasSuffix(path.Dir(target), "bin") || path.Ext(target) == ".sh" {
 		c.SetMode(f, 0o755)
 	}
 	c.finish(f)

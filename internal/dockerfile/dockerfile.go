@@ -30,7 +30,7 @@ type Build struct {
 	Args map[string]string
 	// Target names the final stage. The default is the last.
 	Target string
-	// Context is the folder that COPY reads. The default is the Dockerfile's.
+	// Context is the directory that COPY reads. The default is the Dockerfile's.
 	Context string
 	// Platform defaults to that of FROM, and then to Linux on this machine's architecture.
 	Platform *v1.Platform
@@ -62,12 +62,13 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, limits.Of(limit.FileSize)+1))
-	if err = cmp.Or(err, limits.Check(limit.FileSize, int64(len(content)))); err != nil {
+	err = cmp.Or(err, limits.Check(limit.FileSize, int64(len(content))))
+	if err != nil {
 		return nil, err
 	}
 	build.Context = cmp.Or(build.Context, filepath.Dir(path))
 	if info, err := os.Stat(build.Context); err != nil || !info.IsDir() {
-		return nil, fault.WithHint(fmt.Errorf("the build context %s is no folder", build.Context), "name the folder that docker build is given")
+		return nil, fault.WithHint(fmt.Errorf("the build context %s is no directory", build.Context), "name the directory that docker build is given")
 	}
 	return parse(path, content, build)
 }
@@ -91,7 +92,8 @@ func parse(path string, content []byte, build Build) (*File, error) {
 	if err := f.declareGlobals(globals); err != nil {
 		return nil, err
 	}
-	if f.final, err = f.targetStage(); err != nil {
+	f.final, err = f.targetStage()
+	if err != nil {
 		return nil, err
 	}
 	return f, f.resolveBases()
@@ -141,7 +143,8 @@ func (f *File) targetStage() (int, error) {
 		names = append(names, s.Name)
 	}
 	hint := "name one with FROM IMAGE AS NAME"
-	if names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) > 0 {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	if len(names) > 0 {
 		hint = suggest.Hint(f.Target, names)
 	}
 	return 0, fault.WithHint(fmt.Errorf("the Dockerfile has no stage %q", f.Target), "%s", hint)
@@ -151,13 +154,15 @@ func (f *File) resolveBases() (err error) {
 	for i := range f.stages {
 		s := &f.stages[i]
 		for _, word := range []*string{&s.BaseName, &s.Platform} {
-			if *word, err = f.expand(*word, f.globals); err != nil {
+			*word, err = f.expand(*word, f.globals)
+			if err != nil {
 				return invalid(s.Location[0].Start.Line, err)
 			}
 		}
 	}
 	root := f.ancestry(f.final)[0]
-	if f.BaseLine = root.Location[0].Start.Line; root.BaseName == "" {
+	f.BaseLine = root.Location[0].Start.Line
+	if root.BaseName == "" {
 		return invalid(f.BaseLine, errors.New("the name of the base is empty"))
 	}
 	if root.BaseName != "scratch" {
@@ -172,7 +177,8 @@ func (f *File) resolveBases() (err error) {
 // ancestry returns a stage after the stages that it is built on.
 func (f *File) ancestry(stage int) (chain []instructions.Stage) {
 	for found := true; found; stage, found = instructions.HasStage(f.stages[:stage], f.stages[stage].BaseName) {
-		if chain = append(chain, f.stages[stage]); f.stages[stage].BaseName == "" {
+		chain = append(chain, f.stages[stage])
+		if f.stages[stage].BaseName == "" {
 			break // it would match a stage without a name
 		}
 	}

@@ -94,7 +94,8 @@ func TestAgainstRealBuilds(t *testing.T) {
 
 func onBase(t *testing.T, base lint.Target, path string) lint.Target {
 	var err error
-	if base.Dockerfile, err = lint.ReadDockerfile(path, lint.Build{}, lint.Options{}); err != nil {
+	base.Dockerfile, err = lint.ReadDockerfile(path, lint.Build{}, lint.Options{})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return base

@@ -45,7 +45,8 @@ func write(t testing.TB, path, content string) string {
 
 func try(t testing.TB, path string, base lint.Target) (lint.Result, error) {
 	var err error
-	if base.Dockerfile, err = lint.ReadDockerfile(path, lint.Build{}, lint.Options{}); err != nil {
+	base.Dockerfile, err = lint.ReadDockerfile(path, lint.Build{}, lint.Options{})
+	if err != nil {
 		return lint.Result{}, err
 	}
 	report, err := lint.Check(t.Context(), base, rules.All(), lint.Options{})
@@ -89,7 +90,8 @@ func TestFixtures(t *testing.T) {
 			want, result := wanted(text), check(t, path)
 			for _, f := range result.Findings {
 				found := fmt.Sprintf("%d: %s %s", f.Line, f.Severity, f.Rule)
-				if t.Log(found, f.Message); f.Severity > lint.Low || slices.Contains(want, found) {
+				t.Log(found, f.Message)
+				if f.Severity > lint.Low || slices.Contains(want, found) {
 					got = append(got, found)
 				}
 			}

@@ -72,7 +72,7 @@ func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
 	}
 	defer files.root.Close()
 	var s *Sketch
-	err = o.Base.Settle(ctx, func() error {
+	err = o.Base.RunUntilLoaded(ctx, func() error {
 		s = &Sketch{}
 		return s.play(ctx, &builder{File: f, base: o.Base, context: files, started: map[int]*stage{f.final: nil}}, o.User)
 	})
@@ -83,7 +83,8 @@ func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Image, err = inspect.Load(ctx, image, o.Store, o.Limits, nil); err != nil {
+	s.Image, err = inspect.Load(ctx, image, o.Store, o.Limits, nil)
+	if err != nil {
 		return nil, err
 	}
 	// What the instructions add to the config is in Documents, with its line.
@@ -187,7 +188,8 @@ func (s *Sketch) assemble() (v1.Image, error) {
 	rawConfig, configErr := json.Marshal(config)
 	manifest.Config = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(rawConfig), Size: int64(len(rawConfig))}
 	rawManifest, err := json.Marshal(manifest)
-	if err = cmp.Or(configErr, err); err != nil {
+	err = cmp.Or(configErr, err)
+	if err != nil {
 		return nil, err
 	}
 	return oci.NewImage(rawManifest, rawConfig, layers)

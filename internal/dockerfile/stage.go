@@ -48,7 +48,8 @@ func (s *stage) playAll(ctx context.Context, chain []instructions.Stage) error {
 		if err != nil {
 			return err
 		}
-		if s.commandSet = false; !slices.ContainsFunc(s.config.Env, named("PATH")) {
+		s.commandSet = false
+		if !slices.ContainsFunc(s.config.Env, named("PATH")) {
 			s.setenv("PATH", machine.DefaultPath)
 		}
 		for _, c := range append(commands, st.Commands...) {
@@ -128,7 +129,8 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 	switch c := c.(type) {
 	case *instructions.ArgCommand:
 		for _, arg := range c.Args {
-			if s.vars[arg.Key], err = s.valueOf(arg, s.vars); err != nil {
+			s.vars[arg.Key], err = s.valueOf(arg, s.vars)
+			if err != nil {
 				return err
 			}
 		}
@@ -146,7 +148,8 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 	case *instructions.CmdCommand:
 		s.config.Cmd, s.commandSet = s.argv(c.ShellDependantCmdLine), true
 	case *instructions.EntrypointCommand:
-		if s.config.Entrypoint = s.argv(c.ShellDependantCmdLine); !s.commandSet {
+		s.config.Entrypoint = s.argv(c.ShellDependantCmdLine)
+		if !s.commandSet {
 			s.config.Cmd = nil
 		}
 	case *instructions.HealthCheckCommand:
@@ -198,7 +201,7 @@ func (s *stage) unsetenv(name string) {
 
 func (s *stage) setenv(name, value string) {
 	s.unsetenv(name)
-	if name == "PATH" { // a folder that is not known must not pass for a relative one
+	if name == "PATH" { // a directory that is not known must not pass for a relative one
 		value = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(dir string) bool { return unknown.In(dir) && dir[0] != '/' }), ":")
 	}
 	s.config.Env, s.vars[name] = append(s.config.Env, name+"="+value), value

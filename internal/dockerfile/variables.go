@@ -30,7 +30,8 @@ func (s scope) Keys() []string { return slices.Collect(maps.Keys(s.variables)) }
 
 func (s scope) Get(name string) (string, bool) {
 	if value, set := s.variables[name]; set && value != unknown.Variable(name) {
-		if *s.spent += len(value); *s.spent > maxWord {
+		*s.spent += len(value)
+		if *s.spent > maxWord {
 			return "", true
 		}
 		return value, true

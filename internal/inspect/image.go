@@ -42,10 +42,12 @@ type Image struct {
 func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit.Set, progress layer.Progress) (*Image, error) {
 	image := &Image{store: store, limits: limits, installers: map[int]bool{}, Label: &launch.Label{}}
 	var err error
-	if image.RawManifest, err = source.RawManifest(); err != nil {
+	image.RawManifest, err = source.RawManifest()
+	if err != nil {
 		return nil, err
 	}
-	if image.RawConfig, err = source.RawConfigFile(); err != nil {
+	image.RawConfig, err = source.RawConfigFile()
+	if err != nil {
 		return nil, err
 	}
 	config, err := v1.ParseConfigFile(bytes.NewReader(image.RawConfig))
@@ -64,7 +66,8 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 	if err != nil {
 		return nil, err
 	}
-	if image.Layers, err = store.Load(ctx, blobs, limits, progress); err != nil {
+	image.Layers, err = store.Load(ctx, blobs, limits, progress)
+	if err != nil {
 		return nil, err
 	}
 	image.Tree, err = rootfs.Merge(image.Layers, limits)
@@ -115,10 +118,10 @@ func (i *Image) CreatedBy(index int) string {
 	return secret.Mask(instructions[index])
 }
 
-// Settle runs analyse until it has had every file that it asked for, and returns its last error.
+// RunUntilLoaded runs analyse until it has had every file that it asked for, and returns its last error.
 // Between two runs, the files that gave [layer.ErrPending] are read in one batch per layer.
 // A nil Image has no files, so analyse runs once.
-func (i *Image) Settle(ctx context.Context, analyse func() error) error {
+func (i *Image) RunUntilLoaded(ctx context.Context, analyse func() error) error {
 	if i == nil {
 		return analyse()
 	}

@@ -54,7 +54,8 @@ func (s *Subject) applyLaunch() error {
 	c := s.Launch.Container
 	if c.DevContainer && s.Image != nil && s.Image.Label.Launch != nil {
 		var err error
-		if c, err = c.WithLabel(s.Image.Config.Labels[launch.LabelName]); err != nil {
+		c, err = c.WithLabel(s.Image.Config.Labels[launch.LabelName])
+		if err != nil {
 			return err
 		}
 	}
@@ -129,17 +130,17 @@ func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
 	return mounts
 }
 
-// hidesSystemPrograms reports whether m puts a folder of the host where su, sudo or their libraries are.
+// hidesSystemPrograms reports whether m puts a directory of the host where su, sudo or their libraries are.
 func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
 	return m.Type == launch.Bind && slices.ContainsFunc([]string{"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib"},
 		func(dir string) bool { return rootfs.Within(s.resolve(dir), s.resolve(m.Target)) })
 }
 
-// unreadMountOf returns a mount in or above a folder whose content was not seen.
-func (s *Subject) unreadMountOf(folder string) (unreadMount, bool) {
+// unreadMountOf returns a mount in or above a directory whose content was not seen.
+func (s *Subject) unreadMountOf(dir string) (unreadMount, bool) {
 	if s.Launch != nil {
 		for _, m := range s.Launch.unread {
-			if s.shows(m.Mount, s.resolve(folder)) {
+			if s.shows(m.Mount, s.resolve(dir)) {
 				return m, true
 			}
 		}

@@ -9,13 +9,13 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// A PolicyMount is a mount that holds a policy, a part of one, or a folder above one.
+// A PolicyMount is a mount that holds a policy, a part of one, or a directory above one.
 type PolicyMount struct {
 	launch.Mount
 	// Opening says how an agent can change the policy through the launch, if one can.
 	Opening string
-	// Folder is set if the mount is only a part of this policy folder.
-	Folder string
+	// Dir is set if the mount is only a part of this policy directory.
+	Dir string
 	// Unread says why the policy's text is not known, if it was looked for in vain.
 	Unread string
 }
@@ -24,11 +24,11 @@ type PolicyMount struct {
 // loaded, that includes the programs which they run.
 func (s *Subject) guarded() (paths []string) {
 	for _, a := range agent.All() {
-		paths = append(paths, s.resolve(a.Folder))
-		if s.Image == nil || s.Image.Tree.Stat(a.Folder) == nil {
+		paths = append(paths, s.resolve(a.Dir))
+		if s.Image == nil || s.Image.Tree.Stat(a.Dir) == nil {
 			continue
 		}
-		for f := range s.Image.Tree.Stat(a.Folder).Walk() {
+		for f := range s.Image.Tree.Stat(a.Dir).Walk() {
 			if f.IsLink() {
 				paths = append(paths, s.resolve(f.Path()))
 			}
@@ -73,12 +73,12 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 		}
 		pm := PolicyMount{Mount: m, Opening: s.openingOf(m, name)}
 		for _, a := range agent.All() {
-			if folder := s.resolve(a.Folder); s.resolve(m.Target) != folder && rootfs.Within(s.resolve(m.Target), folder) {
-				pm.Folder = a.Folder
+			if dir := s.resolve(a.Dir); s.resolve(m.Target) != dir && rootfs.Within(s.resolve(m.Target), dir) {
+				pm.Dir = a.Dir
 			}
 		}
-		if slices.ContainsFunc(s.Started().Mounts, func(whole launch.Mount) bool { return whole.Target == pm.Folder }) {
-			pm.Folder = ""
+		if slices.ContainsFunc(s.Started().Mounts, func(whole launch.Mount) bool { return whole.Target == pm.Dir }) {
+			pm.Dir = ""
 		}
 		if s.Launch != nil {
 			if i := slices.IndexFunc(s.Launch.unread, func(u unreadMount) bool { return u.Mount == m }); i >= 0 {

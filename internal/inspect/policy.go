@@ -10,7 +10,7 @@ import (
 )
 
 type policyFacts struct {
-	// Policies holds each coding agent that is installed, or has a policy or a folder for one.
+	// Policies holds each coding agent that is installed, or has a policy or a directory for one.
 	Policies     []*agent.Policy
 	mustBeClosed []guardedPath
 }
@@ -38,7 +38,7 @@ func (s *Subject) PolicyReader() agent.Account {
 func (s *Subject) analysePolicy() (err error) {
 	s.Policies, err = agent.Load(s.Tree, s.PolicyReader())
 	for _, p := range s.Policies {
-		if m, ok := s.unreadMountOf(p.Folder); ok {
+		if m, ok := s.unreadMountOf(p.Dir); ok {
 			p.Doubt("what is mounted at " + m.Target + " was not read")
 		}
 		for _, name := range p.Protected {

@@ -8,14 +8,14 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// An Exposure is a file or folder through which the agent changes a policy or a protected path.
+// An Exposure is a file or directory through which the agent changes a policy or a protected path.
 type Exposure struct {
 	rootfs.Opening
 	// Way says how the agent gets at it, and Subject names what is exposed.
 	Way, Subject string
 	// Sure is false if the way leads through an account that the agent only may be able to take on.
 	Sure bool
-	// Mounted says that a launch puts it in a policy folder.
+	// Mounted says that a launch puts it in a policy directory.
 	Mounted bool
 	// Edits close it. They are nil if it is the agent's to keep, or is not in the image.
 	Edits []edit.Edit
@@ -58,9 +58,10 @@ func (s *Subject) Exposures() []*Exposure {
 					continue
 				}
 				e := s.expose(a, g, o)
-				// All that is open inside an open protected folder is one finding.
+				// All that is open inside an open protected directory is one finding.
 				if outer := known[o.Parent()]; g.policy == nil && outer != nil && rootfs.Within(o.Parent().Path(), s.Tree.Resolve(g.top)) {
-					if known[o.File] = outer; outer.Edits != nil {
+					known[o.File] = outer
+					if outer.Edits != nil {
 						outer.Edits = append(outer.Edits, e.Edits...)
 					}
 					continue
@@ -78,7 +79,7 @@ func (s *Subject) expose(a actor, g guardedPath, o rootfs.Opening) *Exposure {
 		e.Way = a.Path + " → " + e.Way
 	}
 	if o.Origin.Layer < 0 {
-		e.Mounted = g.policy != nil && rootfs.Within(o.Path(), s.Tree.Resolve(g.policy.Folder))
+		e.Mounted = g.policy != nil && rootfs.Within(o.Path(), s.Tree.Resolve(g.policy.Dir))
 		return e
 	}
 	visibility := rootfs.Visibility(g.policy != nil && o.UID == a.UID || o.Permits(s.Credentials(), rootfs.Read))

@@ -29,7 +29,7 @@ func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
 	}
 	f.Visible, f.Hits = len(tree.Names(entry)) > 0, slices.Clone(f.Hits)
 	if slices.ContainsFunc(f.Hits, func(h secret.Hit) bool { return h.Low == "" }) {
-		name, shipped := s.Image.shipper(entry)
+		name, shipped := s.Image.owningPackage(entry)
 		for i, hit := range f.Hits {
 			switch {
 			case shipped && name != "":

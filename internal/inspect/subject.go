@@ -80,7 +80,7 @@ type Subject struct {
 }
 
 // Subjects returns the input once for each account that the agent may run as. Call it inside
-// [Image.Settle], as its result is only final once no file is pending.
+// [Image.RunUntilLoaded], as its result is only final once no file is pending.
 func Subjects(in Input) ([]*Subject, error) {
 	shared := Subject{Input: in}
 	if in.Image != nil {
@@ -98,7 +98,8 @@ func Subjects(in Input) ([]*Subject, error) {
 	}
 
 	var err error
-	if shared.Accounts, err = account.Load(shared.Tree, historyPasswords(in.Image)...); err != nil {
+	shared.Accounts, err = account.Load(shared.Tree, historyPasswords(in.Image)...)
+	if err != nil {
 		return nil, err
 	}
 	shared.Packages = in.Image.packagesAt(len(in.Image.Layers))
@@ -174,7 +175,7 @@ func (s *Subject) Credentials() rootfs.Credentials {
 	return c
 }
 
-// Home returns the agent's home folder.
+// Home returns the agent's home directory.
 func (s *Subject) Home() string { return cmp.Or(s.Process.Getenv("HOME"), s.Agent.Home, "/") }
 
 // Territory returns what no repair may take from the agent.

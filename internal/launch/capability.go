@@ -22,7 +22,8 @@ var defaultCapabilities = []Capability{
 // parseCapabilities reads one name, or the list with commas that podman and nerdctl take.
 func parseCapabilities(text string, at edit.Location) (list []Setting[Capability]) {
 	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_"); name != "" {
+		name = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_")
+		if name != "" {
 			list = append(list, Setting[Capability]{Capability(name), at})
 		}
 	}

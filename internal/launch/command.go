@@ -76,14 +76,16 @@ func findEngine(args []Setting[string]) (engine string, rest []Setting[string], 
 		word := args[0].Value
 		program := strings.TrimSuffix(path.Base(strings.ReplaceAll(word, `\`, "/")), ".exe")
 		table, wraps := wrappers[program]
-		switch args = args[1:]; {
+		args = args[1:]
+		switch {
 		case assignment.MatchString(word):
 		case slices.Contains(engines, program):
 			return program, args, nil
 		case wraps:
 			// This is the one flag here whose value is optional.
 			args = slices.DeleteFunc(args, func(a Setting[string]) bool { return strings.HasPrefix(a.Value, "--preserve-env=") })
-			if _, args, err = scanKnown(table, args); err != nil {
+			_, args, err = scanKnown(table, args)
+			if err != nil {
 				return "", nil, err
 			}
 		default:

@@ -24,7 +24,7 @@ func readCommand(t testing.TB, line string) *Container {
 }
 
 func TestReadCommand(t *testing.T) {
-	inFolder(t, "-- vars --\n# note\r\nA=file\r\nB\r\n")
+	inDir(t, "-- vars --\n# note\r\nA=file\r\nB\r\n")
 	const plain = "image a ¦ network bridge outside ¦ "
 	for line, want := range map[string]string{
 		"docker run a claude --privileged":                                     plain + "command [claude --privileged]",
@@ -59,7 +59,7 @@ func TestReadCommand(t *testing.T) {
 }
 
 func TestReadCommandRefuses(t *testing.T) {
-	inFolder(t, "")
+	inDir(t, "")
 	for line, want := range map[string]string{
 		"":                                     "names no engine",
 		"kubectl run a":                        "does not start with docker",
@@ -98,7 +98,7 @@ func TestTableHasEveryFlagOfDocker(t *testing.T) {
 
 func TestSpellingOfFlagsDoesNotMatter(t *testing.T) {
 	valued := slices.DeleteFunc(runFlags.names(), func(name string) bool { return !runFlags.takesValue[name[2:]] })
-	inFolder(t, "")
+	inDir(t, "")
 	seeded.Check(t, func(r *rapid.T) {
 		apart, joined := []string{"docker", "run"}, []string{"docker", "run"}
 		for _, name := range rapid.SliceOfN(rapid.SampledFrom(valued), 0, 6).Draw(r, "flags") {
@@ -149,7 +149,7 @@ func TestNoNewPrivileges(t *testing.T) {
 }
 
 func TestHoldsEngineSocket(t *testing.T) {
-	inFolder(t, "")
+	inDir(t, "")
 	if err := os.Symlink("/run/containerd/containerd.sock", "innocent"); err != nil {
 		t.Skip(err)
 	}
@@ -167,7 +167,7 @@ func TestHoldsEngineSocket(t *testing.T) {
 }
 
 func TestExposes(t *testing.T) {
-	inFolder(t, "-- ws/policy/file --\n-- elsewhere/file --\n")
+	inDir(t, "-- ws/policy/file --\n-- elsewhere/file --\n")
 	for link, target := range map[string]string{"in": "ws/policy", "ws/out": "../elsewhere"} {
 		if err := os.Symlink(target, link); err != nil {
 			t.Skip(err)

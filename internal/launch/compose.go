@@ -60,7 +60,8 @@ func (p composeProject) read(ctx context.Context, limits limit.Set) ([]*Containe
 		return nil, err
 	}
 	if len(p.files) == 0 {
-		if p.files, err = defaultFiles(p.dir, vars.values); err != nil {
+		p.files, err = defaultFiles(p.dir, vars.values)
+		if err != nil {
 			return nil, err
 		}
 		p.dir = cmp.Or(p.dir, filepath.Dir(p.files[0]))
@@ -88,7 +89,7 @@ func defaultFiles(dir string, env map[string]string) ([]string, error) {
 	if file, ok := firstExisting(dir, cli.DefaultFileNames...); ok {
 		return withOverride(file), nil
 	}
-	return nil, fault.WithHint(errors.New("this folder has no compose file"), "name one with -f")
+	return nil, fault.WithHint(errors.New("this directory has no compose file"), "name one with -f")
 }
 
 func (p composeProject) load(ctx context.Context, index *composeIndex, vars *variables) (project *types.Project, err error) {

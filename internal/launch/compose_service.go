@@ -168,7 +168,8 @@ func (s service) convertMounts() {
 		})
 		m := Mount{Type: MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
 		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == Volume {
-			if m.Source = volume.Name; v.Volume != nil {
+			m.Source = volume.Name
+			if v.Volume != nil {
 				m.Source = path.Join(m.Source, v.Volume.Subpath)
 			}
 			m = m.withDriverOptions(volume.DriverOpts)
@@ -208,7 +209,8 @@ func (s service) convertNetworks() {
 	if s.NetworkMode != "" {
 		at := s.lines.key("network_mode")
 		// Compose passes any word on, so a misspelt mode would read as a harmless network.
-		if s.c.attach(s.NetworkMode, at); slices.ContainsFunc(s.c.Networks, func(n Network) bool { return n.Reach == Undeclared }) {
+		s.c.attach(s.NetworkMode, at)
+		if slices.ContainsFunc(s.c.Networks, func(n Network) bool { return n.Reach == Undeclared }) {
 			s.c.gap(at, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 func readCompose(t *testing.T, archive string) map[string]*Container {
 	t.Helper()
-	inFolder(t, archive)
+	inDir(t, archive)
 	containers, err := ReadCompose(t.Context(), "compose.yaml", nil)
 	if err != nil {
 		t.Fatal(err)
@@ -142,7 +142,7 @@ B="two"
 }
 
 func TestComposeCommandMergesTheFilesThatItNames(t *testing.T) {
-	inFolder(t, `
+	inDir(t, `
 -- a.yml --
 services: {s: {image: a, network_mode: none}}
 -- b.yml --
@@ -170,7 +170,7 @@ func write(t testing.TB, name, content string) {
 }
 
 func TestComposeAsEditorsSaveIt(t *testing.T) {
-	inFolder(t, "")
+	inDir(t, "")
 	for name, text := range savedForms("services:\n  a:\n    image: a\n    network_mode: host\n") {
 		t.Run(name, func(t *testing.T) {
 			write(t, "compose.yaml", text)
@@ -210,7 +210,7 @@ func TestComposeErrorsNameTheCauseAndNoValue(t *testing.T) {
 		service("") + "-- .env --\nA=1\nB='" + hidden:     ".env: line",
 	} {
 		t.Run(want, func(t *testing.T) {
-			inFolder(t, "-- compose.yaml --\n"+text)
+			inDir(t, "-- compose.yaml --\n"+text)
 			_, err := ReadCompose(t.Context(), "compose.yaml", nil)
 			wantError(t, err, want)
 		})

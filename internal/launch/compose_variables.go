@@ -129,8 +129,9 @@ func (v *variables) explain(file string, err error) error {
 	for _, u := range v.unset {
 		unset = append(unset, u.name)
 	}
-	if slices.Sort(unset); len(unset) > 0 {
+	slices.Sort(unset)
+	if len(unset) > 0 {
 		return fault.WithHint(err, "these variables are not set: %s", strings.Join(slices.Compact(unset), ", "))
 	}
-	return fault.WithHint(err, "mend the file until this accepts it: docker compose config --quiet")
+	return fault.WithHint(err, "fix the file until this accepts it: docker compose config --quiet")
 }

@@ -25,7 +25,7 @@ type devContainer struct {
 	root   node
 	file   string
 	limits limit.Set
-	// local is the folder that the user opens, and remote is its place in the container.
+	// local is the directory that the user opens, and remote is its place in the container.
 	local, remote string
 }
 
@@ -34,7 +34,8 @@ type devContainer struct {
 func ReadDevContainer(ctx context.Context, file string, limits limit.Set) (*Container, error) {
 	d := &devContainer{file: file, limits: limits, local: workspaceOf(file)}
 	var err error
-	if d.root, err = d.parse(file); err != nil {
+	d.root, err = d.parse(file)
+	if err != nil {
 		return nil, err
 	}
 	d.remote = path.Join("/workspaces", path.Base(d.local))
@@ -45,7 +46,8 @@ func ReadDevContainer(ctx context.Context, file string, limits limit.Set) (*Cont
 		read = func() (*Container, error) { return d.readService(ctx) }
 	}
 	c, err := read()
-	if err = cmp.Or(d.root.err, err); err != nil {
+	err = cmp.Or(d.root.err, err)
+	if err != nil {
 		return nil, err
 	}
 	c.DevContainer, c.Agent, c.workspace = true, true, d
@@ -53,7 +55,7 @@ func ReadDevContainer(ctx context.Context, file string, limits limit.Set) (*Cont
 	return c, nil
 }
 
-// workspaceOf returns the folder that holds the .devcontainer folder, or else the file.
+// workspaceOf returns the directory that holds the .devcontainer directory, or else the file.
 func workspaceOf(file string) string {
 	dir := path.Dir(hostPath(".", file))
 	for _, candidate := range []string{dir, path.Dir(dir)} {

@@ -16,7 +16,7 @@ func readDevContainer(t *testing.T, file string) *Container {
 
 func TestReadDevContainer(t *testing.T) {
 	t.Setenv("SOURCE", "/srv")
-	inFolder(t, `
+	inDir(t, `
 -- d.json --
 {
   "image": "a", // a comment
@@ -64,7 +64,7 @@ func TestReadDevContainer(t *testing.T) {
 }
 
 func TestDevContainerWithCompose(t *testing.T) {
-	inFolder(t, `
+	inDir(t, `
 -- .devcontainer/devcontainer.json --
 {"dockerComposeFile": ["../compose.yaml", "extra.yaml"], "service": "app", "capAdd": ["BPF"], "runArgs": ["--read-only"]}
 -- .devcontainer/extra.yaml --
@@ -84,7 +84,7 @@ services: {app: {image: a, network_mode: none}, db: {image: b}}
 }
 
 func TestDevContainerAsEditorsSaveIt(t *testing.T) {
-	inFolder(t, "")
+	inDir(t, "")
 	for name, text := range savedForms("{\"workspaceMount\": \"\", \"overrideCommand\": false,\n\"image\": \"a\"}\n// end\n") {
 		t.Run(name, func(t *testing.T) {
 			write(t, "d.json", text)
@@ -94,7 +94,7 @@ func TestDevContainerAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestDevContainerErrorsNameTheCauseAndNoValue(t *testing.T) {
-	inFolder(t, "-- c.yaml --\nservices: {app: {image: a}}\n")
+	inDir(t, "-- c.yaml --\nservices: {app: {image: a}}\n")
 	for text, want := range map[string]string{
 		"{\n\"containerEnv\": {\"A\": " + hidden + "}}": "d.json is not valid JSON at line 2",
 		`[]`:                        "does not hold a JSON object",

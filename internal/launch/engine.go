@@ -16,8 +16,8 @@ var (
 	socketName = regexp.MustCompile(`(^|[/\\])((docker|dockershim|cri-dockerd|podman|containerd|crio|buildkitd|balena)` +
 		`([-._][\w.-]+)?\.sock(et)?(\.raw|\.ttrpc)?|docker_engine|dockerDesktopLinuxEngine)$`)
 
-	// socketFolders hold the socket of a common engine, at some depth, on any host that runs it.
-	socketFolders = regexp.MustCompile(`^(/|(/private)?/var|((/private)?/var)?/run` +
+	// socketDirs hold the socket of a common engine, at some depth, on any host that runs it.
+	socketDirs = regexp.MustCompile(`^(/|(/private)?/var|((/private)?/var)?/run` +
 		`(/(docker(/containerd)?|containerd|podman|crio|buildkit|k3s(/containerd)?|user(/\d+(/(podman|docker|buildkit))?)?))?` +
 		`|.*/\.(docker/(run|desktop)|colima(/[^/]+)?|orbstack(/run)?|rd))$`)
 
@@ -42,7 +42,7 @@ func localSockets() (found []string) {
 	return found
 }
 
-// HoldsEngineSocket reports whether m brings in the socket of a container engine, or a folder above one.
+// HoldsEngineSocket reports whether m brings in the socket of a container engine, or a directory above one.
 func (m Mount) HoldsEngineSocket() bool {
 	if m.Type != Bind && m.Type != "npipe" {
 		return false
@@ -51,7 +51,7 @@ func (m Mount) HoldsEngineSocket() bool {
 		return false // A common way to mask a path.
 	}
 	return m.socket || socketName.MatchString(m.Target) || slices.ContainsFunc([]string{m.Source, m.Resolved},
-		func(source string) bool { return socketName.MatchString(source) || socketFolders.MatchString(source) })
+		func(source string) bool { return socketName.MatchString(source) || socketDirs.MatchString(source) })
 }
 
 // EngineRoutes describes each way in which c can command a container engine.

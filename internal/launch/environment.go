@@ -34,7 +34,8 @@ func (c *Container) readEnvFile(name string, at edit.Location, limits limit.Set)
 		return
 	}
 	for i, line := range strings.Split(string(content), "\n") {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			c.setEnv(line, edit.Location{Path: name, Line: i + 1})
 		}
 	}

@@ -11,19 +11,19 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-// maxMountedFiles is far more than any folder of settings holds.
+// maxMountedFiles is far more than any directory of settings holds.
 const maxMountedFiles = 5000
 
-// Files returns what m shows at its target, with nil for the image's own files. A folder of the
+// Files returns what m shows at its target, with nil for the image's own files. A directory of the
 // host is read only if deep is set, and else shows as empty. After an error, the result is what
 // could be read. An error names no path of the host, which may be a variable's value.
 func (m Mount) Files(deep bool, limits limit.Set) ([]rootfs.MountedFile, error) {
-	folder := func(mode fs.FileMode) []rootfs.MountedFile {
+	dir := func(mode fs.FileMode) []rootfs.MountedFile {
 		return []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | mode}}
 	}
 	switch {
 	case m.Type == Tmpfs:
-		return folder(fs.ModeSticky | 0o777), nil
+		return dir(fs.ModeSticky | 0o777), nil
 	case m.Type == Copy:
 		return []rootfs.MountedFile{{Name: ".", Mode: 0o444, Content: []byte(m.Content)}}, nil
 	case m.Type == Volume && m.Source == "":
@@ -31,11 +31,11 @@ func (m Mount) Files(deep bool, limits limit.Set) ([]rootfs.MountedFile, error) 
 	case m.Type != Bind:
 		return nil, fmt.Errorf("only the engine sees into a mount of type %s", m.Type)
 	case m.Resolved == "":
-		return folder(0o755), errors.New("its source is on another machine")
+		return dir(0o755), errors.New("its source is on another machine")
 	}
 	files, err := readHostFiles(filepath.FromSlash(m.Resolved), deep, limits.Of(limit.FileSize))
 	if len(files) == 0 {
-		files = folder(0o755) // As an engine creates it.
+		files = dir(0o755) // As an engine creates it.
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fmt.Errorf("its source: %w", failure.Err)

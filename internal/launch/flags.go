@@ -52,7 +52,8 @@ type flag struct {
 func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[string], err error) {
 	for len(args) > 0 && len(args[0].Value) > 1 && args[0].Value[0] == '-' {
 		arg := args[0]
-		if args = args[1:]; arg.Value == "--" {
+		args = args[1:]
+		if arg.Value == "--" {
 			break
 		}
 		found, needsNext := t.split(arg)

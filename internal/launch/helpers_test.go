@@ -15,8 +15,8 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// inFolder makes a folder named "work" with the files of an archive, and enters it.
-func inFolder(t testing.TB, archive string) {
+// inDir makes a directory named "work" with the files of an archive, and enters it.
+func inDir(t testing.TB, archive string) {
 	t.Helper()
 	dir := filepath.Join(Resolve(t.TempDir()), "work")
 	if err := os.MkdirAll(filepath.Join(dir, ".git"), 0o755); err != nil {
@@ -28,7 +28,7 @@ func inFolder(t testing.TB, archive string) {
 	t.Chdir(dir)
 }
 
-// describe lists what is set in c, one setting on a line, with "." for the current folder.
+// describe lists what is set in c, one setting on a line, with "." for the current directory.
 func describe(c *Container) (lines []string) {
 	add := func(set bool, at edit.Location, words ...any) {
 		if line := strings.TrimSpace(fmt.Sprintln(words...)); set && at.Path == "" {
@@ -91,7 +91,8 @@ func wantSettings(t *testing.T, c *Container, text string) {
 	t.Helper()
 	var want []string
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\t' || r == '¦' }) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			want = append(want, line)
 		}
 	}

@@ -54,7 +54,8 @@ func (c *Container) WithLabel(value string) (*Container, error) {
 	if c.workspace != nil {
 		root.expand = c.workspace.expand
 	}
-	if label.readMetadata(root.oneOrMany()...); root.err != nil {
+	label.readMetadata(root.oneOrMany()...)
+	if root.err != nil {
 		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
 	}
 	if c.workspace != nil {

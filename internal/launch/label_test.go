@@ -39,7 +39,7 @@ func TestParseLabel(t *testing.T) {
 }
 
 func TestWithLabel(t *testing.T) {
-	inFolder(t, `
+	inDir(t, `
 -- d.json --
 {"image": "a", "remoteUser": "me", "workspaceMount": "src=own,dst=/v", "runArgs": ["--net=none"]}
 `)

@@ -23,7 +23,7 @@ func labEngine(t *testing.T, docker lab.Engine) Engine {
 // The containers are only created, so nothing ever runs with these settings.
 func TestCommandReadsAsTheEngineRecordsIt(t *testing.T) {
 	docker := lab.Docker(t)
-	inFolder(t, "")
+	inDir(t, "")
 	for _, flags := range []string{
 		"-itu1:2 --group-add 3 --read-only --cap-drop all --cap-add cap_Net_Admin --security-opt no-new-privileges:true -p 1:1",
 		"--net=host --uts host --security-opt seccomp=unconfined --security-opt systempaths=unconfined --device /dev/null:/dev/x",

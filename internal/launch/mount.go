@@ -38,7 +38,7 @@ type Mount struct {
 	Content string
 	// Resolved is the source of a bind with its links resolved. It is empty if this machine is not the host.
 	Resolved string
-	// File is set if the source is known not to be a folder.
+	// File is set if the source is known not to be a directory.
 	File bool
 	// socket is set if an engine's socket was seen at or below the source.
 	socket bool
@@ -76,7 +76,7 @@ func parseMount(text string, at edit.Location) (Mount, error) {
 			m.ReadOnly = hasValue && !isTrue(value)
 		}
 	}
-	if m.Type == "glob" { // Podman binds whatever matches, so take the folder that holds it all.
+	if m.Type == "glob" { // Podman binds whatever matches, so take the directory that holds it all.
 		if i := strings.IndexAny(m.Source, "*?["); i >= 0 {
 			m.Source = path.Dir(m.Source[:i])
 		}
@@ -88,7 +88,7 @@ func parseMount(text string, at edit.Location) (Mount, error) {
 	return m.withDriverOptions(options), nil
 }
 
-// withDriverOptions sees through a volume that the local driver binds to a folder of the host.
+// withDriverOptions sees through a volume that the local driver binds to a directory of the host.
 func (m Mount) withDriverOptions(options map[string]string) Mount {
 	flags := strings.Split(options["o"], ",")
 	if slices.Contains(flags, "bind") || slices.Contains(flags, "rbind") {
@@ -155,7 +155,7 @@ func (m Mount) Contains(other Mount) bool {
 }
 
 // Exposes returns the place in c at which its mount m shows some or all of the source of other.
-// A place that a deeper mount hides does not count, unless a folder on the way can be renamed.
+// A place that a deeper mount hides does not count, unless a directory on the way can be renamed.
 func (c *Container) Exposes(m, other Mount) (place string, ok bool) {
 	if other.Contains(m) {
 		return m.Target, true

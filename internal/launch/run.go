@@ -92,7 +92,7 @@ func (c *Container) applyProcessFlag(f flag) {
 		c.gap(f.at, "the account that --%s adds was not read", f.name)
 	case "rootfs":
 		if isTrue(f.value) {
-			c.unknown(f.at, "--rootfs starts a folder, and not an image")
+			c.unknown(f.at, "--rootfs starts a directory, and not an image")
 		}
 	}
 }

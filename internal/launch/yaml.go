@@ -13,7 +13,7 @@ type yamlNode struct {
 	*yaml.Node
 	// at is the line of the key, or of the entry in a list.
 	at edit.Location
-	// dir is the folder at which relative paths start.
+	// dir is the directory at which relative paths start.
 	dir string
 }
 

@@ -20,11 +20,13 @@ type authorities struct {
 	pam  *pam.Config
 }
 
-func (g *ground) loadAuthorities() (err error) {
-	if g.sudo, err = sudoers.Load(g.Tree, g.Accounts, g.Limits); err != nil {
+func (g *searchInput) loadAuthorities() (err error) {
+	g.sudo, err = sudoers.Load(g.Tree, g.Accounts, g.Limits)
+	if err != nil {
 		return err
 	}
-	if g.doas, err = doas.Load(g.Tree, g.Accounts); err != nil {
+	g.doas, err = doas.Load(g.Tree, g.Accounts)
+	if err != nil {
 		return err
 	}
 	g.pam, err = pam.Load(g.Tree, g.Accounts, g.Limits)
@@ -67,7 +69,8 @@ func (s *search) tryGrants(n *node) {
 				break
 			}
 			// Whatever a grant does for another account it does for root, unless the password differs.
-			if s.tryGrant(n, g, target); target.UID == 0 && !g.targetPassword {
+			s.tryGrant(n, g, target)
+			if target.UID == 0 && !g.targetPassword {
 				break
 			}
 		}

@@ -48,7 +48,7 @@ func Breaks(before, after *Analysis, agents []string) []Break {
 		c.lostFiles(old, now)
 	}
 	if c.before.Starter.UID == 0 && c.after.Starter.UID != 0 {
-		c.rootsFolders()
+		c.rootsDirs()
 	}
 	return c.breaks
 }
@@ -144,7 +144,7 @@ func (c *comparison) lostPrograms(old, now run) {
 		}
 		// A shell drops the privilege by itself, and an everyday tool is seldom run for its sake.
 		if name, kind := c.before.identify(was); kind != program.Shell {
-			everyday := kind != program.Stranger && kind != program.Admin && !slices.Contains(rootTools, name) && !slices.Contains(switchers, name)
+			everyday := kind != program.Unknown && kind != program.Admin && !slices.Contains(rootTools, name) && !slices.Contains(switchers, name)
 			c.add(load.Guarded || everyday, "%s runs %s, which would lose its privilege", now.place(load.At), load.Path)
 		}
 	}
@@ -222,8 +222,8 @@ func (c *comparison) passesThrough(command Command, agents []string) bool {
 		})
 }
 
-// rootsFolders warns of settings that still point into root's home.
-func (c *comparison) rootsFolders() {
+// rootsDirs warns of settings that still point into root's home.
+func (c *comparison) rootsDirs() {
 	s := c.after
 	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.Territory.WorkDir}, {"PATH", s.Getenv("PATH")}} {
 		dirs := strings.Split(setting[1], ":")

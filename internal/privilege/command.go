@@ -20,8 +20,8 @@ type permit struct {
 	watched []string
 	edited  []shell.Value
 	// flaws are those of the rule itself.
-	flaws []flaw
-	cwd   shell.Value
+	weaknesses []commandWeakness
+	cwd        shell.Value
 
 	// unfiltered says why the caller can set any variable, if it can.
 	unfiltered string
@@ -36,8 +36,8 @@ type permit struct {
 // A judgement says whether a permit is closed.
 type judgement struct {
 	// worst is nil if it is.
-	worst *flaw
-	// mend closes the permit, as far as can be seen before the next check. It is nil if nothing but
+	worst *commandWeakness
+	// fix closes the permit, as far as can be seen before the next check. It is nil if nothing but
 	// removal would.
 	mend *Repair
 }
@@ -60,7 +60,7 @@ func (s *search) judge(caller *node, p permit) judgement {
 		return asked[name]
 	}, p.searchPath, true})
 	if p.unfiltered != "" {
-		actual = append(actual, flaw{why: p.unfiltered, sure: true})
+		actual = append(actual, commandWeakness{why: p.unfiltered, sure: true})
 	}
 	if len(actual) == 0 {
 		return judgement{}
@@ -69,19 +69,19 @@ func (s *search) judge(caller *node, p permit) judgement {
 
 	sealed := exposure{func(string) bool { return false }, s.safePath(caller, p.searchPath), false}
 	inherent, _ := s.inspect(caller, p, sealed)
-	if i := slices.IndexFunc(inherent, func(f flaw) bool { return f.sure && f.file == "" }); i >= 0 {
+	if i := slices.IndexFunc(inherent, func(f commandWeakness) bool { return f.sure && f.file == "" }); i >= 0 {
 		return judgement{worst: &inherent[i]}
 	}
 	var files []string
 	for _, f := range inherent {
 		if f.file == "" {
-			return j // no mend would leave it closed
+			return j // no fix would leave it closed
 		}
 		files = append(files, f.file)
 	}
 	worsens := func(e exposure) bool {
-		flaws, _ := s.inspect(caller, p, e)
-		return len(flaws) > len(inherent) || slices.ContainsFunc(flaws, func(f flaw) bool { return f.sure && f.file == "" })
+		weaknesses, _ := s.inspect(caller, p, e)
+		return len(weaknesses) > len(inherent) || slices.ContainsFunc(weaknesses, func(f commandWeakness) bool { return f.sure && f.file == "" })
 	}
 	if len(reads) > 0 && worsens(exposure{sealed.passes, sealed.searchPath, true}) {
 		files = append(files, reads...)
@@ -100,7 +100,7 @@ func (s *search) judge(caller *node, p permit) judgement {
 	return j
 }
 
-func isSure(f flaw) bool { return f.sure }
+func isSure(f commandWeakness) bool { return f.sure }
 
 func (s *search) mend(caller *node, files []string, sealing []edit.Edit) *Repair {
 	closing, ok := s.closeAll(caller, files)
@@ -117,7 +117,7 @@ func (s *search) mend(caller *node, files []string, sealing []edit.Edit) *Repair
 	return &Repair{strings.Join(summary, " and "), "make the granted command run other code", append(sealing, closing...)}
 }
 
-// safePath returns a PATH without the folders that have to stay the agent's.
+// safePath returns a PATH without the directories that have to stay the agent's.
 func (s *search) safePath(caller *node, searchPath string) string {
 	dirs := slices.DeleteFunc(strings.Split(searchPath, ":"), func(dir string) bool {
 		_, ok := s.closeAll(caller, []string{dir})
@@ -130,8 +130,8 @@ func (s *search) safePath(caller *node, searchPath string) string {
 }
 
 // inspect returns the flaws of a permit, and the files of the caller's that it reads.
-func (s *search) inspect(caller *node, p permit, e exposure) (flaws []flaw, reads []string) {
-	in := &inspection{search: s, caller: caller, flaws: slices.Clone(p.flaws)}
+func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []commandWeakness, reads []string) {
+	in := &inspection{search: s, caller: caller, weaknesses: slices.Clone(p.weaknesses)}
 	for _, name := range p.watched {
 		in.file(name)
 	}
@@ -141,18 +141,19 @@ func (s *search) inspect(caller *node, p permit, e exposure) (flaws []flaw, read
 	start := shell.Start{
 		User: shellUser(p.target), Cwd: p.cwd, Input: shell.Anything, Env: e.environment(caller, p.target),
 		Tree: s.Tree, Packages: s.Packages, Users: s.startup.lookUp, Effort: &s.effort,
-		Open: func(pattern string) bool { return e.files && s.canChange(caller.hands(), pattern) },
+		Open: func(pattern string) bool { return e.files && s.canChange(caller.identities(), pattern) },
 	}
 	for _, start.Argv = range p.commands {
 		trace := shell.Follow(start)
 		in.trace(trace)
 		in.variables(trace, e)
 		in.services(trace)
-		if reads = append(reads, trace.Reads...); slices.ContainsFunc(in.flaws, func(f flaw) bool { return f.sure && f.file == "" }) {
+		reads = append(reads, trace.Reads...)
+		if slices.ContainsFunc(in.weaknesses, func(f commandWeakness) bool { return f.sure && f.file == "" }) {
 			break
 		}
 	}
-	return in.flaws, reads
+	return in.weaknesses, reads
 }
 
 func (e exposure) environment(caller *node, target account.Identity) func(string) shell.Value {
@@ -181,7 +182,7 @@ func (in *inspection) variables(t *shell.Trace, e exposure) {
 	}
 	for _, variable := range program.CodeVariables() {
 		if i := slices.IndexFunc(names, func(name string) bool { return program.Heeds(name, variable) }); i >= 0 && e.passes(variable) {
-			in.flaws = slices.Insert(in.flaws, 0, flaw{why: "the caller's " + variable + " reaches " + names[i], sure: true})
+			in.weaknesses = slices.Insert(in.weaknesses, 0, commandWeakness{why: "the caller's " + variable + " reaches " + names[i], sure: true})
 		}
 	}
 }

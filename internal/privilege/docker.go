@@ -20,7 +20,7 @@ var (
 	daemonName        = regexp.MustCompile(`^(dockerd|containerd|docker-containerd)(-ce|-ee|-current|-latest|-?[\d.]+)?$`)
 	daemonlessEngines = []string{"podman", "buildah"}
 	daemonServices    = []string{"docker", "dockerd", "containerd", "docker.service", "docker.socket", "containerd.service"}
-	unitFolders       = []string{"/etc/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system", "/etc/init.d"}
+	unitDirs          = []string{"/etc/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system", "/etc/init.d"}
 )
 
 func isDaemon(name string) bool {
@@ -86,7 +86,7 @@ func (s *search) hasDaemon() bool {
 }
 
 func (s *search) daemonUnits() (units []*rootfs.File) {
-	for _, dir := range unitFolders {
+	for _, dir := range unitDirs {
 		for _, name := range daemonServices {
 			if f := s.Tree.Stat(dir + "/" + name); f != nil && f.Mode.IsRegular() && f.Size > 0 && !isEngine(f) && !slices.Contains(units, f) {
 				units = append(units, f)

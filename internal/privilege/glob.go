@@ -14,8 +14,8 @@ const wildcards = `*?[\`
 // character is taken to be in the set.
 var bracket = regexp.MustCompile(`\[[!^]?\]?(\[:\w+:\]|[^\]])*\]`)
 
-// glob returns the paths that match an absolute pattern, and the folders in which a new match can be put.
-func glob(t *rootfs.Tree, pattern string) (matches, folders []string) {
+// glob returns the paths that match an absolute pattern, and the directories in which a new match can be put.
+func glob(t *rootfs.Tree, pattern string) (matches, directories []string) {
 	first := strings.IndexAny(pattern, wildcards)
 	if first < 0 {
 		return []string{pattern}, nil
@@ -25,17 +25,19 @@ func glob(t *rootfs.Tree, pattern string) (matches, folders []string) {
 	for element := range strings.FieldsFuncSeq(bracket.ReplaceAllString(pattern[start:], "?"), func(r rune) bool { return r == '/' }) {
 		dirs := matches
 		matches = nil
-		// Links can lead to one folder by ever more ways, so each is listed once.
+		// Links can lead to one directory by ever more ways, so each is listed once.
 		listed := map[*rootfs.File]bool{}
 		for _, name := range dirs {
 			dir := t.Stat(name)
 			if dir != nil && !dir.IsDir() {
 				continue
 			}
-			if folders = append(folders, name); dir == nil || listed[dir] {
+			directories = append(directories, name)
+			if dir == nil || listed[dir] {
 				continue
 			}
-			if listed[dir] = true; element == "." || element == ".." {
+			listed[dir] = true
+			if element == "." || element == ".." {
 				matches = append(matches, dir.Path()+"/"+element)
 			}
 			for _, f := range dir.Children() {
@@ -45,10 +47,10 @@ func glob(t *rootfs.Tree, pattern string) (matches, folders []string) {
 			}
 		}
 	}
-	return matches, folders
+	return matches, directories
 }
 
-// filesMatching returns the files that match a pattern. It follows links to folders, but not the last element.
+// filesMatching returns the files that match a pattern. It follows links to directories, but not the last element.
 func filesMatching(t *rootfs.Tree, pattern string) (files []*rootfs.File) {
 	matches, _ := glob(t, pattern)
 	for _, name := range matches {
@@ -61,6 +63,6 @@ func filesMatching(t *rootfs.Tree, pattern string) (files []*rootfs.File) {
 
 // expand returns the paths through which a pattern can be given new content.
 func expand(t *rootfs.Tree, pattern string) []string {
-	matches, folders := glob(t, pattern)
-	return append(folders, matches...)
+	matches, dirs := glob(t, pattern)
+	return append(dirs, matches...)
 }

@@ -104,7 +104,8 @@ func (s *search) trySu(n *node) {
 		if user.UID == n.UID || !s.hasShell(user) {
 			continue
 		}
-		if s.logins++; s.logins > maxLogins {
+		s.logins++
+		if s.logins > maxLogins {
 			s.overflowed = true
 			return
 		}

@@ -122,7 +122,7 @@ func (a *Analysis) Weaknesses(kind Kind) []Weakness {
 
 // Analyse searches a container. Files that are pending count as doubts, until it runs again.
 func Analyse(c Container) (*Analysis, error) {
-	base, err := newGround(c)
+	base, err := newSearchInput(c)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,8 @@ func Analyse(c Container) (*Analysis, error) {
 // progress grows with each identity that is reached, and with each that becomes sure.
 func progress(footholds []Foothold) (score int) {
 	for _, f := range footholds {
-		if score++; f.Sure {
+		score++
+		if f.Sure {
 			score++
 		}
 	}

@@ -118,8 +118,8 @@ func (s *search) doubtAbout(n *node, r run, call shell.Call) string {
 		in.operands(call)
 		in.arguments(call)
 	}
-	if len(in.flaws) > 0 {
-		return in.flaws[0].why
+	if len(in.weaknesses) > 0 {
+		return in.weaknesses[0].why
 	}
 	return ""
 }

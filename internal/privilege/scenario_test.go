@@ -18,10 +18,10 @@ type outcome string
 const (
 	passes   outcome = "passes as it is"
 	repaired outcome = "is repaired"
-	// mended is like repaired, and a grant of sudo or doas is left.
-	mended  outcome = "is repaired and keeps a grant"
-	refused outcome = "cannot be repaired"
-	breaks  outcome = "would no longer start"
+	// keepsGrant is like repaired, and a grant of sudo or doas is left.
+	keepsGrant outcome = "is repaired and keeps a grant"
+	refused    outcome = "cannot be repaired"
+	breaks     outcome = "would no longer start"
 )
 
 const yes, no, unknown = lint.Yes, lint.No, lint.Unknown
@@ -73,7 +73,7 @@ func outcomeOf(result *rewrite.Result) outcome {
 	}
 	for _, f := range result.After.Targets[0].Findings {
 		if f.Rule == "sudo-command" || f.Rule == "doas-nopass" {
-			return mended
+			return keepsGrant
 		}
 	}
 	return repaired
@@ -88,7 +88,7 @@ func summary(r lint.Result) string {
 	return text.String()
 }
 
-// checkTerritory holds every repair to the promise that the agent keeps the folders that it works in.
+// checkTerritory holds every repair to the promise that the agent keeps the directories that it works in.
 func checkTerritory(t *testing.T, plan rewrite.Plan) {
 	before, after := imagetest.TreeOf(t, plan.Source), imagetest.TreeOf(t, plan.Repaired)
 	for _, name := range []string{"/home/agent", "/home/agent/.local/bin", "/tmp", workDir, toolchain, toolchain + "/bin"} {

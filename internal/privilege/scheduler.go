@@ -16,7 +16,7 @@ import (
 // A scheduler is a program that, started as root, runs the commands in its configuration.
 type scheduler struct {
 	names []string
-	// files are patterns. A new file in their folders would be read too.
+	// files are patterns. A new file in their directories would be read too.
 	files []string
 	// line matches a job in one of the files, and nil means that the file is itself a program.
 	// Its first group is the job's account, if the line names one, and its second the command.

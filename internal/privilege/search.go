@@ -20,7 +20,7 @@ type node struct {
 	credentials rootfs.Credentials
 	steps       []step
 	// allies are the identities that act together with this one, as the agent controls them all.
-	allies []ally
+	reached []reachedIdentity
 	// openings remembers the answers of [search.openings].
 	openings map[string][]rootfs.Opening
 }
@@ -28,13 +28,15 @@ type node struct {
 func (n *node) String() string { return NameOf(n.Identity) }
 
 // An ally is an identity that an earlier search reached.
-type ally struct {
+type reachedIdentity struct {
 	*node
 	sure bool
 }
 
 // hands returns n and its allies, the sure ones first.
-func (n *node) hands() []ally { return append([]ally{{n, true}}, n.allies...) }
+func (n *node) identities() []reachedIdentity {
+	return append([]reachedIdentity{{n, true}}, n.reached...)
+}
 
 // A step leads from one identity to another.
 type step struct {
@@ -46,7 +48,7 @@ type step struct {
 }
 
 // A ground is what all searches of one container share.
-type ground struct {
+type searchInput struct {
 	Container
 	inventory
 	authorities
@@ -55,14 +57,14 @@ type ground struct {
 	packagedNames map[*rootfs.File][]string
 }
 
-func newGround(c Container) (*ground, error) {
-	g := &ground{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
+func newSearchInput(c Container) (*searchInput, error) {
+	g := &searchInput{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
 	return g, g.loadAuthorities()
 }
 
 type search struct {
-	*ground
-	allies      []ally
+	*searchInput
+	reached     []reachedIdentity
 	startup     *startup
 	powers      []power
 	systemFiles []systemFile
@@ -76,21 +78,21 @@ type search struct {
 	// logins counts the attempts at su.
 	logins int
 	found  []Weakness
-	// err is the first limit that was passed on the way.
+	// err is the first limit that was exceeded on the way.
 	err     error
 	notedAt map[edit.Location]bool
 }
 
-func (g *ground) newSearch(known []Foothold) *search {
-	s := &search{ground: g, root: &node{Identity: rootIdentity}, notedAt: map[edit.Location]bool{}}
+func (g *searchInput) newSearch(known []Foothold) *search {
+	s := &search{searchInput: g, root: &node{Identity: rootIdentity}, notedAt: map[edit.Location]bool{}}
 	for _, f := range append([]Foothold{{Identity: g.Agent, Sure: true}}, known...) {
-		if a := (ally{s.newNode(f.Identity), f.Sure}); f.Sure {
-			s.allies = slices.Insert(s.allies, 0, a)
+		if a := (reachedIdentity{s.newNode(f.Identity), f.Sure}); f.Sure {
+			s.reached = slices.Insert(s.reached, 0, a)
 		} else {
-			s.allies = append(s.allies, a)
+			s.reached = append(s.reached, a)
 		}
 	}
-	s.startup = newStartup(g.Container, &g.effort, func(pattern string) bool { return s.canChange(s.allies, pattern) })
+	s.startup = newStartup(g.Container, &g.effort, func(pattern string) bool { return s.canChange(s.reached, pattern) })
 	return s
 }
 
@@ -132,7 +134,7 @@ func (s *search) reach(id account.Identity) *node {
 		return s.nodes[0]
 	}
 	n := s.newNode(id)
-	n.allies, s.nodes = s.allies, append(s.nodes, n)
+	n.reached, s.nodes = s.reached, append(s.nodes, n)
 	return n
 }
 
@@ -189,18 +191,18 @@ func (s *search) openings(n *node, name string) []rootfs.Opening {
 }
 
 // canChange reports whether one of the hands can change or add a file that matches a pattern.
-func (s *search) canChange(hands []ally, pattern string) bool {
+func (s *search) canChange(identities []reachedIdentity, pattern string) bool {
 	return slices.ContainsFunc(expand(s.Tree, pattern), func(name string) bool {
-		_, _, open := s.firstOpening(hands, name)
+		_, _, open := s.firstOpening(identities, name)
 		return open
 	})
 }
 
 // firstOpening describes how one of the hands can change a path.
-func (s *search) firstOpening(hands []ally, name string) (how string, sure, open bool) {
-	for _, hand := range hands {
-		if openings := s.openings(hand.node, name); len(openings) > 0 {
-			return openings[0].Describe(hand.String()), hand.sure, true
+func (s *search) firstOpening(identities []reachedIdentity, name string) (how string, sure, open bool) {
+	for _, identity := range identities {
+		if openings := s.openings(identity.node, name); len(openings) > 0 {
+			return openings[0].Describe(identity.String()), identity.sure, true
 		}
 	}
 	return "", false, false
@@ -334,12 +336,12 @@ func (s *search) closeAll(n *node, patterns []string) (all []edit.Edit, ok bool)
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
 		for _, name := range expand(s.Tree, pattern) {
 			// The next check shows what is still open to the other hands.
-			hands := n.hands()
-			i := slices.IndexFunc(hands, func(hand ally) bool { return len(s.openings(hand.node, name)) > 0 })
+			identities := n.identities()
+			i := slices.IndexFunc(identities, func(identity reachedIdentity) bool { return len(s.openings(identity.node, name)) > 0 })
 			if i < 0 {
 				continue
 			}
-			edits, stays := s.Tree.Close(hands[i].credentials, name, s.Territory, rootfs.StaysReadable)
+			edits, stays := s.Tree.Close(identities[i].credentials, name, s.Territory, rootfs.StaysReadable)
 			if stays != nil {
 				return nil, false
 			}

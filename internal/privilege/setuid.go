@@ -45,7 +45,7 @@ func (s *search) identify(f *rootfs.File) (name string, kind program.Kind) {
 		return own, program.KindOf(own)
 	}
 	if program.IsMultiCall(name) && name != "coreutils" { // it drops the privilege for most of its tools
-		return name, program.Stranger
+		return name, program.Unknown
 	}
 	return name, kind
 }
@@ -67,7 +67,8 @@ func (s *search) listPrivilegedPrograms() {
 		for _, judge := range []func(*rootfs.File) (power, bool){s.setuidPower, s.capabilityPower} {
 			if p, ok := judge(f); ok {
 				p.file, p.At = f, edit.Location{Path: f.Path()}
-				if p.Weakness = p.behind(s.barrier()); s.barrier() != "" {
+				p.Weakness = p.behind(s.barrier())
+				if s.barrier() != "" {
 					p.gain = nil
 				}
 				s.note(p.Weakness)
@@ -136,7 +137,8 @@ func (s *search) capabilityPower(f *rootfs.File) (power, bool) {
 			slices.ContainsFunc(s.originals(f), func(name string) bool { return program.ShipsWithCapability(name, capability) }) {
 			continue
 		}
-		if dangerous = append(dangerous, capability); s.Holds(capability) {
+		dangerous = append(dangerous, capability)
+		if s.Holds(capability) {
 			danger = max(danger, program.DangerOf(capability))
 		}
 	}
@@ -177,7 +179,7 @@ func (s *search) describe(f *rootfs.File, privilege string) power {
 // ability completes "the program ...".
 func ability(kind program.Kind) string {
 	switch kind {
-	case program.Stranger:
+	case program.Unknown:
 		return "is not known to be safe"
 	case program.Harmless:
 		return "can do no harm"

@@ -58,7 +58,7 @@ func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
 		p.cwd = shell.Literal(g.Cwd)
 	}
 	if g.Chroot != "" {
-		p.flaws = append(p.flaws, flaw{why: "it runs below another root folder", sure: g.Chroot == "*"})
+		p.weaknesses = append(p.weaknesses, commandWeakness{why: "it runs below another root directory", sure: g.Chroot == "*"})
 	}
 	if service, _ := s.Tree.ReadFile("/etc/pam.d/sudo"); bytes.Contains(service, []byte("pam_env")) || bytes.Contains(service, []byte("system-auth")) {
 		p.watched = append(p.watched, "/etc/environment")
@@ -103,19 +103,19 @@ func argumentsOf(c sudoers.Command) (args []shell.Value) {
 const maxPrograms = 64
 
 // programsOf returns the programs that a grant names, the most dangerous first. It adds to p the
-// folders in which the caller might put another.
+// directories in which the caller might put another.
 func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 	pattern := g.Command.Path
 	switch g.Command.Kind {
 	case sudoers.Program:
 		return []string{pattern}
-	case sudoers.Folder, sudoers.Wildcard:
+	case sudoers.Dir, sudoers.Wildcard:
 		if strings.HasSuffix(pattern, "/") {
 			pattern += "*"
 		}
 		names = expand(s.Tree, pattern)
 	default:
-		p.flaws = append(p.flaws, flaw{why: "which programs it allows cannot be told"})
+		p.weaknesses = append(p.weaknesses, commandWeakness{why: "which programs it allows cannot be told"})
 		if len(g.Command.Digests) > 0 {
 			return nil
 		}
@@ -139,7 +139,7 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 		return cmp.Compare(program.KindOf(program.Name(b)), program.KindOf(program.Name(a)))
 	})
 	if len(names) > maxPrograms {
-		names, p.flaws = names[:maxPrograms], append(p.flaws, flaw{why: "it allows too many programs to judge"})
+		names, p.weaknesses = names[:maxPrograms], append(p.weaknesses, commandWeakness{why: "it allows too many programs to judge"})
 	}
 	return names
 }

@@ -63,14 +63,14 @@ var fixedSystemFiles = func() (files []systemFile) {
 func (s *search) listSystemFiles() {
 	listed := map[systemFile]bool{}
 	add := func(name string, r role) {
-		// A folder that does not exist is not worth a finding of its own: its parent holds other system files.
+		// A directory that does not exist is not worth a finding of its own: its parent holds other system files.
 		if file := (systemFile{name, r}); s.Tree.Stat(path.Dir(name)) != nil && !listed[file] {
 			listed[file], s.systemFiles = true, append(s.systemFiles, file)
 		}
 	}
 	for _, file := range fixedSystemFiles {
 		for _, name := range expand(s.Tree, file.pattern) {
-			// There are thousands of libraries, and the others stand for their folders.
+			// There are thousands of libraries, and the others stand for their directories.
 			if f := s.Tree.Lstat(name); file.role != plugins || !isRootsAlone(f) || rootfs.Within(name, "/etc") {
 				add(name, file.role)
 			}
@@ -155,7 +155,7 @@ func (s *search) consequence(n *node, o rootfs.Opening, file systemFile) (sure, 
 	if file.role != rules {
 		return file.role != groups && file.role < plugins, true
 	}
-	// sudo takes only root's files and folders that nobody else but group 0 can write, and doas not even those.
+	// sudo takes only root's files and directories that nobody else but group 0 can write, and doas not even those.
 	trusted := o.UID == 0 && o.Mode&0o002 == 0 && (o.GID == 0 || o.Mode&0o020 == 0) && !strings.Contains(file.pattern, "doas")
 	if o.Path() == s.Tree.Resolve(file.pattern) || o.Path() == s.Tree.Resolve("/etc/sudoers.d") {
 		return trusted && !o.IsDir() && slices.ContainsFunc(s.sudo.Paths, func(p sudoers.Path) bool { return s.Tree.Stat(p.Name) == o.File }), trusted
@@ -180,7 +180,7 @@ func (s *search) isAuthority(name shell.Value) bool {
 	})
 }
 
-// holdsAuthority is like isAuthority, but also true of the folders above such a file.
+// holdsAuthority is like isAuthority, but also true of the directories above such a file.
 func (s *search) holdsAuthority(name shell.Value) bool {
 	return s.isAuthority(name) || name.Known() && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
 		return rootfs.Within(s.Tree.Resolve(file.pattern), s.Tree.Resolve(name.Text))

@@ -28,13 +28,15 @@ func (st *stream) openArchives() {
 	st.unopened = st.container.format == unopenedFormat
 	for st.scanner.failure == nil {
 		if len(st.openings) == 0 {
-			if st.served = st.searched; !st.advance() {
+			st.served = st.searched
+			if !st.advance() {
 				return
 			}
 			continue
 		}
 		next := st.openings[0]
-		switch st.openings = st.openings[1:]; {
+		st.openings = st.openings[1:]
+		switch {
 		case next.offset < passed:
 		case next.format != unopenedFormat:
 			passed = st.open(next)
@@ -122,7 +124,8 @@ func (st *stream) openCompressed(source *bufio.Reader) error {
 		return err
 	}
 	defer content.Close()
-	if err = st.scanMember("", content, true); errors.Is(err, decompress.ErrTrailing) {
+	err = st.scanMember("", content, true)
+	if errors.Is(err, decompress.ErrTrailing) {
 		return nil
 	}
 	return err

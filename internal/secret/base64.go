@@ -55,7 +55,8 @@ var automata = func() (table [256]uint64) {
 func encodedText(run []byte) int {
 	var state uint64
 	for i, c := range run {
-		if state = (2*state + automataStart) & automata[c]; state&automataEnd != 0 {
+		state = (2*state + automataStart) & automata[c]
+		if state&automataEnd != 0 {
 			return i + 1
 		}
 	}
@@ -138,12 +139,14 @@ func (s *search) textStart(end int) int {
 		var group [4]byte
 		at := start
 		for i := 3; i >= 0; i-- {
-			if at = previousSextet(s.text, at); at < max(0, s.decodedTo-4) {
+			at = previousSextet(s.text, at)
+			if at < max(0, s.decodedTo-4) {
 				return start
 			}
 			group[i] = sextets[s.text[at]]
 		}
-		if start = at; !isText(decodeGroup(group)) {
+		start = at
+		if !isText(decodeGroup(group)) {
 			break
 		}
 	}
@@ -212,7 +215,8 @@ func (s *search) reencode(found []finding, decoded []byte, encoded span) {
 func respell(positions []int, spell func(i int) byte) (edits []edit) {
 	var line []byte
 	for i, at := range positions {
-		if line = append(line, spell(i)); i+1 == len(positions) || positions[i+1] != at+1 {
+		line = append(line, spell(i))
+		if i+1 == len(positions) || positions[i+1] != at+1 {
 			edits, line = append(edits, edit{span{at + 1 - len(line), at + 1}, string(line)}), line[:0]
 		}
 	}

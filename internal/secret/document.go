@@ -166,7 +166,8 @@ func (d *document) read(n *node, name string) {
 			continue
 		}
 		d.read(child, flag)
-		if flag = ""; it.value.Value.Kind() == '"' && hasAt(it.value.Value.(hujson.Literal), 1, "-") {
+		flag = ""
+		if it.value.Value.Kind() == '"' && hasAt(it.value.Value.(hujson.Literal), 1, "-") {
 			flag = it.value.Value.(hujson.Literal).String()
 		}
 	}
@@ -177,7 +178,8 @@ func (d *document) search(n *node, literal *hujson.Value, name string) {
 	s := search{finder: d.finder, text: content, place: place{reading: settings, syntax: commandSyntax}}
 	value := span{0, len(content)}
 	if variable, _, ok := bytes.Cut(content, []byte("=")); ok && n.isEnv() && n.name == nil {
-		if name, value.start = string(variable), len(variable)+1; name == "OPENCODE_AUTH_CONTENT" {
+		name, value.start = string(variable), len(variable)+1
+		if name == "OPENCODE_AUTH_CONTENT" {
 			s.place.reading = logins // it holds the whole login file
 		}
 	}

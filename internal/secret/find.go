@@ -102,7 +102,8 @@ func (s *search) run(part span) []finding {
 		s.namedRun(run)
 	}
 	for at := range sieve.Marks() {
-		switch at += part.start; s.text[at] {
+		at += part.start
+		switch s.text[at] {
 		case ':':
 			s.url(at)
 		case '-':
@@ -149,7 +150,8 @@ func (s *search) repeats() {
 		if f.low != "" || seen[f.value] || !isRandom([]byte(f.value), minPassword) {
 			continue
 		}
-		if seen[f.value] = true; len(seen) > maxValues {
+		seen[f.value] = true
+		if len(seen) > maxValues {
 			return
 		}
 		for _, at := range occurrences(s.text, f.value) {

@@ -44,7 +44,8 @@ func (s *search) armoredKey(at int) {
 	if !isKeyBody(body, closed) {
 		return
 	}
-	if pieces = append(pieces, lines...); closed {
+	pieces = append(pieces, lines...)
+	if closed {
 		pieces = append(pieces, span{next, next + len(footer)})
 	}
 	key := finding{identity: s.keyIdentity(body), span: span{start, pieces[len(pieces)-1].end}}

@@ -84,8 +84,10 @@ func netrcEntries(text []byte) (entries []netrcEntry) {
 			continue
 		}
 		entry := &entries[len(entries)-1]
-		if entry.end = word.end; keyword == "password" {
-			if entry.password = word; name[0] == '"' && len(name) > 1 {
+		entry.end = word.end
+		if keyword == "password" {
+			entry.password = word
+			if name[0] == '"' && len(name) > 1 {
 				entry.password = span{word.start + 1, word.end - 1}
 			}
 		}

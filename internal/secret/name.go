@@ -99,7 +99,8 @@ func splitWords(name []byte) []string {
 			}
 			words = append(words, word)
 		}
-		if start = i; !alphanumeric[c] {
+		start = i
+		if !alphanumeric[c] {
 			start++
 		}
 	}

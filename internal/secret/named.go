@@ -46,7 +46,8 @@ func (s *search) namedValues() {
 	for at := 0; at < len(s.text); at++ {
 		if nameBytes[s.text[at]] {
 			name := span{at, nameBytes.skip(s.text, at, len(s.text))}
-			if at = name.end; name.size() <= maxName {
+			at = name.end
+			if name.size() <= maxName {
 				at = s.named(name)
 			}
 		}
@@ -86,7 +87,8 @@ func (s *search) linkAfter(name span) (l link, ok bool) {
 	text := s.text
 	closed := closerBytes.skip(text, name.end, 4)
 	at := blank.skip(text, closed, 40)
-	switch l.sign = byteAt(text, at); {
+	l.sign = byteAt(text, at)
+	switch {
 	case hasAt(text, at, "=="), hasAt(text, at, "::"), hasAt(text, at, "://"):
 		return l, false
 	case hasAt(text, at, ":="), hasAt(text, at, "=>"):

@@ -116,7 +116,7 @@ var byExtension = tableOf(map[fileType]string{
 		.pl .pm .lua .swift .dart .ex .exs .el .vim .r .sql .css .vue .ipynb .md .mdx .rst .adoc .html .htm .pod .po .patch .diff`,
 })
 
-var byFolder = tableOf(map[fileType]string{
+var byDir = tableOf(map[fileType]string{
 	{settings, shellSyntax, false}: `profile.d .bashrc.d default`,
 	{settings, envSyntax, false}:   `environment.d`,
 	{logins, netrcSyntax, false}:   `auth.conf.d`,
@@ -132,7 +132,7 @@ func tableOf[T comparable](lists map[T]string) map[string]T {
 	return table
 }
 
-// A role is what the name of a folder says about the files below it.
+// A role is what the name of a directory says about the files below it.
 type role uint8
 
 const (
@@ -168,7 +168,7 @@ func placeOf(file string, head []byte) place {
 	t, byItsName := typeOf(file, bytes.TrimLeft(head[:min(len(head), 80)], "\n\ufeff"))
 	p.reading, p.syntax, p.loginOnly = t.reading, t.syntax, t.loginOnly
 	if byItsName || t.syntax == envSyntax {
-		// A program reads such a file, whatever its folder is called.
+		// A program reads such a file, whatever its directory is called.
 		p.illustrative = isTemplateName(path.Base(file))
 	}
 	if t.syntax != opaqueSyntax && (p.binary || p.library && !byItsName) {
@@ -178,8 +178,8 @@ func placeOf(file string, head []byte) place {
 }
 
 func typeOf(file string, head []byte) (t fileType, byItsName bool) {
-	folder, name := path.Split(file)
-	parent := path.Base(folder)
+	dir, name := path.Split(file)
+	parent := path.Base(dir)
 	for _, backup := range []string{".bak", ".backup", ".old", ".orig", "~"} {
 		name = strings.TrimSuffix(name, backup)
 	}
@@ -193,7 +193,7 @@ func typeOf(file string, head []byte) (t fileType, byItsName bool) {
 	if !known && strings.HasPrefix(name, ".env.") {
 		return byName[".env"], true
 	}
-	if t, ok := byFolder[parent]; ok && (parent != "default" || folder == "/etc/default/") {
+	if t, ok := byDir[parent]; ok && (parent != "default" || dir == "/etc/default/") {
 		return t, false
 	}
 	switch {
@@ -217,7 +217,7 @@ func isShellScript(head []byte) bool {
 	return false
 }
 
-// locate reads the folders of a path.
+// locate reads the directories of a path.
 func (p *place) locate(file string) {
 	installed, testOfPackage := false, false
 	previous, start := 0, 0
@@ -225,11 +225,11 @@ func (p *place) locate(file string) {
 		if file[end] != '/' {
 			continue
 		}
-		folder := file[start:end]
+		dir := file[start:end]
 		switch {
-		case roles[folder] == tests && file[:start] != "/home/":
+		case roles[dir] == tests && file[:start] != "/home/":
 			p.illustrative, testOfPackage = true, installed
-		case roles[folder] == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], folder):
+		case roles[dir] == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], dir):
 			installed = true
 		}
 		previous, start = start, end+1
@@ -247,8 +247,8 @@ func (p *place) locate(file string) {
 }
 
 // isRuntime recognises a Python that the distribution did not install, and its packages.
-func isRuntime(upTo, folder string) bool {
-	return strings.HasPrefix(folder, "python3.") && strings.HasSuffix(upTo, "/lib/"+folder) && !strings.HasPrefix(upTo, "/usr/lib/")
+func isRuntime(upTo, dir string) bool {
+	return strings.HasPrefix(dir, "python3.") && strings.HasSuffix(upTo, "/lib/"+dir) && !strings.HasPrefix(upTo, "/usr/lib/")
 }
 
 func isTestName(name string) bool {

@@ -54,11 +54,13 @@ func isPlaceholder(value []byte) bool {
 			seen[c] = true
 			distinct++
 		}
-		if sequence++; c != byteAt(value, i-1)+1 {
+		sequence++
+		if c != byteAt(value, i-1)+1 {
 			sequence = 1
 		}
 		// A run of A is how base64 spells zeros, which real tokens hold.
-		if repeat++; c != byteAt(value, i-1) || c == 'A' {
+		repeat++
+		if c != byteAt(value, i-1) || c == 'A' {
 			repeat = 1
 		}
 		if sequence >= longestSequence || repeat >= longestRepeat {
@@ -108,7 +110,8 @@ func isRandom(value []byte, minLength int) bool {
 	longest, word := 0, 0
 	for _, c := range value {
 		lower, upper, digit = lower || isLower(c), upper || isUpper(c), digit || isDigit(c)
-		if word++; !alphanumeric[c] {
+		word++
+		if !alphanumeric[c] {
 			word = 0
 		}
 		longest = max(longest, word)

@@ -94,7 +94,8 @@ func blankMembersOf(text []byte, container *hujson.Value, key string, found []*f
 		if len(inside) == 0 {
 			continue
 		}
-		if doomed[i] = slices.Contains(overriding, key) || it.key() == "primaryApiKey"; doomed[i] {
+		doomed[i] = slices.Contains(overriding, key) || it.key() == "primaryApiKey"
+		if doomed[i] {
 			removed = append(removed, inside...)
 		} else {
 			blankMembersOf(text, it.value, it.key(), inside)

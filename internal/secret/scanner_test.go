@@ -181,7 +181,7 @@ func TestLimits(t *testing.T) {
 	} {
 		s := secret.NewScanner(limit.Set{limit.ArchiveExpansion: 1 << 20})
 		_, err := s.ScanBytes("/a", c.data)
-		if passed, ok := errors.AsType[*limit.Error](err); !ok || passed.Name != c.want {
+		if exceeded, ok := errors.AsType[*limit.Error](err); !ok || exceeded.Name != c.want {
 			t.Errorf("%s: got %v", name, err)
 		}
 		if result, err := s.ScanBytes("/a", gzipped([]byte(sample("npm")))); err != nil || verdicts(result.Hits) != "npm" {
@@ -211,13 +211,16 @@ func TestResultsAreBounded(t *testing.T) {
 	if verdicts(serious(result.Hits)) != "github" || result.Truncated || len(result.Hits) > 1000 {
 		t.Errorf("after low hits: %q among %d, truncated %v", verdicts(serious(result.Hits)), len(result.Hits), result.Truncated)
 	}
-	if result = scan(t, "/a", tokens("github", 6000)); !result.Truncated || len(result.Hits) > 5000 {
+	result = scan(t, "/a", tokens("github", 6000))
+	if !result.Truncated || len(result.Hits) > 5000 {
 		t.Errorf("many hits: %d, truncated %v", len(result.Hits), result.Truncated)
 	}
-	if result = scan(t, "/a", bytes.Repeat(tokens("github", 1), 60_000)); !result.Truncated || len(result.Hits) != 1 {
+	result = scan(t, "/a", bytes.Repeat(tokens("github", 1), 60_000))
+	if !result.Truncated || len(result.Hits) != 1 {
 		t.Errorf("many patches: %d hits, truncated %v", len(result.Hits), result.Truncated)
 	}
-	if result = scan(t, "/a", bytes.Repeat(rawZip(zip.FileHeader{Name: "a", Flags: 1}, []byte("a")), 1000)); len(result.Gaps) > 100 {
+	result = scan(t, "/a", bytes.Repeat(rawZip(zip.FileHeader{Name: "a", Flags: 1}, []byte("a")), 1000))
+	if len(result.Gaps) > 100 {
 		t.Errorf("%d gaps", len(result.Gaps))
 	}
 }

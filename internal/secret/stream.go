@@ -88,13 +88,16 @@ func (st *stream) fill() {
 	filled := kept
 	for filled < len(buffer) && st.source != nil {
 		n, err := st.source.Read(buffer[filled:])
-		if filled += n; err != nil {
-			if st.source = nil; !errors.Is(err, io.EOF) {
+		filled += n
+		if err != nil {
+			st.source = nil
+			if !errors.Is(err, io.EOF) {
 				st.err = err
 			}
 		}
 	}
-	if st.data = buffer[:filled]; st.inflated {
+	st.data = buffer[:filled]
+	if st.inflated {
 		st.scanner.inflated += int64(filled - kept)
 	}
 }
@@ -102,13 +105,16 @@ func (st *stream) fill() {
 func (st *stream) start(head []byte) {
 	st.started = true
 	whole := len(head) == len(st.data)
-	if st.container = containerOf(st.path, head); st.container.format == noContainer {
-		if st.order = wideOrder(head); st.order != nil {
+	st.container = containerOf(st.path, head)
+	if st.container.format == noContainer {
+		st.order = wideOrder(head)
+		if st.order != nil {
 			head = narrowed(head[:min(len(head), margin)], st.order)
 		}
 	}
 	st.place = placeOf(st.path, head)
-	if st.place.whole = whole; st.container.format != noContainer {
+	st.place.whole = whole
+	if st.container.format != noContainer {
 		st.place.binary, st.place.reading = true, quiet
 	}
 }
@@ -154,7 +160,8 @@ func (st *stream) searchWide(wide []byte, raw []finding) (found []finding, remed
 	text := narrowed(wide, st.order)
 	found = st.scanner.finder.find(text, st.place)
 	if len(found) > 0 {
-		if plan(text, st.place, found); onlyCredentials(text, st.place, found) {
+		plan(text, st.place, found)
+		if onlyCredentials(text, st.place, found) {
 			remedy = DropFile
 		}
 	}

@@ -84,7 +84,8 @@ func (s *search) tokens(run span) {
 				continue
 			}
 			longest := maxToken
-			if tries++; tries > patience {
+			tries++
+			if tries > patience {
 				longest = shortToken
 			}
 			if s.token(a, at, longest) {

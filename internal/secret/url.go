@@ -15,7 +15,8 @@ var authorityBytes = visibleExcept("/\"'`<>\\")
 func userinfo(text []byte, colon int) (user, host span, ok bool) {
 	start := colon + len("://")
 	if !hasAt(text, colon, "://") {
-		if start = colon + len(`:\/\/`); !hasAt(text, colon, `:\/\/`) {
+		start = colon + len(`:\/\/`)
+		if !hasAt(text, colon, `:\/\/`) {
 			return span{}, span{}, false
 		}
 	}

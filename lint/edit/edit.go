@@ -45,7 +45,7 @@ type WriteFile struct {
 	UID, GID int
 }
 
-// MakeDir puts a folder at Path. A folder that is already there keeps its content.
+// MakeDir puts a directory at Path. A directory that is already there keeps its content.
 type MakeDir struct {
 	Path     string
 	Mode     fs.FileMode
@@ -72,7 +72,7 @@ type Chmod struct {
 type RemoveXattr struct{ Path, Name string }
 
 // ReplaceLink puts a root-owned copy of the target in the place of the symbolic link at Path.
-// The copy is closed to other writers, and a folder is copied with its content.
+// The copy is closed to other writers, and a directory is copied with its content.
 type ReplaceLink struct{ Path string }
 
 // SetUser makes an account the image's user, in the config and in the devcontainer label.

@@ -16,7 +16,7 @@ type Case struct {
 	// Denied lists those of web, mcp, bypass, hooks and peers that the agent does not have, in that
 	// order. It is [Stops] if the agent does not start.
 	Denied string
-	// Problems lists each as PATH or PATH:LINE, relative to the policy folder, with "~" before a minor one.
+	// Problems lists each as PATH or PATH:LINE, relative to the policy directory, with "~" before a minor one.
 	Problems string
 }
 

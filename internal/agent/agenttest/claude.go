@@ -35,8 +35,8 @@ var claudeCases = []row{
 	{"malformed managed-mcp.json", claude(claudeMCP) + entry(claudeDir+"/managed-mcp.json", `{`), "mcp", "managed-mcp.json:1"},
 
 	{"unreadable file", entry(claudeMain+" 0600", claudeWeb), "", "managed-settings.json"},
-	{"unreadable folder", entry("dir "+claudeDir+" 0700") + claude(claudeWeb) + dropIn("a.json", claudeMCP), "", "."},
-	{"folder that cannot be listed", entry("dir "+claudeDir+" 0711") + claude(claudeWeb), "web", ""},
+	{"unreadable directory", entry("dir "+claudeDir+" 0700") + claude(claudeWeb) + dropIn("a.json", claudeMCP), "", "."},
+	{"directory that cannot be listed", entry("dir "+claudeDir+" 0711") + claude(claudeWeb), "web", ""},
 	{"lower case", claudeDeny(`["websearch", "WebFetch", "Monitor"]`), "", "~managed-settings.json:1"},
 	{"one wrong letter", claudeDeny(`["WebSearch", "Webfetch", "Monitor"]`), "", "~managed-settings.json:1"},
 	{"deny as a string", claudeDeny(`"*"`), "", "~managed-settings.json:1"},
@@ -56,7 +56,7 @@ var claudeCases = []row{
 	{"not an object", claude("[]"), Stops, "managed-settings.json:1"},
 	{"big-endian UTF-16", claude("\xfe\xff\x00{\x00}\x00"), Stops, "managed-settings.json:1"},
 	{"UTF-16 without a mark", claude("{\x00}\x00"), Stops, "managed-settings.json:1"},
-	{"a folder in its place", entry("dir " + claudeMain), Stops, "managed-settings.json"},
+	{"a directory in its place", entry("dir " + claudeMain), Stops, "managed-settings.json"},
 
 	{"drop-in alone", dropIn("a.json", claudeWeb), "web", ""},
 	{"linked drop-in", entry("/opt/p.json", claudeWeb) + entry("symlink "+claudeDropIns+"/a.json /opt/p.json"), "web", ""},

@@ -37,7 +37,7 @@ var codexCases = []row{
 
 	{"untrusted as a default", entry(codexDir+"/config.toml", `approval_policy = "untrusted"`), Stops, "config.toml:1"},
 	{"unreadable file", entry(codexRequirements+" 0600", codexWeb), Stops, "requirements.toml"},
-	{"unreadable empty folder", entry("dir " + codexDir + " 0700"), Stops, "."},
+	{"unreadable empty directory", entry("dir " + codexDir + " 0700"), Stops, "."},
 	{"unreadable defaults", entry(codexDir + "/config.toml 0600"), Stops, "config.toml"},
 	{"malformed", codex(codexWeb, "["), Stops, "requirements.toml:2"},
 	{"unknown mode", codex(`allowed_web_search_modes = ["off"]`), Stops, "requirements.toml:1"},

@@ -33,7 +33,10 @@ func (z *gzipReader) Read(p []byte) (n int, err error) {
 	for n == 0 && z.err == nil && len(p) > 0 {
 		if !z.inside {
 			z.err = z.nextMember()
-		} else if n, z.err = z.member.Read(p); errors.Is(z.err, io.EOF) {
+			continue
+		}
+		n, z.err = z.member.Read(p)
+		if errors.Is(z.err, io.EOF) {
 			z.inside, z.err = false, nil
 		}
 	}

@@ -48,7 +48,8 @@ func NewReaderAside(r io.Reader, limits limit.Set, aside io.Writer) (io.ReadClos
 	case Gzip:
 		s.content = newGzip(source, aside)
 	case Zstd:
-		if s.content, err = newZstd(source, limits, aside); err != nil {
+		s.content, err = newZstd(source, limits, aside)
+		if err != nil {
 			return nil, format, err
 		}
 	default:

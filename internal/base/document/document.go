@@ -76,7 +76,8 @@ var utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 func (d *Document) decode(content []byte) (reason string) {
 	const mark8, mark16LE, mark16BE = "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"
 	starts := func(mark string) bool { return bytes.HasPrefix(content, []byte(mark)) }
-	switch d.text = content; {
+	d.text = content
+	switch {
 	case len(content) > maxSize:
 		return "the file is larger than 1 MiB, which is too large to judge"
 	case starts(mark8) && !d.syntax.BOM:

@@ -35,7 +35,8 @@ func (d *Document) parseJSON() *SyntaxError {
 	if err != nil {
 		return &SyntaxError{1, err.Error()}
 	}
-	if d.Node = d.fromJSON(value); d.Kind != Object {
+	d.Node = d.fromJSON(value)
+	if d.Kind != Object {
 		return &SyntaxError{d.Line, "the file must hold one JSON object"}
 	}
 	return nil

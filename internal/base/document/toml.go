@@ -121,7 +121,8 @@ func (r *tomlReader) fill(n *Node, value *unstable.Node) {
 		r.needsNewer(!bytes.HasPrefix(bytes.TrimLeft(r.text[gap:], " \t"), []byte("}")), n.Line, "a line break or comma at the end of an inline table")
 	default:
 		n.Text = string(value.Data)
-		if n.Kind = tomlKinds[value.Kind]; n.Kind == Absent {
+		n.Kind = tomlKinds[value.Kind]
+		if n.Kind == Absent {
 			n.Kind = Other
 			r.needsNewer(timeWithoutSeconds.MatchString(n.Text), n.Line, "a time without seconds")
 		}

@@ -30,10 +30,10 @@ func (l *List) Add(at edit.Location, format string, args ...any) {
 	}
 }
 
-// Unread deals with the error of reading a file. A missing file is no doubt, a passed limit is
+// Unread deals with the error of reading a file. A missing file is no doubt, an exceeded limit is
 // returned, and anything else is recorded.
 func (l *List) Unread(path string, err error) error {
-	if _, passed := errors.AsType[*limit.Error](err); passed {
+	if _, exceeded := errors.AsType[*limit.Error](err); exceeded {
 		return err
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {

@@ -14,7 +14,7 @@ type hinted struct {
 func (h hinted) Unwrap() error { return h.error }
 func (h hinted) Hint() string  { return h.hint }
 
-// WithHint returns err with the step that would mend it, or nil if err is nil.
+// WithHint returns err with the step that would fix it, or nil if err is nil.
 func WithHint(err error, format string, args ...any) error {
 	if err == nil {
 		return nil

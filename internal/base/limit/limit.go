@@ -128,17 +128,17 @@ func CountValues(text []byte) (n int64) {
 	return n
 }
 
-// Exceeded returns the [*Error] for a limit that is known to be passed.
+// Exceeded returns the [*Error] for a limit that is known to be exceeded.
 func (s Set) Exceeded(name Name) error { return &Error{name, s.Of(name)} }
 
-// An Error reports a limit that was passed.
+// An Error reports a limit that was exceeded.
 type Error struct {
 	Name  Name
 	Value int64
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("the limit %s (%s) is passed", e.Name, e.Name.Format(e.Value))
+	return fmt.Sprintf("limit %s (%s) exceeded", e.Name, e.Name.Format(e.Value))
 }
 
 // Hint names the flag that raises the limit.

@@ -16,7 +16,7 @@ type File struct {
 	size atomic.Int64
 }
 
-// New returns an empty File in the system's temporary folder.
+// New returns an empty File in the system's temporary directory.
 func New() (*File, error) {
 	file, err := create()
 	if err != nil {
@@ -47,5 +47,5 @@ func (f *File) Open() (io.ReadCloser, error) {
 func (f *File) Close() error { return f.file.Close() }
 
 func withHint(err error) error {
-	return fault.WithHint(err, "make room in %s, or point TMPDIR (TMP on Windows) at a writable folder with enough", os.TempDir())
+	return fault.WithHint(err, "make room in %s, or point TMPDIR (TMP on Windows) at a writable directory with enough", os.TempDir())
 }

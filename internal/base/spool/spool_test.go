@@ -13,14 +13,14 @@ import (
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
-func useFolder(t *testing.T, folder string) {
-	t.Setenv("TMPDIR", folder)
-	t.Setenv("TMP", folder)
+func useDir(t *testing.T, dir string) {
+	t.Setenv("TMPDIR", dir)
+	t.Setenv("TMP", dir)
 }
 
 func TestReadersAreIndependentAndNothingIsLeft(t *testing.T) {
-	folder := t.TempDir()
-	useFolder(t, folder)
+	dir := t.TempDir()
+	useDir(t, dir)
 	f, err := New()
 	if err != nil {
 		t.Fatal(err)
@@ -38,13 +38,13 @@ func TestReadersAreIndependentAndNothingIsLeft(t *testing.T) {
 		f.Close()
 	}
 	defer f.Close()
-	if left, _ := os.ReadDir(folder); len(left) > 0 {
-		t.Errorf("the folder holds %v", left)
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("the directory holds %v", left)
 	}
 }
 
-func TestUnusableFolderGetsAHint(t *testing.T) {
-	useFolder(t, filepath.Join(t.TempDir(), "missing"))
+func TestUnusableDirGetsAHint(t *testing.T) {
+	useDir(t, filepath.Join(t.TempDir(), "missing"))
 	if _, err := New(); !strings.Contains(fault.Hint(err), "TMPDIR") {
 		t.Errorf("got %v with the hint %q", err, fault.Hint(err))
 	}

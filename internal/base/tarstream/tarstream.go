@@ -85,7 +85,8 @@ func (r *Reader) Next() (Entry, error) {
 	case header.Typeflag == tar.TypeXGlobalHeader:
 		// archive/tar has read its records, so only padding is left.
 	case entry.Sparse:
-		if entry.Stored = storedSize(header, r.Headers()); entry.Stored < 0 {
+		entry.Stored = storedSize(header, r.Headers())
+		if entry.Stored < 0 {
 			return Entry{}, tar.ErrHeader
 		}
 	case !isHeaderOnly(header.Typeflag):

@@ -12,17 +12,17 @@ import (
 	"path/filepath"
 )
 
-// InHome returns a path below the home folder. Without a home it is one that cannot exist, and
-// never one in the working folder, which an agent may have written.
+// InHome returns a path below the home directory. Without a home it is one that cannot exist, and
+// never one in the working directory, which an agent may have written.
 func InHome(elements ...string) string {
 	home, _ := os.UserHomeDir()
 	return filepath.Join(cmp.Or(home, os.DevNull), filepath.Join(elements...))
 }
 
-// DockerFolder returns the folder of Docker's config.json.
-func DockerFolder() string { return cmp.Or(os.Getenv("DOCKER_CONFIG"), InHome(".docker")) }
+// DockerDir returns the directory of Docker's config.json.
+func DockerDir() string { return cmp.Or(os.Getenv("DOCKER_CONFIG"), InHome(".docker")) }
 
-// ConfigHome returns the folder below which podman keeps its settings, on every system.
+// ConfigHome returns the directory below which podman keeps its settings, on every system.
 func ConfigHome() string { return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), InHome(".config")) }
 
 // Read returns a text file without its byte order mark.

@@ -11,8 +11,8 @@ import (
 
 // An Acceptor decides which findings are accepted. It is safe for concurrent use.
 type Acceptor struct {
-	file   *File
-	folder string
+	file *File
+	dir  string
 	// used says of each of the file's ignores whether it has matched.
 	used     []atomic.Bool
 	baseline baseline
@@ -21,15 +21,16 @@ type Acceptor struct {
 
 // NewAcceptor combines the file's ignores with the report at baselinePath, if that is not empty.
 func NewAcceptor(f *File, baselinePath string, now time.Time) (*Acceptor, error) {
-	folder, err := filepath.Abs(filepath.Dir(f.Path))
+	dir, err := filepath.Abs(filepath.Dir(f.Path))
 	if err != nil {
 		return nil, err
 	}
-	a := &Acceptor{file: f, folder: folder, used: make([]atomic.Bool, len(f.Ignores)), now: now}
+	a := &Acceptor{file: f, dir: dir, used: make([]atomic.Bool, len(f.Ignores)), now: now}
 	if baselinePath == "" {
 		return a, nil
 	}
-	if a.baseline, err = loadBaseline(baselinePath); err != nil {
+	a.baseline, err = loadBaseline(baselinePath)
+	if err != nil {
 		return nil, err
 	}
 	return a, nil
@@ -38,7 +39,7 @@ func NewAcceptor(f *File, baselinePath string, now time.Time) (*Acceptor, error)
 // Ignore returns nil unless f is accepted. The first entry that matches gives the reason.
 func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
 	var ignored *lint.Ignored
-	names := namesOf(f, a.folder)
+	names := namesOf(f, a.dir)
 	for i, entry := range a.file.Ignores {
 		if entry.expired(a.now) || !entry.matches(f, names) {
 			continue

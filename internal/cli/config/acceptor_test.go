@@ -54,7 +54,7 @@ func TestWhatAGlobMatches(t *testing.T) {
 	}
 }
 
-func TestAUsersFileIsNamedFromTheConfigsFolder(t *testing.T) {
+func TestAUsersFileIsNamedFromTheConfigsDir(t *testing.T) {
 	file := must.Get(parse("ci/c.yaml", []byte("ignore: [{rule: secret, path: ./agent/Dockerfile, reason: why}]"), someRules))
 	a := must.Get(NewAcceptor(file, "", time.Time{}))
 	for path, want := range map[string]bool{

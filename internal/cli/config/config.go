@@ -1,6 +1,6 @@
 // Package config reads .imgharden.yaml, and decides which findings are accepted.
 //
-// The file lies in a folder that a coding agent may write to. So it cannot choose where anything
+// The file lies in a directory that a coding agent may write to. So it cannot choose where anything
 // is written or whom to trust, and an error never repeats a file that it merely links to.
 package config
 
@@ -23,7 +23,7 @@ type File struct {
 	FailOn                          lint.Severity
 	User, Platform                  string
 	Deny, Protect, Services, Remove []string
-	// Policies maps an agent to its file. Those and Baseline are resolved against the folder of Path.
+	// Policies maps an agent to its file. Those and Baseline are resolved against the directory of Path.
 	Policies            map[string]string
 	SkipImages, NoCache bool
 	Baseline            string

@@ -187,12 +187,12 @@ func TestFindingTheFile(t *testing.T) {
 	if f, err := Load("c.yaml", false, nil); err != nil || f.Path != "" {
 		t.Errorf("no file gives %+v, %v", f, err)
 	}
-	must.Do(os.Mkdir("folder.yaml", 0o700))
+	must.Do(os.Mkdir("directory.yaml", 0o700))
 	lab.WriteFile(t, "other.yml", "deny: web")
 	lab.WriteFile(t, "huge.yaml", strings.Repeat("\n", maxConfigSize+1))
-	lab.WriteFile(t, "stalls.yaml", "baseline: folder.yaml")
+	lab.WriteFile(t, "stalls.yaml", "baseline: directory.yaml")
 	for path, want := range map[string]string{
-		"folder.yaml": "not a regular file", "stalls.yaml": ":1: folder.yaml is not a regular file",
+		"directory.yaml": "not a regular file", "stalls.yaml": ":1: directory.yaml is not a regular file",
 		"other.yaml": "other.yml is not read; rename it", "huge.yaml": "larger than 1MiB",
 	} {
 		if _, err := Load(path, false, nil); !strings.Contains(said(err), want) {

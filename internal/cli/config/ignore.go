@@ -79,14 +79,16 @@ func (p parser) ignore(n *yaml.Node) (Ignore, error) {
 var fingerprintSyntax = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 func (i *Ignore) setFingerprint(text string) error {
-	if i.Fingerprint = strings.ToLower(text); !fingerprintSyntax.MatchString(i.Fingerprint) {
+	i.Fingerprint = strings.ToLower(text)
+	if !fingerprintSyntax.MatchString(i.Fingerprint) {
 		return fault.WithHint(fmt.Errorf("%q is not a fingerprint", text), "copy all 32 hexadecimal digits from the report")
 	}
 	return nil
 }
 
 func (i *Ignore) setRule(id string, known []string) error {
-	if i.Rule = strings.ToLower(id); !slices.Contains(known, i.Rule) {
+	i.Rule = strings.ToLower(id)
+	if !slices.Contains(known, i.Rule) {
 		return fault.WithHint(fmt.Errorf("unknown rule %q", id), "%s", suggest.Hint(id, known))
 	}
 	return nil
@@ -116,7 +118,8 @@ func (i *Ignore) setReason(text string) error {
 
 func (i *Ignore) setExpires(text string) (err error) {
 	// The zero time would read as no date at all.
-	if i.Expires, err = time.Parse("2006-1-2", text); err != nil || i.Expires.IsZero() {
+	i.Expires, err = time.Parse("2006-1-2", text)
+	if err != nil || i.Expires.IsZero() {
 		return fault.WithHint(fmt.Errorf("%q is not a date", text), "write it as YEAR-MONTH-DAY, like 2030-01-31")
 	}
 	return nil
@@ -139,8 +142,8 @@ func (i Ignore) matches(f lint.Finding, names []string) bool {
 }
 
 // namesOf spells a finding's path. One of the user's files is named from the configuration's
-// folder, so that it does not matter how the command line spelt it.
-func namesOf(f lint.Finding, folder string) []string {
+// directory, so that it does not matter how the command line spelt it.
+func namesOf(f lint.Finding, dir string) []string {
 	if f.Path == "" {
 		return nil
 	}
@@ -148,7 +151,7 @@ func namesOf(f lint.Finding, folder string) []string {
 		return []string{f.Path}
 	}
 	absolute, _ := filepath.Abs(f.Path)
-	relative, _ := filepath.Rel(folder, absolute)
+	relative, _ := filepath.Rel(dir, absolute)
 	return []string{filepath.ToSlash(absolute), filepath.ToSlash(cmp.Or(relative, f.Path))}
 }
 

@@ -34,19 +34,19 @@ func mustNotBeMisnamed(path string) error {
 	return nil
 }
 
-// liesIn reports whether name is below folder once links are followed.
-func liesIn(folder, name string) bool {
-	relative, err := filepath.Rel(realPath(folder), realPath(name))
+// liesIn reports whether name is below directory once links are followed.
+func liesIn(dir, name string) bool {
+	relative, err := filepath.Rel(realPath(dir), realPath(name))
 	return err == nil && filepath.IsLocal(relative)
 }
 
 // realPath follows the links in as much of name as exists.
 func realPath(name string) string {
 	if !filepath.IsAbs(name) {
-		// A leading .. starts from the real working folder, which filepath.Abs may name through a link.
-		folder, _ := os.Getwd()
-		folder, _ = filepath.EvalSymlinks(folder)
-		name = filepath.Join(folder, name)
+		// A leading .. starts from the real working directory, which filepath.Abs may name through a link.
+		dir, _ := os.Getwd()
+		dir, _ = filepath.EvalSymlinks(dir)
+		name = filepath.Join(dir, name)
 	}
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		return resolved

@@ -35,7 +35,7 @@ var refused = map[string]string{
 	"dry-run":        "have fix pass without writing an image",
 	"allow-host":     "open its own way out of the sandbox",
 	"proxy-image":    "choose what guards the way out of its sandbox",
-	"workspace":      "have any of your folders mounted in its sandbox",
+	"workspace":      "have any of your directories mounted in its sandbox",
 	"env":            "have any of your variables passed to it",
 }
 

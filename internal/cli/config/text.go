@@ -28,7 +28,8 @@ func readText(path string, maxSize int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than %s", path, units.BytesSize(float64(maxSize)))
 	}
 	if order, ok := utf16Order(data); ok {
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
+		data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}

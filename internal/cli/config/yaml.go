@@ -92,7 +92,8 @@ func (p parser) expandAliases(root *yaml.Node) error {
 			*n = *n.Alias
 			n.Line = line
 		}
-		if budget -= len(n.Value) + len(n.Content); budget < 0 {
+		budget -= len(n.Value) + len(n.Content)
+		if budget < 0 {
 			return p.errorAt(0, "write the values out", "its aliases expand without bound")
 		}
 		pending = append(pending[:len(pending)-1], n.Content...)
@@ -165,7 +166,8 @@ func (p parser) items(e entry) ([]*yaml.Node, error) {
 	}
 	list, err := p.scalar(e.name, e.value)
 	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text != "" {
+		text = strings.TrimSpace(text)
+		if text != "" {
 			items = append(items, textNode(text, e.value.Line))
 		}
 	}

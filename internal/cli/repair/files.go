@@ -36,7 +36,7 @@ func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []
 		return nil, err
 	}
 	var s *script
-	err = image.Settle(ctx, func() error {
+	err = image.RunUntilLoaded(ctx, func() error {
 		s = &script{before: before, after: image.Tree}
 		for _, name := range remove {
 			s.run("rm", "-rf", name)
@@ -100,8 +100,8 @@ func (s *script) clear(name string) {
 	}
 }
 
-func below(name string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(dir string) bool { return rootfs.Within(name, dir) })
+func below(name string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return rootfs.Within(name, dir) })
 }
 
 // current returns what the commands so far have left at the path of f, and the file that has its content.
@@ -162,7 +162,8 @@ func (s *script) change(f *rootfs.File) {
 	// Any chown clears a file's capabilities and its setuid bit, so the image needs no setcap.
 	// The group's bits of any chmod mask an access list.
 	reset := !maps.Equal(meta.Xattrs, f.Xattrs) && old != nil && !below(name, s.copied)
-	if reset = reset || meta.UID != f.UID || meta.GID != f.GID; reset {
+	reset = reset || meta.UID != f.UID || meta.GID != f.GID
+	if reset {
 		s.run("chown", "-h", fmt.Sprintf("%d:%d", f.UID, f.GID), name)
 	}
 	if !f.IsLink() && (meta.Mode != f.Mode || reset && (len(meta.Xattrs) > 0 || f.Mode&^fs.ModeType > fs.ModePerm)) {
@@ -170,7 +171,7 @@ func (s *script) change(f *rootfs.File) {
 	}
 }
 
-// modeSpec has five digits where a folder is to lose a special bit, as GNU's chmod would else keep it.
+// modeSpec has five digits where a directory is to lose a special bit, as GNU's chmod would else keep it.
 func modeSpec(f *rootfs.File, old fs.FileMode) string {
 	digits := fmt.Sprintf("%04o", f.Header("").Mode&0o7777)
 	if f.IsDir() && old&^f.Mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {

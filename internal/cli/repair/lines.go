@@ -22,13 +22,15 @@ func lineEdits(name, before, after string) (scripts []string, added string, ok b
 	case path.Ext(name) == ".json", path.Ext(name) == ".toml": // their lines mean nothing alone
 		return nil, "", false
 	default:
-		if scripts = textEdits(linesOf(before), linesOf(after)); len(scripts) > maxLineEdits {
+		scripts = textEdits(linesOf(before), linesOf(after))
+		if len(scripts) > maxLineEdits {
 			return nil, "", false
 		}
 	}
 	for _, script := range scripts {
 		var err error
-		if before, err = sed.Apply(script, true, before); err != nil {
+		before, err = sed.Apply(script, true, before)
+		if err != nil {
 			return nil, "", false
 		}
 	}

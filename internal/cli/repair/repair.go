@@ -49,7 +49,8 @@ func (w *writer) comment(format string, args ...any) {
 func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rewrite.Options, limits limit.Set) error {
 	source, sourceErr := plan.Source.ConfigFile()
 	repaired, err := inspect.Load(ctx, plan.Repaired, layer.StoreOf(options.Cache), limits, nil)
-	if err = cmp.Or(sourceErr, err); err != nil {
+	err = cmp.Or(sourceErr, err)
+	if err != nil {
 		return err
 	}
 	commands, err := commandsOf(ctx, repaired, len(source.RootFS.DiffIDs), options.Remove)
@@ -108,7 +109,8 @@ func (w *writer) setLabels(before, after map[string]string) error {
 		}
 		key, keyErr := quoteWord(name)
 		value, err := quoteWord(after[name])
-		if err = cmp.Or(keyErr, err); err != nil {
+		err = cmp.Or(keyErr, err)
+		if err != nil {
 			return fmt.Errorf("the label %s: %w", name, err)
 		}
 		w.WriteString("LABEL " + key + "=" + value + "\n")

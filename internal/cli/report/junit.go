@@ -76,7 +76,8 @@ func (doc *junitReport) add(name string, cases ...junitCase) {
 	seen := map[string]int{}
 	for _, c := range cases {
 		// GitLab shows only one of the cases that share a name.
-		if seen[c.Name]++; seen[c.Name] > 1 {
+		seen[c.Name]++
+		if seen[c.Name] > 1 {
 			c.Name += fmt.Sprintf(" (%d)", seen[c.Name])
 		}
 		c.Class = suite.Name

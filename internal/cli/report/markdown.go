@@ -119,7 +119,8 @@ var (
 
 // code returns text as a code span, the one place in which GitHub links and mentions nothing.
 func code(text string) string {
-	if text = safeInline(text); strings.TrimSpace(text) == "" {
+	text = safeInline(text)
+	if strings.TrimSpace(text) == "" {
 		return ""
 	}
 	fence := "`"

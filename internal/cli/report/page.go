@@ -105,7 +105,8 @@ func (p *page) put(s span) {
 	if p.column == 0 {
 		escape = Safe
 	}
-	if text = escape(text); text != "" {
+	text = escape(text)
+	if text != "" {
 		p.column += p.spaces + length(text)
 		if p.colour && s.style != nil {
 			paint := color.New(s.style...)

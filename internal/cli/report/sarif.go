@@ -123,16 +123,16 @@ func sarifMessage(lines ...string) object {
 func sarifURI(f lint.Finding) string {
 	name := path.Join("image", path.Clean("/"+f.Path))
 	if f.Local {
-		name = cmp.Or(fromWorkingFolder(f.Path), "command")
+		name = cmp.Or(fromWorkingDir(f.Path), "command")
 	}
 	segments := mapped(strings.Split(name, "/"), url.PathEscape)
 	return strings.ReplaceAll(strings.Join(segments, "/"), ":", "%3A")
 }
 
-// fromWorkingFolder names one of the user's files. Of one outside the folder, only the end is left.
-func fromWorkingFolder(name string) string {
-	if folder, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(folder, name); err == nil {
+// fromWorkingDir names one of the user's files. Of one outside the directory, only the end is left.
+func fromWorkingDir(name string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, name); err == nil {
 			name = relative
 		}
 	}

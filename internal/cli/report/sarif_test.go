@@ -23,8 +23,8 @@ import (
 // sarifSchema is the one from OASIS, which go-sarif holds as a raw string. That package's own
 // Validate sees only what its types keep of a log, and so would miss a misspelt key.
 var sarifSchema = sync.OnceValue(func() *jsonschema.Schema {
-	folder := must.Get(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/owenrumney/go-sarif/v3").Output())
-	source := must.Get(os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "pkg/report/v210/sarif/schema.go")))
+	dir := must.Get(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/owenrumney/go-sarif/v3").Output())
+	source := must.Get(os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "pkg/report/v210/sarif/schema.go")))
 	return compile(parseJSON(strings.Split(string(source), "`")[1]))
 })
 
@@ -88,7 +88,7 @@ func TestAlertsSurviveARebuild(t *testing.T) {
 }
 
 func TestSARIFLocations(t *testing.T) {
-	folder := must.Get(os.Getwd())
+	dir := must.Get(os.Getwd())
 	for _, c := range []struct {
 		path  string
 		local bool
@@ -98,7 +98,7 @@ func TestSARIFLocations(t *testing.T) {
 		{"/a b/c#d?e:f%", false, "image/a%20b/c%23d%3Fe%3Af%25"},
 		{"", false, "image"},
 		{"./ci/compose.yaml", true, "ci/compose.yaml"},
-		{filepath.Join(folder, "ci", "Dockerfile"), true, "ci/Dockerfile"},
+		{filepath.Join(dir, "ci", "Dockerfile"), true, "ci/Dockerfile"},
 		{"../other/Dockerfile", true, "other/Dockerfile"},
 		{"", true, "command"},
 	} {

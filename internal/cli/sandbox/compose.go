@@ -42,7 +42,7 @@ type volume struct {
 	Source   string           `yaml:"source,omitempty"`
 	Target   string           `yaml:"target"`
 	ReadOnly bool             `yaml:"read_only,omitempty"`
-	// Bind forbids compose to put an empty folder in the place of a policy that is gone.
+	// Bind forbids compose to put an empty directory in the place of a policy that is gone.
 	Bind map[string]bool `yaml:"bind,omitempty,flow"`
 }
 

@@ -19,7 +19,7 @@ import (
 
 // Describe returns what a sandbox must know of an image, apart from its name.
 func Describe(ctx context.Context, image *inspect.Image, settings inspect.Settings, o Options) (a Agent, err error) {
-	err = image.Settle(ctx, func() error {
+	err = image.RunUntilLoaded(ctx, func() error {
 		subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
 		if err != nil {
 			return err
@@ -70,7 +70,7 @@ func ownHome(s *inspect.Subject) string {
 		}
 		holds := func(dir string) bool { return rootfs.Within(s.Tree.Resolve(dir), home.Path()) }
 		if !slices.ContainsFunc([]string{"/etc", "/usr", "/tmp"}, holds) && !rootfs.Within(home.Path(), "/etc") &&
-			!slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool { return holds(a.Folder) }) {
+			!slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool { return holds(a.Dir) }) {
 			return home.Path()
 		}
 	}
@@ -81,7 +81,7 @@ func ownHome(s *inspect.Subject) string {
 func asksForMore(label *launch.Container) bool {
 	opens := func(m launch.Mount) bool {
 		return m.Type != launch.Volume || slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool {
-			return rootfs.Within(a.Folder, m.Target) || rootfs.Within(m.Target, a.Folder)
+			return rootfs.Within(a.Dir, m.Target) || rootfs.Within(m.Target, a.Dir)
 		})
 	}
 	return label.Privileged.Value || len(label.CapAdd)+len(label.SecurityOptions) > 0 || slices.ContainsFunc(label.Mounts, opens)

@@ -15,7 +15,7 @@ type devContainerFile struct {
 	RemoteUser    string `json:"remoteUser"`
 	// UpdateRemoteUserUID stays false, since the tools would otherwise run an image that was not checked.
 	UpdateRemoteUserUID bool `json:"updateRemoteUserUID"`
-	// An empty WorkspaceMount keeps the tools from mounting the folder that is open.
+	// An empty WorkspaceMount keeps the tools from mounting the directory that is open.
 	WorkspaceMount    string   `json:"workspaceMount"`
 	WorkspaceFolder   string   `json:"workspaceFolder"`
 	Mounts            []string `json:"mounts,omitempty"`

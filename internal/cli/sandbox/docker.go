@@ -56,8 +56,8 @@ func (s *Sandbox) runFlags(m member) []string {
 	for _, variable := range m.environment() {
 		flags = append(flags, "--env", variable)
 	}
-	for _, folder := range m.tmpfs() {
-		flags = append(flags, "--tmpfs", folder)
+	for _, dir := range m.tmpfs() {
+		flags = append(flags, "--tmpfs", dir)
 	}
 	return flags
 }

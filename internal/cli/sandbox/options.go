@@ -38,7 +38,7 @@ type Options struct {
 	Format Format
 	// Command replaces the command of each image.
 	Command []string
-	// Workspaces holds no folder, one for all agents, or one for each.
+	// Workspaces holds no directory, one for all agents, or one for each.
 	Workspaces []string
 	// Variables are passed by name to every agent.
 	Variables []string
@@ -46,14 +46,14 @@ type Options struct {
 	// AllowHosts are the only hosts that agents reach. ProxyImage, if set, has tinyproxy on its PATH.
 	AllowHosts []string
 	ProxyImage string
-	// Dir holds the folders that are mounted.
+	// Dir holds the directories that are mounted.
 	Dir string
 	// Terminal gives a run command a terminal, without which it can read a pipe.
 	Terminal bool
 	// Platform is passed on to the engine, if it is set.
 	Platform string
 
-	policies map[*agent.Agent]agent.Folder
+	policies map[*agent.Agent]agent.Dir
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -24,7 +24,7 @@ func (o *Options) AddPolicy(name, source string, content []byte) error {
 		return err
 	}
 	if o.policies == nil {
-		o.policies = map[*agent.Agent]agent.Folder{}
+		o.policies = map[*agent.Agent]agent.Dir{}
 	}
 	o.policies[a], err = a.Validate(source, content)
 	return err
@@ -63,7 +63,8 @@ func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Policy, o Options) (err error) {
 	base, given := o.policies[coder]
 	if !given {
-		if base, err = own.Copy(s.Tree, s.Credentials()); err != nil {
+		base, err = own.Copy(s.Tree, s.Credentials())
+		if err != nil {
 			return err
 		}
 	}
@@ -73,8 +74,8 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 	}
 	a.Warnings = append(a.Warnings, notes...)
 	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
-		volume, folder := s.Tree.Resolve(name), s.Tree.Resolve(coder.Folder)
-		if volume != folder && rootfs.Within(volume, folder) {
+		volume, dir := s.Tree.Resolve(name), s.Tree.Resolve(coder.Dir)
+		if volume != dir && rootfs.Within(volume, dir) {
 			return fault.WithHint(fmt.Errorf("the image declares the volume %s, which an engine makes writable inside the policy", name),
 				"build the image without that VOLUME")
 		}
@@ -86,17 +87,17 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 	switch {
 	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) && a.verifyPolicy(s, coder, o) == nil:
 	case hasSecret:
-		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Folder),
+		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Dir),
 			"remove the secret with imgharden fix, or give a policy with --policy %s=FILE", coder.Name)
 	default:
-		a.Policies = append(a.Policies, Folder{coder.Folder, files, coder.NeedsRootOwner && len(files) > 0})
+		a.Policies = append(a.Policies, Dir{coder.Dir, files, coder.NeedsRootOwner && len(files) > 0})
 		return a.verifyPolicy(s, coder, o)
 	}
 	return nil
 }
 
 // verifyPolicy loads a policy as the agent will in the sandbox, and says why it would not hold there.
-// What lies outside the folder matters too: a hook's program, a cache in the home, a variable.
+// What lies outside the directory matters too: a hook's program, a cache in the home, a variable.
 func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) error {
 	tree, reader := a.presented(s, o), s.PolicyReader()
 	reader.Home = a.home()
@@ -114,7 +115,7 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 	for _, name := range p.Protected {
 		if len(tree.Openings(reader.Credentials, name)) > 0 {
 			return fault.WithHint(fmt.Errorf("the policy of %s relies on %s, which the agent could change in the sandbox", coder.Title, name),
-				"keep it in %s, or elsewhere outside the home, /tmp, the workspace and the image's volumes", coder.Folder)
+				"keep it in %s, or elsewhere outside the home, /tmp, the workspace and the image's volumes", coder.Dir)
 		}
 	}
 	if override := p.Tools[deny.Override]; p.Displaceable() && !override.Unenforceable {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	proxyPort   = "8888"
-	proxyFolder = "/etc/imgharden-proxy"
-	proxyUser   = "65534:65534"
+	proxyPort = "8888"
+	proxyDir  = "/etc/imgharden-proxy"
+	proxyUser = "65534:65534"
 	// outsideNetwork cannot be the name of an agent, which has no underscore.
 	outsideNetwork = "proxy_outside"
 
@@ -24,7 +24,7 @@ const (
 )
 
 // A proxy is the configuration that the proxies of all agents share.
-type proxy struct{ config Folder }
+type proxy struct{ config Dir }
 
 func proxyOf(name string) string { return name + "-proxy" }
 
@@ -61,7 +61,7 @@ func (s *Sandbox) newProxy() (*proxy, error) {
 	}
 	config := []string{
 		"Port " + proxyPort, "Timeout 3600", "MaxClients 200", "LogLevel Connect", "DisableViaHeader Yes",
-		`Filter "` + proxyFolder + `/allowed-hosts"`, "FilterDefaultDeny Yes",
+		`Filter "` + proxyDir + `/allowed-hosts"`, "FilterDefaultDeny Yes",
 	}
 	var filter []string
 	for _, h := range hosts {
@@ -74,24 +74,25 @@ func (s *Sandbox) newProxy() (*proxy, error) {
 			config = append(config, line)
 		}
 	}
-	files := agent.Folder{
+	files := agent.Dir{
 		"tinyproxy.conf": {Content: []byte(strings.Join(config, "\n") + "\n")},
 		"allowed-hosts":  {Content: []byte(strings.Join(filter, "\n") + "\n")},
 	}
 	if s.ProxyImage == "" {
 		files["Dockerfile"] = agent.File{Content: []byte(proxyDockerfile)}
 	}
-	return &proxy{Folder{Target: proxyFolder, Files: files}}, nil
+	return &proxy{Dir{Target: proxyDir, Files: files}}, nil
 }
 
 // addProxy gives an agent a proxy of its own. No proxy is on the network of a second agent, so no
 // request, whatever the filter makes of it, can arrive there.
 func (s *Sandbox) addProxy(file composeFile, name string, client *service) {
 	p := closedService(launch.RoleProxy, proxyUser, s.bind(s.proxy.config))
-	if p.Image = s.ProxyImage; p.Image == "" {
+	p.Image = s.ProxyImage
+	if p.Image == "" {
 		p.Build = s.PathOf(s.proxy.config)
 	}
-	p.Entrypoint = []string{"tinyproxy", "-d", "-c", proxyFolder + "/tinyproxy.conf"}
+	p.Entrypoint = []string{"tinyproxy", "-d", "-c", proxyDir + "/tinyproxy.conf"}
 	p.Networks = []string{name, outsideNetwork}
 	file.Services[proxyOf(name)], file.Networks[outsideNetwork] = p, network{}
 

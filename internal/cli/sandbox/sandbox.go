@@ -24,11 +24,11 @@ type Agent struct {
 	// User is the account as --user takes it.
 	User     string
 	UID, GID int
-	// Home is the account's own folder in the image, or empty if it has none.
+	// Home is the account's own directory in the image, or empty if it has none.
 	Home string
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
-	Policies []Folder
+	Policies []Dir
 	// Warnings say where it will not work, or not be held, as the user may expect.
 	Warnings []string
 }
@@ -140,7 +140,7 @@ func (s *Sandbox) Warnings() (warnings []string) {
 // offline reports whether agents have no network at all.
 func (s *Sandbox) offline() bool { return s.proxy == nil && s.Deny.Has(deny.Egress) }
 
-// mounts lists what m mounts, apart from its tmpfs folders.
+// mounts lists what m mounts, apart from its tmpfs directories.
 func (s *Sandbox) mounts(m member) (list []launch.Mount) {
 	if m.Home != "" {
 		// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
@@ -159,7 +159,7 @@ func (m member) workspaceMount() launch.Mount {
 	return launch.Mount{Type: launch.Bind, Source: m.workspace, Target: workspaceTarget, ReadOnly: m.shared}
 }
 
-func (s *Sandbox) bind(f Folder) launch.Mount {
+func (s *Sandbox) bind(f Dir) launch.Mount {
 	return launch.Mount{Type: launch.Bind, Source: s.PathOf(f), Target: f.Target, ReadOnly: true}
 }
 

@@ -25,7 +25,7 @@ const (
 func sampleAgent() Agent {
 	return Agent{
 		Image: "agent", User: "agent", UID: 1000, GID: 1000, Home: "/home/agent", Keys: []string{"ANTHROPIC_API_KEY"},
-		Policies: []Folder{{Target: "/etc/claude-code", Files: agent.Folder{"managed-settings.json": {Content: []byte(samplePolicy)}}}},
+		Policies: []Dir{{Target: "/etc/claude-code", Files: agent.Dir{"managed-settings.json": {Content: []byte(samplePolicy)}}}},
 	}
 }
 
@@ -125,7 +125,7 @@ func TestRefusals(t *testing.T) {
 		"agent-2-proxy is a part":   {Format: Compose, AllowHosts: []string{"agent-2-proxy"}},
 		"no use without":            {ProxyImage: "p"},
 		"and no value":              {Variables: []string{"A=b"}},
-		"is not a folder":           {Workspaces: []string{"missing"}},
+		"is not a directory":        {Workspaces: []string{"missing"}},
 		"engine's socket":           {Workspaces: []string{"/"}},
 		"ws/new lies in the work":   {Workspaces: []string{"ws"}, Dir: "ws/new"},
 		"link/new lies in the work": {Workspaces: []string{"ws"}, Dir: "link/new"},

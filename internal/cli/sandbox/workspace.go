@@ -21,26 +21,26 @@ func (m member) canWriteWorkspace() bool {
 // validateWorkspaces refuses a workspace that would open the sandbox.
 func (o Options) validateWorkspaces() error {
 	if strings.ContainsFunc(launch.Resolve(o.Dir), isUnprintable) {
-		return fault.WithHint(fmt.Errorf("the path of %q cannot be printed", o.Dir), "choose another folder with --dir")
+		return fault.WithHint(fmt.Errorf("the path of %q cannot be printed", o.Dir), "choose another directory with --dir")
 	}
 	state := launch.BindOf(o.Dir, "/")
 	var earlier []launch.Mount
 	for _, name := range o.Workspaces {
 		m := launch.BindOf(name, workspaceTarget)
 		if info, err := os.Stat(m.Resolved); err != nil || !info.IsDir() || name == "" {
-			return fault.WithHint(fmt.Errorf("the workspace %q is not a folder", name), "create it, or name another with --workspace")
+			return fault.WithHint(fmt.Errorf("the workspace %q is not a directory", name), "create it, or name another with --workspace")
 		}
 		switch {
 		case strings.ContainsFunc(m.Resolved, isUnprintable):
 			return fault.WithHint(fmt.Errorf("the path of %q cannot be printed", name), "rename the workspace")
 		case m.HoldsEngineSocket():
-			return fault.WithHint(fmt.Errorf("the workspace %s holds a container engine's socket", name), "name the project's own folder")
+			return fault.WithHint(fmt.Errorf("the workspace %s holds a container engine's socket", name), "name the project's own directory")
 		case m.Contains(state):
 			return fault.WithHint(fmt.Errorf("%s lies in the workspace, where the agent could change its policy", o.Dir),
-				"choose a folder outside the workspace with --dir")
+				"choose a directory outside the workspace with --dir")
 		case state.Contains(m):
 			return fault.WithHint(fmt.Errorf("the workspace lies in %s, which holds policies", o.Dir),
-				"give those a folder of their own with --dir")
+				"give those a directory of their own with --dir")
 		}
 		for _, other := range earlier {
 			if m.Contains(other) || other.Contains(m) {

@@ -204,7 +204,8 @@ func hashOf(password string) string {
 }
 
 func (p *process) setPassword(user, hash string) {
-	if p.steps += 20; unknown.In(hash) {
+	p.steps += 20
+	if unknown.In(hash) {
 		hash = hashOf(unknown.Output)
 	}
 	name, file := p.user(user)[nameField], shadowFile
@@ -253,7 +254,7 @@ func hashPassword(p *process, program string, args []string) status {
 	_, operands := getopt(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "-stdin" }), "m method S")
 	if program == "openssl" {
 		if len(operands) == 0 || operands[0] != "passwd" {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		operands = operands[1:]
 	}
@@ -281,7 +282,7 @@ func identify(p *process, program string, args []string) status {
 
 func getent(p *process, _ string, args []string) status {
 	if len(args) != 2 || args[0] != "passwd" && args[0] != "group" {
-		return p.stranger()
+		return p.unknownProgram()
 	}
 	r := p.lookup(table("/etc/"+args[0]), args[1])
 	if r != nil || !p.exact {

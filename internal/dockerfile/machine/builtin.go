@@ -54,7 +54,7 @@ var builtins = map[string]program{
 		}
 		content, complete := p.Read(p.Stat(p.abs(args[0])))
 		if !complete {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		result := p.evaluate(content, nil)
 		if p.leaving == returning {
@@ -92,7 +92,7 @@ var wrappers = map[string]program{
 	"xargs": func(p *process, _ string, args []string) status {
 		o, command := leadingOptions(args, "n P I d a")
 		if o.has("I d a") {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		return p.execute(slices.Concat(command, strings.Fields(p.stdin)))
 	},

@@ -49,7 +49,8 @@ func download(p *process, program string, args []string) status {
 	} else if o.has("O remote-name") {
 		target = path.Base(address)
 	}
-	if p.exact = false; target == "-" {
+	p.exact = false
+	if target == "-" {
 		p.print(fetch(operands...))
 	} else {
 		p.write(p.abs(target), fetch(operands...), false)
@@ -64,7 +65,7 @@ func unpack(p *process, _ string, args []string) status {
 	o, wanted := getopt(args, "f file C directory strip-components strip")
 	members, known := strings.CutPrefix(p.content(cmp.Or(o.value("f file"), "-")), archiveMark)
 	if !known || !o.has("x extract") {
-		return p.stranger()
+		return p.unknownProgram()
 	}
 	strip, _ := strconv.ParseUint(o.value("strip-components strip"), 10, 8)
 	for member := range strings.FieldsSeq(members) {

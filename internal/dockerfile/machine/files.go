@@ -52,9 +52,9 @@ func (m *Machine) remove(name string) {
 	}
 }
 
-// assumeFolder makes a folder that the real build must have had, or it would have failed.
+// assumeDir makes a directory that the real build must have had, or it would have failed.
 // In a home it is taken to be the account's, and anywhere else root's.
-func (m *Machine) assumeFolder(name string) *memfs.File {
+func (m *Machine) assumeDir(name string) *memfs.File {
 	return m.MakeDir(name, m.likelyOwner(name))
 }
 
@@ -68,15 +68,16 @@ func (m *Machine) likelyOwner(name string) memfs.Owner {
 }
 
 // assume returns the file that a command names. The real build has it, or it would have failed.
-func (m *Machine) assume(name string, folder bool) *memfs.File {
+func (m *Machine) assume(name string, dir bool) *memfs.File {
 	if f := m.Stat(name); f != nil {
 		return f
 	}
-	if folder {
-		return m.assumeFolder(name)
+	if dir {
+		return m.assumeDir(name)
 	}
 	if resolved := m.Stat(path.Dir(name)); resolved != nil && slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, resolved.Path()) {
-		if m.ship(path.Join(resolved.Path(), path.Base(name)), 0o755); m.Stat(name) != nil {
+		m.ship(path.Join(resolved.Path(), path.Base(name)), 0o755)
+		if m.Stat(name) != nil {
 			return m.Stat(name)
 		}
 	}
@@ -90,7 +91,7 @@ func (m *Machine) assume(name string, folder bool) *memfs.File {
 }
 
 // targets returns the files that chmod or chown acts on. Without a sign that the name is a file, a
-// missing one is taken for a folder.
+// missing one is taken for a directory.
 func (p *process) targets(names []string, recursive, isFile bool) (files []*memfs.File) {
 	for _, name := range names {
 		name = p.abs(name)
@@ -110,16 +111,16 @@ func (p *process) targets(names []string, recursive, isFile bool) (files []*memf
 
 // destinations pairs the sources of cp, mv, install or ln with the paths that they get.
 func (p *process) destinations(o options, operands []string) (pairs [][2]string) {
-	target, intoFolder := o.value("t target-directory"), true
+	target, intoDir := o.value("t target-directory"), true
 	if target == "" && len(operands) > 1 {
 		target, operands = lastOf(operands), operands[:len(operands)-1]
 		replacesLink := o.has("n") && p.Lstat(p.abs(target)).IsLink()
-		intoFolder = !o.has("T no-target-directory") && !replacesLink &&
+		intoDir = !o.has("T no-target-directory") && !replacesLink &&
 			(len(operands) > 1 || strings.HasSuffix(target, "/") || p.Stat(p.abs(target)).IsDir())
 	}
 	for _, source := range operands {
 		to := p.abs(target)
-		if intoFolder {
+		if intoDir {
 			to = path.Join(to, path.Base(source))
 		}
 		if !strings.ContainsAny(source, "*?") { // a pattern that matched nothing that is known
@@ -141,7 +142,7 @@ func transfer(p *process, program string, args []string) status {
 	for _, pair := range p.destinations(o, operands) {
 		from, to := p.abs(pair[0]), pair[1]
 		p.ExpectTool(to)
-		p.assumeFolder(path.Dir(to))
+		p.assumeDir(path.Dir(to))
 		switch source := p.Stat(from); {
 		case from == to:
 		case program == "install":
@@ -185,7 +186,7 @@ func link(p *process, _ string, args []string) status {
 			target = p.abs(target)
 		}
 		if target != "" && p.abs(target) != pair[1] {
-			p.assumeFolder(path.Dir(pair[1]))
+			p.assumeDir(path.Dir(pair[1]))
 			p.Symlink(target, pair[1], p.owner)
 		}
 	}
@@ -196,7 +197,7 @@ func link(p *process, _ string, args []string) status {
 func find(p *process, _ string, args []string) status {
 	first := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	if first < 1 || unknown.In(strings.Join(args, " ")) {
-		return p.stranger()
+		return p.unknownProgram()
 	}
 	var files []*memfs.File
 	for _, name := range args[:first] {
@@ -216,7 +217,7 @@ func find(p *process, _ string, args []string) status {
 			passes := fileTest(test, args[1])
 			files, args = slices.DeleteFunc(files, func(f *memfs.File) bool { return !passes(f) }), args[1:]
 		default:
-			return p.stranger()
+			return p.unknownProgram()
 		}
 	}
 	for _, f := range files {

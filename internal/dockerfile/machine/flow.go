@@ -81,7 +81,8 @@ func (p *process) list(statements []*syntax.Stmt) (result status) {
 }
 
 func (p *process) statement(s *syntax.Stmt) status {
-	if p.steps++; p.Exhausted() {
+	p.steps++
+	if p.Exhausted() {
 		return undecided
 	}
 	p.locate(s)
@@ -161,7 +162,8 @@ func (p *process) callFunction(body *syntax.Stmt, args []string) status {
 	params := p.params
 	p.params = args
 	result := p.statement(body)
-	if p.params = params; p.leaving == returning {
+	p.params = params
+	if p.leaving == returning {
 		p.leaving = noJump
 	}
 	return result
@@ -265,7 +267,8 @@ func (p *process) forClause(c *syntax.ForClause) {
 		items = p.fields(loop.Items...)
 	}
 	for _, item := range items {
-		if p.vars[loop.Name.Value] = item; !p.iteration(c.Do) {
+		p.vars[loop.Name.Value] = item
+		if !p.iteration(c.Do) {
 			return
 		}
 	}

@@ -81,7 +81,8 @@ func (m *Machine) Run(c Command) {
 
 // Miss records that the current line does something that is not followed.
 func (m *Machine) Miss() {
-	if m.exact = false; !slices.Contains(m.Unfollowed, m.Now.Line) {
+	m.exact = false
+	if !slices.Contains(m.Unfollowed, m.Now.Line) {
 		m.Unfollowed = append(m.Unfollowed, m.Now.Line)
 	}
 }
@@ -177,7 +178,8 @@ func (p *process) execute(argv []string) status {
 	if len(argv) == 0 {
 		return presumed
 	}
-	if p.steps++; p.depth > maxDepth || p.Exhausted() {
+	p.steps++
+	if p.depth > maxDepth || p.Exhausted() {
 		return p.unfollowed()
 	}
 	p.depth++
@@ -195,7 +197,7 @@ func (p *process) execute(argv []string) status {
 	if slices.ContainsFunc(argv[1:], ruleFile.MatchString) && !slices.Contains(readers, name) {
 		return p.unfollowed()
 	}
-	return p.stranger()
+	return p.unknownProgram()
 }
 
 var (
@@ -213,7 +215,7 @@ func (p *process) isOwnScript(name string) bool {
 	return content != "" && !strings.Contains(content, "\x00")
 }
 
-func (p *process) stranger() status {
+func (p *process) unknownProgram() status {
 	p.exact = false
 	p.print(unknown.Output + "\n")
 	return presumed
@@ -221,7 +223,7 @@ func (p *process) stranger() status {
 
 func (p *process) unfollowed() status {
 	p.Miss()
-	return p.stranger()
+	return p.unknownProgram()
 }
 
 // A program plays a command. It gets the name that it was called by.

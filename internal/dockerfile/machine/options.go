@@ -50,7 +50,8 @@ func leadingOptions(args []string, valued string) (options, []string) {
 func (o options) readLeading(args, valued []string) (rest []string, ended bool) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			return args, true
 		}
 		name, value, attached := strings.Cut(arg[2:], "=")

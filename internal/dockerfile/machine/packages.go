@@ -48,7 +48,7 @@ func managePackages(p *process, _ string, args []string) status {
 	if len(operands) > 0 {
 		p.changePackages(operands[0], operands[1:])
 	}
-	return p.stranger()
+	return p.unknownProgram()
 }
 
 func managePackagesByOption(p *process, program string, args []string) status {
@@ -58,7 +58,7 @@ func managePackagesByOption(p *process, program string, args []string) status {
 	case o.has("i U S install upgrade") && !o.has("q"):
 		p.changePackages("install", operands)
 	}
-	return p.stranger()
+	return p.unknownProgram()
 }
 
 func (p *process) changePackages(verb string, words []string) {
@@ -149,7 +149,7 @@ func installGlobally(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "prefix registry")
 	verbs := []string{"install", "i", "add", "global"}
 	if len(operands) == 0 || !slices.Contains(verbs, operands[0]) || !o.has("g global") && operands[0] != "global" {
-		return p.stranger()
+		return p.unknownProgram()
 	}
 	prefix := "/usr/local"
 	for _, other := range []string{p.vars["npm_config_prefix"], p.vars["NPM_CONFIG_PREFIX"], o.value("prefix")} {
@@ -162,5 +162,5 @@ func installGlobally(p *process, _ string, args []string) status {
 			p.write(p.abs(path.Join(prefix, "lib/node_modules", match[1], "package.json")), fmt.Sprintf("{\"version\":%q}\n", match[2]), false)
 		}
 	}
-	return p.stranger()
+	return p.unknownProgram()
 }

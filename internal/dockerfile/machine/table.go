@@ -213,7 +213,8 @@ func (m *Machine) Owner(spec string, current memfs.Owner) memfs.Owner {
 	name, group, hasColon := strings.Cut(spec, ":")
 	if name != "" {
 		r := m.user(name)
-		if current.UID = r.number(idField); hasColon {
+		current.UID = r.number(idField)
+		if hasColon {
 			current.GID = r.number(gidField)
 		}
 	}

@@ -33,7 +33,7 @@ var textPrograms = map[string]program{
 		o, names := getopt(args, "w")
 		decoded, err := base64.StdEncoding.DecodeString(p.input(names))
 		if !o.has("d decode") || err != nil {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		p.print(string(decoded))
 		return succeeded
@@ -89,15 +89,16 @@ func printf(p *process, _ string, args []string) status {
 		args = args[1:]
 	}
 	if len(args) == 0 || hugeWidth.MatchString(args[0]) {
-		return p.stranger()
+		return p.unknownProgram()
 	}
 	for format, values := args[0], args[1:]; !p.Exhausted(); {
 		text, used, err := expand.Format(nil, format, values)
 		if err != nil {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		p.print(p.known(text, nil))
-		if values = values[used:]; used == 0 || len(values) == 0 {
+		values = values[used:]
+		if used == 0 || len(values) == 0 {
 			break
 		}
 	}
@@ -115,7 +116,8 @@ func (p *process) content(name string) string {
 		return p.vars[substituted]
 	}
 	content, complete := p.Read(p.Stat(p.abs(name)))
-	if p.steps += len(content) >> 12; !complete {
+	p.steps += len(content) >> 12
+	if !complete {
 		content += unknown.Output + "\n"
 	}
 	return content
@@ -141,12 +143,13 @@ func (p *process) write(name, text string, appending bool) {
 	p.ExpectTool(name)
 	// The base may have a file that is appended to, but a new file of grants is the usual case.
 	unseen := appending && p.standIn && p.Stat(name) == nil && !grantFile.MatchString(name)
-	p.assumeFolder(path.Dir(name))
+	p.assumeDir(path.Dir(name))
 	f := p.Create(name, fs.FileMode(0o666&^p.umask), p.owner)
 	old, complete := p.Read(f)
 	var out strings.Builder
 	keepsOld := appending || p.doubtful() && grantFile.MatchString(name)
-	if f.Opaque = unseen || keepsOld && !complete; keepsOld {
+	f.Opaque = unseen || keepsOld && !complete
+	if keepsOld {
 		out.WriteString(old)
 	}
 	for line := range strings.Lines(text) {
@@ -186,7 +189,7 @@ func streamEdit(p *process, _ string, args []string) status {
 	if !inPlace {
 		edited, ok := apply(p.input(names))
 		if !ok {
-			return p.stranger()
+			return p.unknownProgram()
 		}
 		p.print(edited)
 		return succeeded
@@ -231,7 +234,8 @@ func grep(p *process, name string, args []string) status {
 		line = strings.TrimSuffix(line, "\n")
 		matched := expression.MatchString(line) && (!o.has("x") || expression.FindString(line) == line)
 		selected := matched != o.has("v")
-		if found = found || selected && !unknown.Is(line); (selected || unknown.Is(line)) && !o.has("q") {
+		found = found || selected && !unknown.Is(line)
+		if (selected || unknown.Is(line)) && !o.has("q") {
 			p.print(line + "\n")
 		}
 	}

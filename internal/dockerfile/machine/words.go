@@ -95,7 +95,8 @@ func (p *process) capture(statements []*syntax.Stmt) string {
 func (p *process) fields(words ...*syntax.Word) (fields []string) {
 	for _, word := range words {
 		more, err := expand.Fields(p.config(word), word)
-		if p.steps += len(more) / 16; err != nil || p.Exhausted() {
+		p.steps += len(more) / 16
+		if err != nil || p.Exhausted() {
 			more = []string{unknown.Output}
 		}
 		for _, field := range more {
@@ -114,7 +115,8 @@ func (p *process) literal(word *syntax.Word) string {
 
 // known charges for an expansion, so that a script cannot grow a string without end.
 func (p *process) known(text string, err error) string {
-	if p.steps += len(text) >> 8; err != nil {
+	p.steps += len(text) >> 8
+	if err != nil {
 		return unknown.Output
 	}
 	return strings.ReplaceAll(text, "\x00", "")

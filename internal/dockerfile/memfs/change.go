@@ -47,7 +47,7 @@ func (s *FS) Read(f *File) (content string, complete bool) {
 }
 
 // Create returns the file that name leads to. If there is none, it makes one with the given type,
-// mode and owner, and any missing folders with that owner.
+// mode and owner, and any missing directories with that owner.
 func (s *FS) Create(name string, mode fs.FileMode, owner Owner) *File {
 	last, missing := s.find(name, true)
 	if len(missing) == 0 {
@@ -76,7 +76,7 @@ func (s *FS) add(dir *File, name string, mode fs.FileMode, owner Owner) *File {
 	return f
 }
 
-// MakeDir returns the folder that name leads to, and makes it if need be.
+// MakeDir returns the directory that name leads to, and makes it if need be.
 func (s *FS) MakeDir(name string, owner Owner) *File {
 	f := s.Create(name, fs.ModeDir|0o755, owner)
 	if f.Opaque && !f.IsDir() {
@@ -130,7 +130,8 @@ func (s *FS) Claim(f *File, line int) {
 
 // SetMode sets the permissions of a file, with its setuid, setgid and sticky bits.
 func (s *FS) SetMode(f *File, mode fs.FileMode) {
-	if mode = f.Mode.Type() | mode&^fs.ModeType; mode != f.Mode && !f.IsLink() {
+	mode = f.Mode.Type() | mode&^fs.ModeType
+	if mode != f.Mode && !f.IsLink() {
 		// Closing a file is not what made it dangerous.
 		if mode&^f.Mode&(0o022|fs.ModeSetuid|fs.ModeSetgid) != 0 || f.Origin.Line == 0 || f.Mode&^mode&0o004 != 0 && f.UID == 0 {
 			f.Origin = s.Now
@@ -181,13 +182,14 @@ func (s *FS) Cover(name string) (uncover func()) {
 	delete(dir.children, base)
 	return func() {
 		maps.DeleteFunc(s.removed, func(name string, _ bool) bool { return rootfs.Within(name, path.Join(dir.Path(), base)) })
-		if delete(dir.children, base); hidden != nil {
+		delete(dir.children, base)
+		if hidden != nil {
 			dir.children[base] = hidden
 		}
 	}
 }
 
-// Copy puts a file of another or the same file system at name, with its mode. A folder is merged
+// Copy puts a file of another or the same file system at name, with its mode. A directory is merged
 // with the one that is there. The copies keep their owners if owner is nil.
 func (s *FS) Copy(from *FS, source *File, name string, owner *Owner) (copies []*File) {
 	return s.CopyOnly(func(string) bool { return true }, from, source, name, owner)

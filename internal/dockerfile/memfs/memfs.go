@@ -26,18 +26,18 @@ type Origin struct {
 // An Owner is a file's user and group.
 type Owner struct{ UID, GID int }
 
-// A File is a file, folder or symbolic link.
+// A File is a file, directory or symbolic link.
 type File struct {
 	layer.Meta
 	// Origin is what created the file, or last changed its owner or mode.
 	Origin Origin
-	// Opaque says that the file holds more than is known. It may even be a folder.
+	// Opaque says that the file holds more than is known. It may even be a directory.
 	Opaque bool
 
 	name     string
 	parent   *File
 	children map[string]*File
-	// lower is the file of the base that still supplies the content, or a folder's entries.
+	// lower is the file of the base that still supplies the content, or a directory's entries.
 	lower   *rootfs.File
 	content string
 	lines   []Origin
@@ -78,7 +78,7 @@ func (f *File) Path() string {
 	return "/" + strings.Join(names, "/")
 }
 
-// IsDir reports whether f is a folder. A nil File is none.
+// IsDir reports whether f is a directory. A nil File is none.
 func (f *File) IsDir() bool { return f != nil && f.Mode.IsDir() }
 
 // IsLink reports whether f is a symbolic link. A nil File is none.
@@ -102,7 +102,7 @@ func (f *File) entries() map[string]*File {
 	return f.children
 }
 
-// Children lists a folder, sorted by name. It is empty for anything else, and for nil.
+// Children lists a directory, sorted by name. It is empty for anything else, and for nil.
 func (f *File) Children() []*File {
 	if !f.IsDir() {
 		return nil

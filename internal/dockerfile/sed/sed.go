@@ -39,7 +39,8 @@ func Apply(script string, extended bool, input string) (string, error) {
 	lines := slices.Collect(strings.Lines(input))
 	for i, line := range lines {
 		text, err := cycle(commands, line, i+1, i == len(lines)-1)
-		if out.WriteString(text); err != nil || out.Len() > maxOutput {
+		out.WriteString(text)
+		if err != nil || out.Len() > maxOutput {
 			return "", errUnsupported
 		}
 	}
@@ -115,16 +116,19 @@ func (p *parser) commands() (commands []*command, err error) {
 	for p.skip("; \t\n"); p.rest != "" && p.err == nil; p.skip("; \t\n") {
 		c := &command{from: p.address()}
 		if c.from != nil && p.accept(",") {
-			if c.to = p.address(); c.to == nil {
+			c.to = p.address()
+			if c.to == nil {
 				return nil, errUnsupported
 			}
 		}
 		p.skip(" ")
 		c.negated = p.accept("!")
-		if p.skip(" "); p.rest == "" {
+		p.skip(" ")
+		if p.rest == "" {
 			return nil, errUnsupported
 		}
-		switch c.verb, p.rest = p.rest[0], p.rest[1:]; c.verb {
+		c.verb, p.rest = p.rest[0], p.rest[1:]
+		switch c.verb {
 		case 'd':
 		case 's':
 			p.substitution(c)
@@ -181,7 +185,8 @@ func (p *parser) substitution(c *command) {
 	pattern, replacement, flags := p.until(delimiter, true), p.until(delimiter, false), p.skip("gIi")
 	c.pattern, c.global = p.compile(pattern, strings.ContainsAny(flags, "Ii")), strings.Contains(flags, "g")
 	c.text = template(replacement)
-	if p.skip(" "); p.rest != "" && p.rest[0] != ';' && p.rest[0] != '\n' {
+	p.skip(" ")
+	if p.rest != "" && p.rest[0] != ';' && p.rest[0] != '\n' {
 		p.err = errUnsupported
 	}
 }

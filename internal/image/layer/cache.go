@@ -176,7 +176,8 @@ func (c *diskCache) prune() {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, info := range files {
-		if total += info.Size(); total > c.maxSize {
+		total += info.Size()
+		if total > c.maxSize {
 			os.Remove(filepath.Join(c.dir, info.Name()))
 		}
 	}

@@ -25,7 +25,8 @@ func run(t *testing.T, dir string, s *source) *layer.Layer {
 			_, _ = stack[0].Content(i)
 		}
 		var err error
-		if more, err = stack.ReadPending(t.Context()); err != nil {
+		more, err = stack.ReadPending(t.Context())
+		if err != nil {
 			t.Error(err)
 		}
 	}
@@ -115,7 +116,8 @@ func TestCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
 	if err := os.Chmod(dir, 0o777); err != nil {
 		t.Fatal(err)
 	}
-	if run(t, dir, sourceOf(file("a", "x"))); len(cacheFiles(t, dir)) > 0 {
+	run(t, dir, sourceOf(file("a", "x")))
+	if len(cacheFiles(t, dir)) > 0 {
 		t.Error("it was written")
 	}
 }
@@ -128,7 +130,8 @@ func TestParallelRunsLeaveOneEntry(t *testing.T) {
 	}
 	runs.Wait()
 	s.opened.Store(0)
-	if run(t, dir, s); len(cacheFiles(t, dir)) != 1 || s.opened.Load() != 0 {
+	run(t, dir, s)
+	if len(cacheFiles(t, dir)) != 1 || s.opened.Load() != 0 {
 		t.Errorf("%d files, opened %d times", len(cacheFiles(t, dir)), s.opened.Load())
 	}
 }

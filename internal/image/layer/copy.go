@@ -43,7 +43,8 @@ func (r *record) noteCopy(blob Blob) {
 	local, _ := blob.Source.(oci.LocalLayer)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lastCopy = local; local.Stamp != "" && !slices.Contains(r.Stamps, local.Stamp) {
+	r.lastCopy = local
+	if local.Stamp != "" && !slices.Contains(r.Stamps, local.Stamp) {
 		r.Stamps, r.saved = append(r.Stamps[max(0, len(r.Stamps)+1-remembered):], local.Stamp), false
 	}
 }

@@ -25,7 +25,8 @@ func TestLocalCopyOfACachedLayer(t *testing.T) {
 		{"which is not remembered", "c", true, 1},
 	} {
 		s, store := sourceOf(file("a", "text")), layer.NewStore(dir)
-		if s.Source = (oci.LocalLayer{Layer: s.Source, Stamp: c.stamp}); c.swapped {
+		s.Source = (oci.LocalLayer{Layer: s.Source, Stamp: c.stamp})
+		if c.swapped {
 			s.served = bytes.Repeat([]byte("x"), len(s.served))
 		}
 		stack, err := store.Load(t.Context(), []layer.Blob{s.Blob}, nil, nil)

@@ -76,7 +76,8 @@ type asideScanner struct {
 }
 
 func (a *asideScanner) Write(p []byte) (int, error) {
-	if a.pending = append(a.pending, p...); len(a.pending) < wholeFileSize {
+	a.pending = append(a.pending, p...)
+	if len(a.pending) < wholeFileSize {
 		return len(p), nil
 	}
 	return len(p), a.flush()

@@ -45,7 +45,7 @@ const (
 	Node     Kind = iota // adds a file of any type
 	HardLink             // adds a name for the file at Link
 	Whiteout             // hides Path in the layers below
-	Opaque               // hides the content of the folder Path in the layers below
+	Opaque               // hides the content of the directory Path in the layers below
 	Inert                // does nothing, as a global PAX header does
 )
 
@@ -130,7 +130,7 @@ func (e *Entry) weight() int64 {
 	return int64(n)
 }
 
-// Header returns the tar header of a regular file, folder, symbolic link or pipe.
+// Header returns the tar header of a regular file, directory, symbolic link or pipe.
 func (m *Meta) Header(name string) tar.Header {
 	h := tar.Header{
 		Typeflag: tar.TypeReg, Name: name, Linkname: m.Link, Mode: int64(m.Mode.Perm()), Uid: m.UID, Gid: m.GID,

@@ -55,7 +55,7 @@ func isShellScript(content []byte) bool {
 }
 
 // isAgentSetting matches the manifests of globally installed npm packages, and the small files
-// directly in a hidden folder of a home.
+// directly in a hidden directory of a home.
 func isAgentSetting(name string) bool {
 	if strings.HasSuffix(name, "/package.json") {
 		_, inside, global := strings.Cut(name, "/lib/node_modules/")

@@ -90,7 +90,7 @@ func TestLimits(t *testing.T) {
 	s := sourceOf(file(strings.Repeat("n", 50), strings.Repeat("0", 1<<20)), file("b", ""))
 	for name, value := range map[limit.Name]int64{limit.Entries: 1, limit.PathLength: 40, limit.LayerSize: 1 << 19, limit.IndexSize: 30} {
 		_, err := layer.NewStore("").Load(t.Context(), []layer.Blob{s.Blob}, limit.Set{name: value}, nil)
-		if passed, ok := errors.AsType[*limit.Error](err); !ok || passed.Name != name || !strings.Contains(fault.Hint(err), "--limit") {
+		if exceeded, ok := errors.AsType[*limit.Error](err); !ok || exceeded.Name != name || !strings.Contains(fault.Hint(err), "--limit") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

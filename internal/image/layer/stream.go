@@ -161,7 +161,8 @@ func (s *stream) Read(p []byte) (int, error) {
 			s.free <- s.chunk
 		}
 		var open bool
-		if s.chunk, open = <-s.filled; !open {
+		s.chunk, open = <-s.filled
+		if !open {
 			if s.err != nil {
 				return 0, s.err
 			}
@@ -177,7 +178,7 @@ func (s *stream) Read(p []byte) (int, error) {
 // finish reads to the end, where the digests are verified. A wrong digest explains a tar that
 // could not be parsed, so it outranks walkErr.
 func (s *stream) finish(walkErr error) error {
-	if _, passed := errors.AsType[*limit.Error](walkErr); passed {
+	if _, exceeded := errors.AsType[*limit.Error](walkErr); exceeded {
 		return walkErr
 	}
 	if _, err := io.Copy(io.Discard, s); err != nil {
@@ -213,7 +214,7 @@ func (m *measured) Read(p []byte) (int, error) {
 
 // verify returns the best explanation of how reading the blob ended, or nil if all is well.
 func (m *measured) verify(blob Blob, readErr error) error {
-	if _, passed := errors.AsType[*limit.Error](readErr); passed || readErr != nil && !m.ended {
+	if _, exceeded := errors.AsType[*limit.Error](readErr); exceeded || readErr != nil && !m.ended {
 		return readErr
 	}
 	if m.size != blob.Size {

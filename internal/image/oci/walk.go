@@ -150,7 +150,8 @@ func (w *walker) visitImage(image v1.Image, desc v1.Descriptor) error {
 	if desc.Platform != nil {
 		listed := normalise(*desc.Platform)
 		platform.OS = cmp.Or(platform.OS, listed.OS)
-		if platform.Architecture = cmp.Or(platform.Architecture, listed.Architecture); platform.Architecture == listed.Architecture {
+		platform.Architecture = cmp.Or(platform.Architecture, listed.Architecture)
+		if platform.Architecture == listed.Architecture {
 			platform.Variant = cmp.Or(listed.Variant, platform.Variant)
 		}
 	}

@@ -17,8 +17,8 @@ type Credentials struct {
 	UID int
 	// GIDs holds the primary group and the supplementary ones.
 	GIDs []int
-	// Cwd is the folder that the process starts in. The runtime enters it as root, so the process
-	// reaches it even below a closed folder.
+	// Cwd is the directory that the process starts in. The runtime enters it as root, so the process
+	// reaches it even below a closed directory.
 	Cwd string
 }
 
@@ -85,7 +85,7 @@ func (t *Tree) Can(c Credentials, want Access, name string) bool {
 	return t.Stat(name) != nil && len(t.Barriers(c, want, name)) == 0
 }
 
-// Barriers returns the folders on the way to name that a process may not enter, and then the file
+// Barriers returns the directories on the way to name that a process may not enter, and then the file
 // itself if it denies want.
 func (t *Tree) Barriers(c Credentials, want Access, name string) []*File {
 	var barriers []*File
@@ -101,7 +101,7 @@ func (t *Tree) Barriers(c Credentials, want Access, name string) []*File {
 }
 
 // Reaches reports whether a process can get to the file by any of its names, if need be by
-// opening folders that it owns.
+// opening directories that it owns.
 func (t *Tree) Reaches(c Credentials, f *File) bool {
 	cwd := t.Stat(c.Cwd)
 	reachable := func(f *File) bool {

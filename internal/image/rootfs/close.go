@@ -16,13 +16,13 @@ type Territory struct {
 	SearchPath string
 }
 
-// systemFolders are never the agent's own, whoever holds them.
-var systemFolders = []string{
+// systemDirs are never the agent's own, whoever holds them.
+var systemDirs = []string{
 	"/", "/bin", "/sbin", "/lib", "/opt", "/home", "/root", "/var",
 	"/usr", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/local", "/usr/local/bin", "/usr/local/sbin", "/usr/local/share",
 }
 
-// Holds reports whether f is a folder that must stay open to the agent.
+// Holds reports whether f is a directory that must stay open to the agent.
 func (t *Tree) Holds(keep Territory, f *File) bool {
 	name := f.Path()
 	if !f.IsDir() || Within(name, "/etc") {
@@ -31,16 +31,16 @@ func (t *Tree) Holds(keep Territory, f *File) bool {
 	if name != "/" && name == t.Resolve(keep.WorkDir) {
 		return true
 	}
-	if slices.Contains(systemFolders, name) {
+	if slices.Contains(systemDirs, name) {
 		return false
 	}
 	roots := []string{keep.Home, keep.WorkDir}
 	for dir := range strings.SplitSeq(keep.SearchPath, ":") {
-		roots = append(roots, dir, path.Dir(dir)) // a toolchain is the folder above its bin
+		roots = append(roots, dir, path.Dir(dir)) // a toolchain is the directory above its bin
 	}
 	return f.Mode&fs.ModeSticky != 0 || slices.ContainsFunc(roots, func(root string) bool {
 		resolved := t.Resolve(root)
-		return path.IsAbs(root) && !slices.Contains(systemFolders, resolved) && Within(name, resolved)
+		return path.IsAbs(root) && !slices.Contains(systemDirs, resolved) && Within(name, resolved)
 	})
 }
 

@@ -26,7 +26,7 @@ func (e ending) file() *File {
 
 func (e ending) path() string { return path.Join(e.last.Path(), e.rest) }
 
-// A step is one name looked up in one folder. The child is nil if the folder has no such name.
+// A step is one name looked up in one directory. The child is nil if the directory has no such name.
 type step struct{ dir, child *File }
 
 // follow looks name up as the kernel would with the tree as its root, and shows each step to visit.

@@ -13,14 +13,14 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// plainFolder describes a folder that no entry describes.
-var plainFolder = &layer.Meta{Mode: fs.ModeDir | 0o755}
+// plainDir describes a directory that no entry describes.
+var plainDir = &layer.Meta{Mode: fs.ModeDir | 0o755}
 
 // Merge applies layers, lowest first, as an engine does.
 func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	t := &Tree{
 		Limits:    limits,
-		root:      &File{Meta: plainFolder, Origin: edit.Entry{Index: -1}, Data: edit.Entry{Index: -1}},
+		root:      &File{Meta: plainDir, Origin: edit.Entry{Index: -1}, Data: edit.Entry{Index: -1}},
 		layers:    layers,
 		hardLinks: map[edit.Entry][]*File{},
 		placed:    map[edit.Entry]string{},
@@ -37,14 +37,14 @@ func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	return t, nil
 }
 
-// impliedFolderCost is how many entries take the memory of one folder that no entry describes.
-const impliedFolderCost = 3
+// impliedFolderCost is how many entries take the memory of one directory that no entry describes.
+const impliedDirCost = 3
 
 type merger struct {
 	*Tree
-	// made counts the folders that no entry describes, which a deep path creates by the thousand.
+	// made counts the directories that no entry describes, which a deep path creates by the thousand.
 	made int64
-	// recent remembers the last folder written to, as entries come folder by folder.
+	// recent remembers the last directory written to, as entries come directory by directory.
 	recent struct {
 		layer      int
 		name, real string
@@ -97,7 +97,7 @@ func (m *merger) add(at edit.Entry, e *layer.Entry) error {
 		return nil
 	}
 	dirName, name := path.Split(e.Path)
-	dir, realDir, err := m.folder(dirName, at.Layer)
+	dir, realDir, err := m.directory(dirName, at.Layer)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (m *merger) add(at edit.Entry, e *layer.Entry) error {
 		return nil
 	}
 	if old != nil {
-		m.recent.dir = nil // the way to the folder may have led through old
+		m.recent.dir = nil // the way to the directory may have led through old
 	}
 	dir.adopt(f)
 	return nil
@@ -155,9 +155,9 @@ func (m *merger) link(f *File, e *layer.Entry) error {
 	return nil
 }
 
-// folder returns the folder to write into, creating what is missing. The path is that of the
-// folder if links lead to it, and else empty.
-func (m *merger) folder(name string, current int) (*File, string, error) {
+// directory returns the directory to write into, creating what is missing. The path is that of the
+// directory if links lead to it, and else empty.
+func (m *merger) directory(name string, current int) (*File, string, error) {
 	if r := &m.recent; r.dir != nil && r.name == name && r.layer == current {
 		return r.dir, r.real, nil
 	}
@@ -176,7 +176,7 @@ func (m *merger) folder(name string, current int) (*File, string, error) {
 	}
 	dir := end.last
 	if !dir.IsDir() {
-		// overlay2 unpacks each layer by itself, so a lower file gives way to the folder.
+		// overlay2 unpacks each layer by itself, so a lower file gives way to the directory.
 		dir, end.rest = dir.parent, dir.Name+"/"+end.rest
 	}
 	for above := dir; above != nil; above = above.parent {
@@ -186,12 +186,12 @@ func (m *merger) folder(name string, current int) (*File, string, error) {
 		if element == "" {
 			continue
 		}
-		m.made += impliedFolderCost
+		m.made += impliedDirCost
 		if err := m.Limits.Check(limit.Entries, m.made); err != nil {
 			return nil, "", err
 		}
 		nowhere := edit.Entry{Layer: current, Index: -1}
-		child := &File{Meta: plainFolder, Name: element, Origin: nowhere, Data: nowhere}
+		child := &File{Meta: plainDir, Name: element, Origin: nowhere, Data: nowhere}
 		dir.adopt(child)
 		dir = child
 	}

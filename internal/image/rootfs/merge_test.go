@@ -21,13 +21,17 @@ import (
 // entry reads "dir/", "file", "file=content", "link->target" or "name=>target", for a hard link.
 func entry(text string) imagetest.Entry {
 	e := imagetest.Entry{Header: tar.Header{Typeflag: tar.TypeReg, Mode: 0o644}}
-	var found bool
-	if e.Name, e.Linkname, found = strings.Cut(text, "->"); found {
+	switch {
+	case strings.Contains(text, "->"):
+		e.Name, e.Linkname, _ = strings.Cut(text, "->")
 		e.Typeflag = tar.TypeSymlink
-	} else if e.Name, e.Linkname, found = strings.Cut(text, "=>"); found {
+	case strings.Contains(text, "=>"):
+		e.Name, e.Linkname, _ = strings.Cut(text, "=>")
 		e.Typeflag = tar.TypeLink
-	} else if e.Name, e.Content, _ = strings.Cut(text, "="); strings.HasSuffix(text, "/") {
-		e.Typeflag, e.Mode = tar.TypeDir, 0o755
+	case strings.HasSuffix(text, "/"):
+		e.Name, e.Typeflag, e.Mode = text, tar.TypeDir, 0o755
+	default:
+		e.Name, e.Content, _ = strings.Cut(text, "=")
 	}
 	return e
 }
@@ -74,20 +78,20 @@ func listing(tree *rootfs.Tree) string {
 func TestMerge(t *testing.T) {
 	for name, c := range map[string]struct{ layers, want string }{
 		"a whiteout hides a tree":               {"d/ d/a e | .wh.d", "e"},
-		"an opaque folder hides lower files":    {"d/ d/a | d/ d/.wh..wh..opq d/b", "d/ d/b"},
+		"an opaque directory hides lower files": {"d/ d/a | d/ d/.wh..wh..opq d/b", "d/ d/b"},
 		"wherever its marker stands":            {"d/ d/a d/s/ d/s/x | d/ d/b d/s/ d/.wh..wh..opq", "d/ d/b d/s/"},
 		"a marker in the only layer is no file": {"d/ d/.wh..wh..opq d/f", "d/ d/f"},
-		"an empty opaque folder exists":         {"a | d/ d/.wh..wh..opq", "a d/"},
+		"an empty opaque directory exists":      {"a | d/ d/.wh..wh..opq", "a d/"},
 		"a whiteout spares its own layer":       {"a=1 | a=2 .wh.a", "a=2"},
-		"a removed folder stays empty":          {"d/ d/a | .wh.d | d/", "d/"},
-		"a link takes a folder's place":         {"d/ d/a | .wh.d | d->/new", "d->/new"},
-		"a file takes a folder's place":         {"d/ d/a | d=1 | d/", "d/"},
+		"a removed directory stays empty":       {"d/ d/a | .wh.d | d/", "d/"},
+		"a link takes a directory's place":      {"d/ d/a | .wh.d | d->/new", "d->/new"},
+		"a file takes a directory's place":      {"d/ d/a | d=1 | d/", "d/"},
 		"spellings name one file":               {"./ ./e/ ./e/g=1 | /e/g=2 | e//x/../g=3", "e/ e/g=3"},
 		"no name climbs above the root":         {"../../a=1 l->../../.. | l/b=2", "a=1 b=2 l->../../.."},
 		"the last of two entries wins":          {"a=1 a=2", "a=2"},
 		"an entry follows a linked parent":      {"usr/ usr/bin/ bin->usr/bin | bin/x=1", "bin->usr/bin usr/ usr/bin/ usr/bin/x=1"},
 		"so does a whiteout":                    {"u/ u/x bin->/u | bin/.wh.x", "bin->/u u/"},
-		"a real folder replaces a link":         {"u/ u/x lib->u | lib/ lib/y", "lib/ lib/y u/ u/x"},
+		"a real directory replaces a link":      {"u/ u/x lib->u | lib/ lib/y", "lib/ lib/y u/ u/x"},
 		"a link changed within a layer":         {"a/ b/ l->a l/x l->b l/y", "a/ a/x b/ b/y l->b"},
 		"missing parents are made":              {"a/b/c=1", "a/ a/b/ a/b/c=1"},
 		"a hard link outlives its target":       {"a=1 b=>a | .wh.a", "b=1"},
@@ -115,7 +119,7 @@ func TestMergeRefusesWhatNoEngineUnpacks(t *testing.T) {
 	}
 	for text, want := range map[string]limit.Name{"a->b b->a a/x": limit.LinkDepth, "a/b/c/d/e/f": limit.Entries} {
 		_, err := merge(t, stack(text), limit.Set{limit.Entries: 3})
-		if passed, ok := errors.AsType[*limit.Error](err); !ok || passed.Name != want {
+		if exceeded, ok := errors.AsType[*limit.Error](err); !ok || exceeded.Name != want {
 			t.Errorf("%s: got %v, want the limit %s", text, err, want)
 		}
 	}

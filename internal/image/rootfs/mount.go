@@ -20,7 +20,7 @@ type Mount struct {
 	Files []MountedFile
 }
 
-// A MountedFile is a file, folder or link that comes from the host.
+// A MountedFile is a file, directory or link that comes from the host.
 type MountedFile struct {
 	// Name is relative to the mount's target, which itself is ".".
 	Name     string
@@ -32,7 +32,7 @@ type MountedFile struct {
 
 type mountState struct {
 	readOnly bool
-	// point marks a mount point, and abovePoint a folder of the image that has one below it.
+	// point marks a mount point, and abovePoint a directory of the image that has one below it.
 	point, abovePoint bool
 	content           []byte
 }
@@ -48,7 +48,7 @@ func (f *File) ReadOnly() bool {
 }
 
 // pinned reports whether even root cannot move the file away. A mount point is busy, and overlayfs
-// cannot rename a folder of the image, which leaves only copying and deleting, mount point and all.
+// cannot rename a directory of the image, which leaves only copying and deleting, mount point and all.
 func (f *File) pinned() bool { return f.mount != nil && (f.mount.point || f.mount.abovePoint) }
 
 // WithMounts returns the tree as a launch presents it. The receiver stays as it is.
@@ -101,12 +101,12 @@ func (f *File) state() *mountState {
 	return f.mount
 }
 
-// makeMounted returns the file at a path without links, creating folders as an engine does.
+// makeMounted returns the file at a path without links, creating directories as an engine does.
 func (t *Tree) makeMounted(name string) *File {
 	f := t.root
 	for element := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' }) {
 		if f.children[element] == nil {
-			f.adopt(&File{Meta: plainFolder, Name: element, Origin: fromLaunch, Data: fromLaunch})
+			f.adopt(&File{Meta: plainDir, Name: element, Origin: fromLaunch, Data: fromLaunch})
 		}
 		f = f.children[element]
 	}

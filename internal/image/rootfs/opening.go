@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// An Opening is a file or folder through which a process can change what a path leads to.
+// An Opening is a file or directory through which a process can change what a path leads to.
 type Opening struct {
 	*File
 	// Owned says that the process owns the file, so that no mode keeps it out.
@@ -24,7 +24,7 @@ func (o Opening) Describe(account string) string {
 }
 
 // Openings returns every way in which a process can edit, replace or create name, or add to it if
-// it is a folder. That covers each folder and each link on the way, outermost first.
+// it is a directory. That covers each directory and each link on the way, outermost first.
 func (t *Tree) Openings(c Credentials, name string) []Opening {
 	var (
 		openings []Opening
@@ -41,7 +41,7 @@ func (t *Tree) Openings(c Credentials, name string) []Opening {
 		case s.dir.Mode&fs.ModeSticky == 0, s.child == nil, s.dir.UID == c.UID, c.UID == 0:
 			open(s.dir)
 		case s.child.UID == c.UID:
-			open(s.child) // in a sticky folder, only its owner can move a name away
+			open(s.child) // in a sticky directory, only its owner can move a name away
 		}
 		if s.child != nil && s.child.IsLink() {
 			links = append(links, s.child)
@@ -53,7 +53,7 @@ func (t *Tree) Openings(c Credentials, name string) []Opening {
 	return openings
 }
 
-// openTo reports whether a process can change a file's content or a folder's entries.
+// openTo reports whether a process can change a file's content or a directory's entries.
 func (f *File) openTo(c Credentials) bool {
 	switch {
 	case f.ReadOnly():

@@ -15,7 +15,7 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A File is one name in the tree: a file of any type, a folder or a link.
+// A File is one name in the tree: a file of any type, a directory or a link.
 type File struct {
 	*layer.Meta
 	Name string
@@ -26,8 +26,8 @@ type File struct {
 	parent   *File
 	children map[string]*File
 	mount    *mountState
-	// implied marks a folder that a layer wrote into without an entry for it. Some engines keep
-	// such a folder's mode, and overlay2 resets it to 0755, so both have to be assumed.
+	// implied marks a directory that a layer wrote into without an entry for it. Some engines keep
+	// such a directory's mode, and overlay2 resets it to 0755, so both have to be assumed.
 	implied bool
 }
 
@@ -44,16 +44,16 @@ func (f *File) Path() string {
 	return strings.Join(names, "/")
 }
 
-// Parent returns the folder that holds the file, or nil for the root.
+// Parent returns the directory that holds the file, or nil for the root.
 func (f *File) Parent() *File { return f.parent }
 
-// IsDir reports whether the file is a folder.
+// IsDir reports whether the file is a directory.
 func (f *File) IsDir() bool { return f.Mode.IsDir() }
 
 // IsLink reports whether the file is a symbolic link.
 func (f *File) IsLink() bool { return f.Mode&fs.ModeSymlink != 0 }
 
-// Children lists a folder, sorted by name.
+// Children lists a directory, sorted by name.
 func (f *File) Children() []*File {
 	return slices.SortedFunc(maps.Values(f.children), byName)
 }
@@ -90,7 +90,7 @@ type Tree struct {
 	placed map[edit.Entry]string
 }
 
-// Root returns the folder /.
+// Root returns the directory /.
 func (t *Tree) Root() *File { return t.root }
 
 // Find returns the files that match, sorted by path.
@@ -118,7 +118,7 @@ func (t *Tree) Resolve(name string) string { return t.follow(name, true, nil).pa
 // ResolveParent is like [Tree.Resolve], but does not follow a link that is the last element.
 func (t *Tree) ResolveParent(name string) string { return t.follow(name, false, nil).path() }
 
-// ReadDir lists the folder that name leads to, sorted. It is empty if there is none.
+// ReadDir lists the directory that name leads to, sorted. It is empty if there is none.
 func (t *Tree) ReadDir(name string) []*File {
 	if dir := t.Stat(name); dir != nil {
 		return dir.Children()
@@ -126,7 +126,7 @@ func (t *Tree) ReadDir(name string) []*File {
 	return nil
 }
 
-// LookPath finds a program as execvp would, given a PATH and the current folder. It returns the
+// LookPath finds a program as execvp would, given a PATH and the current directory. It returns the
 // path as found, with its links intact, or "".
 func (t *Tree) LookPath(program, searchPath, cwd string) string {
 	dirs := strings.Split(searchPath, ":")
@@ -142,7 +142,7 @@ func (t *Tree) LookPath(program, searchPath, cwd string) string {
 	return ""
 }
 
-// Join returns name as seen from the folder dir. Unlike [path.Join] it lets an absolute name win,
+// Join returns name as seen from the directory dir. Unlike [path.Join] it lets an absolute name win,
 // and leaves ".." for the lookup, where links decide what it means.
 func Join(dir, name string) string {
 	if !path.IsAbs(name) {

@@ -25,7 +25,7 @@ import (
 )
 
 // randomStack draws layers over a few names, so that entries often collide. It merges as it goes,
-// to draw only what a builder could have written: parents that are folders, links to real files.
+// to draw only what a builder could have written: parents that are directories, links to real files.
 func randomStack(t *testing.T, rng *rand.Rand) [][]imagetest.Entry {
 	var layers [][]imagetest.Entry
 	for range 2 + rng.IntN(4) {
@@ -40,7 +40,7 @@ func randomStack(t *testing.T, rng *rand.Rand) [][]imagetest.Entry {
 
 func randomEntry(rng *rand.Rand, tree *rootfs.Tree) imagetest.Entry {
 	pick := func(files []*rootfs.File) *rootfs.File { return files[rng.IntN(len(files))] }
-	// A link to a folder counts as a parent too.
+	// A link to a directory counts as a parent too.
 	parent := pick(tree.Find(func(f *rootfs.File) bool { target := tree.Stat(f.Path()); return target != nil && target.IsDir() })).Path()
 	name := string(rune('a' + rng.IntN(3)))
 	e := imagetest.Entry{Header: tar.Header{

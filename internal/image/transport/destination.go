@@ -37,7 +37,8 @@ var errOverwrite = fault.WithHint(errors.New("the output would overwrite the sou
 func ParseDestination(name string, source *Source, o Options) (*Destination, error) {
 	source = cmp.Or(source, &Source{})
 	if name == "" {
-		if name = source.hardenedTag(); name == "" {
+		name = source.hardenedTag()
+		if name == "" {
 			return nil, fault.WithHint(errors.New("the source has no tag to name the result after"),
 				"pass --output, such as --output agent:hardened or --output oci:hardened")
 		}
@@ -76,7 +77,8 @@ func (s *Source) hardenedTag() string {
 func (d *Destination) isFile() bool { return d.transport != inEngine && d.transport != inRegistry }
 
 func (d *Destination) parseTag(text string) (err error) {
-	if d.tag, err = parseTag(text); err != nil {
+	d.tag, err = parseTag(text)
+	if err != nil {
 		return err
 	}
 	samePlace := d.transport == inEngine && d.source.Origin == fromEngine || d.transport == inRegistry && d.source.Origin == fromRegistry
@@ -127,7 +129,7 @@ func (d *Destination) touchesSource() bool {
 	}
 	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
 		if isSource(parent) {
-			// A new neighbour of index.json does no harm, as when the layout is the working folder.
+			// A new neighbour of index.json does no harm, as when the layout is the working directory.
 			return slices.Contains([]string{"blobs", "index.json", "oci-layout", "manifest.json"}, filepath.Base(path)) ||
 				!d.source.chosen.IsLayout && exists(path)
 		}

@@ -119,7 +119,8 @@ func TestAKnownImageIsSavedOnlyForItsLayers(t *testing.T) {
 	if must.Get(first.Digest()) != must.Get(second.Digest()) || len(saves) != 1 {
 		t.Errorf("the images differ, or took %d saves", len(saves))
 	}
-	if wantContent(t, second, image); len(saves) != 2 {
+	wantContent(t, second, image)
+	if len(saves) != 2 {
 		t.Errorf("the layers took %d saves", len(saves)-1)
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
-// workIn gives a test an empty working folder, and fails it if it leaves a temporary file.
+// workIn gives a test an empty working directory, and fails it if it leaves a temporary file.
 func workIn(t *testing.T) (home string) {
 	home, temporary := lab.Isolate(t), t.TempDir()
 	t.Chdir(t.TempDir())
@@ -120,7 +120,7 @@ func wantContent(t *testing.T, got oci.Artifact, want v1.Image) {
 	}
 }
 
-// snapshot returns the content of every file and the name of every folder below the working folder.
+// snapshot returns the content of every file and the name of every directory below the working directory.
 func snapshot() map[string]string {
 	files := map[string]string{}
 	must.Do(filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {

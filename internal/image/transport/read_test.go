@@ -128,7 +128,7 @@ func TestBadLayouts(t *testing.T) {
 		"missing manifest": {func() error { return os.Remove(blobFile("image", image)) }, "is missing", true},
 		"missing index":    {func() error { return os.Remove("image/index.json") }, "neither index.json", true},
 		"broken index":     {func() error { return os.Truncate("image/index.json", 9) }, "index.json is not valid", true},
-		"folder for a blob": {func() error {
+		"directory for a blob": {func() error {
 			return errors.Join(os.Remove(layer), os.Mkdir(layer, 0o700))
 		}, "not a regular file", true},
 		"link to the outside": {func() error {

@@ -31,10 +31,12 @@ func (op opener) load(ctx context.Context, client *engine.Client, id string) (er
 	saved := &savedImage{}
 	op.closers = append(op.closers, saved)
 	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, client, id, op) })
-	if op.Artifact = op.recall(id, saved); op.Artifact != nil {
+	op.Artifact = op.recall(id, saved)
+	if op.Artifact != nil {
 		return nil
 	}
-	if op.Artifact, err = saved.artifact(); err != nil {
+	op.Artifact, err = saved.artifact()
+	if err != nil {
 		return err
 	}
 	image, isImage := op.Artifact.(v1.Image)
@@ -86,7 +88,8 @@ func (s *savedImage) save(ctx context.Context, client *engine.Client, id string,
 		return nil, err
 	}
 	defer stream.Close()
-	if s.archive, err = archive.OpenStream(stream, op.Limits); err != nil {
+	s.archive, err = archive.OpenStream(stream, op.Limits)
+	if err != nil {
 		return nil, fmt.Errorf("saving the image from the engine: %w", err)
 	}
 	image, err := s.archive.Image("", op.foreign)

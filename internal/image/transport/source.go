@@ -35,7 +35,7 @@ type Source struct {
 
 	// tag is NAME:TAG, if the source has one.
 	tag string
-	// refs are its names in the engine or the registry, and file is its folder or archive.
+	// refs are its names in the engine or the registry, and file is its directory or archive.
 	refs    []name.Reference
 	file    fs.FileInfo
 	chosen  archive.Image
@@ -60,11 +60,13 @@ func Open(ctx context.Context, name string, o Options) (*Source, error) {
 	op := opener{Source: &Source{}, Options: o}
 	var err error
 	if o.ForeignLayers {
-		if op.foreign, err = registry.Foreign(ctx, o.registry()); err != nil {
+		op.foreign, err = registry.Foreign(ctx, o.registry())
+		if err != nil {
 			return nil, err
 		}
 	}
-	if err = op.open(ctx, name); err != nil {
+	err = op.open(ctx, name)
+	if err != nil {
 		op.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -115,7 +117,8 @@ func (op opener) guess(ctx context.Context, text string) error {
 	if err == nil {
 		defer client.Close()
 		// An engine that has the image and fails must not be covered by another image of that name.
-		if err = op.saveFrom(ctx, client, text); !errors.Is(err, engine.ErrNotFound) {
+		err = op.saveFrom(ctx, client, text)
+		if !errors.Is(err, engine.ErrNotFound) {
 			return err
 		}
 	}
@@ -123,11 +126,12 @@ func (op opener) guess(ctx context.Context, text string) error {
 	case statErr == nil && !info.IsDir():
 		return op.openPath(ctx, text, "")
 	case statErr == nil:
-		op.warn(fmt.Sprintf("the folder %s holds no image; looking for that name in the registry", text))
+		op.warn(fmt.Sprintf("the directory %s holds no image; looking for that name in the registry", text))
 	case client == nil && !errors.Is(err, engine.ErrNoEngine) && ctx.Err() == nil:
 		op.warn(fmt.Sprintf("%v; looking in the registry", err))
 	}
-	if err = op.pull(ctx, text); err != nil && client != nil {
+	err = op.pull(ctx, text)
+	if err != nil && client != nil {
 		return fmt.Errorf("the local engine has no such image, and %w", err)
 	}
 	return err
@@ -223,7 +227,8 @@ func (op opener) readPath(path, ref string) error {
 		return err
 	}
 	op.closers = append(op.closers, opened)
-	if op.chosen, err = opened.Image(ref, op.foreign); err != nil {
+	op.chosen, err = opened.Image(ref, op.foreign)
+	if err != nil {
 		return err
 	}
 	op.Artifact = op.chosen.Artifact
@@ -257,11 +262,12 @@ func (op opener) openArchive(path string) (_ *archive.Archive, err error) {
 		op.file, _ = file.Stat()
 		return archive.OpenFile(file, op.Limits)
 	}
-	if op.file, err = os.Stat(path); err != nil {
+	op.file, err = os.Stat(path)
+	if err != nil {
 		return nil, err
 	}
 	if op.file.IsDir() {
-		return archive.OpenFolder(path, op.Limits)
+		return archive.OpenDir(path, op.Limits)
 	}
 	file, err := os.Open(path)
 	if err != nil {

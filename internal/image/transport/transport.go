@@ -45,7 +45,7 @@ func (o Options) registry() registry.Options {
 	return registry.Options{Insecure: o.Insecure, CAFile: o.CAFile, Limits: o.Limits, Warn: o.warn}
 }
 
-// IsImage says whether path is an existing file or folder that is meant as an image, by its
+// IsImage says whether path is an existing file or directory that is meant as an image, by its
 // content. [Open] may still find it damaged.
 func IsImage(path string) bool { return archive.Detect(path) }
 

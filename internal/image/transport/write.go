@@ -99,7 +99,8 @@ func (w *writer) push(ctx context.Context, a oci.Artifact) error {
 	}
 	defer client.Close()
 	w.recoder.GzipPlain, w.recoder.DropAbsent = true, true
-	if a, err = w.recode(ctx, a, "plain layers are compressed for the registry"); err != nil {
+	a, err = w.recode(ctx, a, "plain layers are compressed for the registry")
+	if err != nil {
 		return err
 	}
 	bundle, err := w.gather(a)
@@ -144,8 +145,10 @@ func (w *writer) load(ctx context.Context, a oci.Artifact) error {
 	if err != nil {
 		return err
 	}
-	if w.recoder.InflateZstd = !client.ReadsZstd(); w.recoder.InflateZstd {
-		if a, err = w.recoder.Recode(ctx, image); err != nil {
+	w.recoder.InflateZstd = !client.ReadsZstd()
+	if w.recoder.InflateZstd {
+		a, err = w.recoder.Recode(ctx, image)
+		if err != nil {
 			return err
 		}
 		image = a.(v1.Image)

@@ -61,7 +61,7 @@ func (f *file) appendOrCreate(rootEntry, entry string) []edit.Edit {
 	return []edit.Edit{edit.WriteFile{Path: f.path, Content: rootEntry + "\n" + entry + "\n", Mode: 0o644}}
 }
 
-// freeHome takes over a folder that was prepared for the account, but not a link or another's home.
+// freeHome takes over a directory that was prepared for the account, but not a link or another's home.
 func (db *Database) freeHome(name string, uid int) string {
 	home := "/home/" + name
 	for {

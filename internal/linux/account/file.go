@@ -28,7 +28,7 @@ type file struct {
 func (f *file) load(t *rootfs.Tree, name string, l layout, c *cracker) error {
 	f.path = t.Resolve(name)
 	if target := t.Stat(name); target != nil && !target.Mode.IsRegular() {
-		return nil // a folder, or a link to /dev/null, holds no accounts
+		return nil // a directory, or a link to /dev/null, holds no accounts
 	}
 	encoded, err := t.Derive(name, "account:"+name, func(content []byte) []byte {
 		parsed := parse(content, l)

@@ -29,7 +29,8 @@ func Sources(t *rootfs.Tree, databases ...string) ([]Source, error) {
 		at.Line++
 		line, _, _ = strings.Cut(strings.ToLower(line), "#")
 		database, services, _ := strings.Cut(line, ":")
-		if database = strings.TrimSpace(database); !slices.Contains(databases, database) {
+		database = strings.TrimSpace(database)
+		if !slices.Contains(databases, database) {
 			continue
 		}
 		for service := range strings.FieldsSeq(nssAction.ReplaceAllString(services, " ")) {

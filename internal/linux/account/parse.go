@@ -80,7 +80,8 @@ func parse(content []byte, l layout) table {
 		if strings.HasPrefix(line.text, "+") && t.NISLine == 0 {
 			t.NISLine = number
 		}
-		if items += 1 + strings.Count(line.text, ","); items > maxItems {
+		items += 1 + strings.Count(line.text, ",")
+		if items > maxItems {
 			return table{Overlong: true}
 		}
 		if r, ok := parseRecord(line.split(":", maxFields), l); ok {
@@ -165,7 +166,8 @@ func parseMembers(list field, administrators bool) []member {
 		}
 		// Repeats of the first name go with it, so none of them has a comma before it to take.
 		cut := item.span
-		if leading = leading && name == first; !leading {
+		leading = leading && name == first
+		if !leading {
 			cut.Start--
 		} else if cut.End < list.End {
 			cut.End++

@@ -36,7 +36,8 @@ func TestRevokeClosesEachRoute(t *testing.T) {
 			t.Fatalf("%s: got the route %q", c.directives, m.Route)
 		}
 		if c.newUser != "" {
-			if c.user = c.newUser; !slices.Contains(m.Revoke(), edit.Edit(edit.SetUser{User: c.user})) {
+			c.user = c.newUser
+			if !slices.Contains(m.Revoke(), edit.Edit(edit.SetUser{User: c.user})) {
 				t.Errorf("%s: got %v", c.directives, m.Revoke())
 			}
 		}
@@ -77,7 +78,8 @@ func TestCreate(t *testing.T) {
 		tree = imagetest.Edited(tree, must.Get(load(tree).Create("dev")))
 		db := load(tree)
 		id := must.Get(db.Resolve("dev"))
-		if want.Name, want.GID, want.At = "dev", want.UID, id.At; id.User != want || !slices.Equal(id.GIDs, []int{want.UID}) {
+		want.Name, want.GID, want.At = "dev", want.UID, id.At
+		if id.User != want || !slices.Equal(id.GIDs, []int{want.UID}) {
 			t.Errorf("%s: got %+v", directives, id)
 		}
 		if _, named := db.GroupByID(id.GID); !named || db.Password(id.User).Strength != Locked || tree.Stat(id.Home).UID != id.UID {

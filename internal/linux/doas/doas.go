@@ -28,7 +28,7 @@ const (
 type Policy struct {
 	// Doubts holds the files that could not be judged.
 	Doubts doubt.List
-	// Paths holds the files and folders that doas reads, or would read if they were there.
+	// Paths holds the files and directories that doas reads, or would read if they were there.
 	Paths []Path
 
 	accounts *account.Database
@@ -40,8 +40,8 @@ type Policy struct {
 // A Path is a name that doas opens. Its links are not resolved, and it may not exist.
 type Path struct {
 	Name string
-	// Folder says that doas reads the files in it.
-	Folder bool
+	// Dir says that doas reads the files in it.
+	Dir bool
 }
 
 type file struct {
@@ -53,7 +53,7 @@ type file struct {
 }
 
 // Load reads the policy. An image without one gives a policy that grants nothing.
-// The only errors are passed limits.
+// The only errors are exceeded limits.
 func Load(t *rootfs.Tree, accounts *account.Database) (*Policy, error) {
 	p := &Policy{accounts: accounts, Paths: []Path{{Name: confFile}}}
 	main, err := p.read(t, confFile)
@@ -82,7 +82,7 @@ func Load(t *rootfs.Tree, accounts *account.Database) (*Policy, error) {
 			dropIns, p.Paths = append(dropIns, files...), append(p.Paths, Path{Name: name})
 		}
 	}
-	// Alpine's releases read the folder either after the file or in place of it.
+	// Alpine's releases read the directory either after the file or in place of it.
 	p.addReading(slices.Concat(main, dropIns))
 	p.addReading(dropIns)
 	if !alpine {

@@ -81,7 +81,8 @@ func (l *lexer) line() (tokens []token, ok bool) {
 		default:
 			t, present, valid := l.token()
 			t.keyword, continued = t.keyword && (!continued || c == '{' || c == '}'), !present
-			if t.span, ok = (span{start, l.offset}), ok && valid; present && len(tokens) < maxTokens {
+			t.span, ok = (span{start, l.offset}), ok && valid
+			if present && len(tokens) < maxTokens {
 				tokens, start = append(tokens, t), l.offset
 			}
 		}
@@ -144,15 +145,19 @@ func (c *cursor) word() (string, bool) {
 }
 
 func (r *rule) parse(c cursor) (ok bool) {
-	if r.permit = c.keyword("permit"); r.permit && !r.parseOptions(&c) || !r.permit && !c.keyword("deny") {
+	r.permit = c.keyword("permit")
+	if r.permit && !r.parseOptions(&c) || !r.permit && !c.keyword("deny") {
 		return false
 	}
-	if r.identity, ok = c.word(); ok && c.keyword("as") {
+	r.identity, ok = c.word()
+	if ok && c.keyword("as") {
 		r.target = new(string)
 		*r.target, ok = c.word()
 	}
-	if r.hasCommand = ok && c.keyword("cmd"); r.hasCommand {
-		if r.Command, ok = c.word(); ok && c.keyword("args") {
+	r.hasCommand = ok && c.keyword("cmd")
+	if r.hasCommand {
+		r.Command, ok = c.word()
+		if ok && c.keyword("args") {
 			r.Args = []string{}
 			for arg, more := c.word(); more; arg, more = c.word() {
 				r.Args = append(r.Args, arg)
@@ -180,7 +185,8 @@ func (r *rule) parseOptions(c *cursor) bool {
 			for len(*c) > 0 && !(*c)[0].keyword {
 				r.setEnv, *c = append(r.setEnv, (*c)[0]), (*c)[1:]
 			}
-			if hasSetEnv = true; !c.keyword("}") {
+			hasSetEnv = true
+			if !c.keyword("}") {
 				return false
 			}
 		default:

@@ -35,7 +35,7 @@ type Config struct {
 	services map[string]*service
 }
 
-// Load reads the services of su, sudo and doas. The only errors are passed limits.
+// Load reads the services of su, sudo and doas. The only errors are exceeded limits.
 func Load(t *rootfs.Tree, accounts *account.Database, limits limit.Set) (*Config, error) {
 	c := &Config{tree: t, accounts: accounts, limits: limits, files: map[string][]*line{}, services: map[string]*service{}}
 	for _, name := range []string{Su, SuLogin, Sudo, SudoLogin, Doas} {
@@ -82,7 +82,7 @@ type Result struct {
 // Remove returns the edits that take out every line that causes the bypass.
 func (r Result) Remove() []edit.Edit { return r.repair }
 
-// Authenticate evaluates an attempt. The only errors are passed limits, for a service that [Load] did not read.
+// Authenticate evaluates an attempt. The only errors are exceeded limits, for a service that [Load] did not read.
 func (c *Config) Authenticate(a Attempt) (Result, error) {
 	s, err := c.service(a.Service)
 	if err != nil {

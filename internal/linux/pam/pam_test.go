@@ -106,14 +106,14 @@ func TestModules(t *testing.T) {
 }
 
 func TestWhichFilesCount(t *testing.T) {
-	const noSu, noFolder = "-- layer --\n-- remove /etc/pam.d/su --\n", "-- layer --\n-- remove /etc/pam.d --\n"
+	const noSu, noDir = "-- layer --\n-- remove /etc/pam.d/su --\n", "-- layer --\n-- remove /etc/pam.d --\n"
 	for directives, want := range map[string]string{
-		noSu + "-- /etc/pam.d/other --\n" + permit:                         "line 1",
-		noSu + "-- /usr/lib/pam.d/su --\n" + permit:                        "line 1",
-		"-- /usr/lib/pam.d/su --\n" + permit:                               "password or none",
-		"-- /etc/pam.conf --\nsu " + permit:                                "password or none",
-		noFolder + "-- /etc/pam.conf --\nlogin " + permit + "su " + permit: "line 2",
-		noFolder: "password or none",
+		noSu + "-- /etc/pam.d/other --\n" + permit:                      "line 1",
+		noSu + "-- /usr/lib/pam.d/su --\n" + permit:                     "line 1",
+		"-- /usr/lib/pam.d/su --\n" + permit:                            "password or none",
+		"-- /etc/pam.conf --\nsu " + permit:                             "password or none",
+		noDir + "-- /etc/pam.conf --\nlogin " + permit + "su " + permit: "line 2",
+		noDir: "password or none",
 		"-- /etc/pam.d/su --\n-- /usr/bin/busybox --\n-- symlink /usr/bin/su busybox --\n": "password or none",
 
 		"-- /etc/pam.d/su --\n@include su\nauth substack su\n":    "doubt",

@@ -39,7 +39,8 @@ func parse(path, content string) []*line {
 		}
 		raw, _, _ = strings.Cut(raw, "\x00")
 		text, _, commented := strings.Cut(raw, "#")
-		if text = strings.Trim(text, " \t\n"); text == "" {
+		text = strings.Trim(text, " \t\n")
+		if text == "" {
 			continue
 		}
 		if current == nil {
@@ -50,7 +51,8 @@ func parse(path, content string) []*line {
 			continue
 		}
 		current.end, current.words = offset, wordPattern.FindAllString(joined.String()+text, maxWords)
-		if lines = append(lines, current); len(lines) > maxLines {
+		lines = append(lines, current)
+		if len(lines) > maxLines {
 			break
 		}
 		current = nil

@@ -182,7 +182,8 @@ func (r run) blame(s stack, t trace) *step {
 			continue
 		}
 		score := 1
-		if without.password = right; without.canPass(s) {
+		without.password = right
+		if without.canPass(s) {
 			score++
 		}
 		if score > best {

@@ -21,8 +21,8 @@ const (
 	maxSubstacks = 3
 )
 
-// folders are searched in this order. If none exists, PAM reads singleFile.
-var folders = []string{"/etc/pam.d", "/usr/lib/pam.d", "/usr/etc/pam.d"}
+// directories are searched in this order. If none exists, PAM reads singleFile.
+var dirs = []string{"/etc/pam.d", "/usr/lib/pam.d", "/usr/etc/pam.d"}
 
 type service struct {
 	auth, account stack
@@ -66,10 +66,12 @@ func (c *Config) service(name string) (*service, error) {
 	}{{"auth", &s.auth}, {"account", &s.account}} {
 		a := &assembly{Config: c, doubts: &s.doubts, kind: part.kind}
 		var found bool
-		if *part.stack, found = a.service(strings.ToLower(path.Base(name))); *part.stack == nil {
+		*part.stack, found = a.service(strings.ToLower(path.Base(name)))
+		if *part.stack == nil {
 			*part.stack, _ = a.service(fallback)
 		}
-		if s.own = found; a.err != nil {
+		s.own = found
+		if a.err != nil {
 			return nil, a.err
 		}
 	}
@@ -78,10 +80,10 @@ func (c *Config) service(name string) (*service, error) {
 }
 
 func (a *assembly) service(name string) (steps stack, found bool) {
-	if slices.ContainsFunc(folders, func(folder string) bool { return a.tree.Stat(folder) != nil }) {
+	if slices.ContainsFunc(dirs, func(dir string) bool { return a.tree.Stat(dir) != nil }) {
 		return a.include(name)
 	}
-	a.addPath(path.Join(folders[0], name))
+	a.addPath(path.Join(dirs[0], name))
 	a.addPath(singleFile)
 	for _, l := range a.read(singleFile) {
 		if l.overlong || strings.EqualFold(l.words[0], name) {
@@ -95,12 +97,13 @@ func (a *assembly) include(name string) (steps stack, found bool) {
 	candidates := []string{name}
 	if !path.IsAbs(name) {
 		candidates = nil
-		for _, folder := range folders {
-			candidates = append(candidates, folder+"/"+name)
+		for _, dir := range dirs {
+			candidates = append(candidates, dir+"/"+name)
 		}
 	}
 	for _, candidate := range candidates {
-		if a.addPath(candidate); a.tree.Stat(candidate) == nil {
+		a.addPath(candidate)
+		if a.tree.Stat(candidate) == nil {
 			continue
 		}
 		a.open = append(a.open, a.tree.Resolve(candidate))
@@ -137,7 +140,8 @@ func (c *Config) addPath(name string) {
 
 // steps returns what a line adds to the stack. Its first skip words are the name of the service.
 func (a *assembly) steps(l *line, skip int) stack {
-	if a.lines++; a.lines > maxLines || a.modules > maxModules {
+	a.lines++
+	if a.lines > maxLines || a.modules > maxModules {
 		a.doubts.Add(edit.Location{Path: l.at.Path}, "the stack is too long to judge")
 		return nil
 	}
@@ -192,7 +196,8 @@ func (a *assembly) nested(s *step, name string, substack bool) stack {
 	if found && !substack {
 		return steps
 	}
-	if a.modules++; found {
+	a.modules++
+	if found {
 		s.substack = append(stack{}, steps...)
 	}
 	return stack{s}

@@ -10,8 +10,8 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-// apk is the "installed" file. In it, P: starts a package, F: a folder of that package and R: a
-// file of that folder, whose checksum follows as Z:.
+// apk is the "installed" file. In it, P: starts a package, F: a directory of that package and R: a
+// file of that directory, whose checksum follows as Z:.
 type apk []byte
 
 func readApk(t *rootfs.Tree) apk {

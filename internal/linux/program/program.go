@@ -14,8 +14,8 @@ type Kind uint8
 
 // The kinds, from the least known to the most obedient.
 const (
-	// Stranger is the kind of a program that no table lists.
-	Stranger Kind = iota
+	// Unknown is the kind of a program that no table lists.
+	Unknown Kind = iota
 	// Harmless programs neither run nor write anything, nor show a file's content.
 	Harmless
 	// Reader programs show any file that they are told to.
@@ -26,7 +26,7 @@ const (
 	Writer
 	// Runner programs run any command that their arguments name.
 	Runner
-	// Builder programs are runners that also obey files in the current folder.
+	// Builder programs are runners that also obey files in the current directory.
 	Builder
 	// Interpreter programs run a script in a language that is not read here.
 	Interpreter
@@ -103,7 +103,7 @@ func Name(file string) string {
 		if alias, ok := aliases[name]; ok {
 			return alias
 		}
-		if kinds[name] != Stranger {
+		if kinds[name] != Unknown {
 			return name
 		}
 	}

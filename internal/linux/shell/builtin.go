@@ -59,7 +59,8 @@ func (p process) declare(clause *syntax.DeclClause) {
 	for _, assign := range clause.Args {
 		if assign.Name == nil {
 			for _, word := range slices.Concat(p.fields([]*syntax.Word{assign.Value})...) {
-				if p.declareWord(word); word.isOption() && variant != "export" {
+				p.declareWord(word)
+				if word.isOption() && variant != "export" {
 					letters += word.Text
 				}
 			}
@@ -120,13 +121,15 @@ func (p process) builtin(argv []Value) status {
 	case "eval":
 		return p.evaluate("eval", join(args, " "))
 	case "trap":
-		if _, args = parseFlags(args, ""); len(args) > 1 && args[0].Text != "-" {
+		_, args = parseFlags(args, "")
+		if len(args) > 1 && args[0].Text != "-" {
 			*p.traps = append(*p.traps, trap{args[0], p.site})
 		}
 	case ".", "source":
 		return p.source(args)
 	case "exec":
-		if _, args = parseFlags(args, "a"); len(args) > 0 {
+		_, args = parseFlags(args, "a")
+		if len(args) > 0 {
 			p.execute(args)
 			p.ended = true
 		}
@@ -143,7 +146,7 @@ func (p process) builtin(argv []Value) status {
 	case "pwd":
 		p.print(p.get(cwdVar).text())
 	case "cd", "pushd", "popd":
-		p.changeFolder(name, args)
+		p.changeDir(name, args)
 	case "set", "shift", "unset", "read", "mapfile", "readarray", "getopts":
 		p.changeVariables(name, args)
 	case "umask", "ulimit", "wait", "kill", "shopt", "alias", "unalias", "disown", "jobs", "times":
@@ -207,7 +210,7 @@ func (p process) source(args []Value) status {
 	return p.call(arguments, func(p process) status { return p.runFile(name) })
 }
 
-func (p process) changeFolder(how string, args []Value) {
+func (p process) changeDir(how string, args []Value) {
 	_, args = parseFlags(args, "")
 	switch target := nth(args, 0); {
 	case how == "popd", target.Text == "-":

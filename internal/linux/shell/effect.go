@@ -78,7 +78,7 @@ func (p process) consumed(call Call) Choice {
 		return call.Input.Choice
 	case isFilter:
 		return content.Choice
-	case kind == program.Stranger, kind == program.Interpreter:
+	case kind == program.Unknown, kind == program.Interpreter:
 		return min(max(content.Choice, call.Input.Choice), PerhapsChosen)
 	}
 	return min(content.Choice, PerhapsChosen)
@@ -103,7 +103,8 @@ func (p process) knownOutput(call Call) (Value, bool) {
 	case call.Name == "basename":
 		return Literal(path.Base(name.Text)), true
 	case call.Name == "realpath", call.Name == "readlink" && flags.has("f", "e", "m"):
-		if name = p.absolute(name); name.Known() && p.Tree != nil && !p.isOpen(name) {
+		name = p.absolute(name)
+		if name.Known() && p.Tree != nil && !p.isOpen(name) {
 			return Literal(p.Tree.Resolve(name.Text)), true
 		}
 		return name, true
@@ -167,7 +168,8 @@ func echo(args []Value) Value {
 		escapes, args = escapes || strings.Contains(args[0].Text, "e"), args[1:]
 	}
 	text := join(args, " ")
-	if text.Many = false; escapes && text.Known() {
+	text.Many = false
+	if escapes && text.Known() {
 		text.Text = unescape(text.Text)
 	}
 	return text.Plus(Literal(end))

@@ -18,7 +18,8 @@ func (p process) execute(argv []Value) status {
 	if len(argv) == 0 || !p.step() {
 		return undecided
 	}
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.gap("nests commands too deeply")
 		return undecided
 	}
@@ -138,7 +139,7 @@ func (p process) start(file string, argv []Value) status {
 		p.unreadable(file, err)
 	case bytes.HasPrefix(head, []byte("\x7fELF")):
 		call.Name = p.identify(file)
-	case call.Kind() != program.Stranger && p.isPackaged(file): // the table knows it better than its text shows
+	case call.Kind() != program.Unknown && p.isPackaged(file): // the table knows it better than its text shows
 	default:
 		return p.execute(slices.Concat(interpreterOf(head), []Value{Literal(file)}, call.Args))
 	}
@@ -181,7 +182,7 @@ func (p process) identify(file string) string {
 		}
 	}
 	name := program.Name(resolved)
-	if program.KindOf(name) == program.Stranger || program.IsMultiCall(name) {
+	if program.KindOf(name) == program.Unknown || program.IsMultiCall(name) {
 		name = program.Name(file)
 	}
 	p.names[file] = name
@@ -209,7 +210,8 @@ func (p process) run(call Call) status {
 	if call.Name == "which" {
 		return p.locate(call.Files())
 	}
-	if p.print(p.outputOfCall(call)); call.Name == "true" {
+	p.print(p.outputOfCall(call))
+	if call.Name == "true" {
 		return success
 	}
 	return undecided

@@ -63,7 +63,8 @@ func (p process) parts(parts []syntax.WordPart, split bool) options {
 		case *syntax.DblQuoted:
 			next = p.quoted(part.Parts)
 		default:
-			if next = p.substitute(part); split {
+			next = p.substitute(part)
+			if split {
 				next = next.each(splitWords)
 			}
 			all = all.cross(next, glue)
@@ -262,7 +263,7 @@ func (p process) operate(exp *syntax.ParamExp, value options) options {
 	return result
 }
 
-// trim knows the two idioms with which a script finds its own folder and name.
+// trim knows the two idioms with which a script finds its own directory and name.
 func trim(v Value, op syntax.ParExpOperator, pattern Value) Value {
 	slash := strings.LastIndex(v.Text, "/")
 	switch {

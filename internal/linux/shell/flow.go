@@ -21,7 +21,8 @@ func (p process) interpret(text string) status {
 			p.gap("has shell syntax that cannot be read")
 			return undecided
 		}
-		if result = p.statement(stmt); p.ended {
+		result = p.statement(stmt)
+		if p.ended {
 			break
 		}
 	}
@@ -199,7 +200,8 @@ func (p process) loop(body func(process)) {
 		settled := true
 		for name, value := range maps.Clone(p.vars) {
 			if old := before.get(name); !covers(old, value) {
-				if settled = false; round >= exactRounds {
+				settled = false
+				if round >= exactRounds {
 					p.vars[name] = old.or(one(value.blur()))
 				}
 			}

@@ -19,7 +19,8 @@ func (p process) interpreter(call Call) {
 			p.escape(call.Name, code.Choice)
 		}
 	case len(operands) == 0 || operands[0].Text == "-":
-		if inline = true; p.input.Choice != NotChosen {
+		inline = true
+		if p.input.Choice != NotChosen {
 			p.escape(call.Name, p.input.Choice)
 		}
 	default:
@@ -44,7 +45,7 @@ func (p process) modulesBeside(script string) {
 	}
 }
 
-// pythonModules notes the folders that Python imports from, whatever its script says.
+// pythonModules notes the directories that Python imports from, whatever its script says.
 func (p process) pythonModules(call Call, fromCwd bool) {
 	if fromCwd && call.Cwd.Known() {
 		p.load(call.Cwd.Text, Importable)
@@ -70,7 +71,7 @@ var projectFiles = map[string]string{
 	"poetry": "pyproject.toml", "uv": "pyproject.toml", "gradle": "build.gradle", "mvn": "pom.xml",
 }
 
-// builder notes the project that a build tool finds in its folder, or would if one were put there.
+// builder notes the project that a build tool finds in its directory, or would if one were put there.
 func (p process) builder(call Call) {
 	flags, _ := parseMixed(call.Args, "C", "prefix", "directory")
 	file, ok := projectFiles[call.Name]

@@ -144,7 +144,8 @@ func (p process) either(branches ...func(process) status) status {
 		statuses, ends = append(statuses, branch(child)), append(ends, child.state)
 	}
 	p.merge(ends)
-	if statuses = slices.Compact(statuses); len(statuses) == 1 {
+	statuses = slices.Compact(statuses)
+	if len(statuses) == 1 {
 		return statuses[0]
 	}
 	return undecided
@@ -222,7 +223,8 @@ func (p process) enter(code any, run func(process) status) status {
 	if p.running[key] == 2 {
 		return undecided
 	}
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.gap("nests commands too deeply")
 		return undecided
 	}
@@ -234,7 +236,8 @@ func (p process) enter(code any, run func(process) status) status {
 // step counts one unit of work, and reports whether there is any left.
 func (p process) step() bool {
 	const reason = "is too long to follow"
-	if p.steps++; p.steps > maxSteps && !slices.ContainsFunc(p.Gaps, func(g Gap) bool { return g.Reason == reason }) {
+	p.steps++
+	if p.steps > maxSteps && !slices.ContainsFunc(p.Gaps, func(g Gap) bool { return g.Reason == reason }) {
 		p.gap(reason)
 	}
 	return p.steps <= maxSteps

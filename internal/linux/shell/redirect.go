@@ -57,7 +57,8 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 	content := NotChosen
 	if diverted {
 		content = p.vars[outputVar].blur().Choice
-		if p.vars[outputVar] = outer; !captured {
+		p.vars[outputVar] = outer
+		if !captured {
 			delete(p.vars, outputVar)
 		}
 	}
@@ -86,7 +87,8 @@ func (p process) contentOf(name Value) Value {
 	if name.Text == "-" || isStandardInput(name) {
 		return p.input
 	}
-	if name = p.absolute(name); p.isOpen(name) {
+	name = p.absolute(name)
+	if p.isOpen(name) {
 		p.Reads = append(p.Reads, strings.ReplaceAll(name.Text, hole, "*"))
 		return Anything
 	}
@@ -102,7 +104,7 @@ func (p process) isOpen(name Value) bool {
 	return p.Open != nil && strings.HasPrefix(name.Text, "/") && p.Open(strings.ReplaceAll(name.Text, hole, "*"))
 }
 
-// absolute returns a path as seen from the current folder. One that starts with a hole may be absolute.
+// absolute returns a path as seen from the current directory. One that starts with a hole may be absolute.
 func (p process) absolute(name Value) Value {
 	if strings.HasPrefix(name.Text, "/") || strings.HasPrefix(name.Text, hole) {
 		return name

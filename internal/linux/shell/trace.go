@@ -18,7 +18,7 @@ type Start struct {
 	// At stands for whatever is not in a file, such as the text after sh -c.
 	At   edit.Location
 	User User
-	// Cwd and Input are the current folder and standard input.
+	// Cwd and Input are the current directory and standard input.
 	Cwd, Input Value
 	// Env returns the value of a variable.
 	Env func(name string) Value
@@ -87,7 +87,7 @@ type Call struct {
 func (c Call) Kind() program.Kind { return program.KindOf(c.Name) }
 
 // A Load is a path whose content is run, or would be if it existed: a program, a script, or a place
-// that a search of PATH tries first. A folder stands for any file that is added to it.
+// that a search of PATH tries first. A directory stands for any file that is added to it.
 type Load struct {
 	Site
 	Path string

@@ -73,7 +73,8 @@ func (v Value) Plus(next Value) Value {
 
 // part returns a piece of the value's text, which is chosen only if it has a hole.
 func (v Value) part(text string) Value {
-	if v.Text = text; v.Known() {
+	v.Text = text
+	if v.Known() {
 		return Literal(text)
 	}
 	return v

@@ -39,7 +39,8 @@ var wrappers = map[string]wrapper{
 func (p process) unwrap(call Call) (status, bool) {
 	if w, ok := wrappers[call.Name]; ok {
 		_, rest := parseFlags(call.Args, w.short, w.long...)
-		if rest = drop(rest, w.operands); nth(rest, 0).Text == "-c" { // flock
+		rest = drop(rest, w.operands)
+		if nth(rest, 0).Text == "-c" { // flock
 			rest = append(Literals("/bin/sh"), rest...)
 		}
 		if call.Name == "busybox" && len(rest) > 0 && rest[0].Known() {
@@ -83,7 +84,7 @@ func (p process) unwrap(call Call) (status, bool) {
 func (p process) env(args []Value) status {
 	flags, args := parseFlags(args, "uCS", "unset", "chdir", "split-string")
 	if dir, ok := flags.value("C", "chdir"); ok {
-		p.changeFolder("cd", []Value{dir})
+		p.changeDir("cd", []Value{dir})
 	}
 	if text, ok := flags.value("S", "split-string"); ok {
 		args = concat(splitWords([]Value{text}).each(cutWords)[0], args)
@@ -108,7 +109,8 @@ func (p *process) takeAssignments(args []Value) (names []string, rest []Value) {
 		if !ok || !syntax.ValidName(name) || args[0].Many && args[0].Choice != NotChosen {
 			break
 		}
-		if p.set(name, one(args[0].part(value))); p.exported != nil {
+		p.set(name, one(args[0].part(value)))
+		if p.exported != nil {
 			p.exported[name] = true
 		}
 		names = append(names, name)
@@ -168,7 +170,8 @@ func (p process) elevate(call Call) status {
 		e.Argv = shellFor(flags.has("i", "login"), e.Argv)
 	}
 	e.Refused = p.Refuses != nil && p.Refuses(e)
-	if p.Elevations = append(p.Elevations, e); e.Refused {
+	p.Elevations = append(p.Elevations, e)
+	if e.Refused {
 		return failure
 	}
 	if _, kept := p.vars["PATH"]; call.Name == "sudo" && (!kept || !slices.Contains(e.Variables, "PATH")) {

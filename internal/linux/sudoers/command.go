@@ -16,8 +16,8 @@ type Kind int
 const (
 	All      Kind = iota // any program
 	Program              // one path
-	Folder               // any program directly in a folder, whose path ends in a slash
-	Wildcard             // any program that a glob matches; if it ends in a slash, it matches folders
+	Dir                  // any program directly in a directory, whose path ends in a slash
+	Wildcard             // any program that a glob matches; if it ends in a slash, it matches directories
 	Regex                // any program that a regular expression matches
 	Sudoedit             // sudoedit, on the files in Args
 	List                 // sudo -l for other accounts, which runs nothing
@@ -60,7 +60,7 @@ func kindOf(name string) Kind {
 	case hasWildcard(name):
 		return Wildcard
 	case strings.HasSuffix(name, "/"):
-		return Folder
+		return Dir
 	}
 	return Program
 }
@@ -95,7 +95,7 @@ func (p *Policy) MayName(c Command, program string) bool {
 		return true
 	case Program:
 		return path.Base(c.Path) == path.Base(program) && (c.Path == program || p.sameFile(c.Path, program))
-	case Folder:
+	case Dir:
 		return p.tree.Resolve(c.Path) == p.tree.Resolve(path.Dir(program)) || p.sameFile(c.Path+path.Base(program), program)
 	case Wildcard, Regex:
 		re := p.programGlob(c)
@@ -133,7 +133,7 @@ func (p *Policy) programGlob(c Command) *regexp.Regexp {
 		mode |= pattern.GlobLeadingDot
 	}
 	if strings.HasSuffix(c.Path, "/") {
-		// sudo looks at every name in a folder that it has matched.
+		// sudo looks at every name in a directory that it has matched.
 		return p.globs.compile(c.Path+"*", mode|pattern.GlobLeadingDot)
 	}
 	return p.globs.compile(c.Path, mode)

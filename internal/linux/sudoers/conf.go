@@ -26,7 +26,7 @@ type config struct {
 	uid, gid int
 }
 
-// objection says why sudo refuses a file or a folder, or returns "". The exact mode is of no concern to it.
+// objection says why sudo refuses a file or a directory, or returns "". The exact mode is of no concern to it.
 func (c config) objection(f *rootfs.File) string {
 	switch {
 	case f.UID != c.uid:

@@ -28,8 +28,8 @@ func (m *matcher) coversProgram(outer, inner Command) bool {
 	}
 	m.spend(stepsPerFile)
 	switch outer.Kind {
-	case Program, Folder:
-		return m.MayName(outer, inner.Path) && (outer.Kind == Folder && outer.Path+path.Base(inner.Path) == inner.Path ||
+	case Program, Dir:
+		return m.MayName(outer, inner.Path) && (outer.Kind == Dir && outer.Path+path.Base(inner.Path) == inner.Path ||
 			m.settled(inner.Path) && m.settled(outer.Path))
 	case Wildcard:
 		re := m.fileGlob(outer)
@@ -59,7 +59,7 @@ func (m *matcher) takesFrom(later, earlier Command) bool {
 		return false
 	}
 	m.spend(stepsPerFile)
-	return (later.Kind == Program || later.Kind == Folder) && m.settled(later.Path) || later.Kind == Wildcard && m.fileGlob(later) != nil
+	return (later.Kind == Program || later.Kind == Dir) && m.settled(later.Path) || later.Kind == Wildcard && m.fileGlob(later) != nil
 }
 
 func (m *matcher) coversArgs(outer, inner Command) bool {

@@ -42,7 +42,8 @@ func (m *matcher) evaluate(found *findings) {
 	}
 	for _, g := range grants {
 		g.Condition, g.Speculative = condition, speculative
-		if found.add(g, order[g.ref.spec]); len(found.list) > maxResults {
+		found.add(g, order[g.ref.spec])
+		if len(found.list) > maxResults {
 			m.spend(maxSteps)
 			return
 		}
@@ -226,7 +227,8 @@ func (m *matcher) variants(c Command, defaults []*entry) []variant {
 func (m *matcher) settingsFor(c Command, defaults []*entry, assumed *command) settings {
 	var general, specific settings
 	for _, e := range defaults {
-		if m.spend(len(e.settings)); e.scope != "!" {
+		m.spend(len(e.settings))
+		if e.scope != "!" {
 			general = append(general, e.settings...)
 			continue
 		}

@@ -37,7 +37,8 @@ func (found *findings) add(g Grant, order int) {
 		if sure := found.index[key]; sure != nil {
 			users = slices.DeleteFunc(slices.Clone(users), func(u account.User) bool { return sure.users[u] })
 		}
-		if key.speculative = true; len(users) == 0 {
+		key.speculative = true
+		if len(users) == 0 {
 			return
 		}
 	}

@@ -55,7 +55,7 @@ type Grant struct {
 
 	Env    Environment
 	NoExec bool
-	// Cwd and Chroot are empty, a folder, or "*" if the caller chooses.
+	// Cwd and Chroot are empty, a directory, or "*" if the caller chooses.
 	Cwd, Chroot string
 
 	// Condition is what must hold at run time, as in "the host name is web1". It is mostly empty.
@@ -86,7 +86,7 @@ func (p *Policy) Grants(id account.Identity) ([]Grant, doubt.List) {
 	}
 	found := &findings{index: map[grantKey]*finding{}}
 	for _, set := range p.sets {
-		complete := explore(func(w *world) {
+		complete := explore(func(w *assumptions) {
 			if !p.exhausted() {
 				p.newMatcher(set, w, c).evaluate(found)
 			}

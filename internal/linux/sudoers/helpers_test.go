@@ -71,7 +71,8 @@ func summary(tree *rootfs.Tree) string {
 		for _, group := range g.RunAsGroups {
 			text.WriteString("+" + group.Name)
 		}
-		if text.WriteString(" " + g.Command.String()); g.Password != NoPassword {
+		text.WriteString(" " + g.Command.String())
+		if g.Password != NoPassword {
 			text.WriteString(" password")
 		}
 		if g.Condition != "" {

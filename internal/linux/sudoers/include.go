@@ -34,7 +34,7 @@ type loader struct {
 	nodes  map[nodeKey]*node
 }
 
-// A node is a file in one context. Relative includes depend on the folder through which it was reached.
+// A node is a file in one context. Relative includes depend on the directory through which it was reached.
 type node struct {
 	source   *source
 	host     string
@@ -42,8 +42,8 @@ type node struct {
 }
 
 type nodeKey struct {
-	file, folder *rootfs.File
-	host         string
+	file, dir *rootfs.File
+	host      string
 }
 
 func newLoader(p *Policy, limits limit.Set) *loader {
@@ -70,8 +70,8 @@ func (l *loader) visit(name, host string, depth int) (*node, error) {
 		l.passedOver[f] = "it " + objection
 		return nil, nil
 	}
-	folder, _ := path.Split(name)
-	key := nodeKey{f, l.tree.Stat(folder), host}
+	dir, _ := path.Split(name)
+	key := nodeKey{f, l.tree.Stat(dir), host}
 	if n, ok := l.nodes[key]; ok {
 		return n, nil
 	}
@@ -89,11 +89,13 @@ func (l *loader) visit(name, host string, depth int) (*node, error) {
 			l.Doubts.Add(e.at(), "the includes are too many to follow")
 			break
 		}
-		if l.set.define(e); e.aliases != nil && host != "" {
+		l.set.define(e)
+		if e.aliases != nil && host != "" {
 			l.Doubts.Add(e.at(), "an alias that only one host defines cannot be judged")
 		}
 		if e.include != nil {
-			if n.includes[e], err = l.follow(rootfs.Join(folder, e.include.path), e.include.folder, host, depth+1); err != nil {
+			n.includes[e], err = l.follow(rootfs.Join(dir, e.include.path), e.include.dir, host, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -110,7 +112,8 @@ func (l *loader) read(f *rootfs.File) (*source, error) {
 		l.sources[f] = nil
 		return nil, l.Doubts.Unread(f.Path(), err)
 	}
-	if l.sources[f] = parse(f.Path(), string(content), &l.fuel); l.sources[f] == nil {
+	l.sources[f] = parse(f.Path(), string(content), &l.fuel)
+	if l.sources[f] == nil {
 		l.Doubts.Add(edit.Location{Path: f.Path()}, "the policy is too long to judge")
 	} else if l.sources[f].unfinished {
 		l.Doubts.Add(edit.Location{Path: f.Path()}, "it ends in a backslash, so sudo joins its last line to one of another file")
@@ -118,11 +121,12 @@ func (l *loader) read(f *rootfs.File) (*source, error) {
 	return l.sources[f], nil
 }
 
-func (l *loader) follow(pattern string, isFolder bool, host string, depth int) ([]*node, error) {
+func (l *loader) follow(pattern string, isDir bool, host string, depth int) ([]*node, error) {
 	var nodes []*node
 	for _, host := range l.hostsFor(pattern, host) {
 		names := []string{strings.ReplaceAll(pattern, "%h", host)}
-		if l.addPath(names[0], isFolder); isFolder {
+		l.addPath(names[0], isDir)
+		if isDir {
 			names = l.list(names[0])
 		}
 		l.spend(stepsPerFile * len(names))
@@ -147,12 +151,12 @@ func (l *loader) hostsFor(pattern, host string) []string {
 	if !varies || host != "" {
 		return []string{host}
 	}
-	folder, prefix := path.Split(before)
-	element, _, _ := strings.Cut(pattern[len(folder):], "/")
+	dir, prefix := path.Split(before)
+	element, _, _ := strings.Cut(pattern[len(dir):], "/")
 	count := strings.Count(element, "%h")
-	l.addPath(path.Clean(folder), true)
+	l.addPath(path.Clean(dir), true)
 	var hosts []string
-	for _, f := range l.tree.ReadDir(folder) {
+	for _, f := range l.tree.ReadDir(dir) {
 		l.spend(stepsPerFile)
 		if length := (len(f.Name) - len(element) + count*len("%h")) / count; length > 0 {
 			host := f.Name[len(prefix):][:length]
@@ -164,18 +168,18 @@ func (l *loader) hostsFor(pattern, host string) []string {
 	return hosts
 }
 
-func (l *loader) list(folder string) []string {
-	dir := l.tree.Stat(folder)
+func (l *loader) list(directory string) []string {
+	dir := l.tree.Stat(directory)
 	if dir == nil {
 		return nil
 	}
 	var names []string
 	objection := l.config.objection(dir)
 	for _, child := range dir.Children() {
-		name := strings.TrimSuffix(folder, "/") + "/" + child.Name
+		name := strings.TrimSuffix(directory, "/") + "/" + child.Name
 		switch f := l.tree.Stat(name); {
 		case objection != "":
-			l.passedOver[f] = "its folder " + objection
+			l.passedOver[f] = "its directory " + objection
 		case strings.Contains(child.Name, "."):
 			l.passedOver[f] = "its name has a dot"
 		case strings.HasSuffix(child.Name, "~"):

@@ -35,7 +35,7 @@ func TestFilesThatSudoPassesOver(t *testing.T) {
 		"-- /etc/sudoers.d/a~ --":                               "its name ends in ~",
 		"-- /etc/sudoers.d/a 0440 1000:0 --":                    "it is owned by uid 1000",
 		"-- /etc/sudoers.d/a 0460 0:50 --":                      "it is writable by gid 50",
-		"-- dir /etc/sudoers.d 0777 --\n-- /etc/sudoers.d/a --": "its folder is writable by everyone",
+		"-- dir /etc/sudoers.d 0777 --\n-- /etc/sudoers.d/a --": "its directory is writable by everyone",
 		"-- /etc/sudoers --\n-- /etc/sudoers.d/a --":            "no file that sudo reads includes it",
 	} {
 		tree := system(t, directives+"\n"+open+"\n")
@@ -60,7 +60,7 @@ func TestLoopsEnd(t *testing.T) {
 func TestIncludeDepthIsLimited(t *testing.T) {
 	tree := system(t, repeat(5, "-- /opt/%d --\n@include %d\n")+"-- /etc/sudoers --\n@include /opt/0\n")
 	_, err := Load(tree, must.Get(account.Load(tree)), limit.Set{limit.IncludeDepth: 3})
-	if passed, ok := errors.AsType[*limit.Error](err); !ok || passed.Name != limit.IncludeDepth {
+	if exceeded, ok := errors.AsType[*limit.Error](err); !ok || exceeded.Name != limit.IncludeDepth {
 		t.Errorf("got %v", err)
 	}
 }

@@ -136,7 +136,8 @@ func nameCommand(_ *lexer, t *token) {
 }
 
 func (l *lexer) readCommand(t *token) {
-	if nameCommand(l, t); !strings.HasSuffix(t.text, "/") {
+	nameCommand(l, t)
+	if !strings.HasSuffix(t.text, "/") {
 		l.arguments(t)
 	}
 }
@@ -157,7 +158,8 @@ func (l *lexer) checkFinalComment(t *token) {
 
 // startStatement rejects a keyword on a line that continues another.
 func (l *lexer) startStatement(t *token) {
-	if trimToken(l, t); l.continued {
+	trimToken(l, t)
+	if l.continued {
 		t.kind = invalid
 	}
 }
@@ -166,18 +168,21 @@ func (l *lexer) startInclude(t *token) {
 	keyword := literal("include", "includedir")(t.text[1:]) + 1
 	l.column -= len(t.text) - keyword
 	t.text = t.text[1:keyword]
-	if l.startStatement(t); t.kind != invalid {
+	l.startStatement(t)
+	if t.kind != invalid {
 		l.state = atInclude
 	}
 }
 
 // startDefaults leaves the token as the character that starts the binding, or empty.
 func (l *lexer) startDefaults(t *token) {
-	if l.startStatement(t); t.kind == invalid {
+	l.startStatement(t)
+	if t.kind == invalid {
 		return
 	}
 	l.state, l.column = inBinding, blanks(l.line)+len("Defaults")
-	if t.text = t.text[len("Defaults"):]; t.text != "" {
+	t.text = t.text[len("Defaults"):]
+	if t.text != "" {
 		t.text = l.take(1)
 		l.skip(blanks)
 	}
@@ -194,7 +199,8 @@ func (l *lexer) checkDigest(t *token) {
 	} else if strings.HasSuffix(t.text, "=") {
 		want = base64.StdEncoding.EncodedLen(size)
 	}
-	if l.state = initial; len(t.text) != want {
+	l.state = initial
+	if len(t.text) != want {
 		t.kind = skipped
 	}
 }

@@ -43,7 +43,7 @@ func (p *Policy) callerOf(id account.Identity) (caller, bool) {
 // A matcher holds lists against one caller in one world.
 type matcher struct {
 	*Policy
-	*world
+	*assumptions
 	set    *ruleset
 	caller caller
 
@@ -52,8 +52,8 @@ type matcher struct {
 	runAsDefault                                 string
 }
 
-func (p *Policy) newMatcher(set *ruleset, w *world, c caller) *matcher {
-	return &matcher{Policy: p, world: w, set: set, caller: c, foldUsers: true, foldGroups: true, runAsDefault: "root"}
+func (p *Policy) newMatcher(set *ruleset, w *assumptions, c caller) *matcher {
+	return &matcher{Policy: p, assumptions: w, set: set, caller: c, foldUsers: true, foldGroups: true, runAsDefault: "root"}
 }
 
 // A result is what a list says about something.
@@ -109,7 +109,8 @@ func (m *matcher) member(item member, q *listQuery) result {
 	if r, ok := q.known[a]; ok {
 		return r
 	}
-	if m.spend(len(q.open)); slices.Contains(q.open, a) {
+	m.spend(len(q.open))
+	if slices.Contains(q.open, a) {
 		q.cycles, a = q.cycles+1, nil
 	}
 	if a == nil {

@@ -68,10 +68,10 @@ func (p *parser) expect(kinds ...tokenKind) (token, bool) {
 func (p *parser) entry(e *entry) bool {
 	switch p.token.kind {
 	case includeKeyword:
-		folder := p.advance().text == "includedir"
+		dir := p.advance().text == "includedir"
 		name, ok := p.expect(word)
 		if ok {
-			e.include = &include{name.text, folder}
+			e.include = &include{name.text, dir}
 		}
 		return ok
 	case aliasKeyword:
@@ -91,7 +91,8 @@ func (p *parser) list(item func() (member, bool)) []member {
 		if !ok {
 			return nil
 		}
-		if members = append(members, m); !p.accept(",") {
+		members = append(members, m)
+		if !p.accept(",") {
 			return members
 		}
 	}
@@ -119,16 +120,19 @@ func (p *parser) aliases(e *entry) bool {
 		if members == nil {
 			return false
 		}
-		if e.aliases = append(e.aliases, &alias{aliasKey{kind, name.text}, members}); !p.accept(":") {
+		e.aliases = append(e.aliases, &alias{aliasKey{kind, name.text}, members})
+		if !p.accept(":") {
 			return true
 		}
 	}
 }
 
 func (p *parser) defaults(e *entry) bool {
-	if e.scope = p.advance().text; e.scope != "" {
+	e.scope = p.advance().text
+	if e.scope != "" {
 		item := map[string]func() (member, bool){":": p.user, ">": p.user, "@": p.host, "!": p.command}[e.scope]
-		if e.binding = p.list(item); e.binding == nil {
+		e.binding = p.list(item)
+		if e.binding == nil {
 			return false
 		}
 	}
@@ -148,7 +152,8 @@ func (p *parser) defaults(e *entry) bool {
 			return false
 		}
 		s.name, s.end = name.text, p.consumed
-		if e.settings = append(e.settings, s); !p.accept(",") {
+		e.settings = append(e.settings, s)
+		if !p.accept(",") {
 			return true
 		}
 	}

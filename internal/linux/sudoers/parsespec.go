@@ -12,7 +12,8 @@ import (
 const pathMax = 4096
 
 func (p *parser) userSpecification(e *entry) bool {
-	if e.users = p.list(p.user); e.users == nil {
+	e.users = p.list(p.user)
+	if e.users == nil {
 		return false
 	}
 	for {
@@ -28,7 +29,8 @@ func (p *parser) userSpecification(e *entry) bool {
 
 func (p *parser) privilege(e *entry) *privilege {
 	priv := &privilege{span: span{start: p.token.start}}
-	if priv.hosts = p.list(p.host); priv.hosts == nil || !p.accept("=") {
+	priv.hosts = p.list(p.host)
+	if priv.hosts == nil || !p.accept("=") {
 		return nil
 	}
 	for previous := new(spec); ; {
@@ -36,7 +38,8 @@ func (p *parser) privilege(e *entry) *privilege {
 		if !p.spec(s) {
 			return nil
 		}
-		if s.inherited = previous.inherited; len(s.own) > 0 {
+		s.inherited = previous.inherited
+		if len(s.own) > 0 {
 			s.inherited = attributes{}
 			maps.Copy(s.inherited, previous.inherited)
 			maps.Copy(s.inherited, s.own)
@@ -50,7 +53,8 @@ func (p *parser) privilege(e *entry) *privilege {
 
 func (p *parser) spec(s *spec) (ok bool) {
 	if p.accept("(") {
-		if s.runAs = p.runAs(); s.runAs == nil {
+		s.runAs = p.runAs()
+		if s.runAs == nil {
 			return false
 		}
 		at := span{s.start, p.consumed}
@@ -88,12 +92,14 @@ func (p *parser) atOption() bool {
 func (p *parser) runAs() *runAs {
 	var r runAs
 	if !p.at(":") && !p.at(")") {
-		if r.users = p.list(p.user); r.users == nil {
+		r.users = p.list(p.user)
+		if r.users == nil {
 			return nil
 		}
 	}
 	if p.accept(":") && (r.users != nil || !p.at(")")) {
-		if r.groups = p.list(p.group); r.groups == nil {
+		r.groups = p.list(p.group)
+		if r.groups == nil {
 			return nil
 		}
 	}

@@ -118,7 +118,8 @@ func (p plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 		if len(c.removed) > 0 {
 			commands = c.remainder(s)
 		}
-		if items, kept = append(items, s.span), append(kept, commands != ""); commands != "" {
+		items, kept = append(items, s.span), append(kept, commands != "")
+		if commands != "" {
 			d.put(span{s.start, s.end}, d.prefix(s, c.noSetenv, current)+commands)
 		}
 	}

@@ -103,9 +103,11 @@ func (set *ruleset) flatten(members []member, open map[*alias]bool) (leaves []le
 		if m.command == nil {
 			a := set.aliases[aliasKey{commandAlias, m.name}]
 			var known, innerCyclic bool
-			if inner, known = set.expanded[a]; !known && a != nil && !open[a] && set.policy.spend(stepsPerLeaf*(1+len(open))) {
+			inner, known = set.expanded[a]
+			if !known && a != nil && !open[a] && set.policy.spend(stepsPerLeaf*(1+len(open))) {
 				open[a] = true
-				if inner, innerCyclic = set.flatten(a.members, open); !innerCyclic {
+				inner, innerCyclic = set.flatten(a.members, open)
+				if !innerCyclic {
 					set.expanded[a] = inner
 				}
 				delete(open, a)

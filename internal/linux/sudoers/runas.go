@@ -22,7 +22,8 @@ type request struct {
 func (m *matcher) requests(named []member) []request {
 	var distinct, alike []account.Group
 	for _, g := range m.accounts.Groups() {
-		if m.spend(len(named)); slices.ContainsFunc(named, func(item member) bool { return m.isGroup(item, g) }) {
+		m.spend(len(named))
+		if slices.ContainsFunc(named, func(item member) bool { return m.isGroup(item, g) }) {
 			distinct = append(distinct, g)
 		} else {
 			alike = append(alike, g)
@@ -71,7 +72,8 @@ func (m *matcher) namedGroups(specs []*spec) []member {
 	var add func([]member)
 	add = func(members []member) {
 		for _, item := range members {
-			if m.spend(1); item.kind != all && !seen[item.name] {
+			m.spend(1)
+			if item.kind != all && !seen[item.name] {
 				named, seen[item.name] = append(named, item), true
 			}
 			if a := m.set.aliases[aliasKey{runAsAlias, item.name}]; a != nil && item.kind == aliasName && !seen[" "+item.name] {

@@ -19,7 +19,7 @@ import (
 type Policy struct {
 	// Doubts holds the files that could not be judged, and the sources of rules outside the image.
 	Doubts doubt.List
-	// Paths holds the files and folders that sudo reads, or would read if they were there and secure.
+	// Paths holds the files and directories that sudo reads, or would read if they were there and secure.
 	Paths []Path
 
 	tree     *rootfs.Tree
@@ -38,12 +38,12 @@ type Policy struct {
 // A Path is a name that sudo opens. Its links are not resolved, and it may not exist.
 type Path struct {
 	Name string
-	// Folder says that sudo reads the files in it.
-	Folder bool
+	// Dir says that sudo reads the files in it.
+	Dir bool
 }
 
 // Load reads the policy. An image without one gives a policy that grants nothing.
-// The only errors are passed limits.
+// The only errors are exceeded limits.
 func Load(t *rootfs.Tree, accounts *account.Database, limits limit.Set) (*Policy, error) {
 	p := &Policy{tree: t, accounts: accounts, globs: globCache{}}
 	configs, err := p.readConf()
@@ -141,7 +141,7 @@ func (p *Policy) Matches(r Rule, id account.Identity) bool {
 		return false
 	}
 	var matches bool
-	complete := explore(func(w *world) {
+	complete := explore(func(w *assumptions) {
 		m := p.newMatcher(r.ref.set, w, c)
 		m.configure()
 		matches = matches || m.matchesCaller(r.ref.spec.entry.users)
@@ -162,8 +162,8 @@ func (p *Policy) spend(steps int) (ok bool) {
 
 func (p *Policy) exhausted() bool { return p.steps > maxSteps }
 
-func (p *Policy) addPath(name string, folder bool) {
-	if path := (Path{name, folder}); len(p.Paths) < maxResults && !slices.Contains(p.Paths, path) {
+func (p *Policy) addPath(name string, dir bool) {
+	if path := (Path{name, dir}); len(p.Paths) < maxResults && !slices.Contains(p.Paths, path) {
 		p.Paths = append(p.Paths, path)
 	}
 }

@@ -70,8 +70,8 @@ func (e *entry) specs() iter.Seq[*spec] {
 }
 
 type include struct {
-	path   string
-	folder bool
+	path string
+	dir  bool
 }
 
 // A member is one item of a list of users, hosts, groups or commands.

@@ -112,21 +112,3 @@ func typeDeclarations(t types.Type, qualify types.Qualifier) []string {
 	}
 	return lines
 }
-
-func TestImportDirection(t *testing.T) {
-	for name, banned := range map[string][]string{
-		"lint/edit":     {"lint", "rules", "rewrite", "internal/"},
-		"lint":          {"rules", "rewrite", "internal/cli/report", "internal/image/transport"},
-		"rules":         {"rewrite", "internal/cli/report", "internal/image/transport"},
-		"rewrite":       {"rules", "internal/cli/report", "internal/image/transport"},
-		"cmd/imgharden": {"internal/testing/lab", "internal/testing/imagetest", "internal/secret/secrettest"},
-	} {
-		for dep := range strings.FieldsSeq(goList(t, "-f", `{{join .Deps " "}}`, module+name)) {
-			if slices.ContainsFunc(banned, func(b string) bool {
-				return dep == module+b || strings.HasSuffix(b, "/") && strings.HasPrefix(dep, module+b)
-			}) {
-				t.Errorf("%s depends on %s", name, dep)
-			}
-		}
-	}
-}

@@ -136,16 +136,16 @@ func runAgent(t *testing.T, name string, image v1.Image) (seen agentRun) {
 	return seen
 }
 
-// agentFiles returns a tar of the probe, and of the folders in which a case keeps its files.
+// agentFiles returns a tar of the probe, and of the directories in which a case keeps its files.
 func agentFiles(t *testing.T, image v1.Image) []byte {
-	folders := []string{"/home/agent", "/opt"}
+	dirs := []string{"/home/agent", "/opt"}
 	for _, a := range agent.All() {
-		folders = append(folders, a.Folder)
+		dirs = append(dirs, a.Dir)
 	}
 	tree := imagetest.TreeOf(t, image)
 	entries := []imagetest.Entry{{Header: tar.Header{Name: "probe.js", Mode: 0o644}, Content: agentProbe}}
 	for _, f := range tree.Find(func(f *rootfs.File) bool {
-		return slices.ContainsFunc(folders, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
+		return slices.ContainsFunc(dirs, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
 	}) {
 		e := imagetest.Entry{Header: f.Header(f.Path()[1:])}
 		if f.Mode.IsRegular() {

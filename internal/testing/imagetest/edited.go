@@ -21,7 +21,7 @@ func WithFile(tree *rootfs.Tree, name, content string) *rootfs.Tree {
 // Content returns the content of a file that must be there.
 func Content(tree *rootfs.Tree, name string) string { return string(must(tree.ReadFile(name))) }
 
-// Edited returns a tree after the edits that splice or write a file, or make a folder. It passes over all others.
+// Edited returns a tree after the edits that splice or write a file, or make a directory. It passes over all others.
 func Edited(tree *rootfs.Tree, edits []edit.Edit) *rootfs.Tree {
 	splices := map[string][]edit.Splice{}
 	for _, e := range edits {

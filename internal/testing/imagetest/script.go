@@ -89,7 +89,8 @@ func (s *script) apply(words []string, body string) error {
 		operand = name
 		fallthrough
 	case "copy", "hardlink":
-		if e, known = s.current[operand]; !known {
+		e, known = s.current[operand]
+		if !known {
 			return fmt.Errorf("%s: there is no %s", verb, operand)
 		}
 		e.Content, e.PAXRecords = e.Content+body, maps.Clone(e.PAXRecords)

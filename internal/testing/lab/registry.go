@@ -72,17 +72,17 @@ func StartTLSRegistry(t testing.TB) *Registry {
 var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 
 func startRegistry(t testing.TB, tls string) *Registry {
-	program, folder := Program(t, "docker-registry"), t.TempDir()
-	r := &Registry{User: "tester", Password: rand.Text(), log: filepath.Join(folder, "log")}
+	program, dir := Program(t, "docker-registry"), t.TempDir()
+	r := &Registry{User: "tester", Password: rand.Text(), log: filepath.Join(dir, "log")}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost)
 	must.Do(err)
-	logins, config := filepath.Join(folder, "logins"), filepath.Join(folder, "config.yaml")
+	logins, config := filepath.Join(dir, "logins"), filepath.Join(dir, "config.yaml")
 	WriteFile(t, logins, r.User+":"+string(hash)+"\n")
 	WriteFile(t, config, fmt.Sprintf(`version: 0.1
 storage: {filesystem: {rootdirectory: %q}}
 auth: {htpasswd: {realm: lab, path: %q}}
 http: {addr: "127.0.0.1:0"%s}
-`, filepath.Join(folder, "data"), logins, tls))
+`, filepath.Join(dir, "data"), logins, tls))
 	log, err := os.Create(r.log)
 	must.Do(err)
 	defer log.Close()
@@ -137,14 +137,14 @@ func Certificate(t testing.TB) (certificateFile, keyFile string) {
 	must.Do(err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	must.Do(err)
-	folder := t.TempDir()
-	certificateFile, keyFile = filepath.Join(folder, "cert.pem"), filepath.Join(folder, "key.pem")
+	dir := t.TempDir()
+	certificateFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
 	WriteFile(t, certificateFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	WriteFile(t, keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
 	return certificateFile, keyFile
 }
 
-// WriteFile writes a private file and the folders above it. A script becomes executable.
+// WriteFile writes a private file and the directories above it. A script becomes executable.
 func WriteFile(t testing.TB, path, text string) {
 	t.Helper()
 	mode := os.FileMode(0o600)

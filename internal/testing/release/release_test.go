@@ -38,10 +38,10 @@ func actionSteps() []step {
 	return readYAML[struct{ Runs struct{ Steps []step } }]("action.yml").Runs.Steps
 }
 
-// A job stands in for a runner. Its folder is the workspace, and holds the runner's files too.
+// A job stands in for a runner. Its directory is the workspace, and holds the runner's files too.
 type job struct {
-	t      *testing.T
-	folder string
+	t   *testing.T
+	dir string
 	// values are what expressions evaluate to.
 	values map[string]string
 }
@@ -49,14 +49,14 @@ type job struct {
 func newJob(t *testing.T) job { return job{t, t.TempDir(), map[string]string{}} }
 
 func (j job) read(name string) string {
-	data, _ := os.ReadFile(filepath.Join(j.folder, name))
+	data, _ := os.ReadFile(filepath.Join(j.dir, name))
 	return string(data)
 }
 
 func (j job) run(id string) (log string, code int) {
 	steps := actionSteps()
 	s := steps[slices.IndexFunc(steps, func(s step) bool { return s.ID == id })]
-	env := []string{"RUNNER_TEMP=" + j.folder, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "GITHUB_ACTION_PATH=" + root}
+	env := []string{"RUNNER_TEMP=" + j.dir, "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "GITHUB_ACTION_PATH=" + root}
 	for name, expression := range s.Env {
 		env = append(env, name+"="+j.values[strings.Trim(expression, "${} ")])
 	}
@@ -71,9 +71,9 @@ func (j job) run(id string) (log string, code int) {
 func (j job) shell(script string, env ...string) (log string, code int) {
 	// Go's own settings and cache would be hidden with the user's.
 	goEnv := strings.Split(lab.Output(j.t, exec.Command("go", "env", "GOENV", "GOCACHE")), "\n")
-	env = append(env, "GOENV="+goEnv[0], "GOCACHE="+goEnv[1], "GOPROXY=off", "XDG_CACHE_HOME="+j.folder, "TMPDIR="+j.folder, "PATH="+j.folder+":"+os.Getenv("PATH"))
+	env = append(env, "GOENV="+goEnv[0], "GOCACHE="+goEnv[1], "GOPROXY=off", "XDG_CACHE_HOME="+j.dir, "TMPDIR="+j.dir, "PATH="+j.dir+":"+os.Getenv("PATH"))
 	cmd := exec.Command(lab.Program(j.t, "bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = j.folder, slices.Concat(os.Environ(), lab.Isolation(j.folder), env)
+	cmd.Dir, cmd.Env = j.dir, slices.Concat(os.Environ(), lab.Isolation(j.dir), env)
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		must.Do(err)
@@ -83,8 +83,8 @@ func (j job) shell(script string, env ...string) (log string, code int) {
 
 // withRecorder puts a program in imgharden's place that notes its arguments.
 func (j job) withRecorder() job {
-	j.values["steps.build.outputs.executable"] = filepath.Join(j.folder, "recorder")
-	lab.WriteFile(j.t, filepath.Join(j.folder, "recorder"), "#!/bin/sh\nshift 2\nprintf '%s\\0' \"$@\" >arguments\nprintf '::error::from the image'\nexit 1\n")
+	j.values["steps.build.outputs.executable"] = filepath.Join(j.dir, "recorder")
+	lab.WriteFile(j.t, filepath.Join(j.dir, "recorder"), "#!/bin/sh\nshift 2\nprintf '%s\\0' \"$@\" >arguments\nprintf '::error::from the image'\nexit 1\n")
 	return j
 }
 
@@ -111,7 +111,7 @@ func TestInputsStayText(t *testing.T) {
 	if diff := cmp.Diff(want, strings.Split(j.read("arguments"), "\x00")); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := os.Stat(filepath.Join(j.folder, "ran")); err == nil {
+	if _, err := os.Stat(filepath.Join(j.dir, "ran")); err == nil {
 		t.Error("an input was run")
 	}
 	fence := regexp.MustCompile(`^::stop-commands::(\w{32})\n::error::from the image\n::(\w+)::\n$`).FindStringSubmatch(log)
@@ -133,7 +133,7 @@ func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
 	if log, code := j.run("build"); code != 0 {
 		t.Fatal(log)
 	}
-	lab.WriteFile(t, filepath.Join(j.folder, "Dockerfile"), "FROM debian:12\nRUN useradd agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
+	lab.WriteFile(t, filepath.Join(j.dir, "Dockerfile"), "FROM debian:12\nRUN useradd agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
 	j.values["inputs.targets"], j.values["inputs.sarif"], j.values["inputs.fail-on"] = "Dockerfile", "out.sarif", "high"
 	j.values["inputs.args"] = "--skip-images"
 	log, code := j.run("check")
@@ -154,7 +154,7 @@ func TestTheGitLabJobLogsInAndReports(t *testing.T) {
 	image := imagetest.Image(t, "-- /home/agent/.env --\nTOKEN=<<github>>\n")
 	must.Get(must.Get(transport.ParseDestination("docker://"+registry.Host+"/agent:abc", nil, transport.Options{})).Write(t.Context(), image))
 	// This git clones the working tree, so that the job builds the code under test.
-	lab.WriteFile(t, filepath.Join(j.folder, "git"), "#!/bin/sh\n[ \"$1\" != clone ] || ln -s \"$SOURCE\" \"$4\"\n")
+	lab.WriteFile(t, filepath.Join(j.dir, "git"), "#!/bin/sh\n[ \"$1\" != clone ] || ln -s \"$SOURCE\" \"$4\"\n")
 	recipe := readYAML[map[string]struct {
 		Before []string `yaml:"before_script"`
 		Script []string

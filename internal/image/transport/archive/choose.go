@@ -77,7 +77,8 @@ func withChoices(err error, entries []entry) error {
 		if len(e.names) > 0 {
 			choice = e.names[0]
 		}
-		if choice = strconv.Quote(choice); !slices.Contains(choices, choice) && !e.attached {
+		choice = strconv.Quote(choice)
+		if !slices.Contains(choices, choice) && !e.attached {
 			choices = append(choices, choice)
 		}
 	}

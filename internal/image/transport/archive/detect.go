@@ -42,7 +42,7 @@ func isLayout(path string) bool {
 }
 
 func isUnpackedSave(path string) bool {
-	a, err := OpenFolder(path, nil)
+	a, err := OpenDir(path, nil)
 	if err != nil {
 		return false
 	}

@@ -1,5 +1,5 @@
 // Package archive reads and writes images in files: OCI layouts and what docker save writes, each
-// as a folder or as a tar.
+// as a directory or as a tar.
 package archive
 
 import (
@@ -23,7 +23,7 @@ const (
 	legacyFile = "manifest.json"
 )
 
-// files is a folder or a tar. No name leads out of it, and one that it lacks is [fs.ErrNotExist].
+// files is a directory or a tar. No name leads out of it, and one that it lacks is [fs.ErrNotExist].
 type files interface {
 	open(name string) (r io.ReadCloser, size int64, err error)
 	// stamp is as in [oci.LocalLayer].
@@ -37,18 +37,18 @@ type Archive struct {
 	limits limit.Set
 }
 
-// OpenFolder opens a layout, or a saved image that was unpacked.
-func OpenFolder(path string, limits limit.Set) (*Archive, error) {
+// OpenDir opens a layout, or a saved image that was unpacked.
+func OpenDir(path string, limits limit.Set) (*Archive, error) {
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Archive{folder{root}, limits}, nil
+	return &Archive{dir{root}, limits}, nil
 }
 
-type folder struct{ *os.Root }
+type dir struct{ *os.Root }
 
-func (f folder) open(name string) (io.ReadCloser, int64, error) {
+func (f dir) open(name string) (io.ReadCloser, int64, error) {
 	name = filepath.FromSlash(name)
 	info, err := f.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -64,7 +64,7 @@ func (f folder) open(name string) (io.ReadCloser, int64, error) {
 	return file, info.Size(), err
 }
 
-func (f folder) stamp(name string) string {
+func (f dir) stamp(name string) string {
 	r, _, err := f.open(name)
 	if err != nil {
 		return ""

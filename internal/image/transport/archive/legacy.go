@@ -50,7 +50,8 @@ func (a *Archive) readLegacy() ([]savedImage, error) {
 	}
 	var count []struct{}
 	var saved []savedImage
-	if err = json.Unmarshal(raw, &count); err == nil {
+	err = json.Unmarshal(raw, &count)
+	if err == nil {
 		if err := a.limits.Check(limit.Manifests, int64(len(count))); err != nil {
 			return nil, err
 		}
@@ -106,7 +107,8 @@ func (a *Archive) legacyImage(s savedImage) (v1.Image, error) {
 	}
 	layers := make([]v1.Layer, len(s.Layers))
 	for i, name := range s.Layers {
-		if manifest.Layers[i], err = a.describeLayer(name, diffIDs[i]); err != nil {
+		manifest.Layers[i], err = a.describeLayer(name, diffIDs[i])
+		if err != nil {
 			return nil, missing("layer", name, err)
 		}
 		layers[i] = oci.LocalLayer{Layer: oci.NewLayer(manifest.Layers[i], diffIDs[i], a.opener(name)), Stamp: a.stamp(name)}

@@ -83,7 +83,8 @@ func (a *Archive) readIndex() (index layoutIndex, err error) {
 		return index, err
 	}
 	var count struct{ Manifests []struct{} }
-	if err = json.Unmarshal(raw, &count); err == nil {
+	err = json.Unmarshal(raw, &count)
+	if err == nil {
 		// Not the limit on manifests: a layout may hold many more tags than any image has platforms.
 		if err := a.limits.Check(limit.IndexSize, 1024*int64(len(count.Manifests))); err != nil {
 			return index, err
@@ -182,7 +183,8 @@ func findConfig(a oci.Artifact, config []byte, budget *int64) (found bool, failu
 		return false, err
 	}
 	for _, desc := range manifest.Manifests {
-		if *budget--; *budget < 0 {
+		*budget--
+		if *budget < 0 {
 			break
 		}
 		child, err := oci.Child(index, desc)

@@ -78,7 +78,8 @@ func OpenStream(r io.Reader, limits limit.Set) (*Archive, error) {
 	defer plain.Close()
 	bound := limit.LayerSize
 	if format != decompress.Plain {
-		if bound = limit.ArchiveExpansion; !format.Opened() {
+		bound = limit.ArchiveExpansion
+		if !format.Opened() {
 			return nil, fault.WithHint(fmt.Errorf("the archive is compressed with %s", format),
 				"only gzip and zstd are opened: decompress it, and pipe the tar to -")
 		}
@@ -180,7 +181,7 @@ func (t *tarball) open(name string) (io.ReadCloser, int64, error) {
 	}
 	if !m.regular {
 		return nil, 0, fault.WithHint(fmt.Errorf("the archive's member %q is sparse, or no regular file", name),
-			"unpack the archive, and name the folder")
+			"unpack the archive, and name the directory")
 	}
 	return io.NopCloser(io.NewSectionReader(t.data, m.offset, m.size)), m.size, nil
 }

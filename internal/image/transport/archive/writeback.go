@@ -25,7 +25,8 @@ func newSyncingWriter(file *os.File) *syncingWriter {
 
 func (w *syncingWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
-	if w.unsynced += n; w.unsynced >= syncInterval && w.syncs.TryGo(w.sync) {
+	w.unsynced += n
+	if w.unsynced >= syncInterval && w.syncs.TryGo(w.sync) {
 		w.unsynced = 0
 	}
 	return n, err

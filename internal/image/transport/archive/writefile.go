@@ -18,7 +18,7 @@ import (
 // CheckFile says whether [Packed.WriteFile] can be expected to work.
 func CheckFile(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "name a file for an archive, or use oci:DIR for a folder")
+		return fault.WithHint(fmt.Errorf("%s is not a regular file", path), "name a file for an archive, or use oci:DIR for a directory")
 	}
 	return checkWritable(filepath.Dir(Resolve(path)))
 }
@@ -46,24 +46,25 @@ func Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	} else if parent, base := filepath.Split(path); parent != "" && base != "" {
-		// Cleaning first would take link/.. for the folder that holds the link.
+		// Cleaning first would take link/.. for the directory that holds the link.
 		path = filepath.Join(Resolve(parent), base)
 	}
 	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		if here, err = filepath.EvalSymlinks(here); err == nil {
+		here, err = filepath.EvalSymlinks(here)
+		if err == nil {
 			return filepath.Join(here, path)
 		}
 	}
 	return filepath.Clean(path)
 }
 
-// stagingName is in the destination's own folder, since only a rename within a file system is atomic.
-func stagingName(folder string) string { return filepath.Join(folder, ".imgharden-"+rand.Text()) }
+// stagingName is in the destination's own directory, since only a rename within a file system is atomic.
+func stagingName(dir string) string { return filepath.Join(dir, ".imgharden-"+rand.Text()) }
 
-func checkWritable(folder string) error {
-	probe := stagingName(folder)
+func checkWritable(dir string) error {
+	probe := stagingName(dir)
 	if err := os.Mkdir(probe, 0o700); err != nil {
-		return fault.WithHint(fmt.Errorf("cannot write in %s: %w", folder, errors.Unwrap(err)), "create that folder, or choose another --output")
+		return fault.WithHint(fmt.Errorf("cannot write in %s: %w", dir, errors.Unwrap(err)), "create that directory, or choose another --output")
 	}
 	return os.Remove(probe)
 }

@@ -32,7 +32,7 @@ func CheckLayout(path, ref string, limits limit.Set) error {
 		return !strings.HasPrefix(e.Name(), ".imgharden-") && e.Name() != "lost+found"
 	}
 	if err != nil || slices.ContainsFunc(held, isOther) && !isLayout(path) {
-		return fault.WithHint(fmt.Errorf("%s exists, and is neither an OCI layout nor an empty folder", path), "choose another --output")
+		return fault.WithHint(fmt.Errorf("%s exists, and is neither an OCI layout nor an empty directory", path), "choose another --output")
 	}
 	if _, err := indexWith(path, withRef(v1.Descriptor{}, ref), limits); err != nil {
 		return err
@@ -96,7 +96,7 @@ func stageBlobs(ctx context.Context, stage, layout string, blobs []blob.Blob) er
 
 // holds does not trust a file's name: a damaged copy is replaced.
 func holds(ctx context.Context, layout string, b blob.Blob) bool {
-	a, err := OpenFolder(layout, nil)
+	a, err := OpenDir(layout, nil)
 	if err != nil {
 		return false
 	}
@@ -150,7 +150,7 @@ func merge(stage, layout string, blobs []blob.Blob, root v1.Descriptor, limits l
 // indexWith returns the layout's index.json with root in it. Unknown fields stay.
 func indexWith(layout string, root v1.Descriptor, limits limit.Set) ([]byte, error) {
 	var old layoutIndex
-	a, err := OpenFolder(layout, limits)
+	a, err := OpenDir(layout, limits)
 	if err == nil {
 		defer a.Close()
 		old, err = a.readIndex()
@@ -177,7 +177,8 @@ func indexWith(layout string, root v1.Descriptor, limits limit.Set) ([]byte, err
 			kept = append(kept, list.Manifests[i])
 		}
 	}
-	if fields["manifests"], err = json.Marshal(append(kept, root)); err != nil {
+	fields["manifests"], err = json.Marshal(append(kept, root))
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)

@@ -36,12 +36,12 @@ func (p Packed) Stream(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	tw := tar.NewWriter(w)
-	folders := map[string]bool{}
+	dirs := map[string]bool{}
 	for _, b := range slices.Concat(p.Blobs, p.Manifests) {
-		for _, folder := range []string{"blobs", path.Dir(blobPath(b.Digest))} {
-			if !folders[folder] {
-				folders[folder] = true
-				if err := tw.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: folder + "/", Mode: 0o755, ModTime: time.Unix(0, 0)}); err != nil {
+		for _, dir := range []string{"blobs", path.Dir(blobPath(b.Digest))} {
+			if !dirs[dir] {
+				dirs[dir] = true
+				if err := tw.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir + "/", Mode: 0o755, ModTime: time.Unix(0, 0)}); err != nil {
 					return err
 				}
 			}

@@ -146,13 +146,16 @@ type parts struct {
 }
 
 func takeApart(image v1.Image) (p parts, err error) {
-	if p.manifest, err = image.Manifest(); err != nil {
+	p.manifest, err = image.Manifest()
+	if err != nil {
 		return p, err
 	}
-	if p.config, err = image.RawConfigFile(); err != nil {
+	p.config, err = image.RawConfigFile()
+	if err != nil {
 		return p, err
 	}
-	if p.layers, err = image.Layers(); err != nil {
+	p.layers, err = image.Layers()
+	if err != nil {
 		return p, err
 	}
 	if len(p.layers) != len(p.manifest.Layers) {

@@ -58,7 +58,8 @@ func (r *Recoder) layer(ctx context.Context, family types.MediaType, b Blob, dif
 	actual := labelled
 	if b.Repository == nil { // A look at a remote layer would cost the download that a mount saves.
 		var err error
-		if actual, err = Sniff(b.open); err != nil {
+		actual, err = Sniff(b.open)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +98,8 @@ func (r *Recoder) convert(ctx context.Context, b Blob, convert func(io.Writer, i
 	}
 	hasher := sha256.New()
 	buffered := bufio.NewWriterSize(io.MultiWriter(file, hasher), 1<<20)
-	if err = convert(buffered, source); err == nil {
+	err = convert(buffered, source)
+	if err == nil {
 		err = buffered.Flush()
 	}
 	if err != nil {

@@ -86,7 +86,8 @@ func (r *Recoder) index(ctx context.Context, index v1.ImageIndex) (oci.Artifact,
 		}
 		if changed {
 			edits[i], outdated[desc.Digest.String()] = child, true
-			if desc.Digest, err = child.Digest(); err != nil {
+			desc.Digest, err = child.Digest()
+			if err != nil {
 				return nil, false, err
 			}
 		}
@@ -144,7 +145,8 @@ func relink(a oci.Artifact, list string, edits map[int]partial.Describable) ([]b
 		}
 		kept = append(kept, entry)
 	}
-	if document[list], err = json.Marshal(kept); err != nil {
+	document[list], err = json.Marshal(kept)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(document)

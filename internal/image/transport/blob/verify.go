@@ -17,7 +17,7 @@ import (
 // ErrMissing reports a blob that a source does not hold.
 var ErrMissing = errors.New("missing")
 
-// Damaged returns err with the step that mends a damaged source.
+// Damaged returns err with the step that fixes a damaged source.
 func Damaged(err error) error {
 	return fault.WithHint(err, "the image is damaged or incomplete: pull, save or copy it again")
 }

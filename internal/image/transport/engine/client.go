@@ -210,7 +210,8 @@ func (c *Client) Network(ctx context.Context, name string) ([]byte, error) {
 
 func (c *Client) inspect(ctx context.Context, kind, name, suffix string) (raw []byte, err error) {
 	// Any other name could reach another part of the API.
-	if err = ErrNotFound; objectName.MatchString(name) || kind == "network" && strings.Trim(name, ".") != "" && !strings.Contains(name, "/") {
+	err = ErrNotFound
+	if objectName.MatchString(name) || kind == "network" && strings.Trim(name, ".") != "" && !strings.Contains(name, "/") {
 		raw, err = c.get(ctx, "/"+kind+"s/"+url.PathEscape(strings.TrimPrefix(name, "/"))+suffix)
 	}
 	if errors.Is(err, ErrNotFound) {

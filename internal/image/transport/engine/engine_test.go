@@ -25,13 +25,13 @@ import (
 
 // serve runs an engine on a socket of its own.
 func serve(t *testing.T, handler http.HandlerFunc) (socket string) {
-	folder := must.Get(os.MkdirTemp("", "")) //nolint:usetesting // A test's own folder can be too long a path for a socket.
-	socket = filepath.Join(folder, "sock")
+	dir := must.Get(os.MkdirTemp("", "")) //nolint:usetesting // A test's own directory can be too long a path for a socket.
+	socket = filepath.Join(dir, "sock")
 	server := &httptest.Server{Listener: must.Get(net.Listen("unix", socket)), Config: &http.Server{Handler: handler}}
 	server.Start()
 	t.Cleanup(func() {
 		server.Close()
-		os.RemoveAll(folder)
+		os.RemoveAll(dir)
 	})
 	return socket
 }
@@ -50,7 +50,7 @@ func reached(t *testing.T, sockets ...string) (string, error) {
 	return string(must.Get(client.Container(t.Context(), "any"))), nil
 }
 
-func addContext(t *testing.T, name, host string) (tlsFolder string) {
+func addContext(t *testing.T, name, host string) (tlsDir string) {
 	store, id := filepath.Join(os.Getenv("DOCKER_CONFIG"), "contexts"), oci.Digest([]byte(name)).Hex
 	lab.WriteFile(t, filepath.Join(store, "meta", id, "meta.json"), fmt.Sprintf(`{"Endpoints": {"docker": {"Host": %q}}}`, host))
 	return filepath.Join(store, "tls", id, "docker")
@@ -104,12 +104,12 @@ func TestMutualTLS(t *testing.T) {
 	t.Setenv("DOCKER_CONTEXT", "secure")
 	_, err := reached(t)
 	ocitest.WantError(t, err, "certificate")
-	for _, folder := range []string{home, addContext(t, "secure", host)} {
+	for _, dir := range []string{home, addContext(t, "secure", host)} {
 		for name, from := range map[string]string{"ca.pem": certificate, "cert.pem": certificate, "key.pem": key} {
-			lab.WriteFile(t, filepath.Join(folder, name), string(must.Get(os.ReadFile(from))))
+			lab.WriteFile(t, filepath.Join(dir, name), string(must.Get(os.ReadFile(from))))
 		}
 		if got, err := reached(t); got != "secure" {
-			t.Errorf("with %s: %v", folder, err)
+			t.Errorf("with %s: %v", dir, err)
 		}
 		t.Setenv("DOCKER_HOST", "")
 	}

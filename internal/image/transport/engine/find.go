@@ -30,13 +30,13 @@ func configured() (*endpoint, error) {
 		if !verify && os.Getenv("DOCKER_TLS") == "" {
 			return &endpoint{host: host}, nil
 		}
-		config, err := loadTLS(cmp.Or(os.Getenv("DOCKER_CERT_PATH"), userfile.DockerFolder()), verify)
+		config, err := loadTLS(cmp.Or(os.Getenv("DOCKER_CERT_PATH"), userfile.DockerDir()), verify)
 		return &endpoint{host, config}, err
 	}
 	settings := struct{ CurrentContext string }{os.Getenv("DOCKER_CONTEXT")}
 	if settings.CurrentContext == "" {
 		// Like docker, go on without a config that cannot be read.
-		_ = userfile.ReadJSON(filepath.Join(userfile.DockerFolder(), "config.json"), &settings)
+		_ = userfile.ReadJSON(filepath.Join(userfile.DockerDir(), "config.json"), &settings)
 	}
 	if name := settings.CurrentContext; name != "" && name != "default" {
 		return fromContext(name)
@@ -48,7 +48,7 @@ func configured() (*endpoint, error) {
 }
 
 func fromContext(name string) (*endpoint, error) {
-	store, id := filepath.Join(userfile.DockerFolder(), "contexts"), oci.Digest([]byte(name)).Hex
+	store, id := filepath.Join(userfile.DockerDir(), "contexts"), oci.Digest([]byte(name)).Hex
 	var meta struct {
 		Endpoints struct {
 			Docker struct {
@@ -72,20 +72,20 @@ func fromContext(name string) (*endpoint, error) {
 	return &endpoint{docker.Host, config}, err
 }
 
-func loadTLS(folder string, verify bool) (*tls.Config, error) {
+func loadTLS(dir string, verify bool) (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: !verify}
-	authority, err := userfile.Read(filepath.Join(folder, "ca.pem"))
+	authority, err := userfile.Read(filepath.Join(dir, "ca.pem"))
 	if err == nil {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM(authority)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	pair, err := tls.LoadX509KeyPair(filepath.Join(folder, "cert.pem"), filepath.Join(folder, "key.pem"))
+	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"))
 	if err == nil {
 		config.Certificates = []tls.Certificate{pair}
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the engine's client certificate in %s: %w", folder, err)
+		return nil, fmt.Errorf("the engine's client certificate in %s: %w", dir, err)
 	}
 	return config, nil
 }
@@ -103,7 +103,7 @@ func usualSockets() []string {
 		filepath.Join(session, "podman", "podman.sock"),
 		"/run/podman/podman.sock",
 	}
-	if runtime.GOOS == "darwin" { // There the temporary folder is the user's own.
+	if runtime.GOOS == "darwin" { // There the temporary directory is the user's own.
 		sockets = append(sockets, filepath.Join(os.TempDir(), "podman", "podman-machine-default-api.sock"))
 	}
 	return sockets

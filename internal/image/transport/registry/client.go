@@ -53,7 +53,8 @@ func Connect(ctx context.Context, repository name.Repository, o Options) (*Clien
 	c.http = &http.Client{Transport: c.login}
 	pinged := repository.Registry
 	if o.Insecure || isLoopback(hostname(host)) {
-		if pinged, err = name.NewRegistry(host, name.Insecure); err != nil {
+		pinged, err = name.NewRegistry(host, name.Insecure)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +63,8 @@ func Connect(ctx context.Context, repository name.Repository, o Options) (*Clien
 		c.Close()
 		return nil, c.explain(err)
 	}
-	if c.login.challenge = *challenge; challenge.Insecure {
+	c.login.challenge = *challenge
+	if challenge.Insecure {
 		c.scheme = "http"
 	}
 	return c, nil
@@ -141,14 +143,14 @@ func statusOf(err error) int {
 	return 0
 }
 
-// explain names the registry in an error, and adds the step that most likely mends it.
+// explain names the registry in an error, and adds the step that most likely fixes it.
 func (c *Client) explain(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	host := c.repository.RegistryStr()
-	if passed, ok := errors.AsType[*limit.Error](err); ok && passed.Name == limit.Stall {
-		return fmt.Errorf("%s stalled and timed out: %w", host, passed)
+	if exceeded, ok := errors.AsType[*limit.Error](err); ok && exceeded.Name == limit.Stall {
+		return fmt.Errorf("%s stalled and timed out: %w", host, exceeded)
 	}
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.WithHint(fmt.Errorf("%s: %w", host, unverified), "for a private certificate authority, pass --ca-file FILE")
@@ -156,10 +158,11 @@ func (c *Client) explain(err error) error {
 	if fault.Hint(err) != "" {
 		return err
 	}
-	if passed, ok := errors.AsType[*limit.Error](err); ok { // Among the errors of a ping by both schemes.
-		return fault.WithHint(err, "%s", passed.Hint())
+	if exceeded, ok := errors.AsType[*limit.Error](err); ok { // Among the errors of a ping by both schemes.
+		return fault.WithHint(err, "%s", exceeded.Hint())
 	}
-	switch err = refusalOf(err, nil); statusOf(err) {
+	err = refusalOf(err, nil)
+	switch statusOf(err) {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		if c.login.credentials == nil {
 			return fault.WithHint(fmt.Errorf("%s denies access without a login: %w", host, err),

@@ -67,8 +67,8 @@ func authFiles() []func(*authFile) error {
 		return func(f *authFile) error { return userfile.ReadJSON(path, f) }
 	}
 	runtime := fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())
-	if folder := os.Getenv("XDG_RUNTIME_DIR"); folder != "" {
-		runtime = filepath.Join(folder, "containers", "auth.json")
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+		runtime = filepath.Join(dir, "containers", "auth.json")
 	}
 	return []func(*authFile) error{
 		file(os.Getenv("REGISTRY_AUTH_FILE")),
@@ -78,7 +78,7 @@ func authFiles() []func(*authFile) error {
 			}
 			return nil
 		},
-		file(filepath.Join(userfile.DockerFolder(), "config.json")),
+		file(filepath.Join(userfile.DockerDir(), "config.json")),
 		file(runtime),
 		file(filepath.Join(userfile.ConfigHome(), "containers", "auth.json")),
 	}

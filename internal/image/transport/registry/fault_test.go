@@ -38,7 +38,8 @@ func TestACutDownloadResumes(t *testing.T) {
 				}
 				return cut(w, f.layer[from:min(from+step, len(f.layer))])
 			})
-			if f.mustRead(); requests.Load() <= attempts {
+			f.mustRead()
+			if requests.Load() <= attempts {
 				t.Errorf("only %d requests", requests.Load())
 			}
 		})

@@ -53,7 +53,8 @@ func TestTokensAreRenewedAndStayWithTheRegistry(t *testing.T) {
 			answer(w, http.StatusTemporaryRedirect, "Location", other.URL+"/storage")
 	})
 	t.Setenv("DOCKER_AUTH_CONFIG", lab.AuthJSON(f.tag.RegistryStr(), "me", password))
-	if f.mustRead(); mayPush.Load() != 0 || issued.Load() != 3 {
+	f.mustRead()
+	if mayPush.Load() != 0 || issued.Load() != 3 {
 		t.Errorf("a pull asked to push, or took %d tokens", issued.Load())
 	}
 	if err := f.push(t.Context(), ocitest.Image("linux/amd64")); err != nil || mayPush.Load() != 1 {
@@ -61,7 +62,8 @@ func TestTokensAreRenewedAndStayWithTheRegistry(t *testing.T) {
 	}
 	t.Setenv("DOCKER_AUTH_CONFIG", lab.AuthJSON(f.tag.RegistryStr(), "me", "mistyped"))
 	err := f.read()
-	if ocitest.WantError(t, err, "refused the login"); strings.Contains(err.Error(), "mistyped") {
+	ocitest.WantError(t, err, "refused the login")
+	if strings.Contains(err.Error(), "mistyped") {
 		t.Errorf("the error holds the password: %v", err)
 	}
 }

@@ -81,7 +81,8 @@ func Foreign(ctx context.Context, o Options) (blob.Opener, error) {
 	return func(desc v1.Descriptor) (r io.ReadCloser, err error) {
 		for _, url := range desc.URLs {
 			d := &download{ctx: ctx, client: &http.Client{Transport: wire}, wire: wire, url: url, desc: desc, explain: explain}
-			if r, err = d.start(); err == nil {
+			r, err = d.start()
+			if err == nil {
 				break
 			}
 		}
@@ -143,7 +144,8 @@ func (d *download) Read(p []byte) (int, error) {
 		n, err := d.body.Read(p)
 		skipped := int(min(d.repeated, int64(n)))
 		d.repeated -= int64(skipped)
-		if n -= skipped; n > 0 {
+		n -= skipped
+		if n > 0 {
 			copy(p, p[skipped:skipped+n])
 			d.offset, d.failures = d.offset+int64(n), 0
 		}
@@ -167,7 +169,8 @@ func (d *download) resume(cut error) error {
 	if !isTransient(cut) {
 		return d.explain(cut)
 	}
-	if d.failures++; d.failures == attempts {
+	d.failures++
+	if d.failures == attempts {
 		if errors.Is(cut, io.EOF) {
 			return blob.WrongSize(d.desc, d.offset)
 		}

@@ -104,7 +104,8 @@ func (c *Client) pushBlob(ctx context.Context, b blob.Blob) error {
 		if location == nil {
 			return err
 		}
-		if err = c.upload(ctx, location, b); err == nil {
+		err = c.upload(ctx, location, b)
+		if err == nil {
 			return nil
 		}
 		// The login has renewed a token that expired, but could not send the body again.
@@ -169,7 +170,8 @@ func (c *Client) upload(ctx context.Context, location *url.URL, b blob.Blob) err
 	query := location.Query()
 	query.Set("digest", b.Digest.String())
 	location.RawQuery = query.Encode()
-	if response, err = send(ctx, c.http, http.MethodPut, location.String(), nil, http.StatusCreated); err != nil {
+	response, err = send(ctx, c.http, http.MethodPut, location.String(), nil, http.StatusCreated)
+	if err != nil {
 		return err
 	}
 	return response.Body.Close()

@@ -28,11 +28,11 @@ func tlsConfig(host string, o Options) (*tls.Config, error) {
 	if host == "" {
 		return result, nil
 	}
-	for _, parent := range []string{userfile.DockerFolder(), filepath.Join(userfile.ConfigHome(), "containers"), "/etc/docker", "/etc/containers"} {
-		folder := filepath.Join(parent, "certs.d", host)
-		files, _ := os.ReadDir(folder)
+	for _, parent := range []string{userfile.DockerDir(), filepath.Join(userfile.ConfigHome(), "containers"), "/etc/docker", "/etc/containers"} {
+		dir := filepath.Join(parent, "certs.d", host)
+		files, _ := os.ReadDir(dir)
 		for _, file := range files {
-			if err := addCertificate(result, filepath.Join(folder, file.Name())); err != nil {
+			if err := addCertificate(result, filepath.Join(dir, file.Name())); err != nil {
 				o.Warn(fmt.Sprintf("a certificate for %s is left out: %v", host, err))
 			}
 		}

@@ -183,8 +183,8 @@ func (b *receivedBody) Close() error {
 }
 
 func causeOr(ctx context.Context, err error) error {
-	if passed, ok := errors.AsType[*limit.Error](context.Cause(ctx)); ok {
-		return passed
+	if exceeded, ok := errors.AsType[*limit.Error](context.Cause(ctx)); ok {
+		return exceeded
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

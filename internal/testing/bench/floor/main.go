@@ -54,7 +54,8 @@ func walk(l v1.Layer) error {
 	}
 	stream, buffer := io.TeeReader(inflated, plain), make([]byte, 256<<10)
 	for archive := tar.NewReader(stream); err == nil; {
-		if _, err = archive.Next(); err == nil {
+		_, err = archive.Next()
+		if err == nil {
 			_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, archive, buffer)
 		}
 	}

@@ -122,7 +122,8 @@ func write(dir string, config v1.Config, layers ...v1.Layer) error {
 	if err != nil {
 		return err
 	}
-	if image, err = mutate.AppendLayers(image, layers...); err != nil {
+	image, err = mutate.AppendLayers(image, layers...)
+	if err != nil {
 		return err
 	}
 	store, err := layout.Write(dir, empty.Index)

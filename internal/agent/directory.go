@@ -16,31 +16,31 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A File is one file of a policy folder.
+// A File is one file of a policy directory.
 type File struct {
 	Content    []byte
 	Executable bool
 }
 
-// A Folder is the content of an agent's policy folder, by names relative to it.
-type Folder map[string]File
+// A Dir is the content of an agent's policy directory, by names relative to it.
+type Dir map[string]File
 
-// Validate returns the folder that holds only a user's policy file, or the reason why the agent
+// Validate returns the directory that holds only a user's policy file, or the reason why the agent
 // would not load it. The error names the file as source.
-func (a *Agent) Validate(source string, content []byte) (Folder, error) {
-	folder := Folder{a.policyFile(content): {Content: content}}
-	p, err := a.loadFolder(folder)
+func (a *Agent) Validate(source string, content []byte) (Dir, error) {
+	dir := Dir{a.policyFile(content): {Content: content}}
+	p, err := a.loadDir(dir)
 	if err != nil {
 		return nil, err
 	}
 	if problem, found := p.Failure(); found {
 		return nil, fault.WithHint(fmt.Errorf("%s:%d: %s", source, max(problem.Line, 1), problem.Message),
-			"mend the file; it would be installed as %s", problem.Path)
+			"fix the file; it would be installed as %s", problem.Path)
 	}
 	if len(bytes.TrimLeft(content, "\ufeff \t\r\n")) == 0 {
 		return nil, fault.WithHint(fmt.Errorf("%s is empty", source), "write the policy again, or use --deny alone")
 	}
-	return folder, nil
+	return dir, nil
 }
 
 // Failure returns the first problem that keeps some of the policy from loading.
@@ -53,8 +53,8 @@ func (p *Policy) Failure() (Problem, bool) {
 	return Problem{}, false
 }
 
-// MountedAt returns the folder as a read-only mount that is root's and readable.
-func (f Folder) MountedAt(target string) rootfs.Mount {
+// MountedAt returns the directory as a read-only mount that is root's and readable.
+func (f Dir) MountedAt(target string) rootfs.Mount {
 	mount := rootfs.Mount{Target: target, ReadOnly: true, Files: []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o755}}}
 	for name, file := range f {
 		mount.Files = append(mount.Files, rootfs.MountedFile{Name: name, Mode: 0o644, Content: file.Content})
@@ -62,24 +62,24 @@ func (f Folder) MountedAt(target string) rootfs.Mount {
 	return mount
 }
 
-func (a *Agent) loadFolder(folder Folder) (*Policy, error) {
+func (a *Agent) loadDir(dir Dir) (*Policy, error) {
 	empty, err := rootfs.Merge(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	return a.policy(empty.WithMounts(false, []rootfs.Mount{folder.MountedAt(a.Folder)}), Account{Home: "/", Getenv: func(string) string { return "" }}, nil)
+	return a.policy(empty.WithMounts(false, []rootfs.Mount{dir.MountedAt(a.Dir)}), Account{Home: "/", Getenv: func(string) string { return "" }}, nil)
 }
 
-// Copy returns the image's own policy folder with its links followed, to be mounted over itself.
+// Copy returns the image's own policy directory with its links followed, to be mounted over itself.
 // It leaves out what is no policy file and is closed to the account. Errors are those of
 // [rootfs.Tree.ReadFile].
-func (p *Policy) Copy(tree *rootfs.Tree, reader rootfs.Credentials) (Folder, error) {
+func (p *Policy) Copy(tree *rootfs.Tree, reader rootfs.Credentials) (Dir, error) {
 	var (
-		folder  = Folder{}
+		dir     = Dir{}
 		errs    []error
 		visited = map[*rootfs.File]bool{}
 	)
-	for queue := []string{p.Folder}; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{p.Dir}; len(queue) > 0; queue = queue[1:] {
 		name := queue[0]
 		switch f := tree.Stat(name); {
 		case f == nil, visited[f]:
@@ -90,26 +90,27 @@ func (p *Policy) Copy(tree *rootfs.Tree, reader rootfs.Credentials) (Folder, err
 			}
 		case f.Mode.IsRegular() && (slices.Contains(p.Files, name) || tree.Can(reader, rootfs.Read, name)):
 			content, err := tree.ReadFile(name)
-			folder[strings.TrimPrefix(name, p.Folder+"/")], errs = File{content, f.Mode&fs.FileMode(0o111) != 0}, append(errs, err)
+			dir[strings.TrimPrefix(name, p.Dir+"/")], errs = File{content, f.Mode&fs.FileMode(0o111) != 0}, append(errs, err)
 		}
 	}
-	return folder, errors.Join(errs...)
+	return dir, errors.Join(errs...)
 }
 
-// Enforce returns a copy of a folder with the denials merged in, and a note on each that the agent
-// cannot hold firmly. It fails if the folder does not load, or a word that was named cannot be denied.
-func (a *Agent) Enforce(folder Folder, words deny.Set) (Folder, []string, error) {
-	p, err := a.loadFolder(folder)
+// Enforce returns a copy of a directory with the denials merged in, and a note on each that the agent
+// cannot hold firmly. It fails if the directory does not load, or a word that was named cannot be denied.
+func (a *Agent) Enforce(dir Dir, words deny.Set) (Dir, []string, error) {
+	p, err := a.loadDir(dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	lacking, _ := p.Lacks(words)
 	edits, err := p.Deny(lacking...)
 	if err == nil {
-		folder = a.apply(folder, edits)
+		dir = a.apply(dir, edits)
 	}
 	denyErr := err
-	if p, err = a.loadFolder(folder); err != nil {
+	p, err = a.loadDir(dir)
+	if err != nil {
 		return nil, nil, err
 	}
 	if problem, found := p.Failure(); found {
@@ -127,20 +128,20 @@ func (a *Agent) Enforce(folder Folder, words deny.Set) (Folder, []string, error)
 		}
 		notes = append(notes, note)
 	}
-	return folder, notes, nil
+	return dir, notes, nil
 }
 
-func (a *Agent) apply(folder Folder, edits []edit.Edit) Folder {
-	result, splices := Folder{}, map[string][]edit.Splice{}
-	maps.Copy(result, folder)
+func (a *Agent) apply(dir Dir, edits []edit.Edit) Dir {
+	result, splices := Dir{}, map[string][]edit.Splice{}
+	maps.Copy(result, dir)
 	for _, e := range edits {
 		switch e := e.(type) {
 		case edit.WriteFile:
-			result[strings.TrimPrefix(e.Path, a.Folder+"/")] = File{Content: []byte(e.Content)}
+			result[strings.TrimPrefix(e.Path, a.Dir+"/")] = File{Content: []byte(e.Content)}
 		case edit.Splice:
-			name := strings.TrimPrefix(e.Path, a.Folder+"/")
+			name := strings.TrimPrefix(e.Path, a.Dir+"/")
 			splices[name] = append(splices[name], e)
-			result[name] = File{Content: edit.Apply(folder[name].Content, splices[name])}
+			result[name] = File{Content: edit.Apply(dir[name].Content, splices[name])}
 		}
 	}
 	return result

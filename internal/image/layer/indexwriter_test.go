@@ -17,7 +17,7 @@ func TestLearntLayerIsLikeOneThatWasRead(t *testing.T) {
 	plain := imagetest.Tar(file("large", strings.Repeat("text ", 1<<20)), file("token", imagetest.Secret("github")))
 	s, store := newSource(plain, gzipped(plain, "")), layer.NewStore("")
 	learn := func(limits limit.Set, failure error) error {
-		return store.Learn(decompress.Gzip, limits, func(tee io.Writer) (layer.Blob, error) {
+		return store.IndexWhileWriting(decompress.Gzip, limits, func(tee io.Writer) (layer.Blob, error) {
 			_, err := tee.Write(plain)
 			return s.Blob, errors.Join(failure, err)
 		})

@@ -4,7 +4,7 @@ import "strings"
 
 // A world is one way to settle what an image leaves open, such as the host name. It settles each
 // question when it is first asked, so that only the questions that matter multiply the worlds.
-type world struct {
+type assumptions struct {
 	// script holds the answers to the first questions. The answer to any later one is no.
 	script  []bool
 	answers map[question]bool
@@ -36,11 +36,11 @@ const maxWorlds = 512
 
 // explore runs visit in every world, those with the fewest answers of yes first.
 // It reports false if there are too many.
-func explore(visit func(*world)) (complete bool) {
+func explore(visit func(*assumptions)) (complete bool) {
 	complete = true
 	scripts := [][]bool{nil}
 	for i := 0; i < len(scripts); i++ {
-		w := &world{script: scripts[i], answers: map[question]bool{}}
+		w := &assumptions{script: scripts[i], answers: map[question]bool{}}
 		visit(w)
 		for n := len(w.script); n < len(w.asked) && complete; n++ {
 			script := make([]bool, n+1)
@@ -52,7 +52,7 @@ func explore(visit func(*world)) (complete bool) {
 	return complete
 }
 
-func (w *world) ask(kind questionKind, subject string) bool {
+func (w *assumptions) ask(kind questionKind, subject string) bool {
 	q := question{kind, subject}
 	answer, known := w.answers[q]
 	if !known {
@@ -63,7 +63,7 @@ func (w *world) ask(kind questionKind, subject string) bool {
 }
 
 // condition says what is assumed in this world, and whether any of it is beyond a launch's control.
-func (w *world) condition() (text string, speculative bool) {
+func (w *assumptions) condition() (text string, speculative bool) {
 	var parts []string
 	for _, q := range w.asked {
 		if w.answers[q] {

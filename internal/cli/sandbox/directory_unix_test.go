@@ -23,7 +23,8 @@ func TestFilesAreReadableWhateverTheUmask(t *testing.T) {
 		if filepath.Ext(name) == ".json" {
 			want = 0o644
 		}
-		if seen++; err == nil && info.Mode().Perm() != want {
+		seen++
+		if err == nil && info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v", name, info.Mode())
 		}
 		return err

@@ -15,19 +15,19 @@ import (
 )
 
 // A flaw is a reason why a granted command is not closed.
-type flaw struct {
+type commandWeakness struct {
 	why string
 	// sure says that the flaw lets the caller run anything, and not only that it might.
 	sure bool
-	// file is set if giving that path to root mends the flaw.
+	// file is set if giving that path to root fixes the flaw.
 	file string
 }
 
 // An inspection finds the flaws in what one command does for one caller.
 type inspection struct {
 	*search
-	caller *node
-	flaws  []flaw
+	caller     *node
+	weaknesses []commandWeakness
 }
 
 func (in *inspection) add(sure bool, at edit.Location, format string, args ...any) {
@@ -35,24 +35,24 @@ func (in *inspection) add(sure bool, at edit.Location, format string, args ...an
 	if at.Path != "" {
 		why += " (" + at.Place() + ")"
 	}
-	in.flaws = append(in.flaws, flaw{why: why, sure: sure})
+	in.weaknesses = append(in.weaknesses, commandWeakness{why: why, sure: sure})
 }
 
 func (in *inspection) file(name string) {
-	if how, sure, open := in.firstOpening(in.caller.hands(), name); open {
-		in.flaws = append(in.flaws, flaw{how, sure, name})
+	if how, sure, open := in.firstOpening(in.caller.identities(), name); open {
+		in.weaknesses = append(in.weaknesses, commandWeakness{how, sure, name})
 	}
 }
 
 func (in *inspection) isOpen(name string) bool {
-	_, _, open := in.firstOpening(in.caller.hands(), name)
+	_, _, open := in.firstOpening(in.caller.identities(), name)
 	return open
 }
 
 func (in *inspection) load(l shell.Load) {
 	if l.How != shell.Importable {
 		in.file(l.Path)
-	} else if how, _, open := in.firstOpening(in.caller.hands(), l.Path); open {
+	} else if how, _, open := in.firstOpening(in.caller.identities(), l.Path); open {
 		in.add(false, l.At, "%s, where it may find code", how)
 	}
 }
@@ -119,8 +119,8 @@ func (in *inspection) call(c shell.Call) {
 	case kind == program.Interpreter:
 		in.add(false, c.At, "%s runs code that cannot be read here", c.Name)
 	case kind == program.Builder && (c.Cwd.Choice != shell.NotChosen || c.Cwd.Known() && in.isOpen(c.Cwd.Text)):
-		in.add(c.Name == "make", c.At, "%s obeys files in a folder of the caller's", c.Name)
-	case kind == program.Stranger && direct:
+		in.add(c.Name == "make", c.At, "%s obeys files in a directory of the caller's", c.Name)
+	case kind == program.Unknown && direct:
 		in.add(false, c.At, "%s %s", c.Name, ability(kind))
 	case slices.Contains(launchers, c.Name), direct && slices.Contains(consumers, c.Name):
 		in.add(false, c.At, "%s may run what its caller wants", c.Name)
@@ -170,7 +170,7 @@ func (in *inspection) operands(c shell.Call) {
 		switch {
 		case c.IsFilter() && slices.Contains(c.Files(), arg):
 		case c.Cwd.Choice != shell.NotChosen && fileName.MatchString(name):
-			in.add(false, c.At, "%s is given a path in a folder of the caller's", c.Name)
+			in.add(false, c.At, "%s is given a path in a directory of the caller's", c.Name)
 		case path.IsAbs(name) && in.isOpen(name):
 			in.add(false, c.At, "%s is given %s, which %s can change", c.Name, name, in.caller)
 		}
@@ -205,7 +205,7 @@ func (in *inspection) permissions(c shell.Call) {
 		switch name := file.String(); {
 		case !path.IsAbs(file.Text):
 			if file.Prefix() != "" && c.Cwd.Choice != shell.NotChosen {
-				in.add(generous, c.At, "%s is given a path in a folder of the caller's", c.Name)
+				in.add(generous, c.At, "%s is given a path in a directory of the caller's", c.Name)
 			}
 		case generous && in.holdsAuthority(file):
 			in.add(true, c.At, "%s gives away %s", c.Name, file)
@@ -232,10 +232,10 @@ func isSystemPath(name string) bool {
 }
 
 // canRedirect reports whether the caller can put a link on the way to a path. Kernels, as
-// distributions configure them, follow no such link in a sticky folder.
+// distributions configure them, follow no such link in a sticky directory.
 func (in *inspection) canRedirect(name string) bool {
-	return slices.ContainsFunc(in.caller.hands(), func(hand ally) bool {
-		return slices.ContainsFunc(in.openings(hand.node, name), func(o rootfs.Opening) bool {
+	return slices.ContainsFunc(in.caller.identities(), func(identity reachedIdentity) bool {
+		return slices.ContainsFunc(in.openings(identity.node, name), func(o rootfs.Opening) bool {
 			return o.IsDir() && o.Mode&fs.ModeSticky == 0 && o.File != in.Tree.Stat(name)
 		})
 	})

@@ -14,7 +14,7 @@ import (
 )
 
 // A surgery is one set of changes inside the source's own layers.
-type surgery struct {
+type layerRewrite struct {
 	*draft
 	changes map[int]map[int]layer.Change
 	masked  map[int]bool
@@ -22,24 +22,26 @@ type surgery struct {
 	heirs map[edit.Entry]edit.Entry
 }
 
-func newSurgery(d *draft) *surgery {
-	return &surgery{d, map[int]map[int]layer.Change{}, map[int]bool{}, map[edit.Entry]edit.Entry{}}
+func newLayerRewrite(d *draft) *layerRewrite {
+	return &layerRewrite{d, map[int]map[int]layer.Change{}, map[int]bool{}, map[edit.Entry]edit.Entry{}}
 }
 
-func (s *surgery) set(e edit.Entry, change layer.Change) {
+func (s *layerRewrite) set(e edit.Entry, change layer.Change) {
 	s.touch(e.Layer)
 	s.changes[e.Layer][e.Index] = change
 }
 
-func (s *surgery) touch(layerIndex int) {
+func (s *layerRewrite) touch(layerIndex int) {
 	if s.changes[layerIndex] == nil {
 		s.changes[layerIndex] = map[int]layer.Change{}
 	}
 }
 
-func (s *surgery) entry(e edit.Entry) *layer.Entry { return &s.facts.Layers[e.Layer].Entries[e.Index] }
+func (s *layerRewrite) entry(e edit.Entry) *layer.Entry {
+	return &s.facts.Layers[e.Layer].Entries[e.Index]
+}
 
-func (s *surgery) plan(edits []edit.Edit) error {
+func (s *layerRewrite) plan(edits []edit.Edit) error {
 	for _, e := range only[edit.RedactHeaders](edits) {
 		s.touch(e.Layer)
 		s.masked[e.Layer] = true
@@ -63,7 +65,7 @@ func (s *surgery) plan(edits []edit.Edit) error {
 }
 
 // purge drops entries of one layer, and keeps hidden whatever they hid.
-func (s *surgery) purge(layerIndex int, indexes []int) error {
+func (s *layerRewrite) purge(layerIndex int, indexes []int) error {
 	below, err := rootfs.Merge(s.facts.Layers[:layerIndex], s.limits)
 	if err != nil {
 		return err
@@ -94,7 +96,7 @@ func (s *surgery) purge(layerIndex int, indexes []int) error {
 }
 
 // remove drops a path and all below it from every layer, and reports whether any had it.
-func (s *surgery) remove(name string) (found bool) {
+func (s *layerRewrite) remove(name string) (found bool) {
 	tree, roots := s.facts.Tree, []string{layer.CleanPath(name), s.facts.Tree.ResolveParent(name)}
 	for i := range s.base {
 		for j := range s.facts.Layers[i].Entries {
@@ -110,7 +112,7 @@ func (s *surgery) remove(name string) (found bool) {
 
 // settleHardLinks deals with the other names of what was dropped. They go too if the content
 // holds a secret. Otherwise the first takes over the content, and the rest point to it.
-func (s *surgery) settleHardLinks() error {
+func (s *layerRewrite) settleHardLinks() error {
 	tree, purged := s.facts.Tree, []edit.Edit(nil)
 	dropped := func(e edit.Entry) bool { _, ok := s.changes[e.Layer][e.Index].(layer.Drop); return ok }
 	for _, data := range tree.Linked() {
@@ -133,7 +135,7 @@ func (s *surgery) settleHardLinks() error {
 	return s.plan(purged)
 }
 
-func (s *surgery) perform(ctx context.Context) error {
+func (s *layerRewrite) perform(ctx context.Context) error {
 	contents, err := s.stash(ctx, slices.Collect(maps.Values(s.heirs)))
 	if err != nil {
 		return err
@@ -149,9 +151,9 @@ func (s *surgery) perform(ctx context.Context) error {
 	return nil
 }
 
-func (s *surgery) rewriteLayer(ctx context.Context, i int) error {
+func (s *layerRewrite) rewriteLayer(ctx context.Context, i int) error {
 	format := s.base[i].format
-	return layer.StoreOf(s.Cache).Learn(format, s.limits, func(tee io.Writer) (_ layer.Blob, err error) {
+	return layer.StoreOf(s.Cache).IndexWhileWriting(format, s.limits, func(tee io.Writer) (_ layer.Blob, err error) {
 		s.base[i], err = s.pack(format, func(w io.Writer) error {
 			return s.facts.Layers[i].Rewrite(ctx, io.MultiWriter(w, tee), s.changes[i], s.masked[i])
 		})
@@ -161,7 +163,7 @@ func (s *surgery) rewriteLayer(ctx context.Context, i int) error {
 
 // removePaths drops the paths of Options.Remove from every layer.
 func (r *repair) removePaths(ctx context.Context) error {
-	s := newSurgery(r.draft)
+	s := newLayerRewrite(r.draft)
 	for _, name := range r.Remove {
 		if s.remove(name) {
 			r.removed[name] = true

@@ -12,9 +12,9 @@ import (
 	"github.com/imgharden/imgharden/internal/base/limit"
 )
 
-// Learn indexes a new layer while it is made, which spares inflating it again. The function pack must
+// IndexWhileWriting indexes a new layer while it is made, which spares inflating it again. The function pack must
 // copy the whole of its plain tar to tee, and return the blob that it compressed the same bytes into.
-func (s *Store) Learn(format decompress.Format, limits limit.Set, pack func(tee io.Writer) (Blob, error)) error {
+func (s *Store) IndexWhileWriting(format decompress.Format, limits limit.Set, pack func(tee io.Writer) (Blob, error)) error {
 	p := newPass(&budget{limits: limits})
 	reader, writer := io.Pipe()
 	var indexing errgroup.Group

@@ -21,7 +21,7 @@ func named(t testing.TB, name string) *agent.Agent {
 	return a
 }
 
-func names(folder agent.Folder) string { return strings.Join(slices.Sorted(maps.Keys(folder)), " ") }
+func names(dir agent.Dir) string { return strings.Join(slices.Sorted(maps.Keys(dir)), " ") }
 
 func TestNamedSuggests(t *testing.T) {
 	if _, err := agent.Named("cluade"); !strings.Contains(fault.Hint(err), `"claude"`) {
@@ -43,8 +43,8 @@ func TestValidate(t *testing.T) {
 		{"gemini", "\n[[rule]]\ntoolName = 'a'\ndecision = 'deny'", "mine:2: Gemini CLI runs without this policy: this entry must be a table with a priority"},
 		{"opencode", `{"a": [",]",],}`, "opencode.json"},
 	} {
-		folder, err := named(t, test.agent).Validate("mine", []byte(test.content))
-		got := names(folder)
+		dir, err := named(t, test.agent).Validate("mine", []byte(test.content))
+		got := names(dir)
 		if err != nil {
 			got = err.Error()
 		}
@@ -65,25 +65,25 @@ func TestCopy(t *testing.T) {
 -- /etc/claude-code/guard 0755 --
 -- /etc/claude-code/private 0600 --
 `)
-	folder, err := policies[0].Copy(tree, ordinary)
-	if got, want := names(folder), "guard managed-settings.d/a.json managed-settings.json"; err != nil || got != want {
+	dir, err := policies[0].Copy(tree, ordinary)
+	if got, want := names(dir), "guard managed-settings.d/a.json managed-settings.json"; err != nil || got != want {
 		t.Fatalf("got %q and %v, want %q", got, err, want)
 	}
-	if !folder["guard"].Executable || !strings.Contains(string(folder["managed-settings.d/a.json"].Content), "model") {
-		t.Errorf("got %+v", folder)
+	if !dir["guard"].Executable || !strings.Contains(string(dir["managed-settings.d/a.json"].Content), "model") {
+		t.Errorf("got %+v", dir)
 	}
 }
 
 func TestEnforce(t *testing.T) {
 	gemini := named(t, "gemini")
-	folder, notes, err := gemini.Enforce(nil, deny.Set{deny.All})
-	if got, want := names(folder), "policies/imgharden.toml settings.json"; err != nil || got != want || len(notes) != 1 {
+	dir, notes, err := gemini.Enforce(nil, deny.Set{deny.All})
+	if got, want := names(dir), "policies/imgharden.toml settings.json"; err != nil || got != want || len(notes) != 1 {
 		t.Fatalf("got %q, %q and %v, want %q and a note on override", got, notes, err, want)
 	}
-	if _, _, err := gemini.Enforce(folder, deny.Set{deny.Override}); err == nil {
+	if _, _, err := gemini.Enforce(dir, deny.Set{deny.Override}); err == nil {
 		t.Error("a named word that cannot be enforced passes")
 	}
-	broken := agent.Folder{"managed-settings.json": {Content: []byte("{")}}
+	broken := agent.Dir{"managed-settings.json": {Content: []byte("{")}}
 	if _, _, err := named(t, "claude").Enforce(broken, nil); err == nil {
 		t.Error("a policy that does not load passes")
 	}
@@ -101,11 +101,11 @@ func FuzzEnforce(f *testing.F) {
 		if err != nil {
 			return
 		}
-		folder, err := a.Validate("mine", content)
+		dir, err := a.Validate("mine", content)
 		if err != nil {
 			return
 		}
-		once, _, err := a.Enforce(folder, deny.Set{deny.All})
+		once, _, err := a.Enforce(dir, deny.Set{deny.All})
 		if err != nil {
 			if !strings.Contains(err.Error(), "has the wrong type") && !strings.Contains(err.Error(), "policyHelper") {
 				t.Fatal(err)

@@ -17,39 +17,39 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// A Folder is written to the host, and mounted read-only at Target.
-type Folder struct {
+// A Dir is written to the host, and mounted read-only at Target.
+type Dir struct {
 	Target string
-	Files  agent.Folder
+	Files  agent.Dir
 	// NeedsRootOwner is set if the agent passes over a policy that is not root's.
 	NeedsRootOwner bool
 }
 
 // The container's account is not the user's, so everyone must be able to read.
 const (
-	folderMode fs.FileMode = 0o755
-	fileMode   fs.FileMode = 0o644
+	dirMode  fs.FileMode = 0o755
+	fileMode fs.FileMode = 0o644
 )
 
 func modeOf(f agent.File) fs.FileMode {
 	if f.Executable {
-		return folderMode
+		return dirMode
 	}
 	return fileMode
 }
 
-// DefaultDir returns the folder for the files of sandboxes.
+// DefaultDir returns the directory for the files of sandboxes.
 func DefaultDir() (string, error) {
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "imgharden"), nil
 	}
 	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state", "imgharden"), fault.WithHint(err, "choose a folder with --dir")
+	return filepath.Join(home, ".local", "state", "imgharden"), fault.WithHint(err, "choose a directory with --dir")
 }
 
-// PathOf returns the place of a folder on the host. It is named by its content, so that a new
+// PathOf returns the place of a directory on the host. It is named by its content, so that a new
 // sandbox never changes one that is running.
-func (s *Sandbox) PathOf(f Folder) string {
+func (s *Sandbox) PathOf(f Dir) string {
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(f.Files)) {
 		fmt.Fprintf(sum, "%q %o %q\n", name, modeOf(f.Files[name]), f.Files[name].Content)
@@ -57,19 +57,19 @@ func (s *Sandbox) PathOf(f Folder) string {
 	return path.Join(s.Dir, fmt.Sprintf("%s-%x", path.Base(f.Target), sum.Sum(nil)[:8]))
 }
 
-// WriteFiles writes the folders that the sandbox mounts. Each appears whole or not at all.
+// WriteFiles writes the directories that the sandbox mounts. Each appears whole or not at all.
 func (s *Sandbox) WriteFiles() error {
-	var folders []Folder
+	var dirs []Dir
 	for _, m := range s.members {
-		folders = append(folders, m.Policies...)
+		dirs = append(dirs, m.Policies...)
 	}
 	if s.proxy != nil {
-		folders = append(folders, s.proxy.config)
+		dirs = append(dirs, s.proxy.config)
 	}
-	for _, f := range folders {
+	for _, f := range dirs {
 		dir := filepath.FromSlash(s.PathOf(f))
 		if err := f.write(dir); err != nil {
-			return fault.WithHint(err, "choose another folder with --dir")
+			return fault.WithHint(err, "choose another directory with --dir")
 		}
 		if f.NeedsRootOwner && !belongsToRoot(dir) {
 			return fault.WithHint(fmt.Errorf("the agent would pass over the policy for %s, since its files are not root's", f.Target),
@@ -91,11 +91,11 @@ func belongsToRoot(dir string) bool {
 	}) == nil
 }
 
-func (f Folder) write(dir string) error {
+func (f Dir) write(dir string) error {
 	if _, err := os.Lstat(dir); err == nil {
 		return f.verify(dir)
 	}
-	if err := makeFolders(filepath.Dir(dir)); err != nil {
+	if err := makeDirs(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	draft, err := os.MkdirTemp(filepath.Dir(dir), ".draft-")
@@ -108,7 +108,7 @@ func (f Folder) write(dir string) error {
 			return err
 		}
 	}
-	if err := os.Chmod(draft, folderMode); err != nil {
+	if err := os.Chmod(draft, dirMode); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, dir); err != nil && f.verify(dir) != nil { // Another run may have won the race.
@@ -123,7 +123,7 @@ func writeFile(dir, name string, f agent.File) error {
 		return fmt.Errorf("the policy's file %q cannot be written here: %w", name, err)
 	}
 	local = filepath.Join(dir, local)
-	if err := makeFolders(filepath.Dir(local)); err != nil {
+	if err := makeDirs(filepath.Dir(local)); err != nil {
 		return err
 	}
 	if err := os.WriteFile(local, f.Content, modeOf(f)); err != nil {
@@ -132,27 +132,27 @@ func writeFile(dir, name string, f agent.File) error {
 	return os.Chmod(local, modeOf(f))
 }
 
-// makeFolders is like [os.MkdirAll], but the umask has no say.
-func makeFolders(dir string) error {
+// makeDirs is like [os.MkdirAll], but the umask has no say.
+func makeDirs(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
 		return err
 	}
-	if err := makeFolders(filepath.Dir(dir)); err != nil {
+	if err := makeDirs(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, folderMode); errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(dir, dirMode); errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return os.Chmod(dir, folderMode)
+	return os.Chmod(dir, dirMode)
 }
 
-// verify checks that dir holds the folder's files and no other, since one more could be a drop-in.
-func (f Folder) verify(dir string) error {
+// verify checks that dir holds the directory's files and no other, since one more could be a drop-in.
+func (f Dir) verify(dir string) error {
 	changed := func(name, how string) error {
 		return fault.WithHint(fmt.Errorf("%s %s, and is not overwritten", name, how),
-			"move %s away, or choose another folder with --dir; to use a policy of your own, pass it with --policy", dir)
+			"move %s away, or choose another directory with --dir; to use a policy of your own, pass it with --policy", dir)
 	}
 	found := 0
 	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
@@ -174,7 +174,8 @@ func (f Folder) verify(dir string) error {
 			return changed(name, "is not what imgharden wrote")
 		}
 		content, err := os.ReadFile(name)
-		if found++; err == nil && !bytes.Equal(content, file.Content) {
+		found++
+		if err == nil && !bytes.Equal(content, file.Content) {
 			return changed(name, "has different content")
 		}
 		return err

@@ -10,12 +10,12 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// shipper returns the package that shipped an entry unchanged. As in [pkgdb.Database.Shipped],
+// owningPackage returns the package that shipped an entry unchanged. As in [pkgdb.Database.Shipped],
 // the name is empty on an RPM image, where no checksum vouches for the file.
 //
 // After an upgrade or a removal, the image's package database no longer knows the old file, which
 // is still in its layer. So the database is also asked as it stood when that layer was added.
-func (i *Image) shipper(entry edit.Entry) (name string, ok bool) {
+func (i *Image) owningPackage(entry edit.Entry) (name string, ok bool) {
 	l, path := i.Layers[entry.Layer], i.Tree.PathOf(entry)
 	sums := func() (layer.Sums, error) { return l.Sums(entry.Index) }
 	name, ok = i.packagesAt(len(i.Layers)).Shipped(path, sums)
@@ -33,9 +33,9 @@ func (i *Image) installsPackages(index int) bool {
 	if installs, known := i.installers[index]; known {
 		return installs
 	}
-	folders := []string{"/var/lib/dpkg/", "/lib/apk/db/", "/usr/lib/apk/db/", "/var/lib/rpm/", "/var/lib/rpmmanifest/", "/usr/lib/sysimage/rpm/"}
+	dirs := []string{"/var/lib/dpkg/", "/lib/apk/db/", "/usr/lib/apk/db/", "/var/lib/rpm/", "/var/lib/rpmmanifest/", "/usr/lib/sysimage/rpm/"}
 	i.installers[index] = slices.ContainsFunc(i.Layers[index].Entries, func(e layer.Entry) bool {
-		return e.Size > 0 && slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(e.Path, folder) })
+		return e.Size > 0 && slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(e.Path, dir) })
 	})
 	return i.installers[index]
 }
