@@ -141,7 +141,7 @@ func (p placer) place(f Finding) (_ Finding, ok bool) {
 	switch {
 	case cause.Line > 0:
 		f.Layer = nil
-	case f.Rule == "root-user":
+	case f.AboutUser:
 		cause.Line, f = p.file.BaseLine, p.inheritedUser(f)
 	case p.baseOpened && (f.Path != "" || f.Secret != nil):
 		cause.Line, f.Message = p.file.BaseLine, "in the base image, "+f.Message
@@ -164,7 +164,7 @@ func (p placer) causeOf(f Finding) (_ dockerfile.Cause, report bool) {
 		return dockerfile.Cause{Line: f.Line}, true
 	case f.Secret != nil:
 		return p.sketch.CauseOfSecret(f.Secret.Kind, f.Location, f.layerIndex(), f.Secret.Visible)
-	case f.Rule == "root-user":
+	case f.AboutUser:
 		return dockerfile.Cause{Line: p.sketch.UserLine()}, true
 	case f.Path == "":
 		return p.sketch.CauseOfLabel(f.Evidence), true
@@ -184,7 +184,7 @@ func adviceFor(f Finding) string {
 	switch {
 	case f.Secret != nil && f.Severity > Low:
 		return secretAdvice
-	case f.Rule == "root-user" && f.Severity > Low:
+	case f.AboutUser && f.Severity > Low:
 		return "end the stage with USER and an ordinary account"
 	case f.Fix != nil && f.Severity > Low:
 		return strings.TrimSuffix("in the built image, fix "+f.Fix.Summary+"; "+f.Advice, "; ")

@@ -26,6 +26,8 @@ type Finding struct {
 	Layer *Layer `json:"layer,omitempty"`
 	// Secret is set for a credential.
 	Secret *Secret `json:"secret,omitempty"`
+	// AboutUser says that the fault is the account as which the image runs.
+	AboutUser bool `json:"-"`
 
 	// Key tells the finding from others of its rule at the same path, and defaults to Evidence.
 	// It must survive a rebuild, so it holds no line, layer or digest.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -15,6 +16,8 @@ import (
 
 // judge runs the rules on one input, for each account that the agent may run as.
 func (c checker) judge(ctx context.Context, target Target, input inspect.Input) (result Result, err error) {
+	files := &inspect.ReadAhead{Image: input.Image}
+	defer files.Close()
 	err = input.Image.RunUntilLoaded(ctx, func() error {
 		subjects, err := inspect.Subjects(input)
 		if err != nil {
@@ -22,7 +25,7 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 		}
 		result = summarise(subjects)
 		for _, s := range subjects {
-			findings, err := c.runRules(s)
+			findings, err := c.runRules(s, func(path string) ([]byte, error) { return files.ReadFile(ctx, s.Tree, path) })
 			if err != nil {
 				return err
 			}
@@ -43,12 +46,12 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 }
 
 // runRules goes on after an error, so that all rules ask for their files in the same batch.
-func (c checker) runRules(s *inspect.Subject) (findings []Finding, err error) {
+func (c checker) runRules(s *inspect.Subject, read func(string) ([]byte, error)) (findings []Finding, err error) {
 	for _, rule := range c.rules {
 		if rule.Needs == NeedsImage && s.Image == nil || rule.Needs == NeedsLaunch && s.Launch == nil {
 			continue
 		}
-		p := &Pass{subjectHandle: s.Handle(), rule: rule}
+		p := &Pass{subjectHandle: s.Handle(), rule: rule, read: read}
 		if s.Image != nil {
 			p.Agent, p.Config = accountOf(s), s.Image.Config
 		}
@@ -113,15 +116,29 @@ func summarise(subjects []*inspect.Subject) Result {
 	if lead.Image == nil {
 		return result
 	}
-	result.Agent = new(accountOf(lead))
-	for _, line := range lead.ToolLines() {
-		agent := CodingAgent{line.Agent, secret.Mask(line.Version), secret.Mask(line.Program), []Tool{}}
-		for _, tool := range line.Tools {
-			agent.Tools = append(agent.Tools, Tool{tool.Word, ToolState(tool.State), secret.Mask(tool.Cause)})
-		}
-		result.CodingAgents = append(result.CodingAgents, agent)
-	}
+	result.Agent, result.CodingAgents = new(accountOf(lead)), codingAgentsOf(lead)
 	return result
+}
+
+func codingAgentsOf(s *inspect.Subject) []CodingAgent {
+	agents := []CodingAgent{}
+	for _, p := range s.Policies {
+		if !p.InUse() {
+			continue
+		}
+		a := CodingAgent{Name: p.Name}
+		if len(p.Installs) > 0 {
+			a.Version, a.Program = secret.Mask(p.Installs[0].Version), secret.Mask(p.Installs[0].Program)
+		}
+		for _, name := range p.Files {
+			a.PolicyFiles = append(a.PolicyFiles, secret.Mask(name))
+		}
+		for _, word := range agent.Words() {
+			a.Tools = append(a.Tools, Tool{string(word), ToolState(p.Tools[word].State), secret.Mask(p.Tools[word].Cause)})
+		}
+		agents = append(agents, a)
+	}
+	return agents
 }
 
 func nameInstructions(findings []Finding, image *inspect.Image) {

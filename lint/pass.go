@@ -3,9 +3,11 @@ package lint
 import (
 	"io/fs"
 	"iter"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
@@ -22,6 +24,7 @@ type Pass struct {
 
 	subjectHandle
 	rule     *Rule
+	read     func(path string) ([]byte, error)
 	findings []Finding
 }
 
@@ -60,11 +63,11 @@ func (p *Pass) Stat(path string) (File, bool) {
 
 // ReadFile returns the content of the file that path leads to, which the caller must not change.
 //
-// The first call for a file may fail because the file is not in memory. Return that error as any
-// other: the rule then runs again, once all the files that were asked for are read.
+// A call may fail because the file is not in memory yet. Return that error as any other: the rule
+// then runs again. However many files it reads, that takes only a few passes over a layer.
 func (p *Pass) ReadFile(path string) ([]byte, error) {
-	if tree := inspect.Of(p).Tree; tree != nil {
-		return tree.ReadFile(path)
+	if inspect.Of(p).Tree != nil {
+		return p.read(path)
 	}
 	return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
 }
@@ -75,6 +78,22 @@ func (p *Pass) AgentCanChange(path string) bool {
 	s := inspect.Of(p)
 	return s.Tree != nil && len(s.Tree.Openings(s.Credentials(), path)) > 0
 }
+
+// Denies reports whether [Options.Deny] has a word, by name or through "all".
+func (p *Pass) Denies(word string) bool { return inspect.Of(p).Deny.Has(deny.Word(word)) }
+
+// InGroup reports whether the agent's process has the group with the given name.
+func (p *Pass) InGroup(name string) bool {
+	s := inspect.Of(p)
+	if s.Accounts == nil {
+		return false
+	}
+	group, ok := s.Accounts.Group(name)
+	return ok && slices.Contains(s.Agent.GIDs, group.GID)
+}
+
+// CodingAgents returns each coding agent that is installed or has a policy, with what that leaves it.
+func (p *Pass) CodingAgents() []CodingAgent { return codingAgentsOf(inspect.Of(p)) }
 
 // Report records a finding, with any secret in its text masked. A finding without a severity
 // takes that of the rule.

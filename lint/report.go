@@ -70,6 +70,8 @@ type CodingAgent struct {
 	Version string `json:"version,omitempty"`
 	Program string `json:"program,omitempty"`
 	Tools   []Tool `json:"tools"`
+	// PolicyFiles lists the files of its managed policy, whether or not they load.
+	PolicyFiles []string `json:"policy_files,omitempty"`
 }
 
 // A Tool is what one word of [Options.Deny] stands for.

@@ -8,7 +8,7 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A stage orders repairs: those of one stage move the ground under those of the next.
+// A stage orders repairs: those of one stage change what those of the next were planned on.
 type stage int
 
 const (

@@ -69,11 +69,11 @@ func (d *draft) canApply(fix *lint.Fix) bool {
 
 // apply makes edits that were planned on the draft as it stands.
 func (d *draft) apply(ctx context.Context, edits []edit.Edit) error {
-	layerRewrite := newLayerRewrite(d)
-	if err := layerRewrite.plan(edits); err != nil {
+	layers := newLayerRewrite(d)
+	if err := layers.plan(edits); err != nil {
 		return err
 	}
-	if err := layerRewrite.perform(ctx); err != nil {
+	if err := layers.perform(ctx); err != nil {
 		return err
 	}
 	if err := d.editMetadata(edits, d.facts.Config.Labels); err != nil {

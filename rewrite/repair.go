@@ -9,6 +9,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -101,7 +102,10 @@ func (r *repair) apply(ctx context.Context, batch ...lint.Finding) error {
 func (r *repair) record(f lint.Finding) {
 	if key := fmt.Sprint(f.Fingerprint, f.Path, f.Fix.Summary); !r.recorded[key] {
 		r.recorded[key] = true
-		r.plan.Changes = append(r.plan.Changes, Change{f.Rule, f.Message, f.Location, f.Fix.Summary, f.Fix.Effect})
+		r.plan.Changes = append(r.plan.Changes, Change{
+			Rule: f.Rule, Message: f.Message, Location: f.Location,
+			Summary: f.Fix.Summary, Effect: f.Fix.Effect, Secret: f.Secret != nil,
+		})
 		r.plan.warn(f.Fix.Warning)
 	}
 }
@@ -133,7 +137,7 @@ func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use fun
 }
 
 func (r *repair) findBreaks(ctx context.Context, source *inspect.Image) error {
-	var breaks []inspect.Break
+	var breaks []privilege.Break
 	err := r.withSubjects(ctx, source, func(before []*inspect.Subject) error {
 		return r.withSubjects(ctx, r.draft.facts, func(after []*inspect.Subject) error {
 			breaks = nil

@@ -49,6 +49,8 @@ type Change struct {
 	// Summary completes "fix ...", and Effect "the agent can no longer ...".
 	Summary string `json:"summary"`
 	Effect  string `json:"effect,omitempty"`
+	// Secret says that the change removes one.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // BreaksStartUp reports whether any platform's repaired image would no longer start as it did.

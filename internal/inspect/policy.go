@@ -106,21 +106,3 @@ func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
 	}
 	return Answer{No, closed}
 }
-
-// ToolLines describes each coding agent that is installed or has a policy. It is only called if there is an image.
-func (s *Subject) ToolLines() (lines []ToolLine) {
-	for _, p := range s.Policies {
-		if !p.InUse() {
-			continue
-		}
-		line := ToolLine{Agent: p.Name}
-		if len(p.Installs) > 0 {
-			line.Version, line.Program = p.Installs[0].Version, p.Installs[0].Program
-		}
-		for _, word := range agent.Words() {
-			line.Tools = append(line.Tools, ToolState{string(word), string(p.Tools[word].State), p.Tools[word].Cause})
-		}
-		lines = append(lines, line)
-	}
-	return lines
-}

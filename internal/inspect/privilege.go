@@ -125,13 +125,10 @@ func (s *Subject) CanBecomeRoot() Answer {
 }
 
 // Breaks returns the ways in which start-up worked before a repair, and would not after it.
-func Breaks(before, after *Subject) (breaks []Break) {
+func Breaks(before, after *Subject) []privilege.Break {
 	var programs []string
 	for _, a := range agent.All() {
 		programs = append(programs, a.Name)
 	}
-	for _, b := range privilege.Breaks(before.Privilege, after.Privilege, programs) {
-		breaks = append(breaks, Break(b))
-	}
-	return breaks
+	return privilege.Breaks(before.Privilege, after.Privilege, programs)
 }

@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,8 +70,8 @@ func (s *script) follow(entries []layer.Entry) {
 }
 
 func (s *script) fail(name string, err error) {
-	if err != nil {
-		s.err = cmp.Or(s.err, fmt.Errorf("%s: %w", secret.Mask(name), err))
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("%s: %w", secret.Mask(name), err)
 	}
 }
 
@@ -136,9 +135,10 @@ func (s *script) sameContent(old, f *rootfs.File) bool {
 	if old.Size != f.Size || f.Size == 0 {
 		return old.Size == f.Size
 	}
-	oldSums, oldErr := s.before.Sums(old.Path())
+	oldSums, err := s.before.Sums(old.Path())
+	s.fail(f.Path(), err)
 	sums, err := s.after.Sums(f.Path())
-	s.fail(f.Path(), cmp.Or(oldErr, err))
+	s.fail(f.Path(), err)
 	return oldSums == sums
 }
 

@@ -47,9 +47,11 @@ func (w *writer) comment(format string, args ...any) {
 }
 
 func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rewrite.Options, limits limit.Set) error {
-	source, sourceErr := plan.Source.ConfigFile()
+	source, err := plan.Source.ConfigFile()
+	if err != nil {
+		return err
+	}
 	repaired, err := inspect.Load(ctx, plan.Repaired, layer.StoreOf(options.Cache), limits, nil)
-	err = cmp.Or(sourceErr, err)
 	if err != nil {
 		return err
 	}
@@ -79,7 +81,7 @@ func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rew
 }
 
 func (w *writer) describe(plan rewrite.Plan, removed []string) {
-	changes := slices.DeleteFunc(slices.Clone(plan.Changes), func(c rewrite.Change) bool { return c.Rule == "secret" || slices.Contains(removed, c.Path) })
+	changes := slices.DeleteFunc(slices.Clone(plan.Changes), func(c rewrite.Change) bool { return c.Secret || slices.Contains(removed, c.Path) })
 	if len(changes) > 0 {
 		w.comment("Add this to the end of the final stage, and check the image that it gives.")
 	}
@@ -107,9 +109,11 @@ func (w *writer) setLabels(before, after map[string]string) error {
 		if before[name] == after[name] || holdsSecret("", name) {
 			continue
 		}
-		key, keyErr := quoteWord(name)
+		key, err := quoteWord(name)
+		if err != nil {
+			return fmt.Errorf("a label's name: %w", err)
+		}
 		value, err := quoteWord(after[name])
-		err = cmp.Or(keyErr, err)
 		if err != nil {
 			return fmt.Errorf("the label %s: %w", name, err)
 		}

@@ -148,7 +148,7 @@ func (run Run) waysOn() (steps []step) {
 		return nil
 	}
 	failing := run.failing()
-	if slices.ContainsFunc(failing, func(f lint.Finding) bool { return f.Rule == "root-user" }) {
+	if slices.ContainsFunc(failing, func(f lint.Finding) bool { return f.AboutUser }) {
 		steps = append(steps, step{"To run as another account, which is created if need be, add", "--user NAME"})
 	}
 	var removals []string

@@ -67,10 +67,10 @@ func secrets(t lint.Result) (summary string, serious bool) {
 	var all, deleted, low int
 	for _, f := range t.Findings {
 		switch {
-		case f.Secret == nil && f.Rule != "secret":
+		case f.Secret == nil:
 		case f.Severity == lint.Low:
 			low++
-		case f.Secret != nil && !f.Secret.Visible:
+		case !f.Secret.Visible:
 			deleted++
 			all++
 		default:
