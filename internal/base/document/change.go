@@ -3,7 +3,7 @@ package document
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +16,8 @@ type Change struct {
 	key     []string
 	literal string
 	items   []string
-	node    *Node
+	// At most one of these is set.
+	replaced, removed, extended *Node
 }
 
 // Set gives nested keys a value, written as a literal. In TOML it takes one key, and turns what
@@ -26,13 +27,19 @@ func Set(literal string, key ...string) Change { return Change{key: key, literal
 // Unset turns what a TOML file says about a key into comments.
 func Unset(key string) Change { return Change{key: []string{key}} }
 
-// Add puts strings at the end of the JSON list under nested keys.
+// Add puts strings at the end of the list under nested keys.
 func Add(items []string, key ...string) Change {
 	return Change{key: key, literal: ListOf(items...), items: items}
 }
 
-// Replace writes a literal in place of a scalar.
-func Replace(node *Node, literal string) Change { return Change{node: node, literal: literal} }
+// Replace writes a literal in place of a value. A JSON literal also suits YAML. See also [Node.Quote].
+func Replace(node *Node, literal string) Change { return Change{replaced: node, literal: literal} }
+
+// Remove takes a member or item out of JSON or YAML, with its line if it has that to itself.
+func Remove(node *Node) Change { return Change{removed: node} }
+
+// Append puts an entry of one line, such as `"a": 1` or `1`, at the end of a JSON or YAML object or list.
+func Append(container *Node, entry string) Change { return Change{extended: container, literal: entry} }
 
 // AppendTable puts a TOML table, header and all, at the end of the file.
 func AppendTable(text string) Change { return Change{literal: text} }
@@ -48,17 +55,24 @@ func quoted(items []string) (literals []string) {
 }
 
 // Patch returns the splices that make the changes, without their Path. It fails where a value
-// that a change must add to has another type, since only its author knows what was meant.
+// that a change must add to has another type, since only its author knows what was meant, and
+// where the result would not parse, as when an alias loses its anchor.
 func (d *Document) Patch(changes []Change) ([]edit.Splice, error) {
 	var (
 		splices []edit.Splice
 		keyed   []Change
 		tables  string
+		removed = map[*Node]bool{}
+		added   = map[*Node][]string{}
 	)
 	for _, c := range changes {
 		switch {
-		case c.node != nil:
-			splices = append(splices, d.splice(c.node.start, c.node.end, c.literal))
+		case c.replaced != nil:
+			splices = append(splices, d.replace(c.replaced, c.literal))
+		case c.removed != nil:
+			removed[c.removed] = true
+		case c.extended != nil:
+			added[c.extended] = append(added[c.extended], c.literal)
 		case c.key == nil:
 			tables += "\n" + c.literal
 		default:
@@ -72,10 +86,29 @@ func (d *Document) Patch(changes []Change) ([]edit.Splice, error) {
 		}
 		return slices.Concat(d.patchTOML(keyed), splices, d.insertLines(len(d.text), tables)), nil
 	case d.Blank():
-		return []edit.Splice{d.splice(0, len(d.text), indented(objectOf(keyed), "")+"\n")}, nil
+		return []edit.Splice{d.splice(0, len(d.text), indented(objectOf(keyed))+"\n")}, nil
 	}
-	more, err := d.patchObject(d.Node, keyed)
-	return append(splices, more...), err
+	more, err := d.patchObject(d.Node, keyed, added)
+	if err != nil {
+		return nil, err
+	}
+	splices = slices.Concat(splices, more, d.rearrange(d.Node, removed, added))
+	if len(added) > 0 {
+		return nil, errors.New("only a list or object that is written out can be added to")
+	}
+	if err := d.accepts(edit.Apply(d.content, splices)); err != nil {
+		return nil, &SyntaxError{err.Line, "the change would break the file: " + err.Reason}
+	}
+	return splices, nil
+}
+
+func (d *Document) accepts(content []byte) (err *SyntaxError) {
+	if d.syntax.yaml {
+		_, err = ParseYAML(content)
+	} else {
+		_, err = ParseValue(content, d.syntax)
+	}
+	return err
 }
 
 func (d *Document) patchTOML(changes []Change) []edit.Splice {
@@ -153,60 +186,42 @@ func objectOf(changes []Change) string {
 	return "{" + strings.Join(keys, ", ") + "}"
 }
 
-func indented(value, margin string) string {
+func indented(value string) string {
 	var out bytes.Buffer
-	if json.Indent(&out, []byte(value), margin, "  ") != nil {
+	if json.Indent(&out, []byte(value), "", "  ") != nil {
 		return value
 	}
 	return out.String()
 }
 
-func (d *Document) patchObject(object *Node, changes []Change) ([]edit.Splice, error) {
-	var (
-		splices []edit.Splice
-		members []string
-	)
+// patchObject replaces the values that exist, and notes the entries that are to be added.
+func (d *Document) patchObject(object *Node, changes []Change, added map[*Node][]string) ([]edit.Splice, error) {
+	var splices []edit.Splice
 	keys, groups := byFirstKey(changes)
 	for _, key := range keys {
 		old, group := object.Get(key), groups[key]
 		nested, items := len(group[0].key) > 0, quoted(itemsOf(group))
 		switch {
 		case old == nil:
-			members = append(members, strconv.Quote(key)+": "+valueOf(group))
+			added[object] = append(added[object], object.Quote(key)+": "+valueOf(group))
+		case old.Parent != object:
+			return nil, &SyntaxError{old.Line, strconv.Quote(key) + " is shared through an anchor"}
 		case old.Is(Null), !nested && items == nil:
-			splices = append(splices, d.splice(old.start, old.end, valueOf(group)))
+			splices = append(splices, d.replace(old, valueOf(group)))
 		case nested && old.Is(Object):
-			more, err := d.patchObject(old, group)
+			more, err := d.patchObject(old, group, added)
 			if err != nil {
 				return nil, err
 			}
 			splices = append(splices, more...)
 		case !nested && old.Is(List):
-			splices = append(splices, d.extend(old, items)...)
-		case !nested && old.Is(String):
-			splices = append(splices, d.splice(old.start, old.start, "["), d.splice(old.end, old.end, ", "+strings.Join(items, ", ")+"]"))
+			added[old] = append(added[old], items...)
+		case !nested && old.Is(String) && !d.syntax.yaml:
+			start, end := old.value.Start, old.value.End
+			splices = append(splices, d.splice(start, start, "["), d.splice(end, end, ", "+strings.Join(items, ", ")+"]"))
 		default:
 			return nil, &SyntaxError{old.Line, strconv.Quote(key) + " has the wrong type"}
 		}
 	}
-	return append(splices, d.extend(object, members)...), nil
-}
-
-// extend adds entries to a JSON list or object, laid out like those that it has.
-func (d *Document) extend(container *Node, entries []string) []edit.Splice {
-	if len(entries) == 0 {
-		return nil
-	}
-	if len(container.children) == 0 {
-		return []edit.Splice{d.splice(container.start+1, container.start+1, strings.Join(entries, ", "))}
-	}
-	last := container.children[len(container.children)-1]
-	margin := d.text[d.lineStarts[d.line(last.keyStart)-1]:last.keyStart]
-	if len(bytes.Trim(margin, " \t")) > 0 {
-		return []edit.Splice{d.splice(last.end, last.end, ", "+strings.Join(entries, ", "))}
-	}
-	// A comment after the last entry stays beside it.
-	end := len(bytes.TrimRight(d.text[:container.end-1], " \t\r\n"))
-	lines := fmt.Sprintf("\n%s%s", margin, strings.Join(entries, ",\n"+string(margin)))
-	return []edit.Splice{d.splice(last.end, last.end, ","), d.splice(end, end, lines)}
+	return splices, nil
 }

@@ -1,15 +1,18 @@
-// Package document reads JSON and TOML settings as a given program would, and changes them
-// without touching the text around the change.
+// Package document reads JSON, YAML and TOML into one kind of tree, and changes them in place.
+//
+// Programs disagree on comments, commas and encodings, so a [Syntax] says what one program accepts.
+// Each [Node] knows its line and its bytes. A file is never printed anew: [Document.Patch] turns
+// each [Change] into splices, and so the comments, order, quoting and line ends around it stay.
 package document
 
 import (
 	"bytes"
 	"fmt"
-	"iter"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/imgharden/imgharden/lint/edit"
@@ -24,39 +27,51 @@ type Syntax struct {
 	TOML TOMLVersion
 	// Comments and TrailingCommas allow them in JSON, and Blank lets a file with no value stand for {}.
 	Comments, TrailingCommas, Blank bool
-	// BOM allows a UTF-8 byte order mark, and UTF16 little-endian UTF-16 that starts with one.
-	BOM, UTF16 bool
+	// BOM allows a UTF-8 byte order mark, and UTF16 and UTF16BE little- and big-endian UTF-16 with one.
+	BOM, UTF16, UTF16BE bool
+
+	yaml bool
 }
 
 // A SyntaxError says why a program cannot read a file.
 type SyntaxError struct {
+	// Line is 0 where the YAML parser names none.
 	Line   int
 	Reason string
 }
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
-// A Document is a parsed file. Its root is an object.
+// A Document is a parsed file, or one of the documents of a YAML file.
 type Document struct {
 	*Node
 	syntax Syntax
 	// text is the content in UTF-8, without the byte order mark of markSize bytes.
-	text       []byte
-	markSize   int
-	wide       bool
-	lineStarts []int
+	content, text []byte
+	markSize      int
+	wide          encoding.Encoding // nil for UTF-8
+	lineStarts    []int
 	// statements lists the top-level expressions of a TOML file.
 	statements []statement
 }
 
-// Parse reads content, which must hold an object.
+// Parse reads a file of settings, which must be small and hold an object.
 func Parse(content []byte, syntax Syntax) (*Document, *SyntaxError) {
-	d := &Document{syntax: syntax}
-	if reason := d.decode(content); reason != "" {
-		return nil, &SyntaxError{1, reason}
+	if len(content) > maxSize {
+		return nil, &SyntaxError{1, "the file is larger than 1 MiB, which is too large to judge"}
 	}
-	for offset := 0; offset <= len(d.text); offset = d.lineEnd(offset) + 1 {
-		d.lineStarts = append(d.lineStarts, offset)
+	d, err := ParseValue(content, syntax)
+	if err == nil && d.Kind != Object {
+		return nil, &SyntaxError{d.Line, "the file must hold one JSON object"}
+	}
+	return d, err
+}
+
+// ParseValue reads any value. The caller bounds its size.
+func ParseValue(content []byte, syntax Syntax) (*Document, *SyntaxError) {
+	d, err := decode(content, syntax)
+	if err != nil {
+		return nil, err
 	}
 	parse := d.parseJSON
 	if syntax.TOML != 0 {
@@ -69,28 +84,37 @@ func Parse(content []byte, syntax Syntax) (*Document, *SyntaxError) {
 }
 
 // New returns the document of a file that does not exist yet.
-func New(syntax Syntax) *Document { return &Document{Node: &Node{Kind: Object}, syntax: syntax} }
+func New(syntax Syntax) *Document {
+	d := &Document{syntax: syntax}
+	d.Node = &Node{Kind: Object, doc: d}
+	return d
+}
 
-var utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-
-func (d *Document) decode(content []byte) (reason string) {
+func decode(content []byte, syntax Syntax) (*Document, *SyntaxError) {
 	const mark8, mark16LE, mark16BE = "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"
 	starts := func(mark string) bool { return bytes.HasPrefix(content, []byte(mark)) }
-	d.text = content
+	d := New(syntax)
 	switch {
-	case len(content) > maxSize:
-		return "the file is larger than 1 MiB, which is too large to judge"
-	case starts(mark8) && !d.syntax.BOM:
-		return "the file starts with a byte order mark; save it as UTF-8 without one"
+	case starts(mark8) && !syntax.BOM:
+		return nil, &SyntaxError{1, "the file starts with a byte order mark; save it as UTF-8 without one"}
 	case starts(mark8):
-		d.markSize, d.text = len(mark8), content[len(mark8):]
-	case starts(mark16LE) && d.syntax.UTF16:
-		d.markSize, d.wide = len(mark16LE), true
-		d.text, _ = utf16LE.NewDecoder().Bytes(content[d.markSize:]) // it replaces what it cannot decode
+		d.markSize = len(mark8)
+	case starts(mark16LE) && syntax.UTF16:
+		d.markSize, d.wide = len(mark16LE), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case starts(mark16BE) && syntax.UTF16BE:
+		d.markSize, d.wide = len(mark16BE), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	case starts(mark16LE), starts(mark16BE), bytes.IndexByte(content[:min(len(content), 2)], 0) >= 0:
-		return "the file is not UTF-8 text; save it as UTF-8"
+		return nil, &SyntaxError{1, "the file is not UTF-8 text; save it as UTF-8"}
 	}
-	return ""
+	d.content, d.text = content, content[d.markSize:]
+	if d.wide != nil {
+		d.text, _ = d.wide.NewDecoder().Bytes(d.text) // it replaces what it cannot decode
+	}
+	for offset := 0; offset <= len(d.text); offset = d.lineEnd(offset) + 1 {
+		d.lineStarts = append(d.lineStarts, offset)
+	}
+	d.Line = 1
+	return d, nil
 }
 
 // Blank reports whether the file holds nothing but white space.
@@ -103,6 +127,9 @@ func (d *Document) line(offset int) int {
 	}
 	return max(index, 1)
 }
+
+// margin returns what stands before an offset on its line.
+func (d *Document) margin(offset int) []byte { return d.text[d.lineStarts[d.line(offset)-1]:offset] }
 
 // lineEnd returns the offset of the line feed at or after offset, or the end of the text.
 func (d *Document) lineEnd(offset int) int {
@@ -118,11 +145,19 @@ func (d *Document) splice(start, end int, text string) edit.Splice {
 	if bytes.Contains(d.text, []byte("\r\n")) {
 		encoded = bytes.ReplaceAll(encoded, []byte("\n"), []byte("\r\n"))
 	}
-	if d.wide {
-		encoded, _ = utf16LE.NewEncoder().Bytes(encoded) // any UTF-8 can be encoded
-		start, end = wideSize(d.text[:start]), wideSize(d.text[:end])
+	if d.wide != nil {
+		encoded, _ = d.wide.NewEncoder().Bytes(encoded) // any UTF-8 can be encoded
 	}
-	return edit.Splice{Start: d.markSize + start, End: d.markSize + end, Text: string(encoded)}
+	at := d.inFile(Span{start, end})
+	return edit.Splice{Start: at.Start, End: at.End, Text: string(encoded)}
+}
+
+// inFile turns offsets in the decoded text into those in the file.
+func (d *Document) inFile(at Span) Span {
+	if d.wide != nil {
+		at = Span{wideSize(d.text[:at.Start]), wideSize(d.text[:at.End])}
+	}
+	return Span{d.markSize + at.Start, d.markSize + at.End}
 }
 
 func wideSize(text []byte) (size int) {
@@ -131,107 +166,4 @@ func wideSize(text []byte) (size int) {
 		size, text = size+2*utf16.RuneLen(r), text[n:]
 	}
 	return size
-}
-
-// A Kind is the type of a value.
-type Kind int
-
-// The kinds. Absent is the kind of a nil [Node], and Other that of a TOML date or time.
-const (
-	Absent Kind = iota
-	Null
-	Bool
-	Number
-	String
-	List
-	Object
-	Other
-)
-
-// A Node is a value in a document. Its methods accept nil, which stands for an absent value.
-type Node struct {
-	Kind Kind
-	// Key is the node's name in its object.
-	Key  string
-	Line int
-	// Text is the value of a string, or any other scalar as it is written.
-	Text string
-	// Replaces is the earlier member of the same name, which this one hides.
-	Replaces *Node
-
-	children []*Node
-	byKey    map[string]*Node
-	// The value is text[start:end], and its key, if it has one, begins at keyStart.
-	keyStart, start, end int
-}
-
-func (n *Node) add(child *Node) *Node {
-	n.children = append(n.children, child)
-	if n.Kind == Object {
-		if n.byKey == nil {
-			n.byKey = map[string]*Node{}
-		}
-		child.Replaces, n.byKey[child.Key] = n.byKey[child.Key], child
-	}
-	return child
-}
-
-// Get returns the value under nested keys. Of two members with one name, the last counts.
-func (n *Node) Get(keys ...string) *Node {
-	for _, key := range keys {
-		if n == nil {
-			break
-		}
-		n = n.byKey[key]
-	}
-	return n
-}
-
-// Is reports whether the value has one of the kinds.
-func (n *Node) Is(kinds ...Kind) bool {
-	if n == nil {
-		return slices.Contains(kinds, Absent)
-	}
-	return slices.Contains(kinds, n.Kind)
-}
-
-// Equals reports whether the value is the given string or bool.
-func (n *Node) Equals(value any) bool {
-	if text, ok := value.(string); ok {
-		return n.Is(String) && n.Text == text
-	}
-	return n.Is(Bool) && n.Text == fmt.Sprint(value)
-}
-
-// Children returns the items of a list, or the members of an object that count.
-func (n *Node) Children() []*Node {
-	if n == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(n.children), func(c *Node) bool { return n.Kind == Object && n.byKey[c.Key] != c })
-}
-
-// Strings returns the strings in a list, and nothing for any other value.
-func (n *Node) Strings() (texts []string) {
-	for _, item := range n.Children() {
-		if n.Kind == List && item.Kind == String {
-			texts = append(texts, item.Text)
-		}
-	}
-	return texts
-}
-
-// All yields the value and all that counts below it, in order.
-func (n *Node) All() iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		for stack := []*Node{n}; n != nil && len(stack) > 0; {
-			next := stack[len(stack)-1]
-			if !yield(next) {
-				return
-			}
-			children := next.Children()
-			slices.Reverse(children)
-			stack = append(stack[:len(stack)-1], children...)
-		}
-	}
 }

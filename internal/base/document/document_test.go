@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
@@ -36,7 +37,7 @@ func patched(t fataler, text string, syntax Syntax, changes ...Change) string {
 }
 
 func wide(text string) string {
-	encoded, _ := utf16LE.NewEncoder().String("\ufeff" + text)
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String("\ufeff" + text)
 	return encoded
 }
 

@@ -4,28 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"regexp"
 
 	"github.com/tailscale/hujson"
 )
 
 func (d *Document) parseJSON() *SyntaxError {
-	text := d.text
-	if d.syntax.Comments {
-		text = blankComments(text)
-	}
-	if d.syntax.TrailingCommas {
-		text = stringOrTrailingComma.ReplaceAllFunc(text, func(match []byte) []byte {
-			if match[0] == ',' {
-				return append([]byte(" "), match[1:]...)
-			}
-			return match
-		})
-	}
 	if d.Blank() && d.syntax.Blank {
-		d.Node = &Node{Kind: Object, Line: 1}
 		return nil
 	}
+	text := d.standardized()
 	// encoding/json judges the text and bounds its depth, and hujson then gives the offsets.
 	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
 		offset := max(int(err.Offset)-1, 0)
@@ -36,13 +23,8 @@ func (d *Document) parseJSON() *SyntaxError {
 		return &SyntaxError{1, err.Error()}
 	}
 	d.Node = d.fromJSON(value)
-	if d.Kind != Object {
-		return &SyntaxError{d.Line, "the file must hold one JSON object"}
-	}
 	return nil
 }
-
-var stringOrTrailingComma = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|,\s*[\]}]`)
 
 func explain(err *json.SyntaxError, before, from []byte) string {
 	switch {
@@ -54,39 +36,47 @@ func explain(err *json.SyntaxError, before, from []byte) string {
 	return err.Error()
 }
 
-// blankComments overwrites comments with spaces, so that every offset stays.
-func blankComments(text []byte) []byte {
-	text = bytes.Clone(text)
+// standardized overwrites the comments and trailing commas that the syntax allows with spaces,
+// so that every offset stays.
+func (d *Document) standardized() []byte {
+	text, comma := bytes.Clone(d.text), -1
 	for i, quoted := 0, false; i < len(text); i++ {
-		var closer string
 		switch rest := text[i:]; {
 		case quoted && rest[0] == '\\':
 			i++
 		case rest[0] == '"':
-			quoted = !quoted
-		case !quoted && bytes.HasPrefix(rest, []byte("//")):
-			closer = "\n"
-		case !quoted && bytes.HasPrefix(rest, []byte("/*")):
-			closer = "*/"
-		}
-		if closer != "" {
-			_, after, _ := bytes.Cut(text[i+2:], []byte(closer))
-			end := len(text) - len(after)
-			copy(text[i:], bytes.Repeat([]byte(" "), end-i))
-			i = end - 1
+			quoted, comma = !quoted, -1
+		case quoted, rest[0] == ' ', rest[0] == '\t', rest[0] == '\r', rest[0] == '\n':
+		case d.syntax.Comments && bytes.HasPrefix(rest, []byte("//")):
+			i += blankComment(rest, "\n") - 1
+		case d.syntax.Comments && bytes.HasPrefix(rest, []byte("/*")):
+			i += blankComment(rest, "*/") - 1
+		case d.syntax.TrailingCommas && rest[0] == ',':
+			comma = i
+		case comma >= 0 && (rest[0] == ']' || rest[0] == '}'):
+			text[comma], comma = ' ', -1
+		default:
+			comma = -1
 		}
 	}
 	return text
 }
 
+func blankComment(text []byte, closer string) (size int) {
+	_, after, _ := bytes.Cut(text[2:], []byte(closer))
+	return copy(text, bytes.Repeat([]byte(" "), len(text)-len(after)))
+}
+
 func (d *Document) fromJSON(v hujson.Value) *Node {
-	n := &Node{Line: d.line(v.StartOffset), keyStart: v.StartOffset, start: v.StartOffset, end: v.EndOffset}
+	line := d.line(v.StartOffset)
+	n := &Node{doc: d, Line: line, ValueLine: line, entryStart: v.StartOffset, value: Span{v.StartOffset, v.EndOffset}}
 	switch value := v.Value.(type) {
 	case *hujson.Object:
 		n.Kind = Object
 		for _, m := range value.Members {
 			child := d.fromJSON(m.Value)
-			child.Key, child.keyStart, child.Line = d.fromJSON(m.Name).Text, m.Name.StartOffset, d.line(m.Name.StartOffset)
+			child.Key, child.key = m.Name.Value.(hujson.Literal).String(), Span{m.Name.StartOffset, m.Name.EndOffset}
+			child.Line, child.entryStart = d.line(child.key.Start), child.key.Start
 			n.add(child)
 		}
 	case *hujson.Array:

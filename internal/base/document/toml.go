@@ -43,7 +43,6 @@ func (d *Document) parseTOML() *SyntaxError {
 		}
 		return &SyntaxError{line, strings.TrimPrefix(err.Error(), "toml: ")}
 	}
-	d.Node = &Node{Kind: Object, Line: 1}
 	r := tomlReader{Document: d}
 	r.parser.Reset(d.text)
 	for table, top := d.Node, ""; r.parser.NextExpression(); {
@@ -55,7 +54,7 @@ func (d *Document) parseTOML() *SyntaxError {
 		}
 		s := statement{top: top, start: int(first.Node().Raw.Offset), end: int(first.Node().Raw.Offset)}
 		if e.Kind == unstable.KeyValue {
-			s.end, s.inRoot = int(e.Raw.Offset+e.Raw.Length), table == d.Node
+			s.end, s.inRoot = spanOf(e).End, table == d.Node
 			r.assign(table, e)
 		} else {
 			table = r.header(e)
@@ -77,7 +76,7 @@ func (r *tomlReader) descend(table *Node, key unstable.Iterator) *Node {
 		r.checkEscapes(key.Node())
 		name := string(key.Node().Data)
 		if table.Get(name) == nil {
-			table.add(&Node{Kind: Object, Key: name, Line: r.lineOf(key.Node())})
+			table.add(&Node{Kind: Object, Key: name, Line: r.lineOf(key.Node()), key: spanOf(key.Node())})
 		}
 		table = table.Get(name)
 	}
@@ -100,7 +99,7 @@ func (r *tomlReader) assign(table *Node, e *unstable.Node) {
 var tomlKinds = map[unstable.Kind]Kind{unstable.String: String, unstable.Bool: Bool, unstable.Integer: Number, unstable.Float: Number}
 
 func (r *tomlReader) fill(n *Node, value *unstable.Node) {
-	n.start, n.end = int(value.Raw.Offset), int(value.Raw.Offset+value.Raw.Length)
+	n.value = spanOf(value)
 	switch value.Kind {
 	case unstable.Array:
 		n.Kind = List
@@ -111,12 +110,12 @@ func (r *tomlReader) fill(n *Node, value *unstable.Node) {
 		}
 	case unstable.InlineTable:
 		n.Kind = Object
-		gap := n.start + 1
+		gap := n.value.Start + 1
 		for members := value.Children(); members.Next(); {
 			member := members.Node()
 			r.assign(n, member)
 			r.needsNewer(bytes.ContainsRune(r.text[gap:member.Raw.Offset], '\n'), n.Line, "a line break in an inline table")
-			gap = int(member.Raw.Offset + member.Raw.Length)
+			gap = spanOf(member).End
 		}
 		r.needsNewer(!bytes.HasPrefix(bytes.TrimLeft(r.text[gap:], " \t"), []byte("}")), n.Line, "a line break or comma at the end of an inline table")
 	default:
@@ -146,3 +145,5 @@ func (r *tomlReader) needsNewer(found bool, line int, construct string) {
 }
 
 func (r *tomlReader) lineOf(n *unstable.Node) int { return r.line(int(n.Raw.Offset)) }
+
+func spanOf(n *unstable.Node) Span { return Span{int(n.Raw.Offset), int(n.Raw.Offset + n.Raw.Length)} }

@@ -74,10 +74,10 @@ func fromContext(name string) (*endpoint, error) {
 
 func loadTLS(dir string, verify bool) (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: !verify}
-	authority, err := userfile.Read(filepath.Join(dir, "ca.pem"))
+	authority, err := userfile.Read(filepath.Join(dir, "ca.pem"), nil)
 	if err == nil {
 		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM(authority)
+		config.RootCAs.AppendCertsFromPEM(userfile.Text(authority))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

@@ -55,11 +55,11 @@ func addCertificate(to *tls.Config, path string) error {
 }
 
 func trust(roots *x509.CertPool, path string) error {
-	data, err := userfile.Read(path)
+	data, err := userfile.Read(path, nil)
 	if err != nil {
 		return err
 	}
-	if !roots.AppendCertsFromPEM(data) {
+	if !roots.AppendCertsFromPEM(userfile.Text(data)) {
 		return fmt.Errorf("%s holds no certificate", path)
 	}
 	return nil

@@ -1,0 +1,287 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxExpansion bounds the values and bytes that aliases may add to a file.
+const maxExpansion = 4 << 20
+
+// ParseYAML reads the documents of a YAML file, whose size the caller bounds. An empty document
+// is null. Aliases and merge keys are resolved, and refused if they never end. No error quotes the file.
+func ParseYAML(content []byte) ([]*Document, *SyntaxError) {
+	file, invalid := decode(content, Syntax{BOM: true, UTF16: true, UTF16BE: true, yaml: true})
+	if invalid != nil {
+		return nil, invalid
+	}
+	var documents []*Document
+	r := yamlReader{anchors: map[*yaml.Node]anchor{}}
+	for decoder := yaml.NewDecoder(bytes.NewReader(file.text)); ; {
+		var parsed yaml.Node
+		err := decoder.Decode(&parsed)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, yamlError(err)
+		}
+		r.Document = new(*file)
+		r.take(prologue)
+		r.Node = r.read(parsed.Content[0], false)
+		if r.err != nil {
+			return nil, r.err
+		}
+		r.Line = parsed.Line
+		documents = append(documents, r.Document)
+	}
+}
+
+var (
+	yamlPosition = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	quotedAnchor = regexp.MustCompile(`(?s)anchor '.*'`)
+)
+
+// yamlError takes the line from the message, since the library has it nowhere else.
+func yamlError(err error) *SyntaxError {
+	match := yamlPosition.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(match[1])
+	return &SyntaxError{line, quotedAnchor.ReplaceAllString(match[2], "anchor")}
+}
+
+// A yamlReader walks the library's tree and the text side by side, since the library does not say
+// where a value ends. The text is known to be valid.
+type yamlReader struct {
+	*Document
+	// offset is the end of the last token.
+	offset  int
+	anchors map[*yaml.Node]anchor
+	// size counts the values and bytes so far with aliases written out, and expansion the aliases' share.
+	size, expansion int
+	err             *SyntaxError
+}
+
+type anchor struct {
+	node *Node
+	size int
+}
+
+const (
+	breaks = "\r\n\u0085\u2028\u2029"
+	blanks = " \t" + breaks
+	gap    = `(?:[` + blanks + `]|#[^` + breaks + `]*(?:[` + breaks + `]|$))*`
+)
+
+// token matches a pattern after any blanks and comments.
+func token(pattern string) *regexp.Regexp { return regexp.MustCompile(`^` + gap + `(` + pattern + `)`) }
+
+var (
+	prologue     = token(`\x{feff}*(?:` + gap + `(?:%.*|\.\.\.[` + blanks + `]))*(?:` + gap + `---(?:[` + blanks + `]|$))?`)
+	anyToken     = token(``)
+	anchorName   = token(`[&*][\w-]+`)
+	tagName      = token(`![^` + blanks + `]*`)
+	bareTag      = token(`![` + blanks + `]`)
+	quotedScalar = token(`"(?s:[^"\\]|\\.)*"|'(?:[^']|'')*'`)
+	blockHeader  = token(`[|>][-+\d]*`)
+	restOfLine   = regexp.MustCompile(`^([^` + breaks + `]*)`)
+	bracket      = token(`[][{}]`)
+)
+
+// take moves past a token if it comes next, and returns its span.
+func (r *yamlReader) take(pattern *regexp.Regexp) Span {
+	start := r.offset
+	if match := pattern.FindSubmatchIndex(r.text[start:]); match != nil {
+		r.offset += match[3]
+		start += match[2]
+	}
+	return Span{start, r.offset}
+}
+
+// next returns where the next token starts.
+func (r *yamlReader) next() int { return r.offset + len(anyToken.Find(r.text[r.offset:])) }
+
+// indicator moves past a sign such as "-" if it comes next. Outside brackets a blank must follow it.
+func (r *yamlReader) indicator(sign byte, flow bool) {
+	at := r.next()
+	if at == len(r.text) || r.text[at] != sign {
+		return
+	}
+	after, size := utf8.DecodeRune(r.text[at+1:])
+	if flow || size == 0 || strings.ContainsRune(blanks, after) {
+		r.offset = at + 1
+	}
+}
+
+func (r *yamlReader) read(y *yaml.Node, flow bool) *Node {
+	n, sizeBefore := &Node{doc: r.Document}, r.size
+	r.size += 1 + len(y.Value)
+	r.properties(y)
+	switch y.Kind {
+	case yaml.AliasNode:
+		r.resolve(n, y)
+	case yaml.ScalarNode:
+		n.Kind, n.Text, n.value = yamlKind(y), y.Value, r.scalar(y)
+	default:
+		r.collection(n, y, flow)
+	}
+	n.Line, n.ValueLine = y.Line, y.Line
+	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
+		n.Tag = y.Tag
+	}
+	if y.Anchor != "" {
+		r.anchors[y] = anchor{n, r.size - sizeBefore}
+	}
+	return n
+}
+
+// properties moves past the node's anchor and tag, which come in either order.
+func (r *yamlReader) properties(y *yaml.Node) {
+	tag, before := bareTag, r.offset
+	if y.Style&yaml.TaggedStyle != 0 {
+		tag = tagName
+	}
+	r.take(tag)
+	tagFirst := r.offset > before
+	if y.Anchor != "" {
+		r.take(anchorName)
+	}
+	if y.Anchor != "" && !tagFirst {
+		r.take(tag)
+	}
+}
+
+func (r *yamlReader) resolve(n *Node, y *yaml.Node) {
+	target, complete := r.anchors[y.Alias]
+	r.size += target.size
+	r.expansion += target.size
+	switch {
+	case r.err != nil:
+	case !complete:
+		r.err = &SyntaxError{y.Line, "an anchor refers to itself"}
+	case r.expansion > maxExpansion:
+		r.err = &SyntaxError{y.Line, "its aliases expand without bound"}
+	default:
+		from := target.node
+		from.aliased = true
+		n.Kind, n.Text, n.Tag = from.Kind, from.Text, from.Tag
+		n.children, n.merged, n.byKey = from.children, from.merged, from.byKey
+	}
+	n.alias, n.value = true, r.take(anchorName)
+}
+
+func yamlKind(y *yaml.Node) Kind {
+	switch y.ShortTag() {
+	case "!!null":
+		return Null
+	case "!!bool":
+		return Bool
+	case "!!int", "!!float":
+		return Number
+	case "!!timestamp":
+		return Other
+	}
+	return String
+}
+
+func (r *yamlReader) scalar(y *yaml.Node) Span {
+	switch {
+	case y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		return r.take(quotedScalar)
+	case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		header := r.take(blockHeader)
+		if strings.Trim(y.Value, blanks) == "" {
+			return header
+		}
+		r.take(restOfLine)
+		r.spell(y.Value)
+		return Span{header.Start, r.take(restOfLine).End}
+	case y.Value == "":
+		return Span{r.offset, r.offset}
+	}
+	start := r.take(anyToken).Start
+	r.spell(y.Value)
+	return Span{start, r.offset}
+}
+
+// spell moves past unquoted text, which differs from its value only in its blanks.
+func (r *yamlReader) spell(value string) {
+	for _, c := range value {
+		if !strings.ContainsRune(blanks, c) {
+			rest := bytes.TrimLeft(r.text[r.offset:], blanks)
+			r.offset = min(len(r.text)-len(rest)+utf8.RuneLen(c), len(r.text))
+		}
+	}
+}
+
+func (r *yamlReader) collection(n *Node, y *yaml.Node, flow bool) {
+	n.Kind, n.value.Start = List, r.next()
+	if y.Kind == yaml.MappingNode {
+		n.Kind = Object
+	}
+	// The pair in [a: b] is an object without braces.
+	startsWithKey := len(y.Content) > 0 && y.Content[0].Line == y.Line && y.Content[0].Column == y.Column
+	n.block = y.Style&yaml.FlowStyle == 0 || startsWithKey || bytes.HasPrefix(r.text[n.value.Start:], []byte("?"))
+	if !n.block {
+		flow = true
+		r.take(bracket)
+	}
+	for i := 0; i < len(y.Content); i++ {
+		start := r.next()
+		if n.Kind == Object {
+			r.member(n, y.Content[i], y.Content[i+1], flow).entryStart = start
+			i++
+		} else {
+			if n.block {
+				r.indicator('-', false)
+			}
+			n.add(r.read(y.Content[i], flow)).entryStart = start
+		}
+		if !n.block {
+			r.indicator(',', true)
+		}
+	}
+	if !n.block {
+		r.take(bracket)
+	}
+	n.value.End = r.offset
+	n.merge()
+}
+
+func (r *yamlReader) member(object *Node, key, value *yaml.Node, flow bool) *Node {
+	r.indicator('?', flow)
+	name := r.read(key, flow)
+	r.indicator(':', flow)
+	n := r.read(value, flow)
+	n.Key, n.key, n.Line = name.Text, name.value, name.Line
+	n.merges = key.Tag == "!!merge"
+	return object.add(n)
+}
+
+// merge adds the members that "<<" names, unless an earlier one or the object itself has the key.
+func (n *Node) merge() {
+	for _, child := range n.children {
+		if !child.merges || !child.Is(List, Object) {
+			continue
+		}
+		delete(n.byKey, child.Key)
+		sources := []*Node{child}
+		if child.Kind == List {
+			sources = child.children
+		}
+		for _, source := range sources {
+			for _, member := range source.Children() {
+				if source.Kind == Object && n.byKey[member.Key] == nil {
+					n.byKey[member.Key] = member
+					n.merged = append(n.merged, member)
+				}
+			}
+		}
+	}
+}
