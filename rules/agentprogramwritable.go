@@ -23,7 +23,7 @@ var agentProgramWritable = &lint.Rule{
 			for _, install := range policy.Installs {
 				if opening, open := install.Opening(s.Tree, s.Credentials()); open {
 					p.Report(lint.Finding{
-						Message:  opening.Describe(inspect.NameOf(s.Agent)) + ", and so can replace the program of " + policy.Title,
+						Message:  opening.Describe(s.Agent.DisplayName()) + ", and so can replace the program of " + policy.Title,
 						Location: edit.Location{Path: s.Tree.Resolve(install.Program)},
 						Advice:   "install it as root, under /usr/local",
 					})

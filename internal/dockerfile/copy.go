@@ -106,7 +106,7 @@ func (c copier) finish(files ...*memfs.File) {
 
 func (c copier) copyNamed(name string) {
 	if c.add && archiveName.MatchString(name) {
-		c.Miss() // a builder would unpack it
+		c.Doubt() // a builder would unpack it
 		c.MakeDir(c.abs(c.DestPath), c.newOwner())
 	}
 	if c.add && remoteSource.MatchString(name) {
@@ -157,7 +157,7 @@ func (c copier) assume(name string) {
 		return
 	}
 	if existing := c.Stat(target); existing != nil && path.Dir(existing.Path()) == "/etc" {
-		c.Miss() // without its accounts or its sudoers, nothing could be judged
+		c.Doubt() // without its accounts or its sudoers, nothing could be judged
 		return
 	}
 	f := c.create(target)

@@ -34,7 +34,7 @@ func (s *stage) run(ctx context.Context, c *instructions.RunCommand) error {
 	}
 	argv := s.commandOf(c)
 	if len(argv) == 0 {
-		s.Miss()
+		s.Doubt()
 		return nil
 	}
 	s.NeededRoot = false

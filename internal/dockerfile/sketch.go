@@ -200,8 +200,12 @@ func (s *Sketch) noteGaps() {
 	if final.base == nil && final.Base != "" {
 		s.note("the base image %s was not opened", final.Base)
 	}
-	if len(final.Unfollowed) > 0 {
-		s.note("not followed: some of what %s", doing(final.Unfollowed, "does", "do"))
+	var unfollowed []int
+	for _, d := range final.Doubts {
+		unfollowed = append(unfollowed, d.At.Line)
+	}
+	if len(unfollowed) > 0 {
+		s.note("not followed: some of what %s", doing(unfollowed, "does", "do"))
 	}
 	if lines := final.context.missing; len(lines) > 0 {
 		s.note("not in the build context %s: what %s; name another with --context", final.Context, doing(lines, "copies", "copy"))

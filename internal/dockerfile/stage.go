@@ -50,7 +50,7 @@ func (s *stage) playAll(ctx context.Context, chain []instructions.Stage) error {
 		}
 		s.commandSet = false
 		if !slices.ContainsFunc(s.config.Env, named("PATH")) {
-			s.setenv("PATH", machine.DefaultPath)
+			s.setenv("PATH", rootfs.DefaultPath)
 		}
 		for _, c := range append(commands, st.Commands...) {
 			if err := s.play(ctx, c); err != nil {

@@ -74,9 +74,9 @@ func (s *Subject) Exposures() []*Exposure {
 }
 
 func (s *Subject) expose(a actor, g guardedPath, o rootfs.Opening) *Exposure {
-	e := &Exposure{Opening: o, Way: o.Describe(NameOf(a.Identity)), Subject: g.subject(), Sure: a.Sure}
-	if a.Path != "" {
-		e.Way = a.Path + " → " + e.Way
+	e := &Exposure{Opening: o, Way: o.Describe(a.DisplayName()), Subject: g.subject(), Sure: a.Sure}
+	if len(a.Steps) > 0 {
+		e.Way = a.Steps.String() + " → " + e.Way
 	}
 	if o.Origin.Layer < 0 {
 		e.Mounted = g.policy != nil && rootfs.Within(o.Path(), s.Tree.Resolve(g.policy.Dir))

@@ -91,7 +91,7 @@ func (s *search) tryGrant(n *node, g grant, target account.Identity) {
 		s.note(w.behind(barrier))
 		return
 	}
-	through, text := []Weakness{w}, g.at.Place()+" "+w.Message
+	through, way := []Weakness{w}, step(g.at, g.at.Place()+" "+w.Message)
 	if g.passwordOf != nil {
 		owner, exists := g.passwordOf(target.User)
 		key := s.authenticate(n, owner, g.services...)
@@ -100,24 +100,22 @@ func (s *search) tryGrant(n *node, g grant, target account.Identity) {
 			s.note(w)
 			return
 		}
-		through, sure, text = append(through, key.Weakness), sure && key.sure, text+" → "+key.Message
+		through, sure = append(through, key.Weakness), sure && key.sure
+		way = append(way, Step{What: key.Message, At: key.At})
 	}
-	if group := s.groupIn(n, g.text); group != "" {
-		text = "group " + group + " → " + text
-	}
-	s.link(n, s.reach(target), sure, text, through...)
+	s.link(n, s.reach(target), sure, append(s.groupStep(n, g.text), way...), through...)
 }
 
-// groupIn returns the group of n's that a rule starts with, if it does.
-func (s *search) groupIn(n *node, rule string) string {
+// groupStep returns the step through the group of n's that a rule names, if it names one.
+func (s *search) groupStep(n *node, rule string) Path {
 	for word := range strings.FieldsSeq(rule) {
 		if name := strings.TrimLeft(word, "%:"); name != word {
-			if _, ok := s.Accounts.Membership(n.Identity, name); ok {
-				return name
+			if m, ok := s.Accounts.Membership(n.Identity, name); ok {
+				return step(m.Location, "group "+name)
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // assess says whether a grant lets n run anything as target, once any password is given.
@@ -133,7 +131,7 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	if g.tool == "doas" {
 		w.Kind = DoasGrant
 	}
-	as := NameOf(target)
+	as := target.DisplayName()
 	if target.UID == n.UID {
 		as = "another group"
 	}

@@ -110,8 +110,8 @@ func (c *comparison) lostGrants(old, now run) {
 	if !c.after.refuses(bare) || c.before.refuses(bare) {
 		return
 	}
-	for _, gap := range now.Gaps {
-		c.add(true, "%s %s, so whether it needs sudo is not known", now.place(gap.At), gap.Reason)
+	for _, d := range now.Doubts {
+		c.add(true, "%s %s, so whether it needs sudo is not known", now.place(d.At), d.Reason)
 	}
 	for _, call := range now.Calls {
 		if files := call.Files(); call.Kind() == program.Interpreter && len(files) > 0 {
@@ -174,7 +174,7 @@ var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv"}
 
 // lostRoot covers a command that ran as root and would no longer.
 func (c *comparison) lostRoot(old, now run, agents []string) {
-	user := NameOf(now.User)
+	user := now.User.DisplayName()
 	if now.Entrypoint > 0 && !c.passesThrough(old.Command, agents) {
 		c.add(false, "%s, %s, runs as root and would run as %s", now.Name, now.Argv[0], user)
 		return
@@ -212,7 +212,7 @@ func (c *comparison) passesThrough(command Command, agents []string) bool {
 			return ok
 		})
 	}
-	return len(r.Gaps) == 0 &&
+	return len(r.Doubts) == 0 &&
 		!slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return own(w.Site) }) &&
 		!slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
 			handsOn := call.Name == marker || isAgent(call.Name) || slices.ContainsFunc(call.Args, func(v shell.Value) bool {
@@ -228,7 +228,7 @@ func (c *comparison) rootsDirs() {
 	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.Territory.WorkDir}, {"PATH", s.Getenv("PATH")}} {
 		dirs := strings.Split(setting[1], ":")
 		if i := slices.IndexFunc(dirs, func(dir string) bool { return rootfs.Within(path.Clean(dir), "/root") }); i >= 0 {
-			c.add(true, "%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], NameOf(s.Starter))
+			c.add(true, "%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], s.Starter.DisplayName())
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
@@ -124,7 +125,7 @@ func (s *search) safePath(caller *node, searchPath string) string {
 		return !ok || !strings.HasPrefix(dir, "/")
 	})
 	if len(dirs) == 0 {
-		return shell.DefaultPath
+		return rootfs.DefaultPath
 	}
 	return strings.Join(dirs, ":")
 }
@@ -203,7 +204,7 @@ func (in *inspection) services(t *shell.Trace) {
 					in.load(load)
 				}
 			}
-			in.gaps(r.Trace)
+			in.doubts(r.Trace)
 		}
 	}
 }

@@ -57,9 +57,9 @@ func (in *inspection) load(l shell.Load) {
 	}
 }
 
-func (in *inspection) gaps(t *shell.Trace) {
-	for _, gap := range t.Gaps {
-		in.add(false, gap.At, "a script %s", gap.Reason)
+func (in *inspection) doubts(t *shell.Trace) {
+	for _, d := range t.Doubts {
+		in.add(false, d.At, "a script %s", d.Reason)
 	}
 }
 
@@ -88,7 +88,7 @@ func (in *inspection) trace(t *shell.Trace) {
 			in.write(write)
 		}
 	}
-	in.gaps(t)
+	in.doubts(t)
 }
 
 // keepsAccount reports whether the command starts in the caller's account, with only another group.

@@ -155,7 +155,7 @@ func (s *search) tryOpenDaemon(n *node) {
 		}
 	}
 	if open && s.daemonStarter() != "" {
-		s.doubt(n, s.daemonStarter()+" starts a daemon that may serve accounts outside the group docker")
+		s.doubt(n, edit.Location{}, s.daemonStarter()+" starts a daemon that may serve accounts outside the group docker")
 	}
 }
 

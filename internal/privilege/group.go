@@ -40,13 +40,13 @@ func (s *search) tryGroups(n *node) {
 	}
 	for _, m := range s.Accounts.Memberships(n.Identity) {
 		if !slices.Contains(n.GIDs, m.Group.GID) {
-			s.link(n, s.withGroups(n.Identity, m.Group.GID), true, "newgrp gives group "+m.Group.Name)
+			s.link(n, s.withGroups(n.Identity, m.Group.GID), true, step(m.Location, "newgrp gives group "+m.Group.Name))
 		}
 	}
 	for _, group := range s.Accounts.Groups() {
 		if password := s.Accounts.GroupPassword(group); password.Strength >= account.Unjudged && !slices.Contains(n.GIDs, group.GID) {
 			w := passwordWeakness("group "+group.Name, password)
-			s.link(n, s.withGroups(n.Identity, group.GID), password.Strength > account.Unjudged, w.Message, w)
+			s.link(n, s.withGroups(n.Identity, group.GID), password.Strength > account.Unjudged, step(w.At, w.Message), w)
 		}
 	}
 }
@@ -71,8 +71,9 @@ func (s *search) tryGroup(n *node, m account.Membership, power groupPower) {
 	}
 	switch {
 	case power.kind == DockerGroup && s.daemonStarter() != "":
-		s.link(n, s.root, true, "group docker → "+s.daemonStarter()+" starts a daemon that runs anything as root", through...)
+		daemon := Step{What: s.daemonStarter() + " starts a daemon that runs anything as root"}
+		s.link(n, s.root, true, append(step(m.Location, "group docker"), daemon), through...)
 	case power.outside:
-		s.doubt(n, "group "+power.name+", whose members "+power.gives)
+		s.doubt(n, m.Location, "group "+power.name+", whose members "+power.gives)
 	}
 }

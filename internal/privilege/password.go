@@ -1,7 +1,6 @@
 package privilege
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pam"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A key is the weakness that gets a caller past a password. The zero key gets nobody past.
@@ -37,7 +37,10 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 	password := s.Accounts.Password(owner)
 	for _, service := range services {
 		result, err := s.pam.Authenticate(pam.Attempt{Service: service, Caller: n.Identity, User: owner})
-		s.err = cmp.Or(s.err, err)
+		if err != nil {
+			s.err = err
+			return best
+		}
 		switch accepted := result.Outcome == pam.NeedsPassword; {
 		case result.Outcome == pam.Bypassed:
 			return key{Weakness{
@@ -53,7 +56,7 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 		case password.Strength == account.Unjudged && accepted:
 			best = key{passwordWeakness(owner.Name, password), false}
 		case len(result.Doubts) > 0:
-			best = key{Weakness{Message: result.Doubts[0].At.Place() + ": " + result.Doubts[0].Reason}, false}
+			best = key{Weakness{At: result.Doubts[0].At, Message: result.Doubts[0].String()}, false}
 		case accepted && s.setsPassword(owner) != "":
 			best = key{Weakness{Message: s.setsPassword(owner) + " sets the password of " + owner.Name + " at start-up"}, false}
 		}
@@ -111,16 +114,18 @@ func (s *search) trySu(n *node) {
 		}
 		if p := s.Accounts.Password(user); canSSH && p.Strength >= account.Unjudged {
 			w := passwordWeakness(user.Name, p)
-			s.link(n, s.reach(s.Accounts.Login(user)), false, "sshd starts, and "+w.Message, w)
+			s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, "sshd starts, and "+w.Message), w)
 		}
 		if keys := path.Join(user.Home, ".ssh/authorized_keys"); canSSH && len(s.openings(n, keys)) > 0 {
-			s.link(n, s.reach(s.Accounts.Login(user)), false, "sshd starts, and "+n.String()+" can change "+keys)
+			way := step(edit.Location{Path: keys}, "sshd starts, and "+n.String()+" can change "+keys)
+			s.link(n, s.reach(s.Accounts.Login(user)), false, way)
 		}
 		if !canSu {
 			continue
 		}
 		if k := s.authenticate(n, user, pam.Su, pam.SuLogin); k.Message != "" {
-			s.link(n, s.reach(s.Accounts.Login(user)), k.sure, "su "+user.Name+" → "+k.Message, k.Weakness)
+			way := Path{{What: "su " + user.Name}, {What: k.Message, At: k.At}}
+			s.link(n, s.reach(s.Accounts.Login(user)), k.sure, way, k.Weakness)
 		}
 	}
 }

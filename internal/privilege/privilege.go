@@ -3,8 +3,6 @@
 package privilege
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -95,15 +93,6 @@ type Repair struct {
 	Edits           []edit.Edit
 }
 
-// A Foothold is an identity that the agent can take on.
-type Foothold struct {
-	account.Identity
-	// Path holds the steps from the agent, joined by arrows.
-	Path string
-	// Sure is false if one of the steps could not be judged.
-	Sure bool
-}
-
 // An Analysis is the result of the search.
 type Analysis struct {
 	// Root is the shortest path to root, or one that may lead there. It is nil if there is neither.
@@ -150,6 +139,3 @@ func progress(footholds []Foothold) (score int) {
 	}
 	return score
 }
-
-// NameOf names an account for people, even one that has no entry in /etc/passwd.
-func NameOf(id account.Identity) string { return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID)) }

@@ -48,7 +48,7 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 		if w.Repair == nil {
 			w.Advice += ", or start the container as the agent with fix --user"
 		}
-		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed && load.How != shell.Importable, w.Message, w)
+		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed && load.How != shell.Importable, step(w.At, w.Message), w)
 	}
 }
 
@@ -67,32 +67,30 @@ func (s *search) tryRootsInput(n *node, r run) {
 		} else {
 			w.Advice = "read the file only after the script has dropped to the agent's account"
 		}
-		s.link(n, s.root, e.Choice == shell.Chosen, w.Message, w)
+		s.link(n, s.root, e.Choice == shell.Chosen, step(w.At, w.Message), w)
 	}
 }
 
 // doubtRun covers what start-up does to the files that the search has just judged.
 func (s *search) doubtRun(n *node, r run) {
-	for _, gap := range r.Gaps {
-		if gap.User.IsRoot() {
-			s.doubt(n, r.place(gap.At)+" runs as root and "+gap.Reason)
-		}
+	for _, d := range r.RootDoubts {
+		s.doubt(n, d.At, r.place(d.At)+" runs as root and "+d.Reason)
 	}
 	for _, call := range r.Calls {
 		if !call.User.IsRoot() {
 			continue
 		}
 		if why := s.doubtAbout(n, r, call); why != "" {
-			s.doubt(n, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why))
+			s.doubt(n, call.At, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why))
 		}
 	}
 	for _, write := range r.Writes {
 		switch {
 		case !write.User.IsRoot(), write.Removes:
 		case s.isAuthority(write.Path):
-			s.doubt(n, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path))
+			s.doubt(n, write.At, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path))
 		case write.Path.Choice != shell.NotChosen, write.Content != shell.NotChosen && !inert.MatchString(write.Path.Text):
-			s.doubt(n, fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n))
+			s.doubt(n, write.At, fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n))
 		}
 	}
 }

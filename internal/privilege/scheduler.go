@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
@@ -87,12 +88,13 @@ func (s *startup) scheduled(sc scheduler, start shell.Start) []run {
 		}
 	}
 	if len(jobs) > maxJobs {
-		jobs, runs[0].Gaps = jobs[:maxJobs], []shell.Gap{{Site: shell.Site{User: shellUser(rootIdentity)}, Reason: "has too many jobs to follow"}}
+		tooMany := doubt.List{{Reason: "has too many jobs to follow"}}
+		jobs, runs[0].Doubts, runs[0].RootDoubts = jobs[:maxJobs], tooMany, tooMany
 	}
 	// Only a supervisor hands the container's environment on.
 	bare := &startup{Container: s.Container}
 	if sc.names[0] != "supervisord" {
-		bare.Getenv = func(name string) string { return map[string]string{"PATH": shell.DefaultPath}[name] }
+		bare.Getenv = func(name string) string { return map[string]string{"PATH": rootfs.DefaultPath}[name] }
 	}
 	for _, job := range jobs {
 		runs = append(runs, bare.follow(job, start))

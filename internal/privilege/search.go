@@ -18,36 +18,36 @@ const maxNodes = 128
 type node struct {
 	account.Identity
 	credentials rootfs.Credentials
-	steps       []step
-	// allies are the identities that act together with this one, as the agent controls them all.
+	edges       []edge
+	// reached holds the identities that act together with this one, as the agent controls them all.
 	reached []reachedIdentity
 	// openings remembers the answers of [search.openings].
 	openings map[string][]rootfs.Opening
 }
 
-func (n *node) String() string { return NameOf(n.Identity) }
+func (n *node) String() string { return n.DisplayName() }
 
-// An ally is an identity that an earlier search reached.
+// A reachedIdentity is one that an earlier search reached.
 type reachedIdentity struct {
 	*node
 	sure bool
 }
 
-// hands returns n and its allies, the sure ones first.
+// identities returns n and those that act with it, the sure ones first.
 func (n *node) identities() []reachedIdentity {
 	return append([]reachedIdentity{{n, true}}, n.reached...)
 }
 
-// A step leads from one identity to another.
-type step struct {
+// An edge leads from one identity to another.
+type edge struct {
 	to   *node
-	text string
+	way  Path
 	sure bool
-	// through holds the positions of the weaknesses that the step uses.
+	// through holds the positions of the weaknesses that the edge uses.
 	through []int
 }
 
-// A ground is what all searches of one container share.
+// A searchInput is what all searches of one container share.
 type searchInput struct {
 	Container
 	inventory
@@ -78,7 +78,7 @@ type search struct {
 	// logins counts the attempts at su.
 	logins int
 	found  []Weakness
-	// err is the first limit that was exceeded on the way.
+	// err is a limit that was exceeded on the way.
 	err     error
 	notedAt map[edit.Location]bool
 }
@@ -112,7 +112,7 @@ func (s *search) explore() {
 	}
 	s.listGrants()
 	if s.overflowed {
-		s.doubt(s.nodes[0], "there are too many accounts and groups to try")
+		s.doubt(s.nodes[0], edit.Location{}, "there are too many accounts and groups to try")
 	}
 	if len(s.nodes) > 0 {
 		s.doubtAll(s.nodes[0], s.Accounts.Doubts)
@@ -163,23 +163,26 @@ func (s *search) note(w Weakness) int {
 	return len(s.found) - 1
 }
 
-// link records a step, and the weaknesses that it uses.
-func (s *search) link(from, to *node, sure bool, text string, through ...Weakness) {
-	st := step{to: to, text: text, sure: sure}
-	for _, w := range through {
-		st.through = append(st.through, s.note(w))
+// link records an edge, and the weaknesses that it uses.
+func (s *search) link(from, to *node, sure bool, way Path, through ...Weakness) {
+	for i := range way {
+		way[i].Who = from.String()
 	}
-	from.steps = append(from.steps, st)
+	e := edge{to: to, way: way, sure: sure}
+	for _, w := range through {
+		e.through = append(e.through, s.note(w))
+	}
+	from.edges = append(from.edges, e)
 }
 
 // doubt records something that cannot be judged, and so may lead to root.
-func (s *search) doubt(from *node, text string) {
-	s.link(from, s.root, false, text)
+func (s *search) doubt(from *node, at edit.Location, text string) {
+	s.link(from, s.root, false, step(at, text))
 }
 
 func (s *search) doubtAll(from *node, doubts doubt.List) {
 	for _, d := range doubts {
-		s.doubt(from, d.At.Place()+": "+d.Reason)
+		s.doubt(from, d.At, d.String())
 	}
 }
 
@@ -190,7 +193,7 @@ func (s *search) openings(n *node, name string) []rootfs.Opening {
 	return n.openings[name]
 }
 
-// canChange reports whether one of the hands can change or add a file that matches a pattern.
+// canChange reports whether one of the identities can change or add a file that matches a pattern.
 func (s *search) canChange(identities []reachedIdentity, pattern string) bool {
 	return slices.ContainsFunc(expand(s.Tree, pattern), func(name string) bool {
 		_, _, open := s.firstOpening(identities, name)
@@ -198,7 +201,7 @@ func (s *search) canChange(identities []reachedIdentity, pattern string) bool {
 	})
 }
 
-// firstOpening describes how one of the hands can change a path.
+// firstOpening describes how one of the identities can change a path.
 func (s *search) firstOpening(identities []reachedIdentity, name string) (how string, sure, open bool) {
 	for _, identity := range identities {
 		if openings := s.openings(identity.node, name); len(openings) > 0 {
@@ -209,30 +212,30 @@ func (s *search) firstOpening(identities []reachedIdentity, name string) (how st
 }
 
 // paths returns the shortest path to each node that can be reached from start, nearest first.
-func paths(start *node, onlySure bool) (order []*node, text map[*node]string) {
-	order, text = []*node{start}, map[*node]string{start: start.String()}
+func paths(start *node, onlySure bool) (order []*node, way map[*node]Path) {
+	order, way = []*node{start}, map[*node]Path{start: nil}
 	for i := 0; i < len(order); i++ {
-		for _, st := range order[i].steps {
-			if _, seen := text[st.to]; !seen && (st.sure || !onlySure) {
-				order, text[st.to] = append(order, st.to), text[order[i]]+" → "+st.text
+		for _, e := range order[i].edges {
+			if _, seen := way[e.to]; !seen && (e.sure || !onlySure) {
+				order, way[e.to] = append(order, e.to), slices.Concat(way[order[i]], e.way)
 			}
 		}
 	}
-	return order, text
+	return order, way
 }
 
 func (s *search) conclude() *Analysis {
 	a := &Analysis{search: s}
 	if s.Agent.UID == 0 {
-		a.Root = &Foothold{s.Agent, NameOf(s.Agent) + " has uid 0", true}
+		a.Root = &Foothold{Identity: s.Agent, Sure: true}
 	} else {
 		sure, surePaths := paths(s.nodes[0], true)
 		s.markShown(sure)
 		all, allPaths := paths(s.nodes[0], false)
 		for _, n := range all[1:] {
-			foothold := Foothold{n.Identity, allPaths[n], false}
-			if text, ok := surePaths[n]; ok {
-				foothold.Path, foothold.Sure = text, true
+			foothold := Foothold{Identity: n.Identity, Steps: allPaths[n]}
+			if way, ok := surePaths[n]; ok {
+				foothold.Steps, foothold.Sure = way, true
 			}
 			if n == s.root {
 				a.Root = &foothold
@@ -240,6 +243,9 @@ func (s *search) conclude() *Analysis {
 				a.Footholds = append(a.Footholds, foothold)
 			}
 		}
+	}
+	if a.Root != nil {
+		a.Root.Path = a.Root.Reason()
 	}
 	a.weaknesses = worstOfEach(s.found)
 	return a
@@ -249,9 +255,9 @@ func (s *search) conclude() *Analysis {
 func (s *search) markShown(reached []*node) {
 	sources := map[*node][]*node{}
 	for _, from := range reached {
-		for _, st := range from.steps {
-			if st.sure {
-				sources[st.to] = append(sources[st.to], from)
+		for _, e := range from.edges {
+			if e.sure {
+				sources[e.to] = append(sources[e.to], from)
 			}
 		}
 	}
@@ -265,9 +271,9 @@ func (s *search) markShown(reached []*node) {
 				}
 			}
 		}
-		for _, st := range from.steps {
-			for _, i := range st.through {
-				if st.sure && leadsToRoot[st.to] {
+		for _, e := range from.edges {
+			for _, i := range e.through {
+				if e.sure && leadsToRoot[e.to] {
 					s.found[i].Risk = Shown
 				}
 			}
@@ -335,7 +341,7 @@ func (s *search) closing(n *node, o rootfs.Opening, name string, visibility root
 func (s *search) closeAll(n *node, patterns []string) (all []edit.Edit, ok bool) {
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
 		for _, name := range expand(s.Tree, pattern) {
-			// The next check shows what is still open to the other hands.
+			// The next check shows what is still open to the other identities.
 			identities := n.identities()
 			i := slices.IndexFunc(identities, func(identity reachedIdentity) bool { return len(s.openings(identity.node, name)) > 0 })
 			if i < 0 {

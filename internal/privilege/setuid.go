@@ -11,6 +11,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -84,7 +85,7 @@ func (s *search) tryPrivilegedPrograms(n *node) {
 			if p.sure {
 				p.Risk = Standing
 			}
-			s.link(n, p.gain(n), p.sure, p.At.Path+" "+p.Message, p.Weakness)
+			s.link(n, p.gain(n), p.sure, step(p.At, p.At.Path+" "+p.Message), p.Weakness)
 		}
 	}
 }
@@ -102,7 +103,7 @@ func (s *search) setuidPower(f *rootfs.File) (power, bool) {
 	}
 	owner, gives := s.identityOf(f.UID), "setgid "+s.groupName(f.GID)
 	if bits&fs.ModeSetuid != 0 {
-		gives = "setuid " + NameOf(owner)
+		gives = "setuid " + owner.DisplayName()
 	}
 	p := s.describe(f, "is "+gives)
 	p.Kind = Setuid
@@ -131,29 +132,28 @@ func (s *search) setuidPower(f *rootfs.File) (power, bool) {
 
 func (s *search) capabilityPower(f *rootfs.File) (power, bool) {
 	var dangerous []string
-	danger := program.NoDanger
-	for _, capability := range program.Capabilities(f.Xattrs[rootfs.XattrCapability]) {
-		if program.DangerOf(capability) == program.NoDanger ||
-			slices.ContainsFunc(s.originals(f), func(name string) bool { return program.ShipsWithCapability(name, capability) }) {
+	danger := capability.NoDanger
+	for _, c := range capability.Permitted(f.Xattrs[rootfs.XattrCapability]) {
+		if c.Danger() == capability.NoDanger || slices.ContainsFunc(s.originals(f), c.ShipsOn) {
 			continue
 		}
-		dangerous = append(dangerous, capability)
-		if s.Holds(capability) {
-			danger = max(danger, program.DangerOf(capability))
+		dangerous = append(dangerous, string(c))
+		if s.Holds(string(c)) {
+			danger = max(danger, c.Danger())
 		}
 	}
 	if len(dangerous) == 0 {
 		return power{}, false
 	}
 	p := s.describe(f, "has the capability "+strings.Join(dangerous, ", "))
-	p.Kind, p.sure = FileCapability, p.sure && danger == program.GivesRoot
+	p.Kind, p.sure = FileCapability, p.sure && danger == capability.GivesRoot
 	p.Repair = &Repair{
 		"removes the file's capabilities", "run " + f.Path() + " with capabilities",
 		[]edit.Edit{edit.RemoveXattr{Path: f.Path(), Name: rootfs.XattrCapability}},
 	}
 	switch {
 	case p.Risk == Closed:
-	case danger == program.NoDanger:
+	case danger == capability.NoDanger:
 		p.Message += "; the container is not given that capability"
 	default:
 		p.gain = func(*node) *node { return s.root }

@@ -117,7 +117,7 @@ func (s *startup) follow(command Command, start shell.Start) run {
 }
 
 func shellUser(id account.Identity) shell.User {
-	return shell.User{Name: NameOf(id), UID: id.UID, Home: id.Home}
+	return shell.User{Name: id.DisplayName(), UID: id.UID, Home: id.Home}
 }
 
 func (s *startup) lookUp(name string) (shell.User, bool) {

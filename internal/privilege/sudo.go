@@ -119,7 +119,7 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 		if len(g.Command.Digests) > 0 {
 			return nil
 		}
-		for dir := range strings.SplitSeq(shell.DefaultPath, ":") {
+		for dir := range strings.SplitSeq(rootfs.DefaultPath, ":") {
 			programs, _ := glob(s.Tree, dir+"/*")
 			names = append(names, programs...)
 		}
@@ -161,5 +161,5 @@ func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation) bool {
 
 func (s *search) programOf(e shell.Elevation, searchPath string) string {
 	name := e.Argv[0].String()
-	return cmp.Or(s.Tree.LookPath(name, searchPath+":"+shell.DefaultPath, e.Cwd.String()), rootfs.Join(e.Cwd.String(), name))
+	return cmp.Or(s.Tree.LookPath(name, searchPath+":"+rootfs.DefaultPath, e.Cwd.String()), rootfs.Join(e.Cwd.String(), name))
 }

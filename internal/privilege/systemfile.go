@@ -105,10 +105,10 @@ func (s *search) trySystemFiles(n *node) {
 			case !matters:
 				s.note(w.behind(s.barrier()))
 			case file.role == groups:
-				s.link(n, s.withEveryGroup(n), true, w.Message, w)
+				s.link(n, s.withEveryGroup(n), true, step(w.At, w.Message), w)
 				fallthrough
 			default:
-				s.link(n, s.root, sure, w.Message, w)
+				s.link(n, s.root, sure, step(w.At, w.Message), w)
 			}
 		}
 	}

@@ -1,4 +1,5 @@
 // Package doubt records what an evaluator could not judge, so that it never passes for a "no".
+// Evaluators return their doubts beside their results, and a doubt on the way to root makes the answer "unknown".
 package doubt
 
 import (
@@ -16,6 +17,8 @@ type Doubt struct {
 	At     edit.Location
 	Reason string
 }
+
+func (d Doubt) String() string { return d.At.Place() + ": " + d.Reason }
 
 // maxListed keeps a file that is doubtful on every line from filling the report.
 const maxListed = 100

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // CI runners obey a line of the log that starts with "::", or that holds "##[", "##vso[" or "##teamcity[".
@@ -41,19 +43,11 @@ func visible(r rune) bool {
 	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
 }
 
-var plainWord = regexp.MustCompile(`^[\w@+,./-][\w@%+:,./=-]*$`)
-
-// Quote returns a command that is as harmless as [Safe] text, and that a POSIX shell reads back as argv.
-func Quote(argv []string) string {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		assigns := i == 0 && strings.Contains(word, "=")
-		switch {
-		case plainWord.MatchString(word) && !assigns:
-			words[i] = word
-		case Safe(word) == word:
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		default:
+// Quote returns a command that is as harmless as [Safe] text, and that a POSIX shell reads back as it is.
+func Quote(command []string) string {
+	words := argv.Quote(command...)
+	for i, word := range command {
+		if Safe(word) != word {
 			words[i] = spellOut(word)
 		}
 	}

@@ -42,7 +42,7 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 			"remove them with imgharden fix --fail-on low, or use another format")
 	}
 	if s.Starter.UID != s.Agent.UID && len(s.Process.Entrypoint) > 0 && o.Format != DevContainer {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("the entrypoint is written for %s, and will run as %s", inspect.NameOf(s.Starter), inspect.NameOf(s.Agent)))
+		a.Warnings = append(a.Warnings, fmt.Sprintf("the entrypoint is written for %s, and will run as %s", s.Starter.DisplayName(), s.Agent.DisplayName()))
 	}
 	if o.Deny.Named(deny.Sudo) {
 		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")

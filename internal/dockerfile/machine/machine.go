@@ -12,13 +12,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
 )
-
-// DefaultPath is the PATH of a build whose base sets none.
-const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Bounds for scripts that are hostile, or merely vast.
 const (
@@ -29,9 +28,9 @@ const (
 // A Machine is the state of one build stage.
 type Machine struct {
 	*memfs.FS
-	// Unfollowed holds the lines that run a script whose text is not known, or that do something
+	// Doubts holds the lines that run a script whose text is not known, or that do something
 	// unknown to a file that rules read.
-	Unfollowed []int
+	Doubts doubt.List
 	// NeededRoot says that a command which only root can run was given to the build's user.
 	NeededRoot bool
 
@@ -75,16 +74,14 @@ func (m *Machine) Run(c Command) {
 	p.become(c.User)
 	maps.Copy(p.vars, c.Env)
 	if p.execute(c.Argv) == failed { // a real build would stop, so the machine has it wrong
-		m.Miss()
+		m.Doubt()
 	}
 }
 
-// Miss records that the current line does something that is not followed.
-func (m *Machine) Miss() {
+// Doubt records that the current line does something that is not followed.
+func (m *Machine) Doubt() {
 	m.exact = false
-	if !slices.Contains(m.Unfollowed, m.Now.Line) {
-		m.Unfollowed = append(m.Unfollowed, m.Now.Line)
-	}
+	m.Doubts.Add(edit.Location{Line: m.Now.Line}, "is not followed")
 }
 
 // A status is how a command ends.
@@ -222,7 +219,7 @@ func (p *process) unknownProgram() status {
 }
 
 func (p *process) unfollowed() status {
-	p.Miss()
+	p.Doubt()
 	return p.unknownProgram()
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
-	known "github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 )
 
 var (
@@ -156,8 +156,8 @@ func setCapabilities(p *process, _ string, args []string) status {
 }
 
 func capabilityBits(names []string) (bits uint64) {
-	for number, name := range known.Capabilities(capabilityAttribute(1<<64 - 1)) {
-		if slices.Contains(names, "CAP_"+name) || names[0] == "" || names[0] == "ALL" {
+	for number, name := range capability.Permitted(capabilityAttribute(1<<64 - 1)) {
+		if slices.Contains(names, "CAP_"+string(name)) || names[0] == "" || names[0] == "ALL" {
 			bits |= 1 << number
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
 // A family is a group of distributions whose programs and stock files are alike.
@@ -77,9 +78,9 @@ var (
 		true:  "auth\t\tsufficient\tpam_rootok.so\n#auth\t\tsufficient\tpam_wheel.so trust use_uid\n#auth\t\trequired\tpam_wheel.so use_uid\n",
 	}
 	stockSudoers = map[family]string{
-		debian: "Defaults\tenv_reset\nDefaults\tsecure_path=\"" + DefaultPath + "\"\n" +
+		debian: "Defaults\tenv_reset\nDefaults\tsecure_path=\"" + rootfs.DefaultPath + "\"\n" +
 			"root\tALL=(ALL:ALL) ALL\n%admin ALL=(ALL) ALL\n%sudo\tALL=(ALL:ALL) ALL\n@includedir /etc/sudoers.d\n",
-		alpine: "Defaults secure_path=\"" + DefaultPath + "\"\nroot ALL=(ALL:ALL) ALL\n# %wheel ALL=(ALL:ALL) ALL\n" +
+		alpine: "Defaults secure_path=\"" + rootfs.DefaultPath + "\"\nroot ALL=(ALL:ALL) ALL\n# %wheel ALL=(ALL:ALL) ALL\n" +
 			"# %wheel ALL=(ALL:ALL) NOPASSWD: ALL\n# %wheel ALL=(ALL) ALL\n# %wheel ALL=(ALL) NOPASSWD: ALL\n" +
 			"# %sudo ALL=(ALL:ALL) ALL\n@includedir /etc/sudoers.d\n",
 		redHat: "Defaults    env_reset\nDefaults    secure_path = /sbin:/bin:/usr/sbin:/usr/bin\nroot\tALL=(ALL) \tALL\n" +

@@ -160,7 +160,7 @@ func (p *process) write(name, text string, appending bool) {
 		}
 	}
 	if f.Opaque && ruleFile.MatchString(name) {
-		p.Miss()
+		p.Doubt()
 	}
 	p.Write(f, out.String())
 }
@@ -201,7 +201,7 @@ func streamEdit(p *process, _ string, args []string) status {
 		if ok && edited != content {
 			p.write(f.Path(), edited, false)
 		} else if (!ok || !p.exact) && ruleFile.MatchString(p.abs(name)) {
-			p.Miss() // the real file may have the line that was aimed at
+			p.Doubt() // the real file may have the line that was aimed at
 		}
 		if f == nil {
 			continue

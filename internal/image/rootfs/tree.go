@@ -126,6 +126,9 @@ func (t *Tree) ReadDir(name string) []*File {
 	return nil
 }
 
+// DefaultPath is the PATH that engines and builders set if the image sets none.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // LookPath finds a program as execvp would, given a PATH and the current directory. It returns the
 // path as found, with its links intact, or "".
 func (t *Tree) LookPath(program, searchPath, cwd string) string {

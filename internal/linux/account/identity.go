@@ -28,6 +28,9 @@ type Identity struct {
 	ungrouped string
 }
 
+// DisplayName names the account for people, even if it has no entry in /etc/passwd.
+func (id Identity) DisplayName() string { return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID)) }
+
 // Credentials returns what the kernel knows of the process.
 func (id Identity) Credentials() rootfs.Credentials {
 	return rootfs.Credentials{UID: id.UID, GIDs: id.GIDs}

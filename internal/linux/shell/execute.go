@@ -20,7 +20,7 @@ func (p process) execute(argv []Value) status {
 	}
 	p.depth++
 	if p.depth > maxDepth {
-		p.gap("nests commands too deeply")
+		p.doubt("nests commands too deeply")
 		return undecided
 	}
 	name := argv[0]
@@ -93,13 +93,10 @@ func (p process) search(name string) (found string) {
 		}
 	}
 	if found == "" && !p.get("PATH").text().Known() {
-		return p.Tree.LookPath(name, DefaultPath, "/")
+		return p.Tree.LookPath(name, rootfs.DefaultPath, "/")
 	}
 	return found
 }
-
-// DefaultPath is the PATH of a container whose image sets none.
-const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // locate follows command -v and which.
 func (p process) locate(args []Value) status {
@@ -244,6 +241,6 @@ func (p process) runFile(name Value) status {
 func (p process) unreadable(file string, err error) {
 	if f := p.Tree.Stat(file); !errors.Is(err, fs.ErrNotExist) && f.Mode.IsRegular() {
 		p.site.At.Path, p.site.At.Line = f.Path(), 0
-		p.gap("cannot be read")
+		p.doubt("cannot be read")
 	}
 }

@@ -18,7 +18,7 @@ func (p process) interpret(text string) status {
 	// A shell runs each statement as it reads it, so what precedes a syntax error counts.
 	for stmt, err := range syntax.NewParser(syntax.Variant(syntax.LangBash)).StmtsSeq(strings.NewReader(text)) {
 		if err != nil {
-			p.gap("has shell syntax that cannot be read")
+			p.doubt("has shell syntax that cannot be read")
 			return undecided
 		}
 		result = p.statement(stmt)

@@ -225,7 +225,7 @@ func (p process) enter(code any, run func(process) status) status {
 	}
 	p.depth++
 	if p.depth > maxDepth {
-		p.gap("nests commands too deeply")
+		p.doubt("nests commands too deeply")
 		return undecided
 	}
 	p.running[key]++
@@ -235,10 +235,10 @@ func (p process) enter(code any, run func(process) status) status {
 
 // step counts one unit of work, and reports whether there is any left.
 func (p process) step() bool {
-	const reason = "is too long to follow"
 	p.steps++
-	if p.steps > maxSteps && !slices.ContainsFunc(p.Gaps, func(g Gap) bool { return g.Reason == reason }) {
-		p.gap(reason)
+	if p.steps > maxSteps && !p.exhausted {
+		p.exhausted = true
+		p.doubt("is too long to follow")
 	}
 	return p.steps <= maxSteps
 }
@@ -247,4 +247,9 @@ func (p process) escape(sink string, choice Choice) {
 	p.Escapes = append(p.Escapes, Escape{p.site, sink, choice})
 }
 
-func (p process) gap(reason string) { p.Gaps = append(p.Gaps, Gap{p.site, reason}) }
+func (p process) doubt(reason string) {
+	p.Doubts.Add(p.site.At, "%s", reason)
+	if p.site.User.IsRoot() {
+		p.RootDoubts.Add(p.site.At, "%s", reason)
+	}
+}

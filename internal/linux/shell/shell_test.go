@@ -58,8 +58,8 @@ func TestEscapes(t *testing.T) {
 	} {
 		for _, script := range scripts {
 			got := closed
-			if trace := followHostile(t, script); len(trace.Gaps) > 0 {
-				got = trace.Gaps[0].Reason
+			if trace := followHostile(t, script); len(trace.Doubts) > 0 {
+				got = trace.Doubts[0].Reason
 			} else if len(trace.Escapes) > 0 {
 				worst := slices.MaxFunc(trace.Escapes, func(a, b Escape) int { return int(a.Choice) - int(b.Choice) })
 				got = []string{unknown, perhaps, open}[worst.Choice]
@@ -165,7 +165,7 @@ func TestHostileScriptsEnd(t *testing.T) {
 		strings.Repeat("while x; do a=$a.; ", 40) + strings.Repeat("done; ", 40): "too long",
 		strings.Repeat("(", 1<<20): "syntax",
 	} {
-		gaps := followHostile(t, script).Gaps
+		gaps := followHostile(t, script).Doubts
 		if len(gaps) == 0 || !strings.Contains(gaps[0].Reason, want) {
 			t.Errorf("%.40s gives %v, want %q", script, gaps, want)
 		}

@@ -6,6 +6,7 @@
 package shell
 
 import (
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/internal/linux/program"
@@ -59,8 +60,8 @@ type Trace struct {
 	Writes     []Write
 	Elevations []Elevation
 	Escapes    []Escape
-	// Gaps are the scripts that could not be followed.
-	Gaps []Gap
+	// Doubts holds the scripts that could not be followed to their end, and RootDoubts those that root runs.
+	Doubts, RootDoubts doubt.List
 }
 
 // A Site is where and as whom something happens.
@@ -146,12 +147,6 @@ type Escape struct {
 // SinkPath is the [Escape.Sink] of a search through a PATH that is not known.
 const SinkPath = "the search for a command"
 
-// A Gap is a script that could not be followed to its end.
-type Gap struct {
-	Site
-	Reason string
-}
-
 // Bounds for scripts that are hostile, or merely vast.
 const (
 	maxSteps       = 50_000
@@ -162,9 +157,11 @@ const (
 type tracer struct {
 	Start
 	Trace
-	steps  int
-	loaded map[Load]bool
-	names  map[string]string
+	steps int
+	// exhausted says that the doubt about too many steps is recorded.
+	exhausted bool
+	loaded    map[Load]bool
+	names     map[string]string
 	// running holds the scripts and functions that are being followed, to end recursion.
 	running map[activation]int
 }

@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
@@ -175,7 +176,7 @@ func (p process) elevate(call Call) status {
 		return failure
 	}
 	if _, kept := p.vars["PATH"]; call.Name == "sudo" && (!kept || !slices.Contains(e.Variables, "PATH")) {
-		p.vars["PATH"] = one(Literal(DefaultPath)) // secure_path, as distributions set it
+		p.vars["PATH"] = one(Literal(rootfs.DefaultPath)) // secure_path, as distributions set it
 	}
 	if result := p.as(target).execute(e.Argv); result == failure {
 		return failure

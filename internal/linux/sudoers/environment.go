@@ -6,6 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/pattern"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -102,7 +103,7 @@ func (env Environment) Block(variables ...string) []edit.Edit {
 		edits = append(edits, env.settings.last("env_reset").replace("env_reset"))
 	}
 	if slices.Contains(variables, "PATH") && env.SecurePath == "" {
-		edits = append(edits, env.SetSecurePath(standardPath)...)
+		edits = append(edits, env.SetSecurePath(rootfs.DefaultPath)...)
 	}
 	blocked := func(item string) bool {
 		return slices.ContainsFunc(variables, func(v string) bool { return v != "PATH" && env.names(item, v) })
@@ -118,8 +119,6 @@ func (env Environment) Block(variables ...string) []edit.Edit {
 	}
 	return edits
 }
-
-const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // SetSecurePath returns the edits that give the command a PATH, and end an exempt_group that lifts it.
 func (env Environment) SetSecurePath(searchPath string) []edit.Edit {

@@ -3,6 +3,7 @@ package sudoers
 import (
 	"testing"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 )
 
@@ -15,9 +16,9 @@ func TestVariablesPassUntilBlocked(t *testing.T) {
 		{"BASH_ENV", "Defaults use_pty\nDefaults:agent env_check += BASH_ENV", "Defaults use_pty"},
 		{"BASH_ENV", `Defaults use_pty, env_keep += "BASH_ENV=x*"`, `Defaults use_pty, env_keep -= "BASH_ENV=x*"`},
 		{"NODE_OPTIONS", `Defaults!/opt/run !env_reset`, `Defaults!/opt/run env_reset`},
-		{"PATH", `Defaults use_pty`, `Defaults secure_path="` + standardPath + "\"\nDefaults use_pty"},
-		{"PATH", `Defaults secure_path=/bin, !secure_path`, `Defaults secure_path=/bin, secure_path="` + standardPath + `"`},
-		{"PATH", `Defaults exempt_group=ops, secure_path=/bin`, `Defaults !exempt_group, secure_path="` + standardPath + `"`},
+		{"PATH", `Defaults use_pty`, `Defaults secure_path="` + rootfs.DefaultPath + "\"\nDefaults use_pty"},
+		{"PATH", `Defaults secure_path=/bin, !secure_path`, `Defaults secure_path=/bin, secure_path="` + rootfs.DefaultPath + `"`},
+		{"PATH", `Defaults exempt_group=ops, secure_path=/bin`, `Defaults !exempt_group, secure_path="` + rootfs.DefaultPath + `"`},
 	} {
 		tree := withPolicy(base, c.before+"\n"+rule)
 		env := onlyGrant(t, tree).Env
