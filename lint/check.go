@@ -112,6 +112,9 @@ func (c checker) checkMember(ctx context.Context, target Target, member oci.Memb
 	if err != nil {
 		return Result{}, err
 	}
+	if err := input.ReadHost(); err != nil {
+		return Result{}, err
+	}
 	result, err := c.judge(ctx, target, input)
 	result.Digest, result.Platform = member.Digest.String(), member.Platform.String()
 	return result, err

@@ -2,10 +2,12 @@ package lint
 
 import (
 	"context"
-	"slices"
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/run"
 )
 
 // launchHandle keeps the embedded field out of the API.
@@ -23,7 +25,7 @@ func ParseRunCommand(ctx context.Context, words []string, options Options) ([]*L
 	if err != nil {
 		return nil, err
 	}
-	return launchesOf(launch.ReadCommand(ctx, words, settings.Limits))
+	return launchesOf(run.Read(ctx, words, settings.Limits))
 }
 
 // ReadCompose returns the services of a compose file and its override file, sorted by name.
@@ -33,7 +35,7 @@ func ReadCompose(ctx context.Context, path string, options Options) ([]*Launch, 
 	if err != nil {
 		return nil, err
 	}
-	return launchesOf(launch.ReadCompose(ctx, path, settings.Limits))
+	return launchesOf(compose.Read(ctx, path, settings.Limits))
 }
 
 // ReadDevContainer returns the container that a devcontainer.json starts.
@@ -42,7 +44,7 @@ func ReadDevContainer(ctx context.Context, path string, options Options) (*Launc
 	if err != nil {
 		return nil, err
 	}
-	c, err := launch.ReadDevContainer(ctx, path, settings.Limits)
+	c, err := devcontainer.Read(ctx, path, settings.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +52,7 @@ func ReadDevContainer(ctx context.Context, path string, options Options) (*Launc
 }
 
 func launchesOf(containers []*launch.Container, err error) (launches []*Launch, _ error) {
-	labelled := slices.ContainsFunc(containers, (*launch.Container).LabelledAgent)
 	for _, c := range containers {
-		c.Agent = !labelled || c.LabelledAgent()
 		launches = append(launches, launchOf(c))
 	}
 	return launches, err

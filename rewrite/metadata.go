@@ -12,7 +12,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/decompress"
 	"github.com/imgharden/imgharden/internal/image/oci"
-	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -61,8 +61,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		for _, e := range users {
 			settings.set("User", e.User)
 			// A label that cannot be read names no user.
-			if label, err := launch.SetLabelUser(labels[launch.LabelName], e.User); err == nil && labels[launch.LabelName] != "" {
-				set = append(set, edit.SetLabel{Name: launch.LabelName, Value: label})
+			if label, err := devcontainer.SetLabelUser(labels[devcontainer.LabelName], e.User); err == nil && labels[devcontainer.LabelName] != "" {
+				set = append(set, edit.SetLabel{Name: devcontainer.LabelName, Value: label})
 			}
 		}
 		if len(set)+len(removed) == 0 {

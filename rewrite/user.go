@@ -45,7 +45,7 @@ func (r *repair) switchUser(ctx context.Context) error {
 // runsAs reports whether the config and the devcontainer label already agree on the account.
 func runsAs(s *inspect.Subject, wanted account.Identity) bool {
 	user, label := s.Image.Config.User, s.Image.Label
-	return !slices.ContainsFunc([]string{user, cmp.Or(label.RemoteUser, user), cmp.Or(label.ContainerUser, user)}, func(spec string) bool {
+	return !slices.ContainsFunc([]string{user, cmp.Or(label.RemoteUser.Value, user), cmp.Or(label.User.Value, user)}, func(spec string) bool {
 		id, err := s.Accounts.Resolve(spec)
 		return err != nil || id.UID != wanted.UID || !slices.Equal(id.GIDs, wanted.GIDs)
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -16,19 +17,19 @@ var launchRules = []*lint.Rule{
 }
 
 // reportSetting reports a finding about the setting at a place in the launch, or in the image's label.
-func reportSetting(p *lint.Pass, at edit.Location, f lint.Finding) {
+func reportSetting(p *lint.Pass, at launch.Position, f lint.Finding) {
 	c := inspect.Of(p).Started()
 	f.Key = c.Name + " " + cmp.Or(f.Key, f.Message)
-	if label, ok := c.LabelWithout(at); ok {
-		f.Message = "the " + launch.LabelName + " label: " + f.Message
+	if label, ok := devcontainer.LabelWithout(c.Label, at); ok {
+		f.Message = "the " + devcontainer.LabelName + " label: " + f.Message
 		f.Fix = &lint.Fix{
 			Summary: "removes this setting from the label",
 			Warning: "a dev container feature that relied on what its label asked for may stop working",
-			Edits:   []edit.Edit{edit.SetLabel{Name: launch.LabelName, Value: label}},
+			Edits:   []edit.Edit{edit.SetLabel{Name: devcontainer.LabelName, Value: label}},
 		}
 		f.Advice = ""
 	} else {
-		f.Location, f.Local = at, at.Path != ""
+		f.Location, f.Local = at.Location, at.Path != ""
 	}
 	p.Report(f)
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -16,8 +17,8 @@ var launchUnknown = &lint.Rule{
 	Needs:    lint.NeedsLaunch,
 	Run: func(p *lint.Pass) error {
 		for _, setting := range inspect.Of(p).Started().Unknown {
-			reportSetting(p, setting.At, lint.Finding{
-				Message: setting.Value, Advice: "remove it, or check the running container, with container:NAME",
+			reportSetting(p, launch.Position{Location: setting.At}, lint.Finding{
+				Message: setting.Reason, Advice: "remove it, or check the running container, with container:NAME",
 			})
 		}
 		return nil

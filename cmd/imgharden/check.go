@@ -1,15 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -74,77 +75,49 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	c := &checking{invocation: in, flags: f, run: in.newRun()}
+	run := in.newRun()
+	checker := targets.Checker{
+		Rules: in.rules, Lint: in.lint, Images: in.images, Build: f.build(),
+		Services: in.settings.Services, SkipImages: in.settings.SkipImages,
+		Done: func(o targets.Outcome) { f.record(in, &run, o) },
+	}
 	for _, name := range names {
-		c.attempt(name, c.checkNamed(cmd.Context(), name))
+		checker.Check(cmd.Context(), name)
 	}
 	if command != nil {
-		c.attempt("the run command", c.checkRunCommand(cmd.Context(), command))
+		checker.CheckCommand(cmd.Context(), command)
 	}
-	if err := cmp.Or(in.writeReports(outputs, c.run), cmd.Context().Err()); err != nil {
+	switch err := in.writeReports(outputs, run); {
+	case err != nil:
 		return err
-	}
-	switch {
-	case len(c.run.Failures) > 0:
+	case cmd.Context().Err() != nil:
+		return cmd.Context().Err()
+	case len(run.Failures) > 0:
 		return exitUnfinished
-	case !c.run.Report.Passed():
+	case !run.Report.Passed():
 		return exitFindings
 	}
 	return nil
 }
 
-// checking collects the results of one check command.
-type checking struct {
-	*invocation
-	flags *checkFlags
-	run   report.Run
-}
-
-// attempt records that a target could not be finished, so that the others still get their turn.
-func (c *checking) attempt(name string, err error) {
-	if err == nil {
-		return
+// record adds an outcome to the run, and prints a failure at once.
+func (f *checkFlags) record(in *invocation, run *report.Run, o targets.Outcome) {
+	in.progress.clear()
+	run.Report.Targets = append(run.Report.Targets, o.Results...)
+	if o.Err != nil {
+		failure := failureOf(o.Name, o.Err)
+		run.Failures = append(run.Failures, failure)
+		if !errors.Is(o.Err, context.Canceled) {
+			printError(in.stderr, failure)
+		}
+	} else if o.Source != nil {
+		run.FixCommands[o.Results[0].Target] = f.fixCommand(o.Results[0].Target, o.Source.NeedsOutput())
 	}
-	failure := failureOf(name, err)
-	c.run.Failures = append(c.run.Failures, failure)
-	if !errors.Is(err, context.Canceled) {
-		printError(c.stderr, failure)
-	}
-}
-
-// judge checks a target without adding it to the report.
-func (c *checking) judge(ctx context.Context, target lint.Target) ([]lint.Result, error) {
-	defer c.progress.clear()
-	checked, err := lint.Check(ctx, target, c.rules, c.lint)
-	if err != nil {
-		return nil, err
-	}
-	return checked.Targets, nil
-}
-
-func (c *checking) add(results ...lint.Result) {
-	c.run.Report.Targets = append(c.run.Report.Targets, results...)
-}
-
-func (c *checking) checkImage(ctx context.Context, name string) error {
-	target := lint.Target{Name: name}
-	source, err := c.openImage(ctx, name, &target)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	results, err := c.judge(ctx, target)
-	if err != nil {
-		return err
-	}
-	c.add(results...)
-	c.run.FixCommands[results[0].Target] = c.fixCommand(results[0].Target, source.NeedsOutput())
-	return nil
 }
 
 // fixCommand returns the command that repairs what this one found.
-func (c *checking) fixCommand(image string, needsOutput bool) []string {
-	command, s := []string{"imgharden", "fix", image}, c.flags.settings
+func (s *settings) fixCommand(image string, needsOutput bool) []string {
+	command := []string{"imgharden", "fix", image}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
@@ -168,4 +141,30 @@ func (c *checking) fixCommand(image string, needsOutput bool) []string {
 		add("--output", "oci:hardened")
 	}
 	return command
+}
+
+type dockerfileFlags struct {
+	buildArgs       []string
+	target, context string
+}
+
+func (f *dockerfileFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
+	cmd.Flags().StringVar(&f.target, "target", "", "the final `STAGE` of a Dockerfile (default: the last)")
+	cmd.Flags().StringVar(&f.context, "context", "", "the `DIR` that a Dockerfile copies from (default: its own)")
+}
+
+// build takes an argument without a value from the environment, as docker build does.
+func (f *dockerfileFlags) build() lint.Build {
+	build := lint.Build{Args: map[string]string{}, Target: f.target, Context: f.context}
+	for _, pair := range f.buildArgs {
+		name, value, given := strings.Cut(pair, "=")
+		if !given {
+			value, given = os.LookupEnv(name)
+		}
+		if given {
+			build.Args[name] = value
+		}
+	}
+	return build
 }

@@ -1,16 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/cli/repair"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/lint"
@@ -79,13 +81,13 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 	}
 
 	run := in.newRun()
-	err = f.fix(cmd.Context(), in, args[0], &run, asDockerfile)
-	if err != nil {
+	if err := f.fix(cmd.Context(), in, args[0], &run, asDockerfile); err != nil {
 		run = in.newRun()
 		run.Failures = []report.Failure{failureOf(args[0], err)}
-		err = fmt.Errorf("%s: %w", args[0], err)
+		_ = in.writeReports(outputs, run) // The first failure is the one to show.
+		return fmt.Errorf("%s: %w", args[0], err)
 	}
-	if err := cmp.Or(err, in.writeReports(outputs, run)); err != nil {
+	if err := in.writeReports(outputs, run); err != nil {
 		return err
 	}
 	if !run.Report.Passed() || run.Fix.BreaksStartUp() && !f.force {
@@ -103,7 +105,7 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 		return err
 	}
 	target := lint.Target{Name: name}
-	source, err := in.openImage(ctx, name, &target)
+	source, err := targets.Open(ctx, name, in.images, &target)
 	if err != nil {
 		return err
 	}
@@ -163,4 +165,20 @@ func publish(ctx context.Context, destination *transport.Destination, run *repor
 	run.Fix.Written, run.Fix.Output, run.Fix.Digest = true, written.Name, written.Digest.String()
 	run.Notes = append(run.Notes, written.Notes...)
 	return nil
+}
+
+// printDockerfile is the only output of fix --format dockerfile, so it also says on standard error why a run fails.
+func (in *invocation) printDockerfile(ctx context.Context, result *rewrite.Result, options rewrite.Options) error {
+	if !result.After.Passed() || result.BreaksStartUp() {
+		run := in.newRun()
+		run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: true}
+		if err := report.Write(in.stderr, report.Text, run, false); err != nil || !options.Force {
+			return err
+		}
+	}
+	text, err := repair.Instructions(ctx, result, options, in.images.Limits)
+	if err == nil {
+		_, err = io.WriteString(in.stdout, text)
+	}
+	return err
 }

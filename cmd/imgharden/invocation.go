@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -95,22 +94,6 @@ func (in *invocation) warn(text string) {
 	fmt.Fprintln(in.progress, "imgharden: warning:", report.Safe(secret.Mask(text)))
 }
 
-// openImage opens the named image into target. The caller closes the source once it is checked.
-func (in *invocation) openImage(ctx context.Context, name string, target *lint.Target) (*transport.Source, error) {
-	source, err := transport.Open(ctx, name, in.images)
-	if err != nil {
-		return nil, err
-	}
-	target.Origin = source.Origin
-	switch artifact := source.Artifact.(type) {
-	case v1.ImageIndex:
-		target.Index = artifact
-	case v1.Image:
-		target.Image = artifact
-	}
-	return source, nil
-}
-
 // readPolicies reads the files of --policy, sorted by agent.
 func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
 	var policies []rewrite.Policy
@@ -132,7 +115,10 @@ func readAtMost(name string, limits limit.Set) ([]byte, error) {
 	}
 	defer f.Close()
 	content, err := io.ReadAll(io.LimitReader(f, limits.Of(limit.FileSize)+1))
-	return content, cmp.Or(err, limits.Check(limit.FileSize, int64(len(content))))
+	if err != nil {
+		return nil, err
+	}
+	return content, limits.Check(limit.FileSize, int64(len(content)))
 }
 
 func (in *invocation) newRun() report.Run {

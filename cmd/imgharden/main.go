@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
@@ -34,6 +35,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
 	tuneCollector()
+	logrus.SetOutput(io.Discard) // The compose loader logs remarks on style, some with values in them.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal lets the run clean up. A second one ends it at once.
 	context.AfterFunc(ctx, stop)

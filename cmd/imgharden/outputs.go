@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,11 +56,7 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(outputs, func(o output) bool { return o.file != "" && samePlace(o.file, file) }) {
-			err = errors.New("two reports name it")
-		}
-		err = cmp.Or(err, checkReportFile(file, inputs))
-		if err != nil {
+		if err := checkReportFile(file, outputs, inputs); err != nil {
 			return nil, fault.WithHint(fmt.Errorf("cannot write the report %s: %w", file, err), "name another file, in a directory that exists")
 		}
 		outputs = append(outputs, output{format, file})
@@ -76,7 +71,10 @@ func samePlace(a, b string) bool {
 	return a == b
 }
 
-func checkReportFile(file string, inputs []string) error {
+func checkReportFile(file string, earlier []output, inputs []string) error {
+	if slices.ContainsFunc(earlier, func(o output) bool { return o.file != "" && samePlace(o.file, file) }) {
+		return errors.New("two reports name it")
+	}
 	info, err := os.Stat(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Stat(filepath.Dir(file))

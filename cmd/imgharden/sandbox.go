@@ -1,24 +1,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"runtime"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/cli/sandbox"
-	"github.com/imgharden/imgharden/internal/image/layer"
-	"github.com/imgharden/imgharden/internal/image/oci"
-	"github.com/imgharden/imgharden/internal/image/transport"
-	"github.com/imgharden/imgharden/internal/inspect"
 )
 
 type sandboxFlags struct {
@@ -72,7 +64,8 @@ func (f *sandboxFlags) run(cmd *cobra.Command, images []string) error {
 	}
 	var agents []sandbox.Agent
 	for _, name := range images {
-		agent, err := in.describeAgent(cmd.Context(), name, f.options)
+		agent, err := sandbox.Describe(cmd.Context(), name, in.images, in.lint, f.options)
+		in.progress.clear()
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -128,37 +121,3 @@ func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
 	o.Terminal = term.IsTerminal(int(os.Stdin.Fd()))
 	return o.Validate(agents)
 }
-
-// describeAgent reads an image, for the platform that an engine on this machine would run.
-func (in *invocation) describeAgent(ctx context.Context, name string, o sandbox.Options) (agent sandbox.Agent, err error) {
-	source, err := transport.Open(ctx, name, in.images)
-	if err != nil {
-		return agent, err
-	}
-	defer source.Close()
-	defer in.progress.clear()
-	contents, err := oci.Walk(source.Artifact, in.lint.Platform, in.images.Limits)
-	if err != nil {
-		return agent, err
-	}
-	native := slices.IndexFunc(contents.Images, func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH })
-	image := contents.Images[max(native, 0)].Image
-
-	facts, err := inspect.Load(ctx, image, layer.StoreOf(in.lint.Cache), in.images.Limits, in.lint.Progress)
-	if err != nil {
-		return agent, err
-	}
-	agent, err = sandbox.Describe(ctx, facts, inspect.Settings{User: in.lint.User, Limits: in.images.Limits}, o)
-	if err != nil {
-		return agent, err
-	}
-	if source.Origin == "local engine" || source.Origin == "registry" {
-		agent.Image = engineTransport.ReplaceAllString(name, "")
-	} else {
-		agent.Image = oci.Digest(facts.RawConfig).String()
-		agent.Warnings = append(agent.Warnings, "no engine runs "+name+" from there, so the output names the ID that it gets from docker load")
-	}
-	return agent, nil
-}
-
-var engineTransport = regexp.MustCompile(`^docker(://|-daemon:)`)

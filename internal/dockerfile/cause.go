@@ -7,7 +7,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -45,7 +45,7 @@ func (s *Sketch) CauseOfSecret(kind string, at edit.Location, layer int, visible
 // CauseOfLabel returns what set the label that text starts with, or else the devcontainer label.
 func (s *Sketch) CauseOfLabel(text string) Cause {
 	name, _, _ := strings.Cut(text, "=")
-	return Cause{Line: cmp.Or(s.final.labelLines[name], s.final.labelLines[launch.LabelName])}
+	return Cause{Line: cmp.Or(s.final.labelLines[name], s.final.labelLines[devcontainer.LabelName])}
 }
 
 // UserLine returns the line of the last USER, or 0.

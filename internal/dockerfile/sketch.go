@@ -21,7 +21,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 )
 
 // A Sketch is the image that a Dockerfile would give, as far as that can be told.
@@ -143,9 +143,9 @@ func (s *Sketch) play(ctx context.Context, b *builder, user string) error {
 	// An account that is named but never made comes from the base or from a script.
 	final.Now = memfs.Origin{Line: final.userLine}
 	final.config.User = final.UserSpec(final.config.User)
-	if label, err := launch.ParseLabel(final.config.Labels[launch.LabelName]); err == nil {
-		final.UserSpec(label.RemoteUser)
-		final.UserSpec(label.ContainerUser)
+	if label, err := devcontainer.ParseLabel(final.config.Labels[devcontainer.LabelName]); err == nil {
+		final.UserSpec(label.RemoteUser.Value)
+		final.UserSpec(label.User.Value)
 	}
 	if b.base == nil {
 		final.UserSpec(user)

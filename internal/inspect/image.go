@@ -15,6 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/internal/secret"
 )
@@ -26,7 +27,7 @@ type Image struct {
 	// History holds secrets as they are. Show it only through [secret.Mask].
 	History []v1.History
 	// Label is the devcontainer label, which is empty if there is none, or if LabelError is set.
-	Label      *launch.Label
+	Label      *launch.Container
 	LabelError error
 	Layers     layer.Stack
 	Tree       *rootfs.Tree
@@ -40,7 +41,7 @@ type Image struct {
 
 // Load reads an image. Progress may be nil.
 func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit.Set, progress layer.Progress) (*Image, error) {
-	image := &Image{store: store, limits: limits, installers: map[int]bool{}, Label: &launch.Label{}}
+	image := &Image{store: store, limits: limits, installers: map[int]bool{}, Label: &launch.Container{}}
 	var err error
 	image.RawManifest, err = source.RawManifest()
 	if err != nil {
@@ -55,8 +56,8 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 		return nil, damaged(fmt.Errorf("the image's config is not valid: %w", err))
 	}
 	image.Config, image.History = config.Config, config.History
-	if value, ok := config.Config.Labels[launch.LabelName]; ok {
-		if label, err := launch.ParseLabel(value); err != nil {
+	if value, ok := config.Config.Labels[devcontainer.LabelName]; ok {
+		if label, err := devcontainer.ParseLabel(value); err != nil {
 			image.LabelError = err
 		} else {
 			image.Label = label

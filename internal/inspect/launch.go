@@ -11,12 +11,15 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Launch is a container's definition.
 type Launch struct {
 	*launch.Container
+	// mounts are what the launch lays over one image, with the host's files in them.
+	mounts []rootfs.Mount
 	// unread are the mounts that decide a policy or an account, and whose content was not seen.
 	unread []unreadMount
 }
@@ -40,34 +43,45 @@ func (s *Subject) Started() *launch.Container {
 	switch {
 	case s.Launch != nil:
 		return s.Launch.Container
-	case s.Image != nil && s.Image.Label.Launch != nil:
-		return s.Image.Label.Launch
+	case s.Image != nil:
+		return s.Image.Label
 	}
 	return &launch.Container{}
 }
 
-// applyLaunch amends Process and Tree. It also runs where there is no launch, or no image.
-func (s *Subject) applyLaunch() error {
-	if s.Launch == nil {
+// ReadHost fits the launch to the image: it merges in the image's label, and reads the files of this
+// machine that are mounted where they matter. Call it once for an input that has both, before [Subjects].
+func (in *Input) ReadHost() (err error) {
+	if in.Launch == nil {
 		return nil
 	}
-	c := s.Launch.Container
-	if c.DevContainer && s.Image != nil && s.Image.Label.Launch != nil {
-		var err error
-		c, err = c.WithLabel(s.Image.Config.Labels[launch.LabelName])
+	c := in.Launch.Container
+	if label := in.Image.Label.Label; c.Workspace != nil && label != "" {
+		c, err = devcontainer.WithLabel(c, label, in.Limits)
 		if err != nil {
 			return err
 		}
 	}
-	s.Launch = &Launch{Container: c} // The caller's serves other platforms too.
-	s.Process.amend(c)
-	for _, gap := range c.Gaps {
-		s.Notes = append(s.Notes, placed(gap.At, gap.Value))
+	in.Launch = &Launch{Container: c} // The caller's serves other platforms too.
+	(&Subject{Input: *in}).readMounts()
+	return nil
+}
+
+// applyLaunch amends Process and Tree. It also runs where there is no launch, or no image.
+func (s *Subject) applyLaunch() {
+	if s.Launch == nil {
+		return
+	}
+	s.Process.amend(s.Launch.Container)
+	for _, gap := range s.Launch.Gaps {
+		s.Notes = append(s.Notes, placed(gap.At, gap.Reason))
+	}
+	for _, m := range s.Launch.unread {
+		s.Notes = append(s.Notes, placed(m.At.Location, "what is mounted at "+m.Target+" was not read: "+m.cause))
 	}
 	if s.Image != nil {
-		s.Tree = s.Tree.WithMounts(c.ReadOnly.Value, s.treeMounts())
+		s.Tree = s.Tree.WithMounts(s.Launch.ReadOnly.Value, s.Launch.mounts)
 	}
-	return nil
 }
 
 func placed(at edit.Location, text string) string {
@@ -101,17 +115,17 @@ func (p *Process) amend(c *launch.Container) {
 			v.Value = "[" + v.Name + "]"
 		}
 		if !v.Inherited {
-			p.Env = append(p.Env, v.Name+"="+v.Value)
+			p.Env = append(p.Env, v.Assignment())
 		}
 	}
 }
 
-func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
+func (s *Subject) readMounts() {
 	// An engine gives each VOLUME of the image a writable copy, even under a read-only root.
 	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
 		target := path.Join("/", name)
 		if !slices.ContainsFunc(s.Launch.Mounts, func(m launch.Mount) bool { return m.Target == target }) {
-			mounts = append(mounts, rootfs.Mount{Target: target})
+			s.Launch.mounts = append(s.Launch.mounts, rootfs.Mount{Target: target})
 		}
 	}
 	for _, m := range s.Launch.Mounts {
@@ -123,11 +137,9 @@ func (s *Subject) treeMounts() (mounts []rootfs.Mount) {
 		}
 		if err != nil && decisive {
 			s.Launch.unread = append(s.Launch.unread, unreadMount{m, err.Error()})
-			s.Notes = append(s.Notes, placed(m.At, fmt.Sprintf("what is mounted at %s was not read: %v", m.Target, err)))
 		}
-		mounts = append(mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
+		s.Launch.mounts = append(s.Launch.mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
 	}
-	return mounts
 }
 
 // hidesSystemPrograms reports whether m puts a directory of the host where su, sudo or their libraries are.

@@ -23,12 +23,12 @@ func (s *Subject) Verdict() (root, policy Answer) {
 	}
 	c := s.Started()
 	for _, route := range c.EngineRoutes() {
-		engine := Answer{Yes, placed(route.At, route.Value+", and an engine starts anything as root")}
+		engine := Answer{Yes, placed(route.At.Location, route.Value+", and an engine starts anything as root")}
 		root, policy = worse(root, engine), worse(policy, engine)
 	}
 	for _, m := range s.PolicyMounts() {
 		if m.Opening != "" {
-			policy = worse(policy, Answer{Yes, placed(m.At, m.Opening)})
+			policy = worse(policy, Answer{Yes, placed(m.At.Location, m.Opening)})
 		}
 	}
 	policy = worse(policy, remounts(c, root))
@@ -67,11 +67,11 @@ func (s *Subject) ambientRoot() Answer {
 func remounts(c *launch.Container, root Answer) Answer {
 	for _, capability := range []launch.Capability{"SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"} {
 		if at, ok := c.Holds(capability); ok {
-			return Answer{root.Certainty, placed(at, fmt.Sprintf("root has %s, which no read-only mount stops", capability))}
+			return Answer{root.Certainty, placed(at.Location, fmt.Sprintf("root has %s, which no read-only mount stops", capability))}
 		}
 	}
 	if devices := c.RawDevices(); len(devices) > 0 {
-		return Answer{min(root.Certainty, Unknown), placed(devices[0].At, "root can write to a device of the host, past any read-only mount")}
+		return Answer{min(root.Certainty, Unknown), placed(devices[0].At.Location, "root can write to a device of the host, past any read-only mount")}
 	}
 	return Answer{Certainty: No}
 }
@@ -80,17 +80,17 @@ func remounts(c *launch.Container, root Answer) Answer {
 func (s *Subject) launchDoubt() Answer {
 	c := s.Started()
 	if len(c.Unknown) > 0 {
-		return Answer{Unknown, placed(c.Unknown[0].At, c.Unknown[0].Value)}
+		return Answer{Unknown, placed(c.Unknown[0].At, c.Unknown[0].Reason)}
 	}
 	if c.Extended.Value {
-		return Answer{Unknown, placed(c.Extended.At, "features install more on top of the image; check the running container")}
+		return Answer{Unknown, placed(c.Extended.At.Location, "features install more on top of the image; check the running container")}
 	}
 	if pid := c.Namespace("pid"); pid.Shared() {
-		return Answer{Unknown, placed(pid.At, "the agent shares processes, and with them files, that are not in the image")}
+		return Answer{Unknown, placed(pid.At.Location, "the agent shares processes, and with them files, that are not in the image")}
 	}
 	if s.Launch != nil && len(s.Launch.unread) > 0 {
 		m := s.Launch.unread[0]
-		return Answer{Unknown, placed(m.At, "what is mounted at "+m.Target+" was not read")}
+		return Answer{Unknown, placed(m.At.Location, "what is mounted at "+m.Target+" was not read")}
 	}
 	return Answer{Certainty: No}
 }

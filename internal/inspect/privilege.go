@@ -20,11 +20,8 @@ type privilegeFacts struct {
 }
 
 func (s *Subject) analysePrivilege() (err error) {
-	started := cmp.Or(s.Image.Label.Launch, &launch.Container{})
-	starter := s.Starter
-	if s.Launch != nil {
-		started = s.Launch.Container
-	} else if name := s.Image.Label.ContainerUser; name != "" {
+	started, starter := s.Started(), s.Starter
+	if name := started.User.Value; s.Launch == nil && name != "" {
 		starter = s.resolveOr(name, starter)
 	}
 	user, _, _ := strings.Cut(cmp.Or(s.Process.RemoteUser, s.Process.User, s.User), ":")

@@ -11,6 +11,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 )
@@ -86,13 +87,11 @@ func Subjects(in Input) ([]*Subject, error) {
 	if in.Image != nil {
 		c, label := in.Image.Config, in.Image.Label
 		shared.Tree, shared.Process = in.Image.Tree, Process{
-			User: c.User, RemoteUser: cmp.Or(label.RemoteUser, label.ContainerUser), Env: c.Env,
+			User: c.User, RemoteUser: cmp.Or(label.RemoteUser.Value, label.User.Value), Env: c.Env,
 			Entrypoint: c.Entrypoint, Command: c.Cmd, WorkDir: c.WorkingDir, Hooks: label.Hooks,
 		}
 	}
-	if err := shared.applyLaunch(); err != nil {
-		return nil, err
-	}
+	shared.applyLaunch()
 	if in.Image == nil {
 		return []*Subject{&shared}, nil
 	}
@@ -143,7 +142,7 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 		return nil, fault.WithHint(fmt.Errorf("the container cannot start as its user: %w", startErr), "name the agent's account with --user")
 	}
 	if s.Image.LabelError != nil {
-		s.Notes = append(s.Notes, fmt.Sprintf("the %s label is ignored: %v", launch.LabelName, s.Image.LabelError))
+		s.Notes = append(s.Notes, fmt.Sprintf("the %s label is ignored: %v", devcontainer.LabelName, s.Image.LabelError))
 	}
 	if s.Process.RemoteUser == "" {
 		return []account.Identity{s.Starter}, nil

@@ -3,8 +3,6 @@ package launch
 import (
 	"slices"
 	"strings"
-
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Capability is a Linux capability in upper case and without its prefix, such as SYS_ADMIN.
@@ -19,8 +17,8 @@ var defaultCapabilities = []Capability{
 	"NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
 }
 
-// parseCapabilities reads one name, or the list with commas that podman and nerdctl take.
-func parseCapabilities(text string, at edit.Location) (list []Setting[Capability]) {
+// ParseCapabilities reads one name, or the list with commas that podman and nerdctl take.
+func ParseCapabilities(text string, at Position) (list []Setting[Capability]) {
 	for name := range strings.SplitSeq(text, ",") {
 		name = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_")
 		if name != "" {
@@ -31,7 +29,7 @@ func parseCapabilities(text string, at edit.Location) (list []Setting[Capability
 }
 
 // Holds reports whether root in the container has a capability, and which setting added it, if any did.
-func (c *Container) Holds(capability Capability) (at edit.Location, ok bool) {
+func (c *Container) Holds(capability Capability) (at Position, ok bool) {
 	if c.Privileged.Value {
 		return c.Privileged.At, true
 	}
@@ -43,7 +41,7 @@ func (c *Container) Holds(capability Capability) (at edit.Location, ok bool) {
 		return at, true
 	}
 	_, droppedAll := find(c.CapDrop, AllCapabilities)
-	return edit.Location{}, !dropped && !droppedAll && slices.Contains(defaultCapabilities, capability)
+	return Position{}, !dropped && !droppedAll && slices.Contains(defaultCapabilities, capability)
 }
 
 var (
@@ -62,11 +60,11 @@ func (c *Container) AmbientCapabilities() []Setting[Capability] {
 	})
 }
 
-func find[T comparable](list []Setting[T], value T) (edit.Location, bool) {
+func find[T comparable](list []Setting[T], value T) (Position, bool) {
 	for _, s := range list {
 		if s.Value == value {
 			return s.At, true
 		}
 	}
-	return edit.Location{}, false
+	return Position{}, false
 }

@@ -1,22 +1,17 @@
-package launch
+package launch_test
 
 import (
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
-
-	"github.com/imgharden/imgharden/internal/testing/lab"
-	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/run"
 )
 
-func readCommand(t testing.TB, line string) *Container {
+func readCommand(t testing.TB, line string) *launch.Container {
 	t.Helper()
-	containers, err := ReadCommand(t.Context(), strings.Fields(line), nil)
+	containers, err := run.Read(t.Context(), strings.Fields(line), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,45 +71,10 @@ func TestReadCommandRefuses(t *testing.T) {
 		"docker compose up":                    "no compose file",
 	} {
 		t.Run(line, func(t *testing.T) {
-			_, err := ReadCommand(t.Context(), strings.Fields(line), nil)
+			_, err := run.Read(t.Context(), strings.Fields(line), nil)
 			wantError(t, err, want)
 		})
 	}
-}
-
-func TestTableHasEveryFlagOfDocker(t *testing.T) {
-	help := lab.Docker(t).Run(t, nil, "run", "--help")
-	flags := regexp.MustCompile(`(?m)^  (?:-(\w),|   ) --([\w-]+)( \w+)?`).FindAllStringSubmatch(help, -1)
-	if len(flags) < 90 {
-		t.Fatalf("found only %d flags in:\n%s", len(flags), help)
-	}
-	for _, f := range flags {
-		letter, name, valued := f[1], f[2], f[3] != ""
-		if got, ok := runFlags.takesValue[name]; !ok || got != valued || letter != "" && runFlags.long[letter[0]] != name {
-			t.Errorf("the table disagrees with %q", f[0])
-		}
-	}
-}
-
-func TestSpellingOfFlagsDoesNotMatter(t *testing.T) {
-	valued := slices.DeleteFunc(runFlags.names(), func(name string) bool { return !runFlags.takesValue[name[2:]] })
-	inDir(t, "")
-	seeded.Check(t, func(r *rapid.T) {
-		apart, joined := []string{"docker", "run"}, []string{"docker", "run"}
-		for _, name := range rapid.SliceOfN(rapid.SampledFrom(valued), 0, 6).Draw(r, "flags") {
-			value := rapid.SampledFrom([]string{"--privileged", "/a:/b", "dst=/a", "host", "", "--"}).Draw(r, "value")
-			apart, joined = append(apart, name, value), append(joined, name+"="+value)
-		}
-		a, errA := ReadCommand(t.Context(), append(apart, "image"), nil)
-		b, errB := ReadCommand(t.Context(), append(joined, "image"), nil)
-		switch {
-		case (errA == nil) != (errB == nil):
-			r.Fatalf("errors differ: %v, %v", errA, errB)
-		case errA != nil:
-		case a[0].Image.Value != "image" || a[0].Privileged.Value || !cmp.Equal(describe(a[0]), describe(b[0])):
-			r.Fatalf("%q\n%q", describe(a[0]), describe(b[0]))
-		}
-	})
 }
 
 func TestHolds(t *testing.T) {
@@ -197,7 +157,7 @@ func FuzzReadCommand(f *testing.F) {
 		if strings.Contains(line, "compose") || strings.Contains(line, "env-file") || strings.Contains(line, "seccomp") {
 			t.Skip("it would read files of this machine")
 		}
-		containers, err := ReadCommand(t.Context(), strings.Split(line, " "), nil)
+		containers, err := run.Read(t.Context(), strings.Split(line, " "), nil)
 		if err == nil && (len(containers) != 1 || containers[0].Image.Value == "") {
 			t.Errorf("no image and no error")
 		}

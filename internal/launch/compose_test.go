@@ -1,4 +1,4 @@
-package launch
+package launch_test
 
 import (
 	"os"
@@ -6,16 +6,19 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
 )
 
-func readCompose(t *testing.T, archive string) map[string]*Container {
+func readCompose(t *testing.T, archive string) map[string]*launch.Container {
 	t.Helper()
 	inDir(t, archive)
-	containers, err := ReadCompose(t.Context(), "compose.yaml", nil)
+	containers, err := compose.Read(t.Context(), "compose.yaml", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	byName := map[string]*Container{}
+	byName := map[string]*launch.Container{}
 	for _, c := range containers {
 		byName[c.Name] = c
 	}
@@ -121,7 +124,7 @@ secrets: {key: {file: key.txt}}
 B="two"
 `)
 	a := services["a"]
-	if len(a.Gaps) != 2 || !strings.Contains(a.Gaps[1].Value, "env file") {
+	if len(a.Gaps) != 2 || !strings.Contains(a.Gaps[1].Reason, "env file") {
 		t.Fatalf("gaps: %v", a.Gaps)
 	}
 	a.Gaps = a.Gaps[:1]
@@ -211,7 +214,7 @@ func TestComposeErrorsNameTheCauseAndNoValue(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			inDir(t, "-- compose.yaml --\n"+text)
-			_, err := ReadCompose(t.Context(), "compose.yaml", nil)
+			_, err := compose.Read(t.Context(), "compose.yaml", nil)
 			wantError(t, err, want)
 		})
 	}
@@ -225,7 +228,7 @@ func FuzzReadCompose(f *testing.F) {
 		}
 		file := t.TempDir() + "/compose.yaml"
 		write(t, file, text)
-		containers, err := ReadCompose(t.Context(), file, nil)
+		containers, err := compose.Read(t.Context(), file, nil)
 		if err == nil && len(containers) == 0 {
 			t.Error("no service and no error")
 		}

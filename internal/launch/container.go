@@ -1,28 +1,25 @@
-// Package launch reads how a container is started: from a run command, a compose file, a
-// devcontainer.json, an image's devcontainer label, or an engine's record of a live container.
-// Every reader fills the same type, [Container], and none of them runs or fetches anything.
+// Package launch describes how a container is started, whichever file or command says so.
+//
+// An image is half of an agent's container. The launch is the other half: it picks the user, grants
+// privileges, mounts the host's files and connects networks. The packages below this one each read
+// one format into a [Container], and the sandbox command builds one to print it. The questions
+// that rules ask, such as [Container.Holds] and [Container.RouteOut], are so answered once for
+// all formats. Each setting keeps the [Position] that set it. Nothing here runs or fetches anything.
 package launch
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/base/doubt"
 )
-
-// A Setting is a value and the place that set it.
-type Setting[T any] struct {
-	Value T
-	At    edit.Location
-}
 
 // A Container is one way to start an image. What it leaves unset is left to the image and the engine.
 type Container struct {
-	// Name is the compose service or the container's name, and may be empty.
-	Name          string
-	containerName string
+	// Name is the compose service or the container's name, and may be empty. Neighbours may also use Alias.
+	Name, Alias string
 	// At is where the definition starts.
-	At edit.Location
+	At Position
 
 	Image Setting[string]
 	// ImageID is set for a container that exists, and names the image that it really runs.
@@ -41,11 +38,10 @@ type Container struct {
 	WorkingDir          string
 	Env                 []Variable
 	Hooks               []Hook
-	// DevContainer is set if a tool that honours the image's devcontainer label starts the container.
-	DevContainer bool
-	workspace    *devContainer
-	// label is the text that the container was read from, if that is an image's label.
-	label string
+	// Workspace is set if a dev container tool starts the container, and so honours the image's label.
+	Workspace *Workspace
+	// Label is the text that the container was read from, if that is an image's devcontainer label.
+	Label string
 	// Extended is set if dev container features install more on top of the image.
 	Extended Setting[bool]
 
@@ -62,11 +58,16 @@ type Container struct {
 	Mounts   []Mount
 	Networks []Network
 	// Ports are the places that publish a port on an address which other containers can reach.
-	Ports []edit.Location
+	Ports []Position
 
 	// Unknown describes the settings that could open the container and cannot be judged, such as a
 	// flag that no table lists. Gaps describes what else was not seen. Neither holds a value.
-	Unknown, Gaps []Setting[string]
+	Unknown, Gaps doubt.List
+
+	// No rule judges these, so the readers skip them. They are here for the sandbox command to print.
+	ProcessLimit   int
+	DNS, DependsOn []string
+	Stdin, TTY     bool
 
 	// Replicas is the number of copies that run, if there are several.
 	Replicas Setting[int]
@@ -76,22 +77,8 @@ type Container struct {
 	Agent bool
 }
 
-// RoleLabel marks the services of a compose file that the sandbox command wrote.
-const RoleLabel = "imgharden.role"
-
-// The values of [RoleLabel].
-const (
-	RoleAgent = "agent"
-	RoleProxy = "proxy"
-)
-
-func (c *Container) unknown(at edit.Location, format string, args ...any) {
-	c.Unknown = append(c.Unknown, Setting[string]{fmt.Sprintf(format, args...), at})
-}
-
-func (c *Container) gap(at edit.Location, format string, args ...any) {
-	c.Gaps = append(c.Gaps, Setting[string]{fmt.Sprintf(format, args...), at})
-}
+// A Workspace is the directory that the user opens, on the host and in the container.
+type Workspace struct{ Local, Remote string }
 
 // A Hook is a command that a launch runs in the container besides the image's own.
 type Hook struct {
@@ -104,20 +91,37 @@ type Hook struct {
 	AsContainerUser bool
 	// User, if set, runs the command in place of either.
 	User string
-	At   edit.Location
+	At   Position
 }
 
-// isTrue reports whether an engine reads text as true.
-func isTrue(text string) bool {
+// IsTrue reports whether an engine reads text as true.
+func IsTrue(text string) bool {
 	return slices.Contains([]string{"1", "t", "T", "true", "TRUE", "True"}, text)
 }
 
-// Neighbour returns the neighbour with a service or container name, or nil.
-func (c *Container) Neighbour(name string) *Container {
-	for _, other := range c.Neighbours {
-		if other.Name == name || other.containerName == name {
-			return other
-		}
+// A Variable is one entry of the environment.
+type Variable struct {
+	Name string
+	// Value may be a secret, and must never be shown.
+	Value string
+	// Inherited is set if the value comes from whoever starts the container, and so is not known.
+	Inherited bool
+	At        Position
+}
+
+// Assignment spells the variable as --env takes it, with its value.
+func (v Variable) Assignment() string {
+	if v.Inherited {
+		return v.Name
 	}
-	return nil
+	return v.Name + "=" + v.Value
+}
+
+// String keeps the value out of anything that formats a Variable.
+func (v Variable) String() string { return v.Name }
+
+// SetEnv reads NAME=VALUE, or a NAME whose value is passed on.
+func (c *Container) SetEnv(text string, at Position) {
+	name, value, ok := strings.Cut(text, "=")
+	c.Env = append(c.Env, Variable{Name: name, Value: value, Inherited: !ok, At: at})
 }

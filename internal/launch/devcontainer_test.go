@@ -1,13 +1,16 @@
-package launch
+package launch_test
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 )
 
-func readDevContainer(t *testing.T, file string) *Container {
+func readDevContainer(t *testing.T, file string) *launch.Container {
 	t.Helper()
-	c, err := ReadDevContainer(t.Context(), file, nil)
+	c, err := devcontainer.Read(t.Context(), file, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,7 +111,7 @@ func TestDevContainerErrorsNameTheCauseAndNoValue(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			write(t, "d.json", text)
-			_, err := ReadDevContainer(t.Context(), "d.json", nil)
+			_, err := devcontainer.Read(t.Context(), "d.json", nil)
 			wantError(t, err, want)
 		})
 	}
@@ -122,7 +125,7 @@ func FuzzReadDevContainer(f *testing.F) {
 		}
 		file := t.TempDir() + "/devcontainer.json"
 		write(t, file, text)
-		if c, err := ReadDevContainer(t.Context(), file, nil); err == nil && c.Image.Value == "" {
+		if c, err := devcontainer.Read(t.Context(), file, nil); err == nil && c.Image.Value == "" {
 			t.Error("no image and no error")
 		}
 	})

@@ -9,8 +9,11 @@ import (
 	"strings"
 )
 
-// dockerSocket is where --use-api-socket puts the engine's socket, and where it usually is on the host.
-const dockerSocket = "/var/run/docker.sock"
+// MountAPISocket applies --use-api-socket, which takes the engine's socket from its usual place.
+func (c *Container) MountAPISocket(at Position) {
+	const socket = "/var/run/docker.sock"
+	c.Mount(Mount{Type: Bind, Source: socket, Target: socket, At: at})
+}
 
 var (
 	socketName = regexp.MustCompile(`(^|[/\\])((docker|dockershim|cri-dockerd|podman|containerd|crio|buildkitd|balena)` +
@@ -35,7 +38,7 @@ func localSockets() (found []string) {
 		"~/.orbstack/run/docker.sock", "~/.rd/docker.sock",
 	}
 	for _, name := range candidates {
-		if info, err := os.Stat(hostPath(".", name)); err == nil && info.Mode().Type() == fs.ModeSocket {
+		if info, err := os.Stat(HostPath(".", name)); err == nil && info.Mode().Type() == fs.ModeSocket {
 			found = append(found, Resolve(name))
 		}
 	}
@@ -73,7 +76,7 @@ func (c *Container) EngineRoutes() (routes []Setting[string]) {
 			routes = append(routes, Setting[string]{"the agent " + channels[0].Value + ", which serves an engine", channels[0].At})
 		}
 	}
-	offline := len(c.Networks) == 0 && c.Namespace("network").Mode == "" && c.label == ""
+	offline := len(c.Networks) == 0 && c.Namespace("network").Mode == "" && c.Label == ""
 	for _, v := range c.Env {
 		remote := v.Value != "" && !strings.HasPrefix(v.Value, "unix:")
 		if (v.Name == "DOCKER_HOST" || v.Name == "CONTAINER_HOST") && remote && !offline && len(routes) == 0 {

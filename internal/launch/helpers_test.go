@@ -1,4 +1,4 @@
-package launch
+package launch_test
 
 import (
 	"fmt"
@@ -11,14 +11,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/base/fault"
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // inDir makes a directory named "work" with the files of an archive, and enters it.
 func inDir(t testing.TB, archive string) {
 	t.Helper()
-	dir := filepath.Join(Resolve(t.TempDir()), "work")
+	dir := filepath.Join(launch.Resolve(t.TempDir()), "work")
 	if err := os.MkdirAll(filepath.Join(dir, ".git"), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -29,25 +30,25 @@ func inDir(t testing.TB, archive string) {
 }
 
 // describe lists what is set in c, one setting on a line, with "." for the current directory.
-func describe(c *Container) (lines []string) {
-	add := func(set bool, at edit.Location, words ...any) {
+func describe(c *launch.Container) (lines []string) {
+	add := func(set bool, at launch.Position, words ...any) {
 		if line := strings.TrimSpace(fmt.Sprintln(words...)); set && at.Path == "" {
 			lines = append(lines, line)
 		} else if set {
 			lines = append(lines, fmt.Sprintf("%s @%s:%d", line, filepath.ToSlash(at.Path), at.Line))
 		}
 	}
-	each := func(name string, list []Setting[string]) {
+	each := func(name string, list []launch.Setting[string]) {
 		for _, s := range list {
 			add(s.Value != "", s.At, name, s.Value)
 		}
 	}
-	each("image", []Setting[string]{c.Image})
-	each("user", []Setting[string]{c.User})
-	each("remote-user", []Setting[string]{c.RemoteUser})
+	each("image", []launch.Setting[string]{c.Image})
+	each("user", []launch.Setting[string]{c.User})
+	each("remote-user", []launch.Setting[string]{c.RemoteUser})
 	each("group", c.GroupAdd)
-	add(c.Entrypoint.Value != nil, edit.Location{}, "entrypoint", c.Entrypoint.Value)
-	add(c.Command.Value != nil, edit.Location{}, "command", c.Command.Value)
+	add(c.Entrypoint.Value != nil, launch.Position{}, "entrypoint", c.Entrypoint.Value)
+	add(c.Command.Value != nil, launch.Position{}, "command", c.Command.Value)
 	add(c.Privileged.Value, c.Privileged.At, "privileged")
 	add(c.ReadOnly.Value, c.ReadOnly.At, "read-only")
 	for _, s := range c.CapAdd {
@@ -78,16 +79,19 @@ func describe(c *Container) (lines []string) {
 	for _, h := range c.Hooks {
 		add(true, h.At, "hook", h.Name, h.Script+strings.Join(h.Argv, "|"))
 	}
-	each("unknown:", c.Unknown)
-	each("gap:", c.Gaps)
+	for name, doubts := range map[string]doubt.List{"unknown:": c.Unknown, "gap:": c.Gaps} {
+		for _, d := range doubts {
+			add(true, launch.Position{Location: d.At}, name, d.Reason)
+		}
+	}
 	for i := range lines {
-		lines[i] = strings.ReplaceAll(lines[i], Resolve("."), ".")
+		lines[i] = strings.ReplaceAll(lines[i], launch.Resolve("."), ".")
 	}
 	return lines
 }
 
 // wantSettings compares the settings of c with those in text, in any order.
-func wantSettings(t *testing.T, c *Container, text string) {
+func wantSettings(t *testing.T, c *launch.Container, text string) {
 	t.Helper()
 	var want []string
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\t' || r == '¦' }) {

@@ -16,8 +16,8 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-// readFile returns a file of the user's as UTF-8. It refuses a pipe or a device, which might never end.
-func readFile(name string, limits limit.Set) ([]byte, error) {
+// ReadFile returns a file of the user's as UTF-8. It refuses a pipe or a device, which might never end.
+func ReadFile(name string, limits limit.Set) ([]byte, error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, err
@@ -36,21 +36,21 @@ func readFile(name string, limits limit.Set) ([]byte, error) {
 	return io.ReadAll(transform.NewReader(io.LimitReader(f, info.Size()), unicode.BOMOverride(transform.Nop)))
 }
 
-// under returns name as seen from the working directory, if it is written relative to dir.
-func under(dir, name string) string {
-	if filepath.IsAbs(name) || path.IsAbs(name) || hasDrive(name) || strings.HasPrefix(name, `\\`) {
+// Under returns name as seen from the working directory, if it is written relative to dir.
+func Under(dir, name string) string {
+	if filepath.IsAbs(name) || path.IsAbs(name) || HasDrive(name) || strings.HasPrefix(name, `\\`) {
 		return name
 	}
 	return filepath.Join(dir, name)
 }
 
-// hostPath returns name as a clean, absolute path with slashes.
-func hostPath(dir, name string) string {
+// HostPath returns name as a clean, absolute path with slashes.
+func HostPath(dir, name string) string {
 	if home, err := os.UserHomeDir(); err == nil && rootfs.Within(name, "~") {
 		name = home + name[1:]
 	}
 	if abs, err := filepath.Abs(dir); err == nil {
-		name = under(abs, name)
+		name = Under(abs, name)
 	}
 	return path.Clean(filepath.ToSlash(name))
 }
@@ -58,14 +58,14 @@ func hostPath(dir, name string) string {
 // Resolve returns the absolute path of name with slashes, and with links resolved as far as it exists.
 func Resolve(name string) string {
 	const maxLinks = 40
-	dir, rest := hostPath(".", name), ""
+	dir, rest := HostPath(".", name), ""
 	for links := 0; dir != path.Dir(dir); {
 		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 			return path.Join(filepath.ToSlash(resolved), rest)
 		}
 		// What a link names may exist by the time of the launch.
 		if target, err := os.Readlink(dir); err == nil && links < maxLinks {
-			dir, links = hostPath(path.Dir(dir), target), links+1
+			dir, links = HostPath(path.Dir(dir), target), links+1
 		} else {
 			dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest)
 		}
@@ -83,7 +83,7 @@ func (m Mount) onHost(dir string) Mount {
 	if m.Type != Bind || m.Resolved != "" {
 		return m
 	}
-	m.Source = hostPath(dir, m.Source)
+	m.Source = HostPath(dir, m.Source)
 	m.Resolved = Resolve(m.Source)
 	info, err := os.Stat(m.Resolved)
 	m.File = err == nil && !info.IsDir()
@@ -91,15 +91,23 @@ func (m Mount) onHost(dir string) Mount {
 	return m
 }
 
-// lookAtHost completes c from the files that it names. Relative paths start at dir.
-func (c *Container) lookAtHost(dir string, limits limit.Set) {
+// LookAtHost completes c from the files that it names. Relative paths start at dir.
+func (c *Container) LookAtHost(dir string, limits limit.Set) {
 	for i, m := range c.Mounts {
 		c.Mounts[i] = m.onHost(dir)
 	}
 	for i, option := range c.SecurityOptions {
 		if option.Name == "seccomp" {
-			profile, _ := readFile(under(dir, option.Value), limits) // The value may as well be a word.
+			profile, _ := ReadFile(Under(dir, option.Value), limits) // The value may as well be a word.
 			c.SecurityOptions[i].Permissive = option.Permissive || isPermissive(profile)
 		}
+	}
+}
+
+// ForgetHost drops what was learnt about the sources of mounts, for an engine on another machine.
+func (c *Container) ForgetHost() {
+	for i := range c.Mounts {
+		m := &c.Mounts[i]
+		m.Resolved, m.File, m.socket = "", false, false
 	}
 }

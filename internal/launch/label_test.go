@@ -1,9 +1,13 @@
-package launch
+package launch_test
 
 import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 )
 
 const sampleLabel = `[
@@ -11,29 +15,31 @@ const sampleLabel = `[
  {"privileged": false, "remoteUser": "dev", "containerUser": "root", "onCreateCommand": {"x": "c"}, "RemoteUser": "no",
   "mounts": ["type=bind,src=${localWorkspaceFolder}/p,dst=/p", "src=label,dst=/v"], "capAdd": ["BPF"]}]`
 
+var anywhere = cmpopts.IgnoreTypes(launch.Position{})
+
 func TestParseLabel(t *testing.T) {
-	label, err := ParseLabel(sampleLabel)
+	label, err := devcontainer.ParseLabel(sampleLabel)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if label.RemoteUser != "dev" || label.ContainerUser != "root" || !label.Launch.Privileged.Value {
+	if label.RemoteUser.Value != "dev" || label.User.Value != "root" || !label.Privileged.Value {
 		t.Errorf("got %+v", label)
 	}
-	want := []Hook{
+	want := []launch.Hook{
 		{Name: "entrypoint", Script: "/init.sh", AsContainerUser: true},
 		{Name: "onCreateCommand", Script: "c"},
 		{Name: "postStartCommand", Argv: []string{"a", "b"}},
 	}
-	if diff := cmp.Diff(want, label.Hooks); diff != "" {
+	if diff := cmp.Diff(want, label.Hooks, anywhere); diff != "" {
 		t.Error(diff)
 	}
-	if label, err := ParseLabel(`{"remoteUser": "one"}`); err != nil || label.RemoteUser != "one" {
+	if label, err := devcontainer.ParseLabel(`{"remoteUser": "one"}`); err != nil || label.RemoteUser.Value != "one" {
 		t.Errorf("a single object gives %+v, %v", label, err)
 	}
 	for value, want := range map[string]string{
 		`[{"a": ` + hidden: "not valid JSON", `[1]`: "must be an object", `{"remoteUser": []}`: `"remoteUser" must be text`,
 	} {
-		_, err := ParseLabel(value)
+		_, err := devcontainer.ParseLabel(value)
 		wantError(t, err, want)
 	}
 }
@@ -43,7 +49,7 @@ func TestWithLabel(t *testing.T) {
 -- d.json --
 {"image": "a", "remoteUser": "me", "workspaceMount": "src=own,dst=/v", "runArgs": ["--net=none"]}
 `)
-	c, err := readDevContainer(t, "d.json").WithLabel(sampleLabel)
+	c, err := devcontainer.WithLabel(readDevContainer(t, "d.json"), sampleLabel, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +59,7 @@ func TestWithLabel(t *testing.T) {
 }
 
 func TestSetLabelUser(t *testing.T) {
-	got, err := SetLabelUser(`[{"z": 1.0, "remoteUser" : "root"}, {"containerUser":"0","a":"<"}, {}]`, "agent")
+	got, err := devcontainer.SetLabelUser(`[{"z": 1.0, "remoteUser" : "root"}, {"containerUser":"0","a":"<"}, {}]`, "agent")
 	if want := `[{"z": 1.0, "remoteUser" : "agent"}, {"containerUser":"agent","a":"<"}, {}]`; got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -62,16 +68,16 @@ func TestSetLabelUser(t *testing.T) {
 func FuzzLabel(f *testing.F) {
 	f.Add(sampleLabel)
 	f.Fuzz(func(t *testing.T, value string) {
-		before, err := ParseLabel(value)
+		before, err := devcontainer.ParseLabel(value)
 		if err != nil {
 			return
 		}
-		changed, err := SetLabelUser(value, "agent")
+		changed, err := devcontainer.SetLabelUser(value, "agent")
 		if err != nil {
 			t.Fatal(err)
 		}
-		after, err := ParseLabel(changed)
-		if err != nil || before.RemoteUser != "" && after.RemoteUser != "agent" || !cmp.Equal(before.Hooks, after.Hooks) {
+		after, err := devcontainer.ParseLabel(changed)
+		if err != nil || before.RemoteUser.Value != "" && after.RemoteUser.Value != "agent" || !cmp.Equal(before.Hooks, after.Hooks, anywhere) {
 			t.Errorf("%s became %s: %v", value, changed, err)
 		}
 	})

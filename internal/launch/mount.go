@@ -1,15 +1,11 @@
 package launch
 
 import (
-	"cmp"
-	"encoding/csv"
-	"errors"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A MountType is the type of --mount. Engines have more than the ones named here.
@@ -32,8 +28,10 @@ type Mount struct {
 	Source   string
 	Target   string
 	ReadOnly bool
-	At       edit.Location
+	At       Position
 
+	// Options are those of a tmpfs, as --tmpfs takes them.
+	Options string
 	// Content is the text of a [Copy].
 	Content string
 	// Resolved is the source of a bind with its links resolved. It is empty if this machine is not the host.
@@ -44,52 +42,15 @@ type Mount struct {
 	socket bool
 }
 
-// mount adds m in place of any earlier mount at the same target.
-func (c *Container) mount(m Mount) {
+// Mount adds m in place of any earlier mount at the same target.
+func (c *Container) Mount(m Mount) {
 	m.Target = path.Join("/", m.Target)
 	c.Mounts = slices.DeleteFunc(c.Mounts, func(other Mount) bool { return other.Target == m.Target })
 	c.Mounts = append(c.Mounts, m)
 }
 
-// parseMount reads the value of --mount.
-func parseMount(text string, at edit.Location) (Mount, error) {
-	fields, err := csv.NewReader(strings.NewReader(text)).Read()
-	if err != nil {
-		return Mount{}, errors.New("a mount is not a list of key=value fields")
-	}
-	m, options := Mount{Type: Volume, At: at}, map[string]string{}
-	for _, field := range fields {
-		key, value, hasValue := strings.Cut(field, "=")
-		switch strings.ToLower(strings.TrimSpace(key)) {
-		case "type":
-			m.Type = MountType(strings.ToLower(value))
-		case "source", "src":
-			m.Source = value
-		case "target", "dst", "dest", "destination":
-			m.Target = value
-		case "volume-opt":
-			name, option, _ := strings.Cut(value, "=")
-			options[name] = option
-		case "readonly", "ro":
-			m.ReadOnly = !hasValue || isTrue(value)
-		case "readwrite", "rw":
-			m.ReadOnly = hasValue && !isTrue(value)
-		}
-	}
-	if m.Type == "glob" { // Podman binds whatever matches, so take the directory that holds it all.
-		if i := strings.IndexAny(m.Source, "*?["); i >= 0 {
-			m.Source = path.Dir(m.Source[:i])
-		}
-		m.Type, m.Target = Bind, cmp.Or(m.Target, m.Source)
-	}
-	if m.Target == "" {
-		return Mount{}, errors.New("a mount has no target")
-	}
-	return m.withDriverOptions(options), nil
-}
-
-// withDriverOptions sees through a volume that the local driver binds to a directory of the host.
-func (m Mount) withDriverOptions(options map[string]string) Mount {
+// WithDriverOptions sees through a volume that the local driver binds to a directory of the host.
+func (m Mount) WithDriverOptions(options map[string]string) Mount {
 	flags := strings.Split(options["o"], ",")
 	if slices.Contains(flags, "bind") || slices.Contains(flags, "rbind") {
 		m.Type, m.Source = Bind, options["device"]
@@ -97,40 +58,20 @@ func (m Mount) withDriverOptions(options map[string]string) Mount {
 	return m
 }
 
-// parseVolume reads the value of --volume: [SOURCE:]TARGET[:OPTIONS].
-func parseVolume(text string, at edit.Location) (Mount, error) {
-	drive := ""
-	if hasDrive(text) && strings.Contains(text[2:], ":/") {
-		drive, text = text[:2], text[2:]
-	}
-	parts := strings.Split(text, ":")
-	if len(parts) == 1 || len(parts) == 2 && !path.IsAbs(parts[1]) {
-		parts = slices.Insert(parts, 0, "")
-	}
-	if len(parts) > 3 || !path.IsAbs(parts[1]) {
-		return Mount{}, errors.New("a volume is not written as SOURCE:/TARGET or SOURCE:/TARGET:OPTIONS")
-	}
-	m := Mount{Type: Volume, Source: drive + parts[0], Target: parts[1], At: at}
-	if strings.ContainsAny(m.Source, `/\`) || strings.HasPrefix(m.Source, ".") || m.Source == "~" {
-		m.Type = Bind
-	}
-	m.ReadOnly = len(parts) == 3 && isReadOnly(parts[2])
-	return m, nil
-}
-
-// parseTmpfs reads the value of --tmpfs: TARGET[:OPTIONS].
-func parseTmpfs(text string, at edit.Location) Mount {
+// MountTmpfs reads the value of --tmpfs: TARGET[:OPTIONS].
+func (c *Container) MountTmpfs(text string, at Position) {
 	target, options, _ := strings.Cut(text, ":")
-	return Mount{Type: Tmpfs, Target: target, ReadOnly: isReadOnly(options), At: at}
+	c.Mount(Mount{Type: Tmpfs, Target: target, Options: options, ReadOnly: IsReadOnly(options), At: at})
 }
 
-func isReadOnly(options string) bool {
+// IsReadOnly reads the options of --volume or --tmpfs.
+func IsReadOnly(options string) bool {
 	list := strings.Split(options, ",")
 	return slices.Contains(list, "ro") && !slices.Contains(list, "rw")
 }
 
-// hasDrive reports whether name starts like an absolute path on Windows.
-func hasDrive(name string) bool {
+// HasDrive reports whether name starts like an absolute path on Windows.
+func HasDrive(name string) bool {
 	return len(name) > 2 && name[1] == ':' && (name[2] == '\\' || name[2] == '/')
 }
 

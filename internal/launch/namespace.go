@@ -3,19 +3,17 @@ package launch
 import (
 	"slices"
 	"strings"
-
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Namespace is a choice of --pid, --ipc, --uts, --userns, --cgroupns or --network.
 type Namespace struct {
 	// Kind is the flag's name, and Mode its value, such as "host" or "container:NAME".
 	Kind, Mode string
-	At         edit.Location
+	At         Position
 }
 
-// setNamespace replaces any earlier choice for the same kind.
-func (c *Container) setNamespace(kind, mode string, at edit.Location) {
+// SetNamespace replaces any earlier choice for the same kind.
+func (c *Container) SetNamespace(kind, mode string, at Position) {
 	c.Namespaces = slices.DeleteFunc(c.Namespaces, func(n Namespace) bool { return n.Kind == kind })
 	if mode != "" {
 		c.Namespaces = append(c.Namespaces, Namespace{kind, mode, at})

@@ -4,8 +4,6 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Reach says where a network leads.
@@ -29,14 +27,14 @@ type Network struct {
 	Isolated bool
 	// Crowded is set if containers that are no part of the launch are members, or become so by default.
 	Crowded bool
-	At      edit.Location
+	At      Position
 }
 
-// defaultNetwork is the network of a container that names none.
-const defaultNetwork = "bridge"
+// DefaultNetwork is the network of a container that names none.
+const DefaultNetwork = "bridge"
 
-// attach reads one value of --network or network_mode.
-func (c *Container) attach(mode string, at edit.Location) {
+// Attach reads one value of --network or network_mode.
+func (c *Container) Attach(mode string, at Position) {
 	for field := range strings.SplitSeq(mode, ",") {
 		if name, ok := strings.CutPrefix(field, "name="); ok {
 			mode = name
@@ -45,9 +43,9 @@ func (c *Container) attach(mode string, at edit.Location) {
 	switch kind, _, _ := strings.Cut(mode, ":"); kind {
 	case "none":
 	case "host", "container", "service", "ns":
-		c.setNamespace("network", mode, at)
-	case "", "default", "podman", defaultNetwork:
-		c.Networks = append(c.Networks, Network{Name: defaultNetwork, Reach: Outside, Crowded: true, At: at})
+		c.SetNamespace("network", mode, at)
+	case "", "default", "podman", DefaultNetwork:
+		c.Networks = append(c.Networks, Network{Name: DefaultNetwork, Reach: Outside, Crowded: true, At: at})
 	case "private", "slirp4netns", "pasta":
 		c.Networks = append(c.Networks, Network{Name: kind, Reach: Outside, Isolated: true, At: at})
 	default:
@@ -58,8 +56,8 @@ func (c *Container) attach(mode string, at edit.Location) {
 // MembersTalkOption is the option of a bridge network that lets its members talk to one another.
 const MembersTalkOption = "com.docker.network.bridge.enable_icc"
 
-// declaredNetwork describes a network whose definition is known.
-func declaredNetwork(name string, internal bool, options map[string]string, at edit.Location) Network {
+// DeclaredNetwork describes a network whose definition is known.
+func DeclaredNetwork(name string, internal bool, options map[string]string, at Position) Network {
 	n := Network{Name: name, Reach: Outside, At: at}
 	if internal {
 		n.Reach = Internal
@@ -69,8 +67,8 @@ func declaredNetwork(name string, internal bool, options map[string]string, at e
 	return n
 }
 
-// publish records a published port, unless only the host itself can connect to it.
-func (c *Container) publish(hostAddress string, at edit.Location) {
+// Publish records a published port, unless only the host itself can connect to it.
+func (c *Container) Publish(hostAddress string, at Position) {
 	if address, err := netip.ParseAddr(strings.Trim(hostAddress, "[]")); err != nil || !address.IsLoopback() {
 		c.Ports = append(c.Ports, at)
 	}

@@ -1,13 +1,31 @@
 package launch
 
-import (
-	"slices"
+import "slices"
 
-	"github.com/imgharden/imgharden/lint/edit"
+// RoleLabel marks the services of a compose file that the sandbox command wrote.
+const RoleLabel = "imgharden.role"
+
+// The values of [RoleLabel].
+const (
+	RoleAgent = "agent"
+	RoleProxy = "proxy"
 )
 
-// LabelledAgent reports whether the sandbox command marked c as an agent.
-func (c *Container) LabelledAgent() bool { return c.Labels[RoleLabel] == RoleAgent }
+// ChooseAgents marks the agents among containers that start together: those that are named, else
+// those labelled as agents, else those for which mayHoldAgent is true, else all. That may be nil.
+func ChooseAgents(containers []*Container, named []string, mayHoldAgent func(*Container) bool) {
+	isNamed := func(c *Container) bool { return slices.Contains(named, c.Name) }
+	isLabelled := func(c *Container) bool { return c.Labels[RoleLabel] == RoleAgent }
+	seems := func(c *Container) bool { return len(containers) > 1 && mayHoldAgent != nil && mayHoldAgent(c) }
+	for _, isAgent := range []func(*Container) bool{isNamed, isLabelled, seems, func(*Container) bool { return true }} {
+		for _, c := range containers {
+			c.Agent = isAgent(c)
+		}
+		if slices.ContainsFunc(containers, func(c *Container) bool { return c.Agent }) {
+			return
+		}
+	}
+}
 
 // Peers returns the other agents that start along with c.
 func (c *Container) Peers() []*Container {
@@ -16,7 +34,7 @@ func (c *Container) Peers() []*Container {
 
 // Channels describes each way in which c can talk to other, in words that follow the name of c.
 func (c *Container) Channels(other *Container) (channels []Setting[string]) {
-	add := func(at edit.Location, text string) { channels = append(channels, Setting[string]{text, at}) }
+	add := func(at Position, text string) { channels = append(channels, Setting[string]{text, at}) }
 	if network, ok := c.SharedNetwork(other); ok {
 		add(network.At, "shares the network "+network.Name+" with "+other.Name)
 	}
@@ -49,4 +67,23 @@ func (c *Container) sharedMount(other *Container) (Mount, bool) {
 		}
 	}
 	return Mount{}, false
+}
+
+// Names returns the name of each container.
+func Names(containers []*Container) []string {
+	names := make([]string, len(containers))
+	for i, c := range containers {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Neighbour returns the neighbour with a service or container name, or nil.
+func (c *Container) Neighbour(name string) *Container {
+	for _, other := range c.Neighbours {
+		if other.Name == name || other.Alias == name {
+			return other
+		}
+	}
+	return nil
 }

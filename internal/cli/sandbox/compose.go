@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
+	"path"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -51,40 +53,52 @@ type network struct {
 	DriverOpts map[string]string `yaml:"driver_opts,omitempty"`
 }
 
-// closedService returns what agents and proxies have in common.
-func closedService(role, user string, mounts ...launch.Mount) service {
+func serviceOf(c *launch.Container) service {
 	s := service{
-		Labels: map[string]string{launch.RoleLabel: role}, User: user, CapDrop: []string{"ALL"},
-		SecurityOpt: []string{"no-new-privileges:true"}, ReadOnly: true, PidsLimit: processLimit,
+		Image: c.Image.Value, Platform: c.Platform, Labels: c.Labels, User: c.User.Value,
+		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin, TTY: c.TTY,
+		ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS, DependsOn: c.DependsOn,
 	}
-	for _, m := range mounts {
-		v := volume{Type: m.Type, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
-		if m.Type == launch.Bind {
-			v.Bind = map[string]bool{"create_host_path": false}
+	if c.Dockerfile != "" {
+		s.Build = path.Dir(c.Dockerfile)
+	}
+	for _, dropped := range c.CapDrop {
+		s.CapDrop = append(s.CapDrop, string(dropped.Value))
+	}
+	for _, option := range c.SecurityOptions {
+		s.SecurityOpt = append(s.SecurityOpt, option.Name+":"+cmp.Or(option.Value, "true"))
+	}
+	for _, v := range c.Env {
+		s.Environment = append(s.Environment, v.Assignment())
+	}
+	for _, m := range c.Mounts {
+		switch m.Type {
+		case launch.Tmpfs:
+			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
+		case launch.Bind:
+			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, map[string]bool{"create_host_path": false}})
+		default:
+			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil})
 		}
-		s.Volumes = append(s.Volumes, v)
+	}
+	if len(c.Networks) == 0 {
+		s.NetworkMode = "none"
 	}
 	return s
 }
 
-func (s *Sandbox) compose() (string, error) {
+func composeText(containers []*launch.Container) (string, error) {
 	file := composeFile{map[string]service{}, map[string]network{}}
-	for _, m := range s.members {
-		agent := closedService(launch.RoleAgent, m.User, s.mounts(m)...)
-		agent.Image, agent.Command, agent.StdinOpen, agent.TTY = m.Image, s.Command, true, true
-		agent.Platform, agent.Environment, agent.Tmpfs = s.Platform, m.environment(), m.tmpfs()
-		if m.workspace != "" {
-			agent.WorkingDir = workspaceTarget
+	for _, c := range containers {
+		s := serviceOf(c)
+		for _, n := range c.Networks {
+			s.Networks, file.Networks[n.Name] = append(s.Networks, n.Name), network{}
+			if n.Reach == launch.Internal {
+				// With an address on the bridge, the host's own services would be within the agent's reach.
+				file.Networks[n.Name] = network{true, map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
+			}
 		}
-		switch {
-		case s.offline():
-			agent.NetworkMode = "none"
-		case s.proxy != nil:
-			s.addProxy(file, m.name, &agent)
-		default:
-			agent.Networks, file.Networks[m.name] = []string{m.name}, network{}
-		}
-		file.Services[m.name] = agent
+		file.Services[c.Name] = s
 	}
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)

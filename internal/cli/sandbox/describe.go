@@ -5,22 +5,45 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/lint"
 )
 
-// Describe returns what a sandbox must know of an image, apart from its name.
-func Describe(ctx context.Context, image *inspect.Image, settings inspect.Settings, o Options) (a Agent, err error) {
+var engineTransport = regexp.MustCompile(`^docker(://|-daemon:)`)
+
+// Describe returns what a sandbox must know of an image, for the platform that an engine on this machine would run.
+func Describe(ctx context.Context, name string, images transport.Options, l lint.Options, o Options) (a Agent, err error) {
+	source, err := transport.Open(ctx, name, images)
+	if err != nil {
+		return a, err
+	}
+	defer source.Close()
+	contents, err := oci.Walk(source.Artifact, l.Platform, images.Limits)
+	if err != nil {
+		return a, err
+	}
+	native := slices.IndexFunc(contents.Images, func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH })
+	image, err := inspect.Load(ctx, contents.Images[max(native, 0)].Image, layer.StoreOf(l.Cache), images.Limits, l.Progress)
+	if err != nil {
+		return a, err
+	}
+	input := inspect.Input{Image: image, Settings: inspect.Settings{User: l.User, Limits: images.Limits}}
 	err = image.RunUntilLoaded(ctx, func() error {
-		subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+		subjects, err := inspect.Subjects(input)
 		if err != nil {
 			return err
 		}
@@ -28,6 +51,11 @@ func Describe(ctx context.Context, image *inspect.Image, settings inspect.Settin
 		a, err = describe(subjects[0], o)
 		return err
 	})
+	a.Image = engineTransport.ReplaceAllString(name, "")
+	if !source.Runnable() {
+		a.Image = oci.Digest(image.RawConfig).String()
+		a.Warnings = append(a.Warnings, "no engine runs "+name+" from there, so the output names the ID that it gets from docker load")
+	}
 	return a, err
 }
 

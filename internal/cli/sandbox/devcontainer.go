@@ -1,11 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 type devContainerFile struct {
@@ -24,17 +26,17 @@ type devContainerFile struct {
 	PostAttachCommand []string `json:"postAttachCommand,omitempty"`
 }
 
-func (s *Sandbox) devContainer() (string, error) {
-	m := s.members[0]
+func devContainerText(c *launch.Container, home string) (string, error) {
 	file := devContainerFile{
-		Name: m.name, Image: m.Image, ContainerUser: m.User, RemoteUser: m.User, WorkspaceFolder: m.home(),
-		RunArgs: s.runFlags(m), InitializeCommand: s.createNetwork(m), PostAttachCommand: s.Command,
+		Name: c.Name, Image: c.Image.Value, ContainerUser: c.User.Value, RemoteUser: c.User.Value,
+		WorkspaceFolder: cmp.Or(c.WorkingDir, home), RunArgs: runFlags(c),
+		InitializeCommand: strings.Join(createNetworks(c), " && "), PostAttachCommand: c.Command.Value,
 	}
-	for _, mount := range s.mounts(m) {
-		if mount == m.workspaceMount() {
-			file.WorkspaceMount, file.WorkspaceFolder = mountValue(mount), mount.Target
-		} else {
-			file.Mounts = append(file.Mounts, mountValue(mount))
+	for _, m := range c.Mounts {
+		if m.Target == c.WorkingDir {
+			file.WorkspaceMount = mountValue(m)
+		} else if m.Type != launch.Tmpfs {
+			file.Mounts = append(file.Mounts, mountValue(m))
 		}
 	}
 	var text strings.Builder

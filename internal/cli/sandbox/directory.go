@@ -64,7 +64,7 @@ func (s *Sandbox) WriteFiles() error {
 		dirs = append(dirs, m.Policies...)
 	}
 	if s.proxy != nil {
-		dirs = append(dirs, s.proxy.config)
+		dirs = append(dirs, *s.proxy)
 	}
 	for _, f := range dirs {
 		dir := filepath.FromSlash(s.PathOf(f))

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"crypto/sha256"
 	"encoding/csv"
 	"fmt"
 	"regexp"
@@ -9,80 +8,81 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// commands returns one run command for each agent, after any that create their networks.
-func (s *Sandbox) commands() string {
+// commandText returns one run command for each container, after any that create their networks.
+func commandText(containers []*launch.Container) string {
 	var networks, runs []string
-	for _, m := range s.members {
-		if create := s.createNetwork(m); create != "" {
-			networks = append(networks, create)
-		}
-		runs = append(runs, shellLine(s.runCommand(m)...))
+	for _, c := range containers {
+		networks, runs = append(networks, createNetworks(c)...), append(runs, shellLine(runCommand(c)...))
 	}
 	return strings.Join(append(networks, runs...), "\n") + "\n"
 }
 
-func (s *Sandbox) runCommand(m member) []string {
+func runCommand(c *launch.Container) []string {
 	words := []string{"docker", "run", "--rm"}
-	if s.Terminal {
+	if c.TTY {
 		words = append(words, "-it")
-	} else if len(s.members) == 1 { // The first of several would eat the others from a piped script.
+	} else if c.Stdin {
 		words = append(words, "-i")
 	}
-	words = append(append(words, "--user", m.User), s.runFlags(m)...)
-	for _, mount := range s.mounts(m) {
-		words = append(words, "--mount", mountValue(mount))
+	words = append(append(words, "--user", c.User.Value), runFlags(c)...)
+	for _, m := range c.Mounts {
+		if m.Type != launch.Tmpfs {
+			words = append(words, "--mount", mountValue(m))
+		}
 	}
-	if m.workspace != "" {
-		words = append(words, "--workdir", workspaceTarget)
+	if c.WorkingDir != "" {
+		words = append(words, "--workdir", c.WorkingDir)
 	}
-	return slices.Concat(words, []string{m.Image}, s.Command)
+	return slices.Concat(words, []string{c.Image.Value}, c.Command.Value)
 }
 
 // runFlags returns the flags for which a devcontainer.json has no property.
-func (s *Sandbox) runFlags(m member) []string {
-	flags := []string{
-		"--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--read-only", "--pids-limit", strconv.Itoa(processLimit),
+func runFlags(c *launch.Container) (flags []string) {
+	add := func(words ...string) { flags = append(flags, words...) }
+	for _, dropped := range c.CapDrop {
+		add("--cap-drop", string(dropped.Value))
 	}
-	if s.Platform != "" {
-		flags = append(flags, "--platform", s.Platform)
+	for _, option := range c.SecurityOptions {
+		add("--security-opt", strings.TrimSuffix(option.Name+"="+option.Value, "="))
 	}
-	if network := s.network(m); network != "" {
-		flags = append(flags, "--network", network)
+	if c.ReadOnly.Value {
+		add("--read-only")
 	}
-	for _, variable := range m.environment() {
-		flags = append(flags, "--env", variable)
+	add("--pids-limit", strconv.Itoa(c.ProcessLimit))
+	if c.Platform != "" {
+		add("--platform", c.Platform)
 	}
-	for _, dir := range m.tmpfs() {
-		flags = append(flags, "--tmpfs", dir)
+	if len(c.Networks) == 0 {
+		add("--network", "none")
+	}
+	for _, n := range c.Networks {
+		if n.Name != launch.DefaultNetwork {
+			add("--network", n.Name)
+		}
+	}
+	for _, v := range c.Env {
+		add("--env", v.Assignment())
+	}
+	for _, m := range c.Mounts {
+		if m.Type == launch.Tmpfs { // Only this flag can allow programs there.
+			add("--tmpfs", m.Target+":"+m.Options)
+		}
 	}
 	return flags
 }
 
-// network returns the value of --network, which is empty where the default will do.
-func (s *Sandbox) network(m member) string {
-	switch {
-	case s.offline():
-		return "none"
-	case len(s.members) == 1 && !s.Deny.Has(deny.Peers):
-		return ""
+// createNetworks returns the shell commands that create the container's own networks unless they exist.
+func createNetworks(c *launch.Container) (commands []string) {
+	const create = "docker network inspect %[1]s >/dev/null 2>&1 || docker network create --opt %[2]s=false %[1]s >/dev/null"
+	for _, n := range c.Networks {
+		if n.Isolated {
+			commands = append(commands, fmt.Sprintf(create, n.Name, launch.MembersTalkOption))
+		}
 	}
-	// Two projects that run the same image must not meet on one network.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", m.Image, m.workspace, s.Command))
-	return fmt.Sprintf("imgharden-%s-%x", m.name, sum[:4])
-}
-
-// createNetwork returns the shell command that creates m's network unless it exists, if m has one.
-func (s *Sandbox) createNetwork(m member) string {
-	name := s.network(m)
-	if name == "" || s.offline() {
-		return ""
-	}
-	return fmt.Sprintf("docker network inspect %[1]s >/dev/null 2>&1 || docker network create --opt %[2]s=false %[1]s >/dev/null",
-		name, launch.MembersTalkOption)
+	return commands
 }
 
 // mountValue spells the value of --mount, which is one record of CSV.

@@ -126,16 +126,16 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 
 // presented returns the image's tree as the sandbox mounts it, with policies that are root's.
 func (a *Agent) presented(s *inspect.Subject, o Options) *rootfs.Tree {
-	empty := []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o777}}
 	var mounts []rootfs.Mount
-	for _, name := range append(slices.Sorted(maps.Keys(s.Image.Config.Volumes)), a.home()) {
+	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
 		mounts = append(mounts, rootfs.Mount{Target: name})
 	}
-	mounts = append(mounts, rootfs.Mount{Target: "/tmp", Files: empty})
-	if a.Home == "" {
-		mounts = append(mounts, rootfs.Mount{Target: spareHome, Files: empty})
+	for _, m := range a.ownMounts() {
+		files, _ := m.Files(false, nil) // Only a mount from outside can fail.
+		mounts = append(mounts, rootfs.Mount{Target: m.Target, Files: files})
 	}
 	if len(o.Workspaces) > 0 {
+		empty := []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o777}}
 		mounts = append(mounts, rootfs.Mount{Target: workspaceTarget, Files: empty})
 	}
 	for _, policy := range a.Policies {

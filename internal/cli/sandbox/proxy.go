@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,12 +20,9 @@ const (
 	// outsideNetwork cannot be the name of an agent, which has no underscore.
 	outsideNetwork = "proxy_outside"
 
-	// Tinyproxy's makers publish no image, and a stranger's should not guard the way out.
+	// Tinyproxy's makers publish no image, and a third party's should not guard the way out.
 	proxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\n"
 )
-
-// A proxy is the configuration that the proxies of all agents share.
-type proxy struct{ config Dir }
 
 func proxyOf(name string) string { return name + "-proxy" }
 
@@ -54,7 +52,7 @@ func parseHosts(names []string) (hosts []host, err error) {
 	return hosts, nil
 }
 
-func (s *Sandbox) newProxy() (*proxy, error) {
+func (s *Sandbox) newProxy() (*Dir, error) {
 	hosts, err := parseHosts(s.AllowHosts)
 	if err != nil {
 		return nil, err
@@ -81,28 +79,28 @@ func (s *Sandbox) newProxy() (*proxy, error) {
 	if s.ProxyImage == "" {
 		files["Dockerfile"] = agent.File{Content: []byte(proxyDockerfile)}
 	}
-	return &proxy{Dir{Target: proxyDir, Files: files}}, nil
+	return &Dir{Target: proxyDir, Files: files}, nil
 }
 
-// addProxy gives an agent a proxy of its own. No proxy is on the network of a second agent, so no
-// request, whatever the filter makes of it, can arrive there.
-func (s *Sandbox) addProxy(file composeFile, name string, client *service) {
-	p := closedService(launch.RoleProxy, proxyUser, s.bind(s.proxy.config))
-	p.Image = s.ProxyImage
-	if p.Image == "" {
-		p.Build = s.PathOf(s.proxy.config)
+// addProxy gives an agent a proxy of its own, and returns it. No proxy is on the network of a second
+// agent, so no request, whatever the filter makes of it, can arrive there.
+func (s *Sandbox) addProxy(client *launch.Container) *launch.Container {
+	p := closedContainer(proxyOf(client.Name), launch.RoleProxy, s.ProxyImage, proxyUser)
+	if s.ProxyImage == "" {
+		p.Dockerfile = path.Join(s.PathOf(*s.proxy), "Dockerfile")
 	}
-	p.Entrypoint = []string{"tinyproxy", "-d", "-c", proxyDir + "/tinyproxy.conf"}
-	p.Networks = []string{name, outsideNetwork}
-	file.Services[proxyOf(name)], file.Networks[outsideNetwork] = p, network{}
+	p.Mount(s.bind(*s.proxy))
+	p.Entrypoint.Value = []string{"tinyproxy", "-d", "-c", proxyDir + "/tinyproxy.conf"}
+	inside := launch.Network{Name: client.Name, Reach: launch.Internal}
+	p.Networks = []launch.Network{inside, {Name: outsideNetwork, Reach: launch.Outside}}
 
-	// With an address on the bridge, the host's own services would be within the agent's reach.
-	file.Networks[name] = network{Internal: true, DriverOpts: map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
-	client.Networks, client.DependsOn = []string{name}, []string{proxyOf(name)}
+	client.Networks, client.DependsOn = []launch.Network{inside}, []string{p.Name}
 	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
 	client.DNS = []string{"127.0.0.1"}
-	url := "http://" + proxyOf(name) + ":" + proxyPort
+	url := "http://" + p.Name + ":" + proxyPort
 	for _, variable := range []string{"HTTPS_PROXY=" + url, "HTTP_PROXY=" + url, "NO_PROXY=localhost,127.0.0.1,::1"} {
-		client.Environment = append(client.Environment, variable, strings.ToLower(variable))
+		client.SetEnv(variable, nowhere)
+		client.SetEnv(strings.ToLower(variable), nowhere)
 	}
+	return p
 }

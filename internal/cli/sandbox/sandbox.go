@@ -1,9 +1,12 @@
 // Package sandbox writes a closed way to start agents: run commands, a compose file or a
 // devcontainer.json, and the files that those mount.
+//
+// [Describe] learns from each image what its agent needs. From that, launch.go builds the same
+// model that the check command reads, and is the one place that decides a hardening setting. Each
+// format only spells that model.
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -37,8 +40,8 @@ type Agent struct {
 type Sandbox struct {
 	Options
 	members []member
-	// proxy is nil unless hosts are allowed.
-	proxy *proxy
+	// proxy is the configuration that the proxies of all agents share. It is nil unless hosts are allowed.
+	proxy *Dir
 }
 
 // A member is an agent with its place in the sandbox.
@@ -49,13 +52,6 @@ type member struct {
 	// shared is set if the workspace is read-only, so that agents cannot talk through it.
 	shared bool
 }
-
-const (
-	workspaceTarget = "/workspace"
-	spareHome       = "/home/sandbox"
-	// processLimit counts threads too. It stops a fork bomb and leaves room for a parallel build.
-	processLimit = 4096
-)
 
 // New lays out a sandbox. It writes nothing.
 func New(agents []Agent, o Options) (*Sandbox, error) {
@@ -109,11 +105,11 @@ func (s *Sandbox) freeName(image string) string {
 func (s *Sandbox) Text() (string, error) {
 	switch s.Format {
 	case Compose:
-		return s.compose()
+		return composeText(s.containers())
 	case DevContainer:
-		return s.devContainer()
+		return devContainerText(s.containers()[0], s.members[0].home())
 	default:
-		return s.commands(), nil
+		return commandText(s.containers()), nil
 	}
 }
 
@@ -139,39 +135,3 @@ func (s *Sandbox) Warnings() (warnings []string) {
 
 // offline reports whether agents have no network at all.
 func (s *Sandbox) offline() bool { return s.proxy == nil && s.Deny.Has(deny.Egress) }
-
-// mounts lists what m mounts, apart from its tmpfs directories.
-func (s *Sandbox) mounts(m member) (list []launch.Mount) {
-	if m.Home != "" {
-		// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
-		list = append(list, launch.Mount{Type: launch.Volume, Target: m.Home})
-	}
-	if m.workspace != "" {
-		list = append(list, m.workspaceMount())
-	}
-	for _, policy := range m.Policies {
-		list = append(list, s.bind(policy))
-	}
-	return list
-}
-
-func (m member) workspaceMount() launch.Mount {
-	return launch.Mount{Type: launch.Bind, Source: m.workspace, Target: workspaceTarget, ReadOnly: m.shared}
-}
-
-func (s *Sandbox) bind(f Dir) launch.Mount {
-	return launch.Mount{Type: launch.Bind, Source: s.PathOf(f), Target: f.Target, ReadOnly: true}
-}
-
-func (m member) tmpfs() []string {
-	list := []string{"/tmp:exec,mode=1777"}
-	if m.Home == "" {
-		list = append(list, fmt.Sprintf("%s:exec,mode=0700,uid=%d,gid=%d", spareHome, m.UID, m.GID))
-	}
-	return list
-}
-
-func (a Agent) home() string { return cmp.Or(a.Home, spareHome) }
-
-// environment sets HOME outright, since the image may name another account's.
-func (m member) environment() []string { return append([]string{"HOME=" + m.home()}, m.Keys...) }

@@ -13,6 +13,9 @@ import (
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
@@ -55,12 +58,12 @@ func readBack(t *testing.T, format Format, text string) (*launch.Container, erro
 	var err error
 	switch format {
 	case DevContainer:
-		return launch.ReadDevContainer(t.Context(), file, nil)
+		return devcontainer.Read(t.Context(), file, nil)
 	case Compose:
-		containers, err = launch.ReadCompose(t.Context(), file, nil)
+		containers, err = compose.Read(t.Context(), file, nil)
 	case Docker:
 		words, _ := shell.Fields(text, nil)
-		containers, err = launch.ReadCommand(t.Context(), words, nil)
+		containers, err = run.Read(t.Context(), words, nil)
 	}
 	if err != nil {
 		return nil, err

@@ -55,6 +55,9 @@ func (s *Source) Close() error {
 // NeedsOutput reports whether the source has no tag to name a hardened image after.
 func (s *Source) NeedsOutput() bool { return s.hardenedTag() == "" }
 
+// Runnable reports whether an engine finds the image by its name, with no need to load it first.
+func (s *Source) Runnable() bool { return s.Origin == fromEngine || s.Origin == fromRegistry }
+
 // Open finds the image or index with this name. ctx also governs later reads of its parts.
 func Open(ctx context.Context, name string, o Options) (*Source, error) {
 	op := opener{Source: &Source{}, Options: o}

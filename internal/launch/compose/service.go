@@ -1,4 +1,4 @@
-package launch
+package compose
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // judgedKeys are the keys of a service in which a blank could hide a finding.
@@ -25,18 +25,18 @@ type service struct {
 	project *types.Project
 	lines   *definitions
 	limits  limit.Set
-	c       *Container
+	c       *launch.Container
 }
 
-func convertProject(project *types.Project, index *composeIndex, limits limit.Set) ([]*Container, error) {
+func convertProject(project *types.Project, index *composeIndex, limits limit.Set) ([]*launch.Container, error) {
 	configs := project.AllServices()
 	for name, job := range project.Jobs {
 		configs[name] = types.ServiceConfig{Name: name, ContainerSpec: job.ContainerSpec, WorkloadSpec: job.WorkloadSpec}
 	}
 	services := map[string]service{}
-	var containers []*Container
+	var containers []*launch.Container
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		s := service{configs[name], project, index.service(name), limits, &Container{Name: name}}
+		s := service{configs[name], project, index.service(name), limits, &launch.Container{Name: name}}
 		if err := s.convert(); err != nil {
 			return nil, err
 		}
@@ -50,24 +50,24 @@ func convertProject(project *types.Project, index *composeIndex, limits limit.Se
 }
 
 func (s service) convert() error {
-	s.c.At, s.c.containerName = s.lines.start(), s.ContainerName
+	s.c.At, s.c.Alias = s.lines.start(), s.ContainerName
 	for _, u := range s.lines.unset(judgedKeys...) {
 		if u.Value.required {
-			return errorAt(u.At, u.Value.err())
+			return launch.ErrorAt(u.At, u.Value.err())
 		}
-		s.c.gap(u.At, "the variable %s is not set, and was read as blank", u.Value.name)
+		s.c.Gaps.Add(u.At.Location, "the variable %s is not set, and was read as blank", u.Value.name)
 	}
 	s.convertProcess()
 	s.convertEnvironment()
 	s.convertPrivileges()
 	s.convertMounts()
 	s.convertNetworks()
-	s.c.lookAtHost(s.project.WorkingDir, s.limits)
+	s.c.LookAtHost(s.project.WorkingDir, s.limits)
 	return nil
 }
 
 // entry returns the place of the entry in a list that is text, or starts with it and a separator.
-func (s service) entry(key, text string) edit.Location {
+func (s service) entry(key, text string) launch.Position {
 	return s.lines.entry(key, func(entry string) bool {
 		return entry == text || strings.HasPrefix(entry, text+":") || strings.HasPrefix(entry, text+"=")
 	})
@@ -75,41 +75,41 @@ func (s service) entry(key, text string) edit.Location {
 
 func (s service) convertProcess() {
 	c := s.c
-	c.Image = Setting[string]{s.Image, s.lines.key("image")}
+	c.Image = launch.Set(s.Image, s.lines.key("image"))
 	if s.Build != nil {
-		c.Dockerfile = under(s.Build.Context, s.Build.Dockerfile)
+		c.Dockerfile = launch.Under(s.Build.Context, s.Build.Dockerfile)
 		c.Image.Value = cmp.Or(s.Image, s.project.Name+"-"+s.Name)
 	}
 	c.Platform, c.Labels, c.WorkingDir = s.Platform, s.Labels, s.WorkingDir
-	c.User = Setting[string]{s.User, s.lines.key("user")}
+	c.User = launch.Set(s.User, s.lines.key("user"))
 	for _, group := range s.GroupAdd {
-		c.GroupAdd = append(c.GroupAdd, Setting[string]{group, s.entry("group_add", group)})
+		c.GroupAdd = append(c.GroupAdd, launch.Set(group, s.entry("group_add", group)))
 	}
-	c.Entrypoint = Setting[[]string]{s.Entrypoint, s.lines.key("entrypoint")}
-	c.Command = Setting[[]string]{s.Command, s.lines.key("command")}
+	c.Entrypoint = launch.Set([]string(s.Entrypoint), s.lines.key("entrypoint"))
+	c.Command = launch.Set([]string(s.Command), s.lines.key("command"))
 	if n := s.GetScale(); n > 1 {
-		c.Replicas = Setting[int]{n, c.At}
+		c.Replicas = launch.Set(n, c.At)
 	}
 	s.convertHooks("post_start", s.PostStart)
 	s.convertHooks("pre_stop", s.PreStop)
 	if h := s.HealthCheck; h != nil && !h.Disable && len(h.Test) > 1 {
-		hook := Hook{Name: "healthcheck", Argv: h.Test[1:], AsContainerUser: true, At: s.lines.key("healthcheck")}
+		hook := launch.Hook{Name: "healthcheck", Argv: h.Test[1:], AsContainerUser: true, At: s.lines.key("healthcheck")}
 		if h.Test[0] == "CMD-SHELL" {
 			hook.Script, hook.Argv = h.Test[1], nil
 		}
 		c.Hooks = append(c.Hooks, hook)
 	}
 	if len(s.PreStart) > 0 {
-		c.gap(s.lines.key("pre_start"), "the containers of pre_start were not judged")
+		c.Gaps.Add(s.lines.key("pre_start").Location, "the containers of pre_start were not judged")
 	}
 }
 
 func (s service) convertHooks(key string, hooks []types.ServiceHook) {
 	at := s.lines.key(key)
 	for _, hook := range hooks {
-		s.c.Hooks = append(s.c.Hooks, Hook{Name: key, Argv: hook.Command, AsContainerUser: true, User: hook.User, At: at})
+		s.c.Hooks = append(s.c.Hooks, launch.Hook{Name: key, Argv: hook.Command, AsContainerUser: true, User: hook.User, At: at})
 		if hook.Privileged {
-			s.c.unknown(at, "a %s command runs with every capability, among files that the agent may change", key)
+			s.c.Unknown.Add(at.Location, "a %s command runs with every capability, among files that the agent may change", key)
 		}
 	}
 }
@@ -119,10 +119,10 @@ func (s service) convertEnvironment() {
 		at := s.lines.key("env_file")
 		values, err := readDotEnv(file.Path, s.project.Environment, s.limits)
 		if err != nil && bool(file.Required) {
-			s.c.gap(at, "the variables of an env file were not read: %v", err)
+			s.c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			s.c.setEnv(name+"="+values[name], at)
+			s.c.SetEnv(name+"="+values[name], at)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Environment)) {
@@ -130,34 +130,34 @@ func (s service) convertEnvironment() {
 		if value := s.Environment[name]; value != nil {
 			text += "=" + *value
 		}
-		s.c.setEnv(text, s.entry("environment", name))
+		s.c.SetEnv(text, s.entry("environment", name))
 	}
 }
 
 func (s service) convertPrivileges() {
 	c := s.c
-	c.Privileged = Setting[bool]{s.Privileged, s.lines.key("privileged")}
-	c.ReadOnly = Setting[bool]{s.ReadOnly, s.lines.key("read_only")}
+	c.Privileged = launch.Set(s.Privileged, s.lines.key("privileged"))
+	c.ReadOnly = launch.Set(s.ReadOnly, s.lines.key("read_only"))
 	for _, name := range s.CapAdd {
-		c.CapAdd = append(c.CapAdd, parseCapabilities(name, s.entry("cap_add", name))...)
+		c.CapAdd = append(c.CapAdd, launch.ParseCapabilities(name, s.entry("cap_add", name))...)
 	}
 	for _, name := range s.CapDrop {
-		c.CapDrop = append(c.CapDrop, parseCapabilities(name, s.entry("cap_drop", name))...)
+		c.CapDrop = append(c.CapDrop, launch.ParseCapabilities(name, s.entry("cap_drop", name))...)
 	}
 	for _, option := range s.SecurityOpt {
-		c.SecurityOptions = append(c.SecurityOptions, parseSecurityOption(option, s.entry("security_opt", option)))
+		c.AddSecurityOption(option, s.entry("security_opt", option))
 	}
 	for _, device := range s.Devices {
-		c.Devices = append(c.Devices, Setting[string]{device.Source, s.entry("devices", device.Source)})
+		c.Devices = append(c.Devices, launch.Set(device.Source, s.entry("devices", device.Source)))
 	}
 	for _, rule := range s.DeviceCgroupRules {
-		c.DeviceRules = append(c.DeviceRules, Setting[string]{rule, s.entry("device_cgroup_rules", rule)})
+		c.DeviceRules = append(c.DeviceRules, launch.Set(rule, s.entry("device_cgroup_rules", rule)))
 	}
-	c.setNamespace("pid", s.Pid, s.lines.key("pid"))
-	c.setNamespace("ipc", s.Ipc, s.lines.key("ipc"))
-	c.setNamespace("uts", s.Uts, s.lines.key("uts"))
-	c.setNamespace("userns", s.UserNSMode, s.lines.key("userns_mode"))
-	c.setNamespace("cgroupns", s.Cgroup, s.lines.key("cgroup"))
+	c.SetNamespace("pid", s.Pid, s.lines.key("pid"))
+	c.SetNamespace("ipc", s.Ipc, s.lines.key("ipc"))
+	c.SetNamespace("uts", s.Uts, s.lines.key("uts"))
+	c.SetNamespace("userns", s.UserNSMode, s.lines.key("userns_mode"))
+	c.SetNamespace("cgroupns", s.Cgroup, s.lines.key("cgroup"))
 }
 
 func (s service) convertMounts() {
@@ -166,18 +166,18 @@ func (s service) convertMounts() {
 			parts := strings.Split(entry, ":")
 			return slices.ContainsFunc(parts[min(1, len(parts)-1):], func(part string) bool { return path.Clean(part) == path.Clean(v.Target) })
 		})
-		m := Mount{Type: MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
-		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == Volume {
+		m := launch.Mount{Type: launch.MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
+		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == launch.Volume {
 			m.Source = volume.Name
 			if v.Volume != nil {
 				m.Source = path.Join(m.Source, v.Volume.Subpath)
 			}
-			m = m.withDriverOptions(volume.DriverOpts)
+			m = m.WithDriverOptions(volume.DriverOpts)
 		}
-		s.c.mount(m)
+		s.c.Mount(m)
 	}
 	for _, text := range s.Tmpfs {
-		s.c.mount(parseTmpfs(text, s.entry("tmpfs", text)))
+		s.c.MountTmpfs(text, s.entry("tmpfs", text))
 	}
 	for _, ref := range s.Configs {
 		s.convertFile("configs", "/", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Configs[ref.Source]))
@@ -186,13 +186,13 @@ func (s service) convertMounts() {
 		s.convertFile("secrets", "/run/secrets", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Secrets[ref.Source]))
 	}
 	if s.UseAPISocket {
-		s.c.mountAPISocket(s.lines.key("use_api_socket"))
+		s.c.MountAPISocket(s.lines.key("use_api_socket"))
 	}
 }
 
 // convertFile reads a config or a secret. Compose binds one that is a file, and copies any other.
 func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, file types.FileObjectConfig) {
-	m := Mount{Type: Bind, Source: file.File, Target: cmp.Or(ref.Target, ref.Source), ReadOnly: true}
+	m := launch.Mount{Type: launch.Bind, Source: file.File, Target: cmp.Or(ref.Target, ref.Source), ReadOnly: true}
 	m.At = s.lines.entry(key, func(entry string) bool { return entry == ref.Source || entry == ref.Target })
 	if !path.IsAbs(m.Target) {
 		m.Target = path.Join(dir, m.Target)
@@ -200,32 +200,32 @@ func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, fil
 	if file.File == "" {
 		// A copy that is root's and closed to others is as safe as a file of the image.
 		m.ReadOnly = cmp.Or(ref.UID, "0") == "0" && (ref.Mode == nil || *ref.Mode&0o022 == 0)
-		m.Type, m.File, m.Content = Copy, true, file.Content
+		m.Type, m.File, m.Content = launch.Copy, true, file.Content
 	}
-	s.c.mount(m)
+	s.c.Mount(m)
 }
 
 func (s service) convertNetworks() {
 	if s.NetworkMode != "" {
 		at := s.lines.key("network_mode")
 		// Compose passes any word on, so a misspelt mode would read as a harmless network.
-		s.c.attach(s.NetworkMode, at)
-		if slices.ContainsFunc(s.c.Networks, func(n Network) bool { return n.Reach == Undeclared }) {
-			s.c.gap(at, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
+		s.c.Attach(s.NetworkMode, at)
+		if slices.ContainsFunc(s.c.Networks, func(n launch.Network) bool { return n.Reach == launch.Undeclared }) {
+			s.c.Gaps.Add(at.Location, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {
 		at := s.entry("networks", key)
 		if network := s.project.Networks[key]; network.External {
-			s.c.attach(network.Name, at)
+			s.c.Attach(network.Name, at)
 		} else if network.Driver == "host" {
-			s.c.attach("host", at)
+			s.c.Attach("host", at)
 		} else {
-			s.c.Networks = append(s.c.Networks, declaredNetwork(network.Name, network.Internal, network.DriverOpts, at))
+			s.c.Networks = append(s.c.Networks, launch.DeclaredNetwork(network.Name, network.Internal, network.DriverOpts, at))
 		}
 	}
 	for _, port := range s.Ports {
-		s.c.publish(port.HostIP, s.lines.key("ports"))
+		s.c.Publish(port.HostIP, s.lines.key("ports"))
 	}
 }
 
@@ -234,7 +234,7 @@ func (s service) inheritVolumes(services map[string]service) {
 	type donor struct {
 		text     string
 		readOnly bool
-		at       edit.Location
+		at       launch.Position
 	}
 	var queue []donor
 	for _, text := range s.VolumesFrom {
@@ -245,21 +245,21 @@ func (s service) inheritVolumes(services map[string]service) {
 		name, mode, _ := strings.Cut(strings.TrimPrefix(d.text, "service:"), ":")
 		from, ok := services[name]
 		if !ok {
-			s.c.unknown(d.at, "volumes_from takes the mounts of a container that is defined elsewhere")
+			s.c.Unknown.Add(d.at.Location, "volumes_from takes the mounts of a container that is defined elsewhere")
 		}
 		if !ok || seen[name] {
 			continue
 		}
 		seen[name], d.readOnly = true, d.readOnly || mode == "ro"
 		for i, m := range from.c.Mounts {
-			if m.Type == Volume && m.Source == "" { // From now on it has two users, so it needs a name.
+			if m.Type == launch.Volume && m.Source == "" { // From now on it has two users, so it needs a name.
 				m.Source = name + ":" + m.Target
 				from.c.Mounts[i] = m
 			}
-			taken := slices.ContainsFunc(s.c.Mounts, func(own Mount) bool { return own.Target == m.Target })
-			if !taken && (m.Type == Bind || m.Type == Volume) {
+			taken := slices.ContainsFunc(s.c.Mounts, func(own launch.Mount) bool { return own.Target == m.Target })
+			if !taken && (m.Type == launch.Bind || m.Type == launch.Volume) {
 				m.ReadOnly, m.At = m.ReadOnly || d.readOnly, d.at
-				s.c.mount(m)
+				s.c.Mount(m)
 			}
 		}
 		for _, text := range from.VolumesFrom {

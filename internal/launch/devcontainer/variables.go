@@ -1,10 +1,12 @@
-package launch
+package devcontainer
 
 import (
 	"os"
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 var devVariable = regexp.MustCompile(`\$\{(\w+)(?::([^:}]*))?(:[^}]*)?\}`)
@@ -19,13 +21,13 @@ func (d *devContainer) expand(text string) string {
 			}
 			return strings.TrimPrefix(match[3], ":")
 		case "localWorkspaceFolder":
-			return d.local
+			return d.Local
 		case "localWorkspaceFolderBasename":
-			return path.Base(d.local)
+			return path.Base(d.Local)
 		case "containerWorkspaceFolder":
-			return d.remote
+			return d.Remote
 		case "containerWorkspaceFolderBasename":
-			return path.Base(d.remote)
+			return path.Base(d.Remote)
 		case "devcontainerId":
 			return "devcontainer-id"
 		}
@@ -36,7 +38,7 @@ func (d *devContainer) expand(text string) string {
 var envArgument = regexp.MustCompile(`^(--env=|-e=?)?[A-Z_][A-Z\d_]*=`)
 
 // noteUnset lists the variables without a value in settings where a blank could hide a finding.
-func (d *devContainer) noteUnset(c *Container) {
+func (d *devContainer) noteUnset(c *launch.Container) {
 	for _, key := range []string{"image", "containerUser", "remoteUser", "capAdd", "securityOpt", "mounts", "workspaceMount", "runArgs"} {
 		for _, n := range d.root.get(key).oneOrMany() {
 			if n.kind() == '{' {
@@ -46,7 +48,7 @@ func (d *devContainer) noteUnset(c *Container) {
 				// USERPROFILE stands beside HOME, so that one file serves Windows too.
 				local := (match[1] == "localEnv" || match[1] == "env") && match[3] == "" && match[2] != "USERPROFILE"
 				if _, ok := os.LookupEnv(match[2]); local && !ok && !envArgument.MatchString(n.raw()) {
-					c.gap(n.at(), "the variable %s is not set, and was read as blank", match[2])
+					c.Gaps.Add(n.at().Location, "the variable %s is not set, and was read as blank", match[2])
 				}
 			}
 		}

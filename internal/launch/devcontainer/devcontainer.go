@@ -1,10 +1,14 @@
-package launch
+// Package devcontainer reads a devcontainer.json, and the label in which an image carries the same
+// settings, into a launch.
+//
+// A dev container tool merges the label, the features and the file, and then calls docker run or
+// compose. This package merges them in the same order, and leaves the rest to packages run and compose.
+package devcontainer
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -17,6 +21,9 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -25,39 +32,40 @@ type devContainer struct {
 	root   node
 	file   string
 	limits limit.Set
-	// local is the directory that the user opens, and remote is its place in the container.
-	local, remote string
+	launch.Workspace
 }
 
-// ReadDevContainer returns the container that a devcontainer.json starts, marked as the agent.
+// Read returns the container that a devcontainer.json starts, marked as the agent.
 // If the file names a compose file, the other services are its neighbours.
-func ReadDevContainer(ctx context.Context, file string, limits limit.Set) (*Container, error) {
-	d := &devContainer{file: file, limits: limits, local: workspaceOf(file)}
+func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container, error) {
+	d := &devContainer{file: file, limits: limits, Workspace: launch.Workspace{Local: workspaceOf(file)}}
 	var err error
 	d.root, err = d.parse(file)
 	if err != nil {
 		return nil, err
 	}
-	d.remote = path.Join("/workspaces", path.Base(d.local))
-	d.remote = cmp.Or(d.root.get("workspaceFolder").text(), d.remote)
+	d.Remote = path.Join("/workspaces", path.Base(d.Local))
+	d.Remote = cmp.Or(d.root.get("workspaceFolder").text(), d.Remote)
 
 	read := d.readSingle
 	if d.root.get("dockerComposeFile").present() {
-		read = func() (*Container, error) { return d.readService(ctx) }
+		read = func() (*launch.Container, error) { return d.readService(ctx) }
 	}
 	c, err := read()
-	err = cmp.Or(d.root.err, err)
+	if d.root.err != nil {
+		return nil, d.root.err
+	}
 	if err != nil {
 		return nil, err
 	}
-	c.DevContainer, c.Agent, c.workspace = true, true, d
-	c.lookAtHost(d.local, limits)
+	c.Workspace = &d.Workspace
+	c.LookAtHost(d.Local, limits)
 	return c, nil
 }
 
 // workspaceOf returns the directory that holds the .devcontainer directory, or else the file.
 func workspaceOf(file string) string {
-	dir := path.Dir(hostPath(".", file))
+	dir := path.Dir(launch.HostPath(".", file))
 	for _, candidate := range []string{dir, path.Dir(dir)} {
 		if path.Base(candidate) == ".devcontainer" {
 			return path.Dir(candidate)
@@ -72,7 +80,7 @@ const maxBrackets = 10_000
 var jsonPosition = regexp.MustCompile(`line \d+, column \d+`)
 
 func (d *devContainer) parse(file string) (node, error) {
-	content, err := readFile(file, d.limits)
+	content, err := launch.ReadFile(file, d.limits)
 	if err != nil {
 		return node{}, err
 	}
@@ -94,49 +102,51 @@ func (d *devContainer) parse(file string) (node, error) {
 			lineEnds = append(lineEnds, i)
 		}
 	}
-	locate := func(offset int) edit.Location {
+	locate := func(offset int) launch.Position {
 		line, _ := slices.BinarySearch(lineEnds, offset)
-		return edit.Location{Path: file, Line: line + 1}
+		return launch.Position{Location: edit.Location{Path: file, Line: line + 1}}
 	}
 	return node{&document{locate: locate, expand: d.expand}, "", &root}, nil
 }
 
 // readCommon reads what applies with and without a compose file.
-func (d *devContainer) readCommon(c *Container) error {
+func (d *devContainer) readCommon(c *launch.Container) error {
 	d.noteUnset(c)
 	features, err := d.readFeatures(c)
 	if err != nil {
 		return err
 	}
-	c.readMetadata(append(features, d.root)...)
+	readMetadata(c, append(features, d.root)...)
 	for _, feature := range features {
-		err = cmp.Or(err, feature.err)
+		if feature.err != nil {
+			return feature.err
+		}
 	}
-	return err
+	return nil
 }
 
 // readRemoteEnv comes last, since the tools run the agent with these variables over the container's.
-func (d *devContainer) readRemoteEnv(c *Container) {
+func (d *devContainer) readRemoteEnv(c *launch.Container) {
 	for _, n := range d.root.get("remoteEnv").members() {
 		value := n.text()
-		c.Env = append(c.Env, Variable{Name: n.name, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
+		c.Env = append(c.Env, launch.Variable{Name: n.name, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
 	}
 }
 
 // readSingle reads a container that is started with docker run.
-func (d *devContainer) readSingle() (*Container, error) {
-	c := &Container{At: d.root.at(), Image: d.root.get("image").setting(), WorkingDir: d.remote}
+func (d *devContainer) readSingle() (*launch.Container, error) {
+	c := &launch.Container{At: d.root.at(), Image: d.root.get("image").setting(), WorkingDir: d.Remote, Agent: true}
 	if name := cmp.Or(d.root.get("build").get("dockerfile").text(), d.root.get("dockerFile").text()); name != "" {
-		c.Dockerfile = under(filepath.Dir(d.file), name)
+		c.Dockerfile = launch.Under(filepath.Dir(d.file), name)
 	}
 	if c.Image.Value == "" && c.Dockerfile == "" {
 		return nil, fault.WithHint(fmt.Errorf("%s names no image", d.file), `it needs "image", "build" or "dockerComposeFile"`)
 	}
 	if n := d.root.get("workspaceMount"); !n.present() {
-		repository := repositoryOf(d.local)
-		c.mount(Mount{Type: Bind, Source: repository, Target: path.Join("/workspaces", path.Base(repository)), At: c.At})
+		repository := repositoryOf(d.Local)
+		c.Mount(launch.Mount{Type: launch.Bind, Source: repository, Target: path.Join("/workspaces", path.Base(repository)), At: c.At})
 	} else if n.text() != "" {
-		c.readMount(n)
+		readMount(c, n)
 	}
 	if err := d.readCommon(c); err != nil {
 		return nil, err
@@ -148,21 +158,16 @@ func (d *devContainer) readSingle() (*Container, error) {
 	if privileged.Value {
 		c.Privileged = privileged
 	}
-	for _, n := range d.root.get("appPort").oneOrMany() {
-		if n.kind() == '"' { // A number is published on loopback.
-			c.applyNetworkFlag(flag{name: "publish", value: n.text(), at: n.at()})
-		}
-	}
 	if n := d.root.get("overrideCommand"); n.kind() != 'f' {
-		c.overrideCommand(n.at())
+		overrideCommand(c, n.at())
 	}
 	d.readRemoteEnv(c)
 	return c, nil
 }
 
 // overrideCommand clears the image's command, in whose place the tools run an idle loop.
-func (c *Container) overrideCommand(at edit.Location) {
-	c.Entrypoint, c.Command = Setting[[]string]{[]string{}, at}, Setting[[]string]{[]string{}, at}
+func overrideCommand(c *launch.Container, at launch.Position) {
+	c.Entrypoint, c.Command = launch.Set([]string{}, at), launch.Set([]string{}, at)
 }
 
 // repositoryOf returns the root of the Git repository around dir, which the tools mount in its place.
@@ -175,68 +180,52 @@ func repositoryOf(dir string) string {
 	return dir
 }
 
-func (d *devContainer) readRunArgs(c *Container) error {
-	var args []Setting[string]
+// readRunArgs reads the flags that the tools pass to docker run.
+func (d *devContainer) readRunArgs(c *launch.Container) error {
+	var args []launch.Setting[string]
+	for _, n := range d.root.get("appPort").oneOrMany() {
+		if n.kind() == '"' { // A number is published on loopback.
+			args = append(args, launch.Set("--publish="+n.text(), n.at()))
+		}
+	}
 	for _, n := range d.root.get("runArgs").elements() {
 		args = append(args, n.setting())
 	}
-	var all []flag
-	for len(args) > 0 {
-		flags, rest, err := runFlags.scan(args)
-		if err != nil {
-			return err
-		}
-		all = append(all, flags...)
-		if len(rest) == 0 {
-			break
-		}
-		if len(flags) == 0 || !flags[len(flags)-1].open {
-			return fault.WithHint(errorAt(rest[0].At, errors.New(`"runArgs" holds a word that is neither a flag nor the value of one`)),
-				"docker would take it for the image; give each flag and each value a string of its own")
-		}
-		args = rest[1:] // Only flags belong here, so this word is the value of the unknown one.
-	}
-	return c.applyFlags(all, d.local, d.limits)
+	return run.ApplyArgs(c, args, d.Local, d.limits)
 }
 
 // readService reads a container that is a service of a compose file.
-func (d *devContainer) readService(ctx context.Context) (*Container, error) {
-	var project composeProject
+func (d *devContainer) readService(ctx context.Context) (*launch.Container, error) {
+	var project compose.Project
 	for _, n := range d.root.get("dockerComposeFile").oneOrMany() {
-		project.files = append(project.files, under(filepath.Dir(d.file), n.text()))
+		project.Files = append(project.Files, launch.Under(filepath.Dir(d.file), n.text()))
 	}
-	if len(project.files) == 0 {
-		project.dir = d.local
+	if len(project.Files) == 0 {
+		project.Dir = d.Local
 	}
-	services, err := project.read(ctx, d.limits)
+	services, err := project.Read(ctx, d.limits)
 	if err != nil {
 		return nil, err
 	}
 	name := d.root.get("service").setting()
-	i := slices.IndexFunc(services, func(c *Container) bool { return c.Name == name.Value })
+	i := slices.IndexFunc(services, func(c *launch.Container) bool { return c.Name == name.Value })
 	if i < 0 {
-		return nil, fault.WithHint(fmt.Errorf("%s: the compose file has no service %q", d.file, name.Value),
-			`set "service" to one of: %s`, strings.Join(Names(services), ", "))
+		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(d.file), fmt.Errorf("the compose file has no service %q", name.Value)),
+			`set "service" to one of: %s`, strings.Join(launch.Names(services), ", "))
+	}
+	for _, service := range services {
+		service.Agent = service.Name == name.Value || service.Labels[launch.RoleLabel] == launch.RoleAgent
 	}
 	c := services[i]
 	if err := d.readCommon(c); err != nil {
 		return nil, err
 	}
 	if n := d.root.get("runArgs"); len(n.elements()) > 0 {
-		c.gap(n.at(), `"runArgs" has no effect beside a compose file`)
+		c.Gaps.Add(n.at().Location, `"runArgs" has no effect beside a compose file`)
 	}
 	if n := d.root.get("overrideCommand"); n.truthy() {
-		c.overrideCommand(n.at())
+		overrideCommand(c, n.at())
 	}
 	d.readRemoteEnv(c)
 	return c, nil
-}
-
-// Names returns the name of each container.
-func Names(containers []*Container) []string {
-	names := make([]string, len(containers))
-	for i, c := range containers {
-		names[i] = c.Name
-	}
-	return names
 }

@@ -1,4 +1,8 @@
-package launch
+// Package live reads an engine's record of an existing container into a launch.
+//
+// The record shows what came of every file, flag and default, so it settles what the other readers
+// must leave unknown. It does not show what was changed inside the container.
+package live
 
 import (
 	"cmp"
@@ -8,7 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 )
 
 // An Engine answers with the JSON of the Docker API.
@@ -28,7 +33,7 @@ type record struct {
 	}
 	HostConfig hostConfig
 	Mounts     []struct {
-		Type                      MountType
+		Type                      launch.MountType
 		Name, Source, Destination string
 		RW                        bool
 	}
@@ -50,32 +55,33 @@ type hostConfig struct {
 	}
 }
 
-// ReadLive returns the launch of an existing container. Its Image is the image's ID, since the tag
+// Read returns the launch of an existing container. Its Image is the image's ID, since the tag
 // may have moved. The containers on its networks are its neighbours, and since nothing says what
 // they are, each counts as an agent unless a label says otherwise.
-func ReadLive(engine Engine, name string) (*Container, error) {
+func Read(engine Engine, name string) (*launch.Container, error) {
 	c, members, err := engine.read(name)
 	if err != nil {
 		return nil, err
 	}
 	c.Agent = true
+	c.Gaps.Add(c.At.Location, "what was changed inside the container since it started is not seen")
 	if owner, ok := c.Namespace("network").Joins(); ok {
 		members = append(members, owner)
 	}
 	for _, id := range members {
 		other, _, err := engine.read(id)
 		if err != nil {
-			c.unknown(c.At, "a container on its network could not be read: %v", err)
+			c.Unknown.Add(c.At.Location, "a container on its network could not be read: %v", err)
 			continue
 		}
-		other.Agent = other.Labels[RoleLabel] != RoleProxy
+		other.Agent = other.Labels[launch.RoleLabel] != launch.RoleProxy
 		c.Neighbours = append(c.Neighbours, other)
 	}
 	return c, nil
 }
 
 // read returns a container, and the IDs of the others on its networks.
-func (e Engine) read(name string) (c *Container, members []string, err error) {
+func (e Engine) read(name string) (c *launch.Container, members []string, err error) {
 	var r record
 	if err := ask(e.Container, name, &r); err != nil {
 		return nil, nil, err
@@ -94,13 +100,13 @@ func (e Engine) read(name string) (c *Container, members []string, err error) {
 		if err := ask(e.Network, name, &network); err != nil {
 			return nil, nil, err
 		}
-		n := declaredNetwork(name, network.Internal, network.Options, c.At)
-		n.Crowded = name == defaultNetwork || name == "podman"
+		n := launch.DeclaredNetwork(name, network.Internal, network.Options, c.At)
+		n.Crowded = name == launch.DefaultNetwork || name == "podman"
 		c.Networks = append(c.Networks, n)
 		members = slices.AppendSeq(members, maps.Keys(network.Containers))
 	}
 	if e.Local {
-		c.lookAtHost("/", nil)
+		c.LookAtHost("/", nil)
 	}
 	// Endpoints that are no container, such as a swarm's load balancer, have a dash in their key.
 	members = slices.DeleteFunc(members, func(id string) bool { return id == r.ID || strings.Contains(id, "-") })
@@ -119,73 +125,71 @@ func ask(inspect func(string) ([]byte, error), name string, answer any) error {
 	return nil
 }
 
-func (r *record) convert() *Container {
-	c := &Container{
-		Name: strings.TrimPrefix(r.Name, "/"), containerName: r.ID,
-		Image: Setting[string]{Value: r.Config.Image}, ImageID: r.Image,
-		Labels: r.Config.Labels, WorkingDir: r.Config.WorkingDir, User: Setting[string]{Value: r.Config.User},
+func (r *record) convert() *launch.Container {
+	c := &launch.Container{
+		Name: strings.TrimPrefix(r.Name, "/"), Alias: r.ID,
+		Image: launch.Setting[string]{Value: r.Config.Image}, ImageID: r.Image,
+		Labels: r.Config.Labels, WorkingDir: r.Config.WorkingDir, User: launch.Setting[string]{Value: r.Config.User},
 	}
 	// The record holds what came of the image's own command, so none means none.
 	c.Entrypoint.Value, c.Command.Value = append([]string{}, r.Config.Entrypoint...), append([]string{}, r.Config.Cmd...)
 	for _, text := range r.Config.Env {
-		c.setEnv(text, c.At)
+		c.SetEnv(text, c.At)
 	}
 	// The tools have applied the label's settings, except for those that concern their own commands.
-	if label, err := ParseLabel(c.Labels[LabelName]); err == nil && cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != "" {
-		c.RemoteUser.Value, c.Hooks = label.RemoteUser, label.Hooks
+	if label, err := devcontainer.ParseLabel(c.Labels[devcontainer.LabelName]); err == nil && cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != "" {
+		c.RemoteUser, c.Hooks = label.RemoteUser, label.Hooks
 	}
 	for _, m := range r.Mounts {
-		mount := Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW}
+		mount := launch.Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW}
 		for _, asked := range r.HostConfig.Mounts {
 			if asked.Target == m.Destination {
-				mount = mount.withDriverOptions(asked.VolumeOptions.DriverConfig.Options)
+				mount = mount.WithDriverOptions(asked.VolumeOptions.DriverConfig.Options)
 			}
 		}
-		c.mount(mount)
+		c.Mount(mount)
 	}
 	r.HostConfig.apply(c)
 	return c
 }
 
-func (h *hostConfig) apply(c *Container) {
-	var nowhere edit.Location
+func (h *hostConfig) apply(c *launch.Container) {
+	var nowhere launch.Position
 	c.Privileged.Value, c.ReadOnly.Value = h.Privileged, h.ReadonlyRootfs
-	c.CapAdd = parseCapabilities(strings.Join(h.CapAdd, ","), nowhere)
-	c.CapDrop = parseCapabilities(strings.Join(h.CapDrop, ","), nowhere)
+	c.CapAdd = launch.ParseCapabilities(strings.Join(h.CapAdd, ","), nowhere)
+	c.CapDrop = launch.ParseCapabilities(strings.Join(h.CapDrop, ","), nowhere)
 	for _, text := range h.SecurityOpt {
-		option := parseSecurityOption(text, nowhere)
-		option.Permissive = isPermissive([]byte(option.Value)) // The client has put the profile in its name's place.
-		c.SecurityOptions = append(c.SecurityOptions, option)
+		c.AddSecurityOption(text, nowhere)
 	}
 	if h.MaskedPaths != nil && len(h.MaskedPaths) == 0 {
-		c.SecurityOptions = append(c.SecurityOptions, SecurityOption{Name: "systempaths", Value: "unconfined"})
+		c.AddSecurityOption("systempaths=unconfined", nowhere)
 	}
 	for _, group := range h.GroupAdd {
-		c.GroupAdd = append(c.GroupAdd, Setting[string]{Value: group})
+		c.GroupAdd = append(c.GroupAdd, launch.Setting[string]{Value: group})
 	}
 	for _, device := range h.Devices {
-		c.Devices = append(c.Devices, Setting[string]{Value: device.PathOnHost})
+		c.Devices = append(c.Devices, launch.Setting[string]{Value: device.PathOnHost})
 	}
 	for _, rule := range h.DeviceCgroupRules {
-		c.DeviceRules = append(c.DeviceRules, Setting[string]{Value: rule})
+		c.DeviceRules = append(c.DeviceRules, launch.Setting[string]{Value: rule})
 	}
 	for _, target := range slices.Sorted(maps.Keys(h.Tmpfs)) {
-		c.mount(parseTmpfs(target+":"+h.Tmpfs[target], nowhere))
+		c.MountTmpfs(target+":"+h.Tmpfs[target], nowhere)
 	}
-	c.setNamespace("pid", h.PidMode, nowhere)
-	c.setNamespace("ipc", h.IpcMode, nowhere)
-	c.setNamespace("uts", h.UTSMode, nowhere)
-	c.setNamespace("userns", h.UsernsMode, nowhere)
-	c.setNamespace("cgroupns", h.CgroupnsMode, nowhere)
-	c.attach(h.NetworkMode, nowhere)
+	c.SetNamespace("pid", h.PidMode, nowhere)
+	c.SetNamespace("ipc", h.IpcMode, nowhere)
+	c.SetNamespace("uts", h.UTSMode, nowhere)
+	c.SetNamespace("userns", h.UsernsMode, nowhere)
+	c.SetNamespace("cgroupns", h.CgroupnsMode, nowhere)
+	c.Attach(h.NetworkMode, nowhere)
 	// Networks that the engine manages are read from their own records.
-	c.Networks = slices.DeleteFunc(c.Networks, func(n Network) bool { return !n.Isolated })
+	c.Networks = slices.DeleteFunc(c.Networks, func(n launch.Network) bool { return !n.Isolated })
 	for _, bindings := range h.PortBindings {
 		for _, binding := range bindings {
-			c.publish(binding.HostIP, nowhere)
+			c.Publish(binding.HostIP, nowhere)
 		}
 	}
 	if h.PublishAllPorts {
-		c.publish("", nowhere)
+		c.Publish("", nowhere)
 	}
 }

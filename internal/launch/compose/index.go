@@ -1,4 +1,4 @@
-package launch
+package compose
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -53,7 +54,7 @@ func (x *composeIndex) include(file, dir string) error {
 				paths = entry.get("path").entries()
 			}
 			for _, p := range slices.Backward(paths) {
-				name := under(dir, x.vars.text(p.Value))
+				name := launch.Under(dir, x.vars.text(p.Value))
 				if err := x.include(name, filepath.Dir(name)); isFault(err) {
 					return err
 				}
@@ -71,7 +72,7 @@ func (x *composeIndex) parse(file, dir string) ([]yamlNode, error) {
 	if _, ok := x.content[file]; ok {
 		return x.documents[file], nil
 	}
-	content, err := readFile(file, x.limits)
+	content, err := launch.ReadFile(file, x.limits)
 	if err != nil {
 		return nil, err
 	}
@@ -84,9 +85,9 @@ func (x *composeIndex) parse(file, dir string) ([]yamlNode, error) {
 			return nil, x.vars.explain(file, fmt.Errorf("not valid %w", err))
 		}
 		if line, ok := findCycle(&document, map[*yaml.Node]bool{}); ok {
-			return nil, errorAt(edit.Location{Path: file, Line: line}, errors.New("an anchor refers to itself"))
+			return nil, launch.ErrorAt(launch.Position{Location: edit.Location{Path: file, Line: line}}, errors.New("an anchor refers to itself"))
 		}
-		x.documents[file] = slices.Insert(x.documents[file], 0, yamlNode{document.Content[0], edit.Location{Path: file}, dir})
+		x.documents[file] = slices.Insert(x.documents[file], 0, yamlNode{document.Content[0], launch.InFile(file), dir})
 	}
 	for _, document := range x.documents[file] {
 		for _, service := range document.get("services").entries() {
@@ -105,7 +106,7 @@ func (x *composeIndex) baseFile(service yamlNode) (string, bool) {
 	if file.Node == nil {
 		return "", false
 	}
-	return under(service.dir, x.vars.text(file.Value)), true
+	return launch.Under(service.dir, x.vars.text(file.Value)), true
 }
 
 // service returns every definition of a service, strongest first.
@@ -144,7 +145,7 @@ type definitions struct {
 }
 
 // start returns the place of the service's name in the first file that has it.
-func (d *definitions) start() edit.Location {
+func (d *definitions) start() launch.Position {
 	for _, n := range d.nodes {
 		if n.get("image").Node != nil || n.get("build").Node != nil || n.get("extends").Node != nil {
 			return n.at
@@ -153,11 +154,11 @@ func (d *definitions) start() edit.Location {
 	if len(d.nodes) > 0 {
 		return d.nodes[0].at
 	}
-	return edit.Location{}
+	return launch.Position{}
 }
 
 // key returns the place that sets a key, or else the service's.
-func (d *definitions) key(key string) edit.Location {
+func (d *definitions) key(key string) launch.Position {
 	for _, n := range d.nodes {
 		if value := n.get(key); value.Node != nil {
 			return value.at
@@ -168,9 +169,9 @@ func (d *definitions) key(key string) edit.Location {
 
 // entry returns the place of the entry under key that matches, or else the key's. In a mapping
 // match sees the entry's name, and in a list the entry itself or each of its fields.
-func (d *definitions) entry(key string, match func(text string) bool) edit.Location {
+func (d *definitions) entry(key string, match func(text string) bool) launch.Position {
 	for _, n := range d.nodes {
-		var found []edit.Location
+		var found []launch.Position
 		n.get(key).pairs(map[*yaml.Node]bool{}, func(name string, value yamlNode) {
 			if match(name) {
 				found = append(found, value.at)
@@ -193,13 +194,13 @@ func (d *definitions) entry(key string, match func(text string) bool) edit.Locat
 }
 
 // unset returns the variables without a value that the given keys use.
-func (d *definitions) unset(keys ...string) (list []Setting[unsetVariable]) {
+func (d *definitions) unset(keys ...string) (list []launch.Setting[unsetVariable]) {
 	for _, n := range d.nodes {
 		for _, key := range keys {
 			for _, entry := range n.get(key).entries() {
 				for _, field := range entry.entries() {
 					if u, ok := d.vars.unset[field.Value]; ok {
-						list = append(list, Setting[unsetVariable]{u, field.at})
+						list = append(list, launch.Set(u, field.at))
 					}
 				}
 			}

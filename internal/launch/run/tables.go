@@ -1,4 +1,4 @@
-package launch
+package run
 
 // The tables join the flags of docker, podman and nerdctl, which agree on every flag that they share.
 

@@ -1,4 +1,4 @@
-package launch
+package devcontainer
 
 import (
 	"path"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 const (
@@ -31,7 +31,7 @@ var plainFeatures = regexp.MustCompile(`^(anaconda|aws-cli|azure-cli|common-util
 	`git-lfs|github-cli|hugo|java|kubectl-helm-minikube|nix|node|nvidia-cuda|oryx|php|powershell|python|ruby|sshd|terraform)$`)
 
 // readFeatures returns the metadata of each feature that is known, or that lies beside the file.
-func (d *devContainer) readFeatures(c *Container) (entries []node, err error) {
+func (d *devContainer) readFeatures(c *launch.Container) (entries []node, err error) {
 	features := d.root.get("features").members()
 	for _, feature := range features {
 		if feature.kind() == 'f' {
@@ -40,24 +40,24 @@ func (d *devContainer) readFeatures(c *Container) (entries []node, err error) {
 		if strings.HasPrefix(feature.name, ".") {
 			entry, err := d.parse(filepath.Join(filepath.Dir(d.file), feature.name, "devcontainer-feature.json"))
 			if err != nil {
-				return nil, errorAt(feature.at(), err)
+				return nil, launch.ErrorAt(feature.at(), err)
 			}
 			entries = append(entries, entry)
 			for _, needed := range entry.get("dependsOn").members() {
-				entries = append(entries, c.publishedFeature(needed)...)
+				entries = append(entries, publishedFeature(c, needed)...)
 			}
 			continue
 		}
-		entries = append(entries, c.publishedFeature(feature)...)
+		entries = append(entries, publishedFeature(c, feature)...)
 	}
 	if len(features) > 0 {
-		c.Extended = Setting[bool]{true, d.root.get("features").at()}
+		c.Extended = launch.Set(true, d.root.get("features").at())
 	}
 	return entries, nil
 }
 
 // publishedFeature returns the metadata of a feature in a registry, if its name says enough.
-func (c *Container) publishedFeature(feature node) []node {
+func publishedFeature(c *launch.Container, feature node) []node {
 	id, _, _ := strings.Cut(strings.ToLower(feature.name), "@")
 	collection, name := path.Split(id)
 	name, _, _ = strings.Cut(name, ":")
@@ -67,11 +67,11 @@ func (c *Container) publishedFeature(feature node) []node {
 	metadata, ok := officialFeatures[name]
 	if ok && (official || strings.HasPrefix(name, "docker-")) {
 		value, _ := hujson.Parse([]byte(metadata))
-		locate := func(int) edit.Location { return feature.at() }
+		locate := func(int) launch.Position { return feature.at() }
 		return []node{{&document{locate: locate, expand: feature.expand}, name, &value}}
 	}
 	if !official || !plainFeatures.MatchString(name) {
-		c.gap(feature.at(), "the feature %s is not known, and may add privileges or mounts", name)
+		c.Gaps.Add(feature.at().Location, "the feature %s is not known, and may add privileges or mounts", name)
 	}
 	return nil
 }

@@ -1,10 +1,11 @@
-package launch
+package compose
 
 import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -12,7 +13,7 @@ import (
 type yamlNode struct {
 	*yaml.Node
 	// at is the line of the key, or of the entry in a list.
-	at edit.Location
+	at launch.Position
 	// dir is the directory at which relative paths start.
 	dir string
 }
@@ -21,7 +22,7 @@ func (n yamlNode) child(value *yaml.Node, line int) yamlNode {
 	if value.Kind == yaml.AliasNode {
 		value = value.Alias
 	}
-	return yamlNode{value, edit.Location{Path: n.at.Path, Line: line}, n.dir}
+	return yamlNode{value, launch.Position{Location: edit.Location{Path: n.at.Path, Line: line}}, n.dir}
 }
 
 // pairs calls yield for each key of a mapping, and then for those that it merges in with "<<".

@@ -1,4 +1,9 @@
-package launch
+// Package compose reads the services of a compose project into launches.
+//
+// The values come from compose's own loader, so merging, "extends" and variables work as they do
+// there. That loader forgets where each value was written, so the files are also indexed, only to
+// find positions. Its errors may quote secrets, and are rewritten. Remote files are never fetched.
+package compose
 
 import (
 	"cmp"
@@ -18,12 +23,13 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// ReadCompose returns the services of a compose file, sorted by name and whatever their profiles.
+// Read returns the services of a compose file, sorted by name and whatever their profiles.
 // A file with a default name is merged with the override file beside it, as compose would do.
-func ReadCompose(ctx context.Context, file string, limits limit.Set) ([]*Container, error) {
-	return composeProject{files: withOverride(file)}.read(ctx, limits)
+func Read(ctx context.Context, file string, limits limit.Set) ([]*launch.Container, error) {
+	return Project{Files: withOverride(file)}.Read(ctx, limits)
 }
 
 func withOverride(file string) []string {
@@ -45,39 +51,41 @@ func firstExisting(dir string, names ...string) (string, bool) {
 	return "", false
 }
 
-// A composeProject is what the global flags of compose select. Each field has a default.
-type composeProject struct {
-	files, envFiles []string
-	dir             string
+// A Project is what the global flags of compose select. Each field has a default.
+type Project struct {
+	Files, EnvFiles []string
+	Dir             string
 }
 
-func (p composeProject) read(ctx context.Context, limits limit.Set) ([]*Container, error) {
-	if len(p.files) > 0 {
-		p.dir = cmp.Or(p.dir, filepath.Dir(p.files[0]))
+// Read returns the services of the project, with the agents among them marked.
+func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Container, error) {
+	if len(p.Files) > 0 {
+		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	vars, err := readVariables(p.dir, p.envFiles, limits)
+	vars, err := readVariables(p.Dir, p.EnvFiles, limits)
 	if err != nil {
 		return nil, err
 	}
-	if len(p.files) == 0 {
-		p.files, err = defaultFiles(p.dir, vars.values)
+	if len(p.Files) == 0 {
+		p.Files, err = defaultFiles(p.Dir, vars.values)
 		if err != nil {
 			return nil, err
 		}
-		p.dir = cmp.Or(p.dir, filepath.Dir(p.files[0]))
+		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	index, err := indexCompose(p.files, p.dir, vars, limits)
+	index, err := indexCompose(p.Files, p.Dir, vars, limits)
 	if err != nil {
 		return nil, err
 	}
 	project, err := p.load(ctx, index, vars)
 	if err != nil {
-		return nil, vars.explain(p.files[0], err)
+		return nil, vars.explain(p.Files[0], err)
 	}
 	containers, err := convertProject(project, index, limits)
 	if err == nil && len(containers) == 0 {
-		err = fmt.Errorf("%s defines no service", p.files[0])
+		err = fmt.Errorf("%s defines no service", p.Files[0])
 	}
+	launch.ChooseAgents(containers, nil, nil)
 	return containers, err
 }
 
@@ -92,17 +100,17 @@ func defaultFiles(dir string, env map[string]string) ([]string, error) {
 	return nil, fault.WithHint(errors.New("this directory has no compose file"), "name one with -f")
 }
 
-func (p composeProject) load(ctx context.Context, index *composeIndex, vars *variables) (project *types.Project, err error) {
+func (p Project) load(ctx context.Context, index *composeIndex, vars *variables) (project *types.Project, err error) {
 	// The loader asserts the types of some values before it has validated them.
 	defer func() {
 		if recover() != nil {
 			err = errors.New("a value has the wrong type")
 		}
 	}()
-	details := types.ConfigDetails{WorkingDir: filepath.FromSlash(hostPath(".", p.dir)), Environment: maps.Clone(vars.values)}
-	for _, file := range p.files {
+	details := types.ConfigDetails{WorkingDir: filepath.FromSlash(launch.HostPath(".", p.Dir)), Environment: maps.Clone(vars.values)}
+	for _, file := range p.Files {
 		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{
-			Filename: filepath.FromSlash(hostPath(".", file)), Content: index.content[file],
+			Filename: filepath.FromSlash(launch.HostPath(".", file)), Content: index.content[file],
 		})
 	}
 	return loader.LoadWithContext(ctx, details, func(o *loader.Options) {

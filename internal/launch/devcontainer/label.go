@@ -1,4 +1,4 @@
-package launch
+package devcontainer
 
 import (
 	"encoding/json"
@@ -8,59 +8,48 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // LabelName is the image label in which dev container tools keep their settings.
 const LabelName = "devcontainer.metadata"
 
-// A Label is the merged content of a [LabelName] label.
-type Label struct {
-	RemoteUser, ContainerUser string
-	// Hooks are the start-up commands, in the order in which they run.
-	Hooks []Hook
-	// Launch is what a dev container tool adds to the launch. Its locations have no path, and
-	// serve only [Container.LabelWithout].
-	Launch *Container
-}
-
-// ParseLabel reads the value of a [LabelName] label: one object, or a list whose later entries win.
-func ParseLabel(value string) (*Label, error) {
+// ParseLabel returns what a dev container tool adds to a launch for the value of a [LabelName]
+// label: one object, or a list whose later entries win.
+func ParseLabel(value string) (*launch.Container, error) {
 	root, err := parseLabel(value)
 	if err != nil {
 		return nil, err
 	}
-	c := &Container{DevContainer: true, label: value}
-	c.readMetadata(root.oneOrMany()...)
+	return readLabel(root, value)
+}
+
+func readLabel(root node, value string) (*launch.Container, error) {
+	c := &launch.Container{Label: value}
+	readMetadata(c, root.oneOrMany()...)
 	if root.err != nil {
 		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
 	}
-	for i := range c.Hooks {
-		c.Hooks[i].At = edit.Location{}
-	}
-	return &Label{RemoteUser: c.RemoteUser.Value, ContainerUser: c.User.Value, Hooks: c.Hooks, Launch: c}, nil
+	return c, nil
 }
 
-// WithLabel returns c as a dev container tool starts it from an image with the given label.
+// WithLabel returns the dev container c as a tool starts it from an image with the given label.
 // What c sets itself wins, but nothing takes away a privilege that the label asks for.
-func (c *Container) WithLabel(value string) (*Container, error) {
+func WithLabel(c *launch.Container, value string, limits limit.Set) (*launch.Container, error) {
 	root, err := parseLabel(value)
 	if err != nil {
 		return nil, err
 	}
 	// The file that names the image is the nearest place that the user can open.
-	root.locate = func(int) edit.Location { return c.Image.At }
-	label := &Container{}
-	if c.workspace != nil {
-		root.expand = c.workspace.expand
+	root.locate = func(int) launch.Position { return c.Image.At }
+	root.expand = (&devContainer{Workspace: *c.Workspace}).expand
+	label, err := readLabel(root, value)
+	if err != nil {
+		return nil, err
 	}
-	label.readMetadata(root.oneOrMany()...)
-	if root.err != nil {
-		return nil, fmt.Errorf("label %s: %w", LabelName, root.err)
-	}
-	if c.workspace != nil {
-		label.lookAtHost(c.workspace.local, c.workspace.limits)
-	}
+	label.LookAtHost(c.Workspace.Local, limits)
 
 	merged := *c
 	if c.User.Value == "" {
@@ -78,7 +67,7 @@ func (c *Container) WithLabel(value string) (*Container, error) {
 	merged.Hooks = slices.Concat(label.Hooks, c.Hooks)
 	merged.Mounts = label.Mounts
 	for _, m := range c.Mounts {
-		merged.mount(m)
+		merged.Mount(m)
 	}
 	return &merged, nil
 }
@@ -103,10 +92,10 @@ func SetLabelUser(value, user string) (string, error) {
 	return string(root.value.Pack()), nil
 }
 
-// LabelWithout returns the label that c was read from, less the setting at a location of c.
-// It reports false if c is not the launch of a [Label].
-func (c *Container) LabelWithout(at edit.Location) (string, bool) {
-	root, err := parseLabel(c.label)
+// LabelWithout returns a label less the setting at a position that [ParseLabel] gave.
+// It reports false if value is no label, as for the Label of any other launch.
+func LabelWithout(value string, at launch.Position) (string, bool) {
+	root, err := parseLabel(value)
 	if err != nil {
 		return "", false
 	}
@@ -134,7 +123,7 @@ func parseLabel(value string) (node, error) {
 		return node{}, invalid
 	}
 	doc := &document{
-		locate: func(offset int) edit.Location { return edit.Location{Line: offset + 1} },
+		locate: func(offset int) launch.Position { return launch.Position{Location: edit.Location{Line: offset + 1}} },
 		expand: func(text string) string { return text },
 	}
 	return node{doc, "an entry", &root}, nil

@@ -1,4 +1,4 @@
-package launch
+package run
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A flagTable says which flags a program has, and which of them take a value.
@@ -41,7 +41,7 @@ func (t flagTable) names() (names []string) {
 // A flag is one use of a flag. A known one goes by its long name, and a switch has the value "true" or "false".
 type flag struct {
 	name, value string
-	at          edit.Location
+	at          launch.Position
 	// unknown is set if no table has the flag. The name is then as it was written, with its dashes.
 	unknown bool
 	// open is set if an unknown flag may have the next argument as its value.
@@ -49,7 +49,7 @@ type flag struct {
 }
 
 // scan reads flags up to the first argument that is none, as the engines' own parsers do.
-func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[string], err error) {
+func (t flagTable) scan(args []launch.Setting[string]) (flags []flag, rest []launch.Setting[string], err error) {
 	for len(args) > 0 && len(args[0].Value) > 1 && args[0].Value[0] == '-' {
 		arg := args[0]
 		args = args[1:]
@@ -61,15 +61,15 @@ func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[st
 		_, misjoined := t.takesValue[strings.TrimPrefix(last.name, "--")]
 		switch {
 		case last.unknown && misjoined && strings.HasPrefix(last.name, "--"):
-			return nil, nil, errorAt(arg.At, fmt.Errorf(`a space follows %s in the same word; write "=" in its place`, last.name))
+			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf(`a space follows %s in the same word; write "=" in its place`, last.name))
 		case needsNext && len(args) == 0:
-			return nil, nil, errorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
+			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
 		case needsNext:
 			last.value, args = args[0].Value, args[1:]
 		case !last.unknown && !t.takesValue[last.name]:
 			on, err := strconv.ParseBool(last.value)
 			if err != nil {
-				return nil, nil, errorAt(arg.At, fmt.Errorf("--%s takes only true or false", last.name))
+				return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf("--%s takes only true or false", last.name))
 			}
 			last.value = strconv.FormatBool(on)
 		}
@@ -79,7 +79,7 @@ func (t flagTable) scan(args []Setting[string]) (flags []flag, rest []Setting[st
 }
 
 // split returns the flags in one argument, and whether the last has the next argument as its value.
-func (t flagTable) split(arg Setting[string]) (flags []flag, needsNext bool) {
+func (t flagTable) split(arg launch.Setting[string]) (flags []flag, needsNext bool) {
 	if text, ok := strings.CutPrefix(arg.Value, "--"); ok {
 		name, value, hasValue := strings.Cut(text, "=")
 		takesValue, known := t.takesValue[name]

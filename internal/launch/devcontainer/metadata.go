@@ -1,4 +1,9 @@
-package launch
+package devcontainer
+
+import (
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/run"
+)
 
 // hookNames are the properties that hold commands for the container, in the order in which they run.
 var hookNames = []string{
@@ -6,18 +11,18 @@ var hookNames = []string{
 }
 
 // readMetadata merges the properties that a label and a devcontainer.json have in common.
-func (c *Container) readMetadata(entries ...node) {
+func readMetadata(c *launch.Container, entries ...node) {
 	for _, entry := range entries {
-		c.readMetadataEntry(entry)
+		readMetadataEntry(c, entry)
 	}
 	for _, name := range hookNames {
 		for _, entry := range entries {
-			c.readHook(name, entry.get(name))
+			readHook(c, name, entry.get(name))
 		}
 	}
 }
 
-func (c *Container) readMetadataEntry(entry node) {
+func readMetadataEntry(c *launch.Container, entry node) {
 	if user := entry.get("remoteUser").setting(); user.Value != "" {
 		c.RemoteUser = user
 	}
@@ -25,46 +30,46 @@ func (c *Container) readMetadataEntry(entry node) {
 		c.User = user
 	}
 	if n := entry.get("privileged"); n.truthy() {
-		c.Privileged = Setting[bool]{true, n.at()}
+		c.Privileged = launch.Set(true, n.at())
 	}
 	for _, n := range entry.get("capAdd").oneOrMany() {
-		c.CapAdd = append(c.CapAdd, parseCapabilities(n.text(), n.at())...)
+		c.CapAdd = append(c.CapAdd, launch.ParseCapabilities(n.text(), n.at())...)
 	}
 	for _, n := range entry.get("securityOpt").oneOrMany() {
-		c.SecurityOptions = append(c.SecurityOptions, parseSecurityOption(n.text(), n.at()))
+		c.AddSecurityOption(n.text(), n.at())
 	}
 	for _, n := range entry.get("mounts").oneOrMany() {
-		c.readMount(n)
+		readMount(c, n)
 	}
 	for _, n := range entry.get("containerEnv").members() {
-		c.Env = append(c.Env, Variable{Name: n.name, Value: n.text(), At: n.at()})
+		c.Env = append(c.Env, launch.Variable{Name: n.name, Value: n.text(), At: n.at()})
 	}
 }
 
 // readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
-func (c *Container) readMount(n node) {
+func readMount(c *launch.Container, n node) {
 	if n.kind() == '{' {
-		c.mount(Mount{
-			Type: MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
+		c.Mount(launch.Mount{
+			Type: launch.MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
 		})
 		return
 	}
-	m, err := parseMount(n.text(), n.at())
+	m, err := run.ParseMount(n.text(), n.at())
 	if err != nil {
 		n.fail(err)
 		return
 	}
-	c.mount(m)
+	c.Mount(m)
 }
 
 // readHook reads a script, a list of arguments, or an object that holds several of either.
-func (c *Container) readHook(name string, n node) {
+func readHook(c *launch.Container, name string, n node) {
 	commands := []node{n}
 	if n.kind() == '{' {
 		commands = n.members()
 	}
 	for _, command := range commands {
-		hook := Hook{Name: name, AsContainerUser: name == "entrypoint", At: command.at()}
+		hook := launch.Hook{Name: name, AsContainerUser: name == "entrypoint", At: command.at()}
 		if command.kind() == '[' {
 			for _, arg := range command.elements() {
 				hook.Argv = append(hook.Argv, arg.text())

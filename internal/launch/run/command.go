@@ -1,4 +1,9 @@
-package launch
+// Package run reads the words of a docker, podman or nerdctl command into a launch.
+//
+// The command is never run. It is scanned as the engines scan it, with tables of their flags, since
+// only a table tells a flag's value from the image's name. A flag that no table has makes the launch
+// unknown. A compose command is handed on to package compose.
+package run
 
 import (
 	"context"
@@ -12,16 +17,18 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
 )
 
 const commandHint = "give the command as separate words, like: imgharden check -- docker run --rm IMAGE"
 
 var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
-// ReadCommand reads the words of a run, create or compose command of docker, podman or nerdctl.
+// Read reads the words of a run, create or compose command of docker, podman or nerdctl.
 // Only a compose command gives more than one container.
-func ReadCommand(ctx context.Context, words []string, limits limit.Set) ([]*Container, error) {
-	args := make([]Setting[string], len(words))
+func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Container, error) {
+	args := make([]launch.Setting[string], len(words))
 	for i, word := range words {
 		args[i].Value = word
 	}
@@ -49,11 +56,12 @@ func ReadCommand(ctx context.Context, words []string, limits limit.Set) ([]*Cont
 	if err != nil {
 		return nil, err
 	}
-	c.Ambient = strings.HasPrefix(engine, "podman")
+	c.Agent, c.Ambient = true, strings.HasPrefix(engine, "podman")
+	c.LookAtHost(".", limits)
 	if slices.ContainsFunc(globals, isRemote) {
-		c.forgetHost()
+		c.ForgetHost()
 	}
-	return []*Container{c}, nil
+	return []*launch.Container{c}, nil
 }
 
 // isRemote reports whether a global flag points at an engine on another machine.
@@ -61,16 +69,8 @@ func isRemote(f flag) bool {
 	return slices.Contains([]string{"host", "url"}, f.name) && !strings.HasPrefix(f.value, "unix://") && !path.IsAbs(f.value)
 }
 
-// forgetHost drops what was learnt from this machine's files.
-func (c *Container) forgetHost() {
-	for i := range c.Mounts {
-		m := &c.Mounts[i]
-		m.Resolved, m.File, m.socket = "", false, false
-	}
-}
-
 // findEngine skips assignments and wrappers such as sudo, and returns the engine and its arguments.
-func findEngine(args []Setting[string]) (engine string, rest []Setting[string], err error) {
+func findEngine(args []launch.Setting[string]) (engine string, rest []launch.Setting[string], err error) {
 	engines := []string{"docker", "podman", "podman-remote", "nerdctl", "docker-compose", "podman-compose"}
 	for len(args) > 0 {
 		word := args[0].Value
@@ -83,7 +83,7 @@ func findEngine(args []Setting[string]) (engine string, rest []Setting[string], 
 			return program, args, nil
 		case wraps:
 			// This is the one flag here whose value is optional.
-			args = slices.DeleteFunc(args, func(a Setting[string]) bool { return strings.HasPrefix(a.Value, "--preserve-env=") })
+			args = slices.DeleteFunc(args, func(a launch.Setting[string]) bool { return strings.HasPrefix(a.Value, "--preserve-env=") })
 			_, args, err = scanKnown(table, args)
 			if err != nil {
 				return "", nil, err
@@ -96,7 +96,7 @@ func findEngine(args []Setting[string]) (engine string, rest []Setting[string], 
 }
 
 // scanKnown scans flags, all of which must be in the table.
-func scanKnown(table flagTable, args []Setting[string]) (flags []flag, rest []Setting[string], err error) {
+func scanKnown(table flagTable, args []launch.Setting[string]) (flags []flag, rest []launch.Setting[string], err error) {
 	flags, rest, err = table.scan(args)
 	if i := slices.IndexFunc(flags, func(f flag) bool { return f.unknown }); i >= 0 {
 		return nil, nil, unknownFlag(table, flags[i], "leave it out to judge the rest")
@@ -111,7 +111,7 @@ func unknownFlag(table flagTable, f flag, hint string) error {
 	return fault.WithHint(fmt.Errorf("the flag %s is not known", f.name), "%s", hint)
 }
 
-func readComposeCommand(ctx context.Context, args []Setting[string], limits limit.Set) ([]*Container, error) {
+func readComposeCommand(ctx context.Context, args []launch.Setting[string], limits limit.Set) ([]*launch.Container, error) {
 	flags, rest, err := scanKnown(composeFlags, args)
 	if err != nil {
 		return nil, err
@@ -120,16 +120,16 @@ func readComposeCommand(ctx context.Context, args []Setting[string], limits limi
 		return nil, fault.WithHint(errors.New("of the compose commands, only up, create, start and config are read"),
 			"the others can change a service, so check the running container with container:NAME")
 	}
-	var project composeProject
+	var project compose.Project
 	for _, f := range flags {
 		switch f.name {
 		case "file":
-			project.files = append(project.files, f.value)
+			project.Files = append(project.Files, f.value)
 		case "env-file":
-			project.envFiles = append(project.envFiles, f.value)
+			project.EnvFiles = append(project.EnvFiles, f.value)
 		case "project-directory":
-			project.dir = f.value
+			project.Dir = f.value
 		}
 	}
-	return project.read(ctx, limits)
+	return project.Read(ctx, limits)
 }

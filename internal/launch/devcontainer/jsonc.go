@@ -1,17 +1,17 @@
-package launch
+package devcontainer
 
 import (
 	"fmt"
 
 	"github.com/tailscale/hujson"
 
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A document is JSON that is read as JavaScript reads it: keys match exactly, and the last of two wins.
 // It keeps the first fault, so that readers can ask for one property after another.
 type document struct {
-	locate func(offset int) edit.Location
+	locate func(offset int) launch.Position
 	expand func(string) string
 	err    error
 }
@@ -32,16 +32,16 @@ func (n node) kind() hujson.Kind {
 
 func (n node) present() bool { return n.kind() != 'n' }
 
-func (n node) at() edit.Location {
+func (n node) at() launch.Position {
 	if n.value == nil {
-		return edit.Location{}
+		return launch.Position{}
 	}
 	return n.locate(n.value.StartOffset)
 }
 
 func (n node) fail(err error) {
 	if n.err == nil {
-		n.err = errorAt(n.at(), err)
+		n.err = launch.ErrorAt(n.at(), err)
 	}
 }
 
@@ -112,7 +112,7 @@ func (n node) raw() string {
 
 func (n node) text() string { return n.expand(n.raw()) }
 
-func (n node) setting() Setting[string] { return Setting[string]{n.text(), n.at()} }
+func (n node) setting() launch.Setting[string] { return launch.Set(n.text(), n.at()) }
 
 // truthy follows JavaScript, for which even the text "false" is true.
 func (n node) truthy() bool {
@@ -125,15 +125,4 @@ func (n node) truthy() bool {
 		return n.value.Value.(hujson.Literal).Float() != 0
 	}
 	return true
-}
-
-// errorAt prefixes err with a place, in the form that editors follow.
-func errorAt(at edit.Location, err error) error {
-	switch {
-	case at.Path == "":
-		return err
-	case at.Line == 0:
-		return fmt.Errorf("%s: %w", at.Path, err)
-	}
-	return fmt.Errorf("%s:%d: %w", at.Path, at.Line, err)
 }

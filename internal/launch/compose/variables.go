@@ -1,4 +1,4 @@
-package launch
+package compose
 
 import (
 	"bytes"
@@ -17,6 +17,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // variables interpolates a compose file. It remembers what it did, to find the line of a value, to
@@ -58,7 +59,7 @@ func readVariables(dir string, files []string, limits limit.Set) (*variables, er
 var lineNumber = regexp.MustCompile(`^line \d+`)
 
 func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]string, error) {
-	content, err := readFile(file, limits)
+	content, err := launch.ReadFile(file, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ var quotedValues = regexp.MustCompile(`(\w ?=|unknown anchor |cannot (?:construc
 // explain rewrites an error of the loader so that it holds no variable's value.
 func (v *variables) explain(file string, err error) error {
 	if fault.Hint(err) != "" {
-		return fmt.Errorf("%s: %w", file, err)
+		return launch.ErrorAt(launch.InFile(file), err)
 	}
 	var pairs []string
 	// Longest first, since one value may hold another. The shortest would only garble the message.
@@ -123,7 +124,7 @@ func (v *variables) explain(file string, err error) error {
 	}
 	text := quotedValues.ReplaceAllString(strings.NewReplacer(pairs...).Replace(err.Error()), "$1…")
 	text = strings.ReplaceAll(text, " false schema", " is not a key that compose knows")
-	err = fmt.Errorf("%s: %s", file, strings.Join(strings.Fields(text), " "))
+	err = launch.ErrorAt(launch.InFile(file), errors.New(strings.Join(strings.Fields(text), " ")))
 
 	var unset []string
 	for _, u := range v.unset {

@@ -1,0 +1,184 @@
+package targets
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/live"
+	"github.com/imgharden/imgharden/internal/launch/run"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// CheckCommand checks the words of a run or compose command. No name repeats them, as they may hold a secret.
+func (c Checker) CheckCommand(ctx context.Context, words []string) {
+	containers, err := run.Read(ctx, words, c.Images.Limits)
+	if err == nil {
+		err = c.checkServices(ctx, cmp.Or(containers[0].At.Path, "run "+containers[0].Image.Value), containers)
+	}
+	if err != nil {
+		c.Done(Outcome{Name: "the run command", Err: err})
+	}
+}
+
+func (c Checker) checkCompose(ctx context.Context, file string) error {
+	services, err := compose.Read(ctx, file, c.Images.Limits)
+	if err != nil {
+		return within(file, err)
+	}
+	return c.checkServices(ctx, file, services)
+}
+
+func (c Checker) checkDevContainer(ctx context.Context, file string) error {
+	container, err := devcontainer.Read(ctx, file, c.Images.Limits)
+	if err != nil {
+		return within(file, err)
+	}
+	for _, service := range container.Neighbours {
+		service.Agent = service.Agent || slices.Contains(c.Services, service.Name)
+	}
+	c.checkAgents(ctx, file, append([]*launch.Container{container}, container.Peers()...))
+	return nil
+}
+
+func (c Checker) checkLive(ctx context.Context, name string) error {
+	host := os.Getenv("DOCKER_HOST")
+	container, err := live.Read(live.Engine{
+		Container: func(name string) ([]byte, error) { return transport.InspectContainer(ctx, name, c.Images) },
+		Network:   func(name string) ([]byte, error) { return transport.InspectNetwork(ctx, name, c.Images) },
+		Local:     host == "" || strings.HasPrefix(host, "unix:") || strings.HasPrefix(host, "npipe:"),
+	}, strings.TrimPrefix(name, livePrefix))
+	if err == nil {
+		c.Done(c.checkLaunch(ctx, name, container))
+	}
+	return err
+}
+
+// within keeps an error from naming the file twice, once as the target.
+func within(file string, err error) error {
+	placed, ok := errors.AsType[*launch.Error](err)
+	if !ok || placed.At.Path != file {
+		return err
+	}
+	cause := placed.Err
+	if placed.At.Line > 0 {
+		cause = fmt.Errorf("line %d: %w", placed.At.Line, cause)
+	}
+	return fault.WithHint(cause, "%s", fault.Hint(err))
+}
+
+// checkServices checks the agents among containers that start together.
+func (c Checker) checkServices(ctx context.Context, name string, services []*launch.Container) error {
+	names := launch.Names(services)
+	for _, wanted := range c.Services {
+		// The services of a config file are no fault of a run command, which has none.
+		if services[0].At.Path != "" && !slices.Contains(names, wanted) {
+			return fault.WithHint(fmt.Errorf("there is no service %q", wanted), "%s", suggest.Hint(wanted, names))
+		}
+	}
+	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool { return c.mayHoldAgent(ctx, s) })
+	var agents []*launch.Container
+	var others, notes []string
+	for _, service := range services {
+		if service.Agent {
+			agents = append(agents, service)
+		} else {
+			others = append(others, service.Name)
+		}
+	}
+	if len(others) > 0 {
+		notes = append(notes, "not judged as agents, unless --service names them: "+strings.Join(others, ", "))
+	}
+	c.checkAgents(ctx, name, agents, notes...)
+	return nil
+}
+
+// checkAgents adds the notes to the first result.
+func (c Checker) checkAgents(ctx context.Context, file string, agents []*launch.Container, notes ...string) {
+	for _, agent := range agents {
+		name := file
+		if len(agent.Neighbours) > 0 {
+			name += "#" + agent.Name
+		}
+		outcome := c.checkLaunch(ctx, name, agent)
+		if outcome.Err == nil {
+			outcome.Results[0].Notes, notes = append(outcome.Results[0].Notes, notes...), nil
+		}
+		c.Done(outcome)
+	}
+}
+
+// mayHoldAgent says yes after a fault, which the check of that service then reports.
+func (c Checker) mayHoldAgent(ctx context.Context, service *launch.Container) bool {
+	if c.SkipImages {
+		return true
+	}
+	var target lint.Target
+	source, err := c.openImageOf(ctx, service, &target)
+	if err != nil {
+		return true
+	}
+	defer source.Close()
+	// Any image has this account, and a database's need not have the agent's.
+	c.Lint.User, c.Rules = "0", nil
+	outcome := c.judge(ctx, target)
+	holds := func(r lint.Result) bool { return len(r.CodingAgents) > 0 }
+	return outcome.Err != nil || slices.ContainsFunc(outcome.Results, holds)
+}
+
+func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {
+	target := lint.Target{Name: name, Launch: &lint.Launch{}}
+	inspect.LaunchOf(target.Launch).Container = container
+	if c.SkipImages {
+		return c.judge(ctx, target)
+	}
+	source, err := c.openImageOf(ctx, container, &target)
+	switch {
+	case err == nil:
+		defer source.Close()
+	case errors.Is(err, errNotBuilt):
+		container.Gaps.Add(container.At.Location,
+			"the image is not built yet, so only the launch was judged; check its Dockerfile, and the image once it is built")
+	default:
+		return Outcome{Name: name, Err: offerToSkip(err, "launch")}
+	}
+	return c.judge(ctx, target)
+}
+
+var errNotBuilt = errors.New("the launch builds its image, and the engine does not have it")
+
+// openImageOf opens the image that a container runs, and sets c to its platform.
+func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (*transport.Source, error) {
+	if container.Platform != "" && c.Lint.Platform == nil {
+		platform, err := oci.ParsePlatform(container.Platform)
+		if err != nil {
+			return nil, err
+		}
+		c.Lint.Platform, c.Images.Platform = platform, platform
+	}
+	name, built := container.Image.Value, container.Dockerfile != ""
+	if name == "-" {
+		return nil, errors.New(`"-" is not the name of an image`)
+	}
+	// A registry may have another image under the name of one that is built here.
+	if _, err := os.Stat(name); built || container.ImageID != "" || err == nil && !transport.IsImage(name) {
+		name = "docker-daemon:" + cmp.Or(container.ImageID, name)
+	}
+	source, err := Open(ctx, name, c.Images, target)
+	if err != nil && built && ctx.Err() == nil {
+		return nil, errNotBuilt
+	}
+	return source, err
+}

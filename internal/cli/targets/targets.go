@@ -1,0 +1,135 @@
+// Package targets turns the arguments of the check command into checks.
+//
+// The library checks an image that it is handed, but a user types a name. This package tells what
+// kind of thing the name is, reads it, opens the images that it refers to, and calls the library
+// once for each agent. One target that fails does not stop the others.
+package targets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// A Checker checks targets with one set of options.
+type Checker struct {
+	Rules  []*lint.Rule
+	Lint   lint.Options
+	Images transport.Options
+	Build  lint.Build
+	// Services are the compose services that the user names as agents.
+	Services []string
+	// SkipImages leaves unopened the images that a file or a command names.
+	SkipImages bool
+	// Done receives each outcome as soon as it is known.
+	Done func(Outcome)
+}
+
+// An Outcome is what came of one target, or of one agent in it: results, or else an error.
+type Outcome struct {
+	Name    string
+	Results []lint.Result
+	Err     error
+	// Source is set if the target is itself an image.
+	Source *transport.Source
+}
+
+// Check checks what an argument names.
+func (c Checker) Check(ctx context.Context, name string) {
+	if err := c.check(ctx, name); err != nil {
+		c.Done(Outcome{Name: name, Err: err})
+	}
+}
+
+func (c Checker) check(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	switch kindOf(name) {
+	case image:
+		return c.checkImage(ctx, name)
+	case dockerfile:
+		return c.checkDockerfile(ctx, name)
+	case composeFile:
+		return c.checkCompose(ctx, name)
+	case devContainerFile:
+		return c.checkDevContainer(ctx, name)
+	case liveContainer:
+		return c.checkLive(ctx, name)
+	default:
+		return fault.WithHint(errors.New("the file is no image, Dockerfile, compose file or devcontainer.json"),
+			"for an image, give an archive from docker save, an OCI layout or its tar")
+	}
+}
+
+// Open opens the named image into target. The caller closes the source once it is checked.
+func Open(ctx context.Context, name string, options transport.Options, target *lint.Target) (*transport.Source, error) {
+	source, err := transport.Open(ctx, name, options)
+	if err != nil {
+		return nil, err
+	}
+	target.Origin = source.Origin
+	switch artifact := source.Artifact.(type) {
+	case v1.ImageIndex:
+		target.Index = artifact
+	case v1.Image:
+		target.Image = artifact
+	}
+	return source, nil
+}
+
+func (c Checker) judge(ctx context.Context, target lint.Target) Outcome {
+	report, err := lint.Check(ctx, target, c.Rules, c.Lint)
+	if err != nil {
+		return Outcome{Name: target.Name, Err: err}
+	}
+	return Outcome{Name: target.Name, Results: report.Targets}
+}
+
+func (c Checker) checkImage(ctx context.Context, name string) error {
+	target := lint.Target{Name: name}
+	source, err := Open(ctx, name, c.Images, &target)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	outcome := c.judge(ctx, target)
+	outcome.Source = source
+	c.Done(outcome)
+	return nil
+}
+
+func (c Checker) checkDockerfile(ctx context.Context, name string) error {
+	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
+	if err != nil {
+		return err
+	}
+	target := lint.Target{Name: name, Dockerfile: file}
+	if base := file.Base(); base != "" && !c.SkipImages {
+		if base == "-" || strings.Contains(base, "${") {
+			err := fmt.Errorf("the base %s is not the name of an image", base)
+			return offerToSkip(fault.WithHint(err, "give its arguments with --build-arg"), "Dockerfile")
+		}
+		source, err := Open(ctx, base, c.Images, &target)
+		if err != nil {
+			return offerToSkip(fmt.Errorf("the base %s: %w", base, err), "Dockerfile")
+		}
+		defer source.Close()
+		target.Origin = "base " + base + " (" + target.Origin + ")"
+	}
+	c.Done(c.judge(ctx, target))
+	return nil
+}
+
+// offerToSkip adds to the hint of err. It does not wrap err, whose own hint would win.
+func offerToSkip(err error, rest string) error {
+	hint := strings.TrimPrefix(fault.Hint(err)+"; --skip-images judges the "+rest+" alone", "; ")
+	return fault.WithHint(errors.New(err.Error()), "%s", hint)
+}

@@ -1,0 +1,215 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// readRun reads what follows "docker run".
+func readRun(args []launch.Setting[string], limits limit.Set) (*launch.Container, error) {
+	flags, rest, err := runFlags.scan(args)
+	if err != nil {
+		return nil, err
+	}
+	if len(flags) > 0 && flags[len(flags)-1].open {
+		f := flags[len(flags)-1]
+		return nil, unknownFlag(runFlags, f, "write "+f.name+"=VALUE or leave it out, so that it is clear which word is the image")
+	}
+	if len(rest) == 0 || rest[0].Value == "" {
+		return nil, fault.WithHint(errors.New("the command names no image"), commandHint)
+	}
+	c := &launch.Container{Image: rest[0]}
+	for _, arg := range rest[1:] {
+		c.Command.Value = append(c.Command.Value, arg.Value)
+	}
+	return c, applyFlags(c, flags, ".", limits)
+}
+
+// ApplyArgs applies the flags of a run command that a file lists without the image, as "runArgs"
+// does. Relative paths start at dir.
+func ApplyArgs(c *launch.Container, args []launch.Setting[string], dir string, limits limit.Set) error {
+	var all []flag
+	for len(args) > 0 {
+		flags, rest, err := runFlags.scan(args)
+		if err != nil {
+			return err
+		}
+		all = append(all, flags...)
+		if len(rest) == 0 {
+			break
+		}
+		if len(flags) == 0 || !flags[len(flags)-1].open {
+			err := errors.New(`"runArgs" holds a word that is neither a flag nor the value of one`)
+			return fault.WithHint(launch.ErrorAt(rest[0].At, err),
+				"docker would take it for the image; give each flag and each value a string of its own")
+		}
+		args = rest[1:] // Only flags belong here, so this word is the value of the unknown one.
+	}
+	return applyFlags(c, all, dir, limits)
+}
+
+// applyFlags applies all the flags of one run command. Relative paths start at dir.
+func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set) error {
+	if !slices.ContainsFunc(flags, func(f flag) bool { return f.name == "net" || f.name == "network" }) {
+		c.Attach(launch.DefaultNetwork, c.At)
+	}
+	// Whatever their order, --env wins over --env-file.
+	for _, f := range flags {
+		if f.name == "env-file" {
+			readEnvFile(c, launch.Under(dir, f.value), f.at, limits)
+		}
+	}
+	for _, f := range flags {
+		if f.unknown {
+			c.Unknown.Add(f.at.Location, "the flag %s is not known", f.name)
+		}
+		applyProcessFlag(c, f)
+		applyPrivilegeFlag(c, f)
+		applyNetworkFlag(c, f)
+		if err := applyMountFlag(c, f); err != nil {
+			return launch.ErrorAt(f.at, err)
+		}
+	}
+	return nil
+}
+
+func applyProcessFlag(c *launch.Container, f flag) {
+	switch f.name {
+	case "name":
+		c.Name = f.value
+	case "platform":
+		c.Platform = f.value
+	case "label":
+		if c.Labels == nil {
+			c.Labels = map[string]string{}
+		}
+		name, value, _ := strings.Cut(f.value, "=")
+		c.Labels[name] = value
+	case "user":
+		c.User = launch.Set(f.value, f.at)
+	case "group-add":
+		c.GroupAdd = append(c.GroupAdd, launch.Set(f.value, f.at))
+	case "workdir":
+		c.WorkingDir = f.value
+	case "env":
+		c.SetEnv(f.value, f.at)
+	case "entrypoint":
+		c.Entrypoint = launch.Set(parseEntrypoint(f.value), f.at)
+	case "health-cmd":
+		c.Hooks = append(c.Hooks, launch.Hook{Name: "--health-cmd", Script: f.value, AsContainerUser: true, At: f.at})
+	case "env-host":
+		if f.value == "true" {
+			c.Gaps.Add(f.at.Location, "--env-host passes variables that are not known")
+		}
+	case "passwd-entry", "group-entry", "hostuser":
+		c.Gaps.Add(f.at.Location, "the account that --%s adds was not read", f.name)
+	case "rootfs":
+		if f.value == "true" {
+			c.Unknown.Add(f.at.Location, "--rootfs starts a directory, and not an image")
+		}
+	}
+}
+
+// parseEntrypoint reads a program's name, or the JSON list that podman also takes.
+func parseEntrypoint(text string) []string {
+	argv := []string{}
+	if text == "" || strings.HasPrefix(text, "[") && json.Unmarshal([]byte(text), &argv) == nil {
+		return argv
+	}
+	return []string{text}
+}
+
+func applyPrivilegeFlag(c *launch.Container, f flag) {
+	switch f.name {
+	case "privileged":
+		c.Privileged = launch.Set(f.value == "true", f.at)
+	case "read-only":
+		c.ReadOnly = launch.Set(f.value == "true", f.at)
+	case "cap-add":
+		c.CapAdd = append(c.CapAdd, launch.ParseCapabilities(f.value, f.at)...)
+	case "cap-drop":
+		c.CapDrop = append(c.CapDrop, launch.ParseCapabilities(f.value, f.at)...)
+	case "security-opt":
+		c.AddSecurityOption(f.value, f.at)
+	case "pid", "ipc", "uts", "userns", "cgroupns":
+		c.SetNamespace(f.name, f.value, f.at)
+	case "device":
+		for device := range strings.SplitSeq(f.value, ",") {
+			source, _, _ := strings.Cut(device, ":")
+			c.Devices = append(c.Devices, launch.Set(source, f.at))
+		}
+	case "device-cgroup-rule":
+		c.DeviceRules = append(c.DeviceRules, launch.Set(f.value, f.at))
+	}
+}
+
+func applyNetworkFlag(c *launch.Container, f flag) {
+	switch f.name {
+	case "net", "network":
+		modes := []string{f.value}
+		if !strings.ContainsAny(f.value, "=:") {
+			modes = strings.Split(f.value, ",")
+		}
+		for _, mode := range modes {
+			c.Attach(mode, f.at)
+		}
+	case "publish":
+		address := ""
+		if parts := strings.Split(f.value, ":"); len(parts) > 2 {
+			address = strings.Join(parts[:len(parts)-2], ":")
+		}
+		c.Publish(address, f.at)
+	case "publish-all":
+		if f.value == "true" {
+			c.Publish("", f.at)
+		}
+	case "pod", "pod-id-file":
+		c.Unknown.Add(f.at.Location, "--%s takes namespaces and mounts from a pod that is defined elsewhere", f.name)
+	}
+}
+
+func applyMountFlag(c *launch.Container, f flag) error {
+	switch f.name {
+	case "volume", "mount":
+		parse := ParseMount
+		if f.name == "volume" {
+			parse = parseVolume
+		}
+		m, err := parse(f.value, f.at)
+		if err != nil {
+			return err
+		}
+		c.Mount(m)
+	case "tmpfs":
+		c.MountTmpfs(f.value, f.at)
+	case "use-api-socket":
+		if f.value == "true" {
+			c.MountAPISocket(f.at)
+		}
+	case "volumes-from":
+		c.Unknown.Add(f.at.Location, "--volumes-from takes the mounts of a container that is defined elsewhere")
+	}
+	return nil
+}
+
+// readEnvFile reads the format of --env-file, which knows no quotes.
+func readEnvFile(c *launch.Container, name string, at launch.Position, limits limit.Set) {
+	content, err := launch.ReadFile(name, limits)
+	if err != nil {
+		c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
+		return
+	}
+	for i, line := range strings.Split(string(content), "\n") {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
+			c.SetEnv(line, launch.Position{Location: edit.Location{Path: name, Line: i + 1}})
+		}
+	}
+}
