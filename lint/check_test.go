@@ -107,3 +107,17 @@ func TestImageWithoutLayers(t *testing.T) {
 		t.Errorf("findings: %+v", f)
 	}
 }
+
+func TestAPathToRootIsAListOfSteps(t *testing.T) {
+	const image = `-- /etc/sudoers.d/agent 0440 --
+agent ALL=(nobody) NOPASSWD:ALL
+nobody ALL=(ALL) NOPASSWD:ALL
+`
+	var got []string
+	for _, step := range check(t, image, nil, lint.Options{}).Targets[0].RootPath {
+		got = append(got, step.Account+" "+step.Place())
+	}
+	if want := "agent /etc/sudoers.d/agent:1, nobody /etc/sudoers.d/agent:2"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

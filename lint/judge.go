@@ -108,10 +108,12 @@ func summarise(subjects []*inspect.Subject) Result {
 	}
 	result := Result{
 		Verdict:      Verdict{answers[root.Certainty], secret.Mask(root.Reason), answers[policy.Certainty], secret.Mask(policy.Reason)},
-		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: []Gap{}, Notes: []string{},
+		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: []Gap{}, Notes: convert(lead.Notes, secret.Mask),
 	}
-	for _, note := range lead.Notes {
-		result.Notes = append(result.Notes, secret.Mask(note))
+	for _, s := range root.Steps {
+		s.At.Path = secret.Mask(s.At.Path)
+		step := Step{secret.Mask(s.Who), secret.Mask(s.What), s.At, root.Local && s.At.Path != ""}
+		result.RootPath = append(result.RootPath, step)
 	}
 	if lead.Image == nil {
 		return result
@@ -126,12 +128,9 @@ func codingAgentsOf(s *inspect.Subject) []CodingAgent {
 		if !p.InUse() {
 			continue
 		}
-		a := CodingAgent{Name: p.Name}
+		a := CodingAgent{Name: p.Name, PolicyFiles: convert(p.Files, secret.Mask)}
 		if len(p.Installs) > 0 {
 			a.Version, a.Program = secret.Mask(p.Installs[0].Version), secret.Mask(p.Installs[0].Program)
-		}
-		for _, name := range p.Files {
-			a.PolicyFiles = append(a.PolicyFiles, secret.Mask(name))
 		}
 		for _, word := range agent.Words() {
 			a.Tools = append(a.Tools, Tool{string(word), ToolState(p.Tools[word].State), secret.Mask(p.Tools[word].Cause)})

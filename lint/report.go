@@ -1,6 +1,10 @@
 package lint
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/imgharden/imgharden/lint/edit"
+)
 
 // Schema is the version of the JSON form of a [Report].
 const Schema = 1
@@ -29,8 +33,10 @@ type Result struct {
 	Digest   string `json:"digest,omitempty"`
 	Platform string `json:"platform,omitempty"`
 	// Agent is nil if no image was opened. Of several accounts, it is the one that fares worst.
-	Agent        *Account      `json:"agent,omitempty"`
-	Verdict      Verdict       `json:"verdict"`
+	Agent   *Account `json:"agent,omitempty"`
+	Verdict Verdict  `json:"verdict"`
+	// RootPath holds the steps that lead to root, or may. It is empty if the agent starts as root.
+	RootPath     []Step        `json:"root_path,omitempty"`
 	CodingAgents []CodingAgent `json:"coding_agents"`
 	// Findings starts with the worst.
 	Findings []Finding `json:"findings"`
@@ -62,6 +68,16 @@ type Verdict struct {
 	RootReason      string `json:"root_reason,omitempty"`
 	CanChangePolicy Answer `json:"can_change_policy"`
 	PolicyReason    string `json:"policy_reason,omitempty"`
+}
+
+// A Step is one thing that is used on the way to root, such as a group, a rule or a file.
+type Step struct {
+	// Account takes the step. It is empty for a setting of the launch.
+	Account string `json:"account,omitempty"`
+	Message string `json:"message"`
+	edit.Location
+	// Local says that Path is one of the user's files.
+	Local bool `json:"local,omitempty"`
 }
 
 // A CodingAgent is an installed agent program, with the tools that its effective policy leaves it.

@@ -29,6 +29,7 @@ const (
 	NeedsImage Need = iota
 	// NeedsLaunch rules run if the target has a launch, with or without its image.
 	NeedsLaunch
-	// NeedsNothing rules run on every target.
+	// NeedsNothing rules run on every target. That suits a rule about a launch setting which an
+	// image's devcontainer label can ask for too.
 	NeedsNothing
 )

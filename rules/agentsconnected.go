@@ -1,12 +1,8 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/agent/deny"
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -23,65 +19,65 @@ var agentsConnected = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsLaunch,
 	Run: func(p *lint.Pass) error {
-		s := inspect.Of(p)
-		if !s.Deny.Has(deny.Peers) {
+		if !p.Denies("peers") {
 			return nil
 		}
-		c := s.Started()
-		peers := c.Peers()
-		if c.Replicas.Value > 1 {
-			twin := *c
-			twin.Name = "its replicas"
-			peers = append(peers, &twin)
+		l := p.Launch()
+		peers := slices.DeleteFunc(l.Neighbours(), func(other *lint.Launch) bool { return !other.IsAgent() })
+		if replica, ok := l.Replica(); ok {
+			reportChannels(p, replica)
 		}
 		for _, peer := range peers {
-			for _, channel := range c.Channels(peer) {
-				reportSetting(p, channel.At, lint.Finding{Message: "the agent " + channel.Value, Advice: keepApart})
+			if !reportChannels(p, peer) {
+				reportGoBetweens(p, peer)
 			}
 		}
-		reportStrangers(p, c)
-		reportGoBetweens(p, c)
+		reportOpenNetworks(p)
 		return nil
 	},
 }
 
-// reportStrangers reports the networks whose members are not all known.
-func reportStrangers(p *lint.Pass, c *launch.Container) {
-	owner := c.NetworkOwner()
-	if ns := owner.Namespace("network"); ns.Shared() {
-		reportSetting(p, ns.At, lint.Finding{
-			Severity: lint.Medium, Message: "the network " + ns.Mode + " is shared with whatever else runs there", Advice: keepApart,
-		})
+func reportChannels(p *lint.Pass, peer *lint.Launch) (connected bool) {
+	channels := p.Launch().Channels(peer)
+	for _, channel := range channels {
+		p.ReportSetting(channel, lint.Finding{Message: "the agent " + channel.Value, Advice: keepApart})
 	}
-	for _, n := range owner.Networks {
-		if n.Crowded && !n.Isolated {
-			reportSetting(p, n.At, lint.Finding{
-				Severity: lint.Medium, Message: "every container that names no network shares the agent's", Advice: keepApart,
-			})
-		} else if n.Reach == launch.Undeclared {
-			reportSetting(p, n.At, lint.Finding{
-				Severity: lint.Low, Message: "the network " + n.Name + " is defined elsewhere, so its members are not known",
-				Advice: "check the running container, with container:NAME",
+	return len(channels) > 0
+}
+
+// reportGoBetweens reports the services that are on the networks of two agents which are otherwise apart.
+func reportGoBetweens(p *lint.Pass, peer *lint.Launch) {
+	for _, service := range p.Launch().Neighbours() {
+		network, mine := p.Launch().SharedNetwork(service)
+		if _, theirs := peer.SharedNetwork(service); mine && theirs && !service.IsAgent() {
+			p.ReportSetting(network.Setting, lint.Finding{
+				Severity: lint.Low, Message: "the agent and " + peer.Name() + " both reach " + service.Name(),
+				Advice: "make sure that it passes nothing between them, or give each its own",
 			})
 		}
 	}
 }
 
-// reportGoBetweens reports the services that are on the networks of two agents which are otherwise apart.
-func reportGoBetweens(p *lint.Pass, c *launch.Container) {
-	apart := slices.DeleteFunc(c.Peers(), func(peer *launch.Container) bool { return len(c.Channels(peer)) > 0 })
-	for _, service := range c.Neighbours {
-		network, shared := c.SharedNetwork(service)
-		if service.Agent || !shared {
-			continue
+// reportOpenNetworks reports the networks whose members are not all known.
+func reportOpenNetworks(p *lint.Pass) {
+	for _, ns := range p.Launch().Namespaces() {
+		if ns.Kind == "network" && ns.Shared {
+			p.ReportSetting(ns.Setting, lint.Finding{
+				Severity: lint.Medium, Message: "the network " + ns.Value + " is shared with whatever else runs there",
+				Advice: keepApart,
+			})
 		}
-		for _, peer := range apart {
-			if _, ok := peer.SharedNetwork(service); ok {
-				reportSetting(p, network.At, lint.Finding{
-					Severity: lint.Low, Message: fmt.Sprintf("the agent and %s both reach %s", peer.Name, service.Name),
-					Advice: "make sure that it passes nothing between them, or give each its own",
-				})
-			}
+	}
+	for _, n := range p.Launch().Networks() {
+		if n.Crowded {
+			p.ReportSetting(n.Setting, lint.Finding{
+				Severity: lint.Medium, Message: "every container that names no network shares the agent's", Advice: keepApart,
+			})
+		} else if n.LeadsOut == lint.Unknown {
+			p.ReportSetting(n.Setting, lint.Finding{
+				Severity: lint.Low, Message: "the network " + n.Value + " is defined elsewhere, so its members are not known",
+				Advice: "check the running container, with container:NAME",
+			})
 		}
 	}
 }

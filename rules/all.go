@@ -1,15 +1,22 @@
 // Package rules holds the built-in rules, one to a file.
+//
+// A rule is a value: its ID, its documentation, and a function that turns what a [lint.Pass] shows
+// into findings. A repair is data on the finding, so no rule changes anything. The rules about a
+// launch use nothing but package lint, and are the ones to read before writing your own.
 package rules
 
-import (
-	"slices"
-
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 // All returns every built-in rule. The caller may change the list, and the rules in it.
 func All() []*lint.Rule {
-	all := slices.Concat(privilegeRules, []*lint.Rule{secretRule}, policyRules, launchRules)
+	all := []*lint.Rule{
+		rootUser, sudoNopasswd, sudoCommand, sudoPassword, doasNopass, adminGroup, dockerGroup, dockerDaemon,
+		weakPassword, pamBypass, setuid, fileCapability, writableSystemFile, rootRunsWritable,
+		secretRule,
+		policyWritable, policyIneffective, policyAllows, policyMissing, agentProgramWritable,
+		privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
+		egressOpen, agentsConnected, launchUnknown,
+	}
 	for i, rule := range all {
 		all[i] = new(*rule)
 	}

@@ -1,10 +1,8 @@
 package rules
 
 import (
-	"fmt"
+	"slices"
 
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -21,52 +19,51 @@ var dangerousCapability = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		c := inspect.Of(p).Started()
-		for _, added := range c.CapAdd {
-			danger, ok := addedCapabilities[added.Value]
-			if !ok {
-				continue
-			}
-			if c.Namespace(danger.namespace).Mode == "host" {
-				danger.severity, danger.lets = lint.High, danger.lets+", here those of the host"
-			}
-			reportSetting(p, added.At, lint.Finding{
-				Severity: danger.severity, Key: string(added.Value),
-				Message: fmt.Sprintf("the capability %s lets root %s", added.Value, danger.lets), Advice: "do not add it",
+		for _, added := range p.Launch().Capabilities() {
+			f := lint.Finding{Advice: "do not add it"}
+			danger, dangerous := addedCapabilities[added.Value]
+			onHost := slices.ContainsFunc(p.Launch().Namespaces(), func(ns lint.Namespace) bool {
+				return ns.Kind == danger.namespace && ns.Value == "host"
 			})
-		}
-		for _, added := range c.AmbientCapabilities() {
-			if _, reported := addedCapabilities[added.Value]; reported {
+			switch {
+			case dangerous:
+				f.Severity, f.Key = danger.severity, added.Value
+				f.Message = "the capability " + added.Value + " lets root " + danger.lets
+			case added.GivesRoot == lint.No:
 				continue
+			default:
+				f.Message = "podman gives the capability " + added.Value + " to the agent itself"
+				if added.GivesRoot == lint.Unknown {
+					f.Severity = lint.Medium
+				}
 			}
-			f := lint.Finding{Message: fmt.Sprintf("podman gives the capability %s to the agent itself", added.Value), Advice: "do not add it"}
-			if !added.Value.GivesRoot() {
-				f.Severity = lint.Medium
+			if onHost {
+				f.Severity, f.Message = lint.High, f.Message+", here those of the host"
 			}
-			reportSetting(p, added.At, f)
+			p.ReportSetting(added.Setting, f)
 		}
 		return nil
 	},
 }
 
-var addedCapabilities = map[launch.Capability]struct {
+var addedCapabilities = map[string]struct {
 	severity        lint.Severity
 	lets, namespace string
 }{
-	launch.AllCapabilities: {severity: lint.High, lets: "do all that the kernel can"},
-	"SYS_ADMIN":            {severity: lint.High, lets: "remount what is read-only, and leave the container"},
-	"SYS_MODULE":           {severity: lint.High, lets: "load code into the host's kernel"},
-	"SYS_RAWIO":            {severity: lint.High, lets: "write to the host's hardware"},
-	"SYS_BOOT":             {severity: lint.High, lets: "load another kernel"},
-	"DAC_READ_SEARCH":      {severity: lint.High, lets: "open files of the host by their handles"},
-	"BPF":                  {severity: lint.High, lets: "load programs into the host's kernel"},
-	"MAC_ADMIN":            {severity: lint.High, lets: "change the host's AppArmor or SELinux policy"},
-	"MAC_OVERRIDE":         {severity: lint.High, lets: "pass over mandatory access control"},
-	"PERFMON":              {severity: lint.Medium, lets: "watch the host's kernel and processes"},
-	"SYSLOG":               {severity: lint.Medium, lets: "read the log and the addresses of the host's kernel"},
-	"SYS_TIME":             {severity: lint.Medium, lets: "set the host's clock"},
-	"AUDIT_CONTROL":        {severity: lint.Medium, lets: "turn off auditing"},
-	"CHECKPOINT_RESTORE":   {severity: lint.Medium, lets: "read and forge the state of processes"},
-	"SYS_PTRACE":           {lint.Medium, "take over other processes", "pid"},
-	"NET_ADMIN":            {lint.Low, "change routes and firewall rules", "network"},
+	"ALL":                {severity: lint.High, lets: "do all that the kernel can"},
+	"SYS_ADMIN":          {severity: lint.High, lets: "remount what is read-only, and leave the container"},
+	"SYS_MODULE":         {severity: lint.High, lets: "load code into the host's kernel"},
+	"SYS_RAWIO":          {severity: lint.High, lets: "write to the host's hardware"},
+	"SYS_BOOT":           {severity: lint.High, lets: "load another kernel"},
+	"DAC_READ_SEARCH":    {severity: lint.High, lets: "open files of the host by their handles"},
+	"BPF":                {severity: lint.High, lets: "load programs into the host's kernel"},
+	"MAC_ADMIN":          {severity: lint.High, lets: "change the host's AppArmor or SELinux policy"},
+	"MAC_OVERRIDE":       {severity: lint.High, lets: "pass over mandatory access control"},
+	"PERFMON":            {severity: lint.Medium, lets: "watch the host's kernel and processes"},
+	"SYSLOG":             {severity: lint.Medium, lets: "read the log and the addresses of the host's kernel"},
+	"SYS_TIME":           {severity: lint.Medium, lets: "set the host's clock"},
+	"AUDIT_CONTROL":      {severity: lint.Medium, lets: "turn off auditing"},
+	"CHECKPOINT_RESTORE": {severity: lint.Medium, lets: "read and forge the state of processes"},
+	"SYS_PTRACE":         {lint.Medium, "take over other processes", "pid"},
+	"NET_ADMIN":          {lint.Low, "change routes and firewall rules", "network"},
 }

@@ -1,11 +1,6 @@
 package rules
 
-import (
-	"github.com/imgharden/imgharden/internal/agent/deny"
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 var egressOpen = &lint.Rule{
 	ID:      "egress-open",
@@ -18,34 +13,31 @@ var egressOpen = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsLaunch,
 	Run: func(p *lint.Pass) error {
-		s := inspect.Of(p)
-		if !s.Deny.Has(deny.Egress) {
-			return nil
-		}
-		c := s.Started()
-		if route, ok := c.RouteOut(); ok && route.Reach == launch.Outside {
-			reportSetting(p, route.At, lint.Finding{
-				Message: "the network " + route.Name + " has a route out",
+		switch route, open := p.Launch().RouteOut(); {
+		case !p.Denies("egress"):
+		case !open:
+			reportRelays(p)
+		case route.LeadsOut == lint.Yes:
+			p.ReportSetting(route.Setting, lint.Finding{
+				Message: "the network " + route.Value + " has a route out",
 				Advice:  "use no network or an internal one; imgharden sandbox --allow-host keeps the model's API in reach",
 			})
-		} else if ok {
-			reportSetting(p, route.At, lint.Finding{
-				Severity: lint.Medium, Message: "the network " + route.Name + " is defined elsewhere, and may have a route out",
+		default:
+			p.ReportSetting(route.Setting, lint.Finding{
+				Severity: lint.Medium, Message: "the network " + route.Value + " is defined elsewhere, and may have a route out",
 				Advice: "check the running container, with container:NAME",
 			})
-		} else {
-			reportRelays(p, c)
 		}
 		return nil
 	},
 }
 
-func reportRelays(p *lint.Pass, c *launch.Container) {
-	for _, other := range c.Neighbours {
-		network, shared := c.SharedNetwork(other)
-		if _, out := other.RouteOut(); shared && out && other.Labels[launch.RoleLabel] != launch.RoleProxy {
-			reportSetting(p, network.At, lint.Finding{
-				Severity: lint.Low, Message: other.Name + " is on the agent's network and has a route out",
+func reportRelays(p *lint.Pass) {
+	for _, other := range p.Launch().Neighbours() {
+		network, shared := p.Launch().SharedNetwork(other)
+		if _, out := other.RouteOut(); shared && out && !other.IsProxy() {
+			p.ReportSetting(network.Setting, lint.Finding{
+				Severity: lint.Low, Message: other.Name() + " is on the agent's network and has a route out",
 				Advice: "make sure that it relays only what you allow",
 			})
 		}

@@ -1,9 +1,6 @@
 package rules
 
-import (
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 var engineSocket = &lint.Rule{
 	ID:      "engine-socket",
@@ -17,8 +14,10 @@ var engineSocket = &lint.Rule{
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		for _, route := range inspect.Of(p).Started().EngineRoutes() {
-			reportSetting(p, route.At, lint.Finding{Message: route.Value, Advice: "take the engine away, and build or run containers outside the sandbox"})
+		for _, route := range p.Launch().EngineRoutes() {
+			p.ReportSetting(route, lint.Finding{
+				Message: route.Value, Advice: "take the engine away, and build or run containers outside the sandbox",
+			})
 		}
 		return nil
 	},

@@ -1,9 +1,8 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/image/rootfs"
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
+	"strings"
+
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -19,35 +18,34 @@ var hostNamespace = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		c := inspect.Of(p).Started()
-		for _, ns := range c.Namespaces {
-			if ns.Kind == "network" {
-				ns.Mode = c.NetworkOwner().Namespace(ns.Kind).Mode
-			}
-			if severity, message := judgeNamespace(c, ns); message != "" {
-				reportSetting(p, ns.At, lint.Finding{Severity: severity, Message: message, Advice: "remove the setting, so that the container gets its own"})
+		for _, ns := range p.Launch().Namespaces() {
+			if severity, message := judgeNamespace(ns, p.Launch().Running()); message != "" {
+				p.ReportSetting(ns.Setting, lint.Finding{
+					Severity: severity, Message: message, Advice: "remove the setting, so that the container gets its own",
+				})
 			}
 		}
-		for _, m := range c.Mounts {
-			kernel := m.Source == "/proc" || !m.ReadOnly && (rootfs.Within(m.Source, "/proc") || rootfs.Within(m.Source, "/sys"))
-			if m.Type == launch.Bind && kernel {
-				reportSetting(p, m.At, lint.Finding{Message: "the host's /proc or /sys is mounted at " + m.Target, Advice: "remove the mount"})
+		for _, m := range p.Launch().Mounts() {
+			kernel := strings.HasPrefix(m.Value+"/", "/proc/") || strings.HasPrefix(m.Value+"/", "/sys/")
+			if m.Type == "bind" && (m.Value == "/proc" || kernel && !m.ReadOnly) {
+				p.ReportSetting(m.Setting, lint.Finding{
+					Message: "the host's /proc or /sys is mounted at " + m.Target, Advice: "remove the mount",
+				})
 			}
 		}
 		return nil
 	},
 }
 
-func judgeNamespace(c *launch.Container, ns launch.Namespace) (lint.Severity, string) {
-	_, joins := ns.Joins()
+func judgeNamespace(ns lint.Namespace, running bool) (lint.Severity, string) {
 	switch {
-	case joins && ns.Kind == "pid":
+	case ns.Joined && ns.Kind == "pid":
 		return lint.Medium, "the container shares the processes of another"
-	case joins || !ns.Shared():
+	case ns.Joined || !ns.Shared:
 		return 0, ""
-	case ns.Mode != "host":
+	case ns.Value != "host":
 		return lint.Medium, "the container joins a " + ns.Kind + " namespace that may be the host's"
-	case ns.Kind == "cgroupns" && c.ImageID != "":
+	case ns.Kind == "cgroupns" && running:
 		return lint.Low, "the container sees the host's cgroups, which is the engine's default with cgroup v1"
 	case ns.Kind == "pid", ns.Kind == "network", ns.Kind == "ipc":
 		return lint.High, "the container shares the host's " + ns.Kind + " namespace"

@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -141,6 +142,21 @@ func (c launchCase) run(t *testing.T) {
 	for _, text := range c.lines["says"] {
 		if !strings.Contains(said, text) {
 			t.Errorf("%s\n\nthe report says only:\n%s", c.text, said)
+		}
+	}
+}
+
+var launchRules = []*lint.Rule{
+	privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
+	egressOpen, agentsConnected, launchUnknown,
+}
+
+// The launch rules prove that an outside rule can do what they do.
+func TestLaunchRulesUseOnlyThePublicAPI(t *testing.T) {
+	for _, rule := range launchRules {
+		name := strings.ReplaceAll(rule.ID, "-", "") + ".go"
+		if strings.Contains(string(must.Get(os.ReadFile(name))), "/internal/") {
+			t.Errorf("%s imports an internal package", name)
 		}
 	}
 }

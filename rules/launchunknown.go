@@ -1,10 +1,6 @@
 package rules
 
-import (
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 var launchUnknown = &lint.Rule{
 	ID:      "launch-unknown",
@@ -16,9 +12,9 @@ var launchUnknown = &lint.Rule{
 	Severity: lint.Medium,
 	Needs:    lint.NeedsLaunch,
 	Run: func(p *lint.Pass) error {
-		for _, setting := range inspect.Of(p).Started().Unknown {
-			reportSetting(p, launch.Position{Location: setting.At}, lint.Finding{
-				Message: setting.Reason, Advice: "remove it, or check the running container, with container:NAME",
+		for _, setting := range p.Launch().Unknown() {
+			p.ReportSetting(setting, lint.Finding{
+				Message: setting.Value, Advice: "remove it, or check the running container, with container:NAME",
 			})
 		}
 		return nil

@@ -1,12 +1,6 @@
 package rules
 
-import (
-	"slices"
-
-	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 var policyMount = &lint.Rule{
 	ID:      "policy-mount",
@@ -20,24 +14,23 @@ var policyMount = &lint.Rule{
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		s := inspect.Of(p)
-		for _, m := range s.PolicyMounts() {
+		for _, m := range p.PolicyMounts() {
 			switch {
 			case m.Opening != "":
-				reportSetting(p, m.At, lint.Finding{
+				p.ReportSetting(m.Setting, lint.Finding{
 					Message: "the policy can be changed: " + m.Opening,
 					Advice:  "mount the policy's directory read-only, from a place outside every writable mount",
 				})
-			case m.Unread != "" && slices.ContainsFunc(agent.Words(), s.Deny.Has):
-				reportSetting(p, m.At, lint.Finding{
+			case m.Unread != "":
+				p.ReportSetting(m.Setting, lint.Finding{
 					Severity: lint.Medium, Key: m.Target + " unread",
 					Message: "the policy at " + m.Target + " cannot be held to --deny: " + m.Unread,
 					Advice:  "mount a directory of this machine",
 				})
-			case m.Dir != "":
-				reportSetting(p, m.At, lint.Finding{
+			case m.PartOf != "":
+				p.ReportSetting(m.Setting, lint.Finding{
 					Severity: lint.Low, Message: "only " + m.Target + " is mounted, which does not stop files from being added beside it",
-					Advice: "mount the whole of " + m.Dir + " read-only",
+					Advice: "mount the whole of " + m.PartOf + " read-only",
 				})
 			}
 		}

@@ -7,11 +7,6 @@ import (
 	"github.com/imgharden/imgharden/lint"
 )
 
-var privilegeRules = []*lint.Rule{
-	rootUser, sudoNopasswd, sudoCommand, sudoPassword, doasNopass, adminGroup, dockerGroup, dockerDaemon,
-	weakPassword, pamBypass, setuid, fileCapability, writableSystemFile, rootRunsWritable,
-}
-
 var severities = map[privilege.Risk]lint.Severity{
 	privilege.Closed: lint.Low, privilege.Possible: lint.Medium, privilege.Standing: lint.High, privilege.Shown: lint.Critical,
 }

@@ -1,9 +1,6 @@
 package rules
 
-import (
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/lint"
-)
+import "github.com/imgharden/imgharden/lint"
 
 var privileged = &lint.Rule{
 	ID:      "privileged",
@@ -16,15 +13,14 @@ var privileged = &lint.Rule{
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		c := inspect.Of(p).Started()
-		if c.Privileged.Value {
-			reportSetting(p, c.Privileged.At, lint.Finding{
+		if setting, ok := p.Launch().Privileged(); ok {
+			p.ReportSetting(setting, lint.Finding{
 				Message: "the container is privileged, so root in it is root on the host",
 				Advice:  "remove it, or the Docker-in-Docker feature that asks for it; build images outside the sandbox",
 			})
 		}
-		for _, device := range c.RawDevices() {
-			reportSetting(p, device.At, lint.Finding{
+		for _, device := range p.Launch().RawDevices() {
+			p.ReportSetting(device, lint.Finding{
 				Severity: lint.High, Evidence: device.Value, Key: device.Value,
 				Message: "the container can open a disk or the memory of the host", Advice: "mount only the directories that the agent needs",
 			})

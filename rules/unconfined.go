@@ -3,8 +3,6 @@ package rules
 import (
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -20,16 +18,18 @@ var unconfined = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
-		for _, option := range inspect.Of(p).Started().SecurityOptions {
+		for _, option := range p.Launch().SecurityOptions() {
 			if severity, message := judgeSecurityOption(option); message != "" {
-				reportSetting(p, option.At, lint.Finding{Severity: severity, Message: message, Advice: "remove the option, so that the engine's default applies"})
+				p.ReportSetting(option.Setting, lint.Finding{
+					Severity: severity, Message: message, Advice: "remove the option, so that the engine's default applies",
+				})
 			}
 		}
 		return nil
 	},
 }
 
-func judgeSecurityOption(o launch.SecurityOption) (lint.Severity, string) {
+func judgeSecurityOption(o lint.SecurityOption) (lint.Severity, string) {
 	switch text := o.Name + "=" + o.Value; {
 	case text == "seccomp=unconfined":
 		return lint.High, "seccomp is off, so the agent can make every system call"

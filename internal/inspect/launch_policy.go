@@ -16,7 +16,7 @@ type PolicyMount struct {
 	Opening string
 	// Dir is set if the mount is only a part of this policy directory.
 	Dir string
-	// Unread says why the policy's text is not known, if it was looked for in vain.
+	// Unread says why the policy's text is not known, if a denial depends on it.
 	Unread string
 }
 
@@ -80,7 +80,7 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 		if slices.ContainsFunc(s.Started().Mounts, func(whole launch.Mount) bool { return whole.Target == pm.Dir }) {
 			pm.Dir = ""
 		}
-		if s.Launch != nil {
+		if s.Launch != nil && slices.ContainsFunc(agent.Words(), s.Deny.Has) {
 			if i := slices.IndexFunc(s.Launch.unread, func(u unreadMount) bool { return u.Mount == m }); i >= 0 {
 				pm.Unread = s.Launch.unread[i].cause
 			}

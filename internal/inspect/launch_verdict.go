@@ -10,38 +10,30 @@ import (
 
 // Verdict answers both questions for the image and its launch together.
 func (s *Subject) Verdict() (root, policy Answer) {
-	root = Answer{Unknown, "the image was not opened"}
+	root = Unknown.because("the image was not opened")
 	policy = root
 	switch {
 	case s.Image != nil:
 		root = worse(s.CanBecomeRoot(), s.ambientRoot())
 		policy = s.canChangePolicy(root.Certainty)
 	case s.launchedAsRoot():
-		root = Answer{Yes, "the launch runs the agent as root"}
+		root = Yes.at(s.Started().User.At.Location, "the launch runs the agent as root")
 	default:
 		root = worse(root, s.ambientRoot())
 	}
 	c := s.Started()
 	for _, route := range c.EngineRoutes() {
-		engine := Answer{Yes, placed(route.At.Location, route.Value+", and an engine starts anything as root")}
+		engine := Yes.at(route.At.Location, route.Value+", and an engine starts anything as root")
 		root, policy = worse(root, engine), worse(policy, engine)
 	}
 	for _, m := range s.PolicyMounts() {
 		if m.Opening != "" {
-			policy = worse(policy, Answer{Yes, placed(m.At.Location, m.Opening)})
+			policy = worse(policy, Yes.at(m.At.Location, m.Opening))
 		}
 	}
 	policy = worse(policy, remounts(c, root))
 	doubt := s.launchDoubt()
 	return worse(root, doubt), worse(policy, doubt)
-}
-
-// worse returns a unless b is worse.
-func worse(a, b Answer) Answer {
-	if b.Certainty > a.Certainty {
-		return b
-	}
-	return a
 }
 
 // launchedAsRoot reports whether the launch alone shows that the agent is root.
@@ -54,24 +46,29 @@ func (s *Subject) launchedAsRoot() bool {
 func (s *Subject) ambientRoot() Answer {
 	answer := Answer{Certainty: No}
 	for _, added := range s.Started().AmbientCapabilities() {
-		certainty := Unknown
-		if added.Value.GivesRoot() {
-			certainty = Yes
-		}
-		answer = worse(answer, Answer{certainty, fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)})
+		reason := fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)
+		answer = worse(answer, AmbientRoot(added.Value).at(added.At.Location, reason))
 	}
 	return answer
+}
+
+// AmbientRoot answers for one of [launch.Container.AmbientCapabilities].
+func AmbientRoot(c launch.Capability) Certainty {
+	if c.GivesRoot() {
+		return Yes
+	}
+	return Unknown
 }
 
 // remounts answers for a root that no read-only mount can stop.
 func remounts(c *launch.Container, root Answer) Answer {
 	for _, capability := range []launch.Capability{"SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"} {
 		if at, ok := c.Holds(capability); ok {
-			return Answer{root.Certainty, placed(at.Location, fmt.Sprintf("root has %s, which no read-only mount stops", capability))}
+			return root.at(at.Location, fmt.Sprintf("root has %s, which no read-only mount stops", capability))
 		}
 	}
 	if devices := c.RawDevices(); len(devices) > 0 {
-		return Answer{min(root.Certainty, Unknown), placed(devices[0].At.Location, "root can write to a device of the host, past any read-only mount")}
+		return min(root.Certainty, Unknown).at(devices[0].At.Location, "root can write to a device of the host, past any read-only mount")
 	}
 	return Answer{Certainty: No}
 }
@@ -80,17 +77,17 @@ func remounts(c *launch.Container, root Answer) Answer {
 func (s *Subject) launchDoubt() Answer {
 	c := s.Started()
 	if len(c.Unknown) > 0 {
-		return Answer{Unknown, placed(c.Unknown[0].At, c.Unknown[0].Reason)}
+		return Unknown.at(c.Unknown[0].At, c.Unknown[0].Reason)
 	}
 	if c.Extended.Value {
-		return Answer{Unknown, placed(c.Extended.At.Location, "features install more on top of the image; check the running container")}
+		return Unknown.at(c.Extended.At.Location, "features install more on top of the image; check the running container")
 	}
 	if pid := c.Namespace("pid"); pid.Shared() {
-		return Answer{Unknown, placed(pid.At.Location, "the agent shares processes, and with them files, that are not in the image")}
+		return Unknown.at(pid.At.Location, "the agent shares processes, and with them files, that are not in the image")
 	}
 	if s.Launch != nil && len(s.Launch.unread) > 0 {
 		m := s.Launch.unread[0]
-		return Answer{Unknown, placed(m.At.Location, "what is mounted at "+m.Target+" was not read")}
+		return Unknown.at(m.At.Location, "what is mounted at "+m.Target+" was not read")
 	}
 	return Answer{Certainty: No}
 }

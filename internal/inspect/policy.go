@@ -74,20 +74,20 @@ func (s *Subject) canChangePolicy(root Certainty) Answer {
 	case len(exposures) == 0:
 		return s.canChangeClosedPolicy(root)
 	case exposures[0].Sure:
-		return Answer{Yes, exposures[0].Way}
+		return Yes.because(exposures[0].Way)
 	default:
-		return worse(Answer{Unknown, exposures[0].Way}, s.canChangeClosedPolicy(root))
+		return worse(Unknown.because(exposures[0].Way), s.canChangeClosedPolicy(root))
 	}
 }
 
 // canChangeClosedPolicy answers for files that no ordinary account can change.
 func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
 	if len(s.mustBeClosed) == 0 {
-		return Answer{root, map[Certainty]string{
+		return root.because(map[Certainty]string{
 			Yes:     "there is no managed policy, and root could write one",
 			Unknown: "there is no managed policy; root could write one, and the agent may become root",
 			No:      "there is no managed policy, and only root could write one",
-		}[root]}
+		}[root])
 	}
 	closed := "the policy is closed to the agent"
 	if root != No {
@@ -95,14 +95,14 @@ func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
 		case open < 0:
 			closed = "the policy is read-only even for root"
 		case root == Yes:
-			return Answer{Yes, "as root, which can write " + s.mustBeClosed[open].name}
+			return Yes.because("as root, which can write " + s.mustBeClosed[open].name)
 		default:
-			return Answer{Unknown, "the files are closed, but the agent may become root"}
+			return Unknown.because("the files are closed, but the agent may become root")
 		}
 	}
 	if i := slices.IndexFunc(s.Policies, (*agent.Policy).Displaceable); i >= 0 {
 		p := s.Policies[i]
-		return Answer{Unknown, "the files are closed, but for " + p.Title + ", " + p.Tools[deny.Override].Cause}
+		return Unknown.because("the files are closed, but for " + p.Title + ", " + p.Tools[deny.Override].Cause)
 	}
-	return Answer{No, closed}
+	return No.because(closed)
 }

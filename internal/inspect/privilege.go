@@ -111,14 +111,15 @@ func historyPasswords(image *Image) (passwords []account.Password) {
 
 // CanBecomeRoot answers the first question for the image. It is only called if there is one.
 func (s *Subject) CanBecomeRoot() Answer {
-	switch root := s.Privilege.Root; {
-	case root == nil:
-		return Answer{No, "no path from " + NameOf(s.Agent) + " to root was found"}
-	case root.Sure:
-		return Answer{Yes, root.Path}
-	default:
-		return Answer{Unknown, root.Path}
+	root := s.Privilege.Root
+	if root == nil {
+		return No.because("no path from " + s.Agent.DisplayName() + " to root was found")
 	}
+	answer := Answer{Certainty: Unknown, Reason: root.Reason(), Steps: root.Steps}
+	if root.Sure {
+		answer.Certainty = Yes
+	}
+	return answer
 }
 
 // Breaks returns the ways in which start-up worked before a repair, and would not after it.

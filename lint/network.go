@@ -1,0 +1,72 @@
+package lint
+
+import "github.com/imgharden/imgharden/internal/launch"
+
+// A Namespace is a choice of --pid, --ipc, --uts, --userns, --cgroupns or --network, which Kind
+// names. Its value is the mode, such as host or container:NAME.
+type Namespace struct {
+	Setting
+	Kind string
+	// Shared says that it is not the container's own, and Joined that it is another container's.
+	Shared, Joined bool
+}
+
+// A Network is one that a container is attached to. Its value is the name.
+type Network struct {
+	Setting
+	// LeadsOut is Unknown for a network that is defined elsewhere.
+	LeadsOut Answer
+	// Crowded says that containers which are no part of the launch can talk to its members.
+	Crowded bool
+}
+
+// Namespaces returns the choices that the launch makes. A container that joins a neighbour's
+// network has that neighbour's mode.
+func (l *Launch) Namespaces() []Namespace {
+	return convert(l.facts().Namespaces, func(ns launch.Namespace) Namespace {
+		if ns.Kind == "network" {
+			ns.Mode = l.facts().NetworkOwner().Namespace(ns.Kind).Mode
+		}
+		_, joined := ns.Joins()
+		return Namespace{Setting{ns.Mode, ns.At}, ns.Kind, ns.Shared(), joined}
+	})
+}
+
+// Networks returns those that the container is on, itself or through a neighbour that it joins.
+func (l *Launch) Networks() []Network { return convert(l.facts().NetworkOwner().Networks, networkOf) }
+
+// RouteOut returns a network that leads out, or may do so.
+func (l *Launch) RouteOut() (Network, bool) {
+	n, ok := l.facts().RouteOut()
+	return networkOf(n), ok
+}
+
+// Neighbours returns the other containers that start along with this one.
+func (l *Launch) Neighbours() []*Launch { return convert(l.facts().Neighbours, launchOf) }
+
+// Replica returns another copy of the container, if several run.
+func (l *Launch) Replica() (*Launch, bool) {
+	twin := *l.facts().Container
+	twin.Name = "its replicas"
+	return launchOf(&twin), twin.Replicas.Value > 1
+}
+
+// IsProxy reports whether the container is the proxy that the sandbox command sets up.
+func (l *Launch) IsProxy() bool { return l.facts().Labels[launch.RoleLabel] == launch.RoleProxy }
+
+// SharedNetwork returns a network on which the container can talk to other.
+func (l *Launch) SharedNetwork(other *Launch) (Network, bool) {
+	n, ok := l.facts().SharedNetwork(other.facts().Container)
+	return networkOf(n), ok
+}
+
+// Channels describes each way in which the container can talk to other, in words that follow its name.
+func (l *Launch) Channels(other *Launch) []Setting {
+	return convert(l.facts().Channels(other.facts().Container), settingOf)
+}
+
+var leadsOut = map[launch.Reach]Answer{launch.Outside: Yes, launch.Internal: No, launch.Undeclared: Unknown}
+
+func networkOf(n launch.Network) Network {
+	return Network{Setting{n.Name, n.At}, leadsOut[n.Reach], n.Crowded && !n.Isolated}
+}

@@ -1,0 +1,138 @@
+package lint
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Setting is one choice that a [Launch] makes. It knows where it is written, for [Pass.ReportSetting].
+type Setting struct {
+	Value string
+	at    launch.Position
+}
+
+// A Capability is one that a launch adds. Its value is the name, such as SYS_ADMIN, or ALL.
+type Capability struct {
+	Setting
+	// GivesRoot is No unless the engine hands the capability to the agent itself, as podman does.
+	GivesRoot Answer
+}
+
+// A SecurityOption is one --security-opt, such as seccomp with the value unconfined.
+type SecurityOption struct {
+	Setting
+	Name string
+	// Permissive is set for a seccomp profile that allows every call which it does not name.
+	Permissive bool
+}
+
+// A Mount puts something from outside the image at Target. Its value is the source.
+type Mount struct {
+	Setting
+	// Type is that of --mount, such as bind or volume.
+	Type, Target string
+	ReadOnly     bool
+}
+
+// A PolicyMount holds a policy, a part of one, or a directory above one.
+type PolicyMount struct {
+	Mount
+	// Opening says how an agent can change the policy through the launch, if one can.
+	Opening string
+	// PartOf is the policy's directory, if the mount is only a part of it.
+	PartOf string
+	// Unread says why the policy's text is not known, if a word of [Options.Deny] depends on it.
+	Unread string
+}
+
+// Launch returns how the container is started: by the target's launch, or else by a dev container
+// tool that follows the image's label. With neither, it sets nothing.
+func (p *Pass) Launch() *Launch { return launchOf(inspect.Of(p).Started()) }
+
+// PolicyMounts returns the mounts of the launch that bear on a policy.
+func (p *Pass) PolicyMounts() []PolicyMount {
+	return convert(inspect.Of(p).PolicyMounts(), func(m inspect.PolicyMount) PolicyMount {
+		return PolicyMount{mountOf(m.Mount), m.Opening, m.Dir, m.Unread}
+	})
+}
+
+// ReportSetting records a finding at the place of a setting. Its key defaults to its message.
+// A setting in the image's label gets the fix that removes it.
+func (p *Pass) ReportSetting(s Setting, f Finding) {
+	c := inspect.Of(p).Started()
+	f.Key = c.Name + " " + cmp.Or(f.Key, f.Message)
+	if label, ok := devcontainer.LabelWithout(c.Label, s.at); ok {
+		f.Message, f.Advice = "the "+devcontainer.LabelName+" label: "+f.Message, ""
+		f.Fix = &Fix{
+			Summary: "removes this setting from the label",
+			Warning: "a dev container feature that relied on what its label asked for may stop working",
+			Edits:   []edit.Edit{edit.SetLabel{Name: devcontainer.LabelName, Value: label}},
+		}
+	} else {
+		f.Location, f.Local = s.at.Location, s.at.Path != ""
+	}
+	p.Report(f)
+}
+
+// Running reports whether the launch is the record of a container that exists.
+func (l *Launch) Running() bool { return l.facts().ImageID != "" }
+
+// Privileged reports whether the container is privileged.
+func (l *Launch) Privileged() (Setting, bool) {
+	return Setting{at: l.facts().Privileged.At}, l.facts().Privileged.Value
+}
+
+// Capabilities returns those that the launch adds.
+func (l *Launch) Capabilities() []Capability {
+	return convert(l.facts().CapAdd, func(added launch.Setting[launch.Capability]) Capability {
+		c := Capability{Setting{string(added.Value), added.At}, No}
+		if slices.Contains(l.facts().AmbientCapabilities(), added) {
+			c.GivesRoot = answers[inspect.AmbientRoot(added.Value)]
+		}
+		return c
+	})
+}
+
+// SecurityOptions returns the options in the order in which they are given.
+func (l *Launch) SecurityOptions() []SecurityOption {
+	return convert(l.facts().SecurityOptions, func(o launch.SecurityOption) SecurityOption {
+		return SecurityOption{Setting{o.Value, o.At}, o.Name, o.Permissive}
+	})
+}
+
+// Mounts returns what the launch mounts.
+func (l *Launch) Mounts() []Mount { return convert(l.facts().Mounts, mountOf) }
+
+// RawDevices returns the devices and device rules that give away the host's disks or memory.
+func (l *Launch) RawDevices() []Setting { return convert(l.facts().RawDevices(), settingOf) }
+
+// EngineRoutes describes each way in which the container can command an engine.
+func (l *Launch) EngineRoutes() []Setting { return convert(l.facts().EngineRoutes(), settingOf) }
+
+// Unknown describes the settings that could open the container and cannot be judged.
+func (l *Launch) Unknown() (settings []Setting) {
+	for _, d := range l.facts().Unknown {
+		settings = append(settings, Setting{d.Reason, launch.Position{Location: d.At}})
+	}
+	return settings
+}
+
+func settingOf(s launch.Setting[string]) Setting { return Setting{s.Value, s.At} }
+
+func mountOf(m launch.Mount) Mount {
+	return Mount{Setting{m.Source, m.At}, string(m.Type), m.Target, m.ReadOnly}
+}
+
+// convert never returns nil, which JSON would spell as null.
+func convert[From, To any](list []From, each func(From) To) []To {
+	result := make([]To, len(list))
+	for i, item := range list {
+		result[i] = each(item)
+	}
+	return result
+}
