@@ -18,14 +18,14 @@ var rootUser = &lint.Rule{
 		switch s := inspect.Of(p); {
 		case s.Agent.UID == 0:
 			p.Report(lint.Finding{
-				Message:   "the agent runs as " + inspect.NameOf(s.Agent) + ", which has uid 0",
+				Message:   "the agent runs as " + s.Agent.DisplayName() + ", which has uid 0",
 				AboutUser: true,
 				Advice:    "name an ordinary account with fix --user, which creates it if need be",
 			})
 		case s.Starter.UID == 0:
 			p.Report(lint.Finding{
 				Severity: lint.Low, AboutUser: true,
-				Message: "the container starts as root, and only then runs the agent as " + inspect.NameOf(s.Agent),
+				Message: "the container starts as root, and only then runs the agent as " + s.Agent.DisplayName(),
 				Advice:  "unless start-up needs root, make the account the image's user with fix --user",
 			})
 		}

@@ -47,9 +47,6 @@ type Process struct {
 	NoNewPrivileges     bool
 }
 
-// defaultPath is the PATH that engines give a container whose image sets none.
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 // Getenv returns the value of a variable.
 func (p Process) Getenv(name string) string {
 	for _, pair := range slices.Backward(p.Env) {
@@ -58,7 +55,7 @@ func (p Process) Getenv(name string) string {
 		}
 	}
 	if name == "PATH" {
-		return defaultPath
+		return rootfs.DefaultPath
 	}
 	return ""
 }
@@ -153,18 +150,13 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 		s.Notes = append(s.Notes, fmt.Sprintf("the dev container's user is not judged: %v", err))
 		return []account.Identity{s.Starter}, nil
 	case s.Starter.UID == 0 && remote.UID != 0:
-		s.Notes = append(s.Notes, "a dev container runs the agent as "+NameOf(remote)+", but a plain docker run starts as root")
+		s.Notes = append(s.Notes, "a dev container runs the agent as "+remote.DisplayName()+", but a plain docker run starts as root")
 		return []account.Identity{remote}, nil
 	case s.Starter.UID == remote.UID && slices.Equal(s.Starter.GIDs, remote.GIDs):
 		return []account.Identity{remote}, nil
 	}
-	s.Notes = append(s.Notes, fmt.Sprintf("a dev container runs as %s and a plain docker run as %s; both are judged", NameOf(remote), NameOf(s.Starter)))
+	s.Notes = append(s.Notes, fmt.Sprintf("a dev container runs as %s and a plain docker run as %s; both are judged", remote.DisplayName(), s.Starter.DisplayName()))
 	return []account.Identity{remote, s.Starter}, nil
-}
-
-// NameOf names an account for people, even one that has no entry in /etc/passwd.
-func NameOf(id account.Identity) string {
-	return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID))
 }
 
 // Credentials returns those of the agent's process.
