@@ -7,16 +7,13 @@ import (
 	"encoding/hex"
 	"hash"
 	"io"
-	"maps"
 	"runtime"
-	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
 	"github.com/klauspost/pgzip"
 
 	"github.com/imgharden/imgharden/internal/base/decompress"
-	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -89,24 +86,5 @@ func (d *draft) stash(ctx context.Context, entries []edit.Entry) (map[edit.Entry
 	if err != nil {
 		return nil, err
 	}
-	byLayer := map[int][]int{}
-	for _, e := range entries {
-		byLayer[e.Layer] = append(byLayer[e.Layer], e.Index)
-	}
-	contents := map[edit.Entry]*io.SectionReader{}
-	for _, i := range slices.Sorted(maps.Keys(byLayer)) {
-		err := d.facts.Layers[i].Extract(ctx, byLayer[i], func(index int, content io.Reader) error {
-			if err := d.limits.Check(limit.ArchiveExpansion, d.facts.Layers[i].Entries[index].Size); err != nil {
-				return err // a sparse file can declare any size
-			}
-			start := file.Size()
-			n, err := io.Copy(file, content)
-			contents[edit.Entry{Layer: i, Index: index}] = io.NewSectionReader(file, start, n)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return contents, nil
+	return d.facts.Stash(ctx, file.File, entries)
 }
