@@ -7,6 +7,7 @@ import (
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -89,7 +90,7 @@ func (l *Launch) Privileged() (Setting, bool) {
 
 // Capabilities returns those that the launch adds.
 func (l *Launch) Capabilities() []Capability {
-	return convert(l.facts().CapAdd, func(added launch.Setting[launch.Capability]) Capability {
+	return convert(l.facts().CapAdd, func(added launch.Setting[capability.Capability]) Capability {
 		c := Capability{Setting{string(added.Value), added.At}, No}
 		if slices.Contains(l.facts().AmbientCapabilities(), added) {
 			c.GivesRoot = answers[inspect.AmbientRoot(added.Value)]

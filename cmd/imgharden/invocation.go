@@ -16,6 +16,7 @@ import (
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/config"
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/image/layer"
@@ -99,26 +100,13 @@ func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
 	var policies []rewrite.Policy
 	for _, agent := range slices.Sorted(maps.Keys(in.settings.Policies)) {
 		name := in.settings.Policies[agent]
-		content, err := readAtMost(name, in.images.Limits)
+		content, err := userfile.Read(name, in.images.Limits)
 		if err != nil {
 			return nil, fault.WithHint(fmt.Errorf("--policy %s: %w", agent, err), "give the path of the policy file")
 		}
 		policies = append(policies, rewrite.Policy{Agent: agent, Name: name, Content: content})
 	}
 	return policies, nil
-}
-
-func readAtMost(name string, limits limit.Set) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, limits.Of(limit.FileSize)+1))
-	if err != nil {
-		return nil, err
-	}
-	return content, limits.Check(limit.FileSize, int64(len(content)))
 }
 
 func (in *invocation) newRun() report.Run {

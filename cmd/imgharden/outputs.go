@@ -15,6 +15,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // outputFlags holds --format and --report.
@@ -64,15 +65,8 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 	return outputs, nil
 }
 
-// samePlace compares the names of files that need not exist yet.
-func samePlace(a, b string) bool {
-	a, _ = filepath.Abs(a)
-	b, _ = filepath.Abs(b)
-	return a == b
-}
-
 func checkReportFile(file string, earlier []output, inputs []string) error {
-	if slices.ContainsFunc(earlier, func(o output) bool { return o.file != "" && samePlace(o.file, file) }) {
+	if slices.ContainsFunc(earlier, func(o output) bool { return o.file != "" && launch.Resolve(o.file) == launch.Resolve(file) }) {
 		return errors.New("two reports name it")
 	}
 	info, err := os.Stat(file)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 )
 
 // Verdict answers both questions for the image and its launch together.
@@ -53,8 +54,8 @@ func (s *Subject) ambientRoot() Answer {
 }
 
 // AmbientRoot answers for one of [launch.Container.AmbientCapabilities].
-func AmbientRoot(c launch.Capability) Certainty {
-	if c.GivesRoot() {
+func AmbientRoot(c capability.Capability) Certainty {
+	if c.Danger() == capability.GivesRoot {
 		return Yes
 	}
 	return Unknown
@@ -62,9 +63,9 @@ func AmbientRoot(c launch.Capability) Certainty {
 
 // remounts answers for a root that no read-only mount can stop.
 func remounts(c *launch.Container, root Answer) Answer {
-	for _, capability := range []launch.Capability{"SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"} {
-		if at, ok := c.Holds(capability); ok {
-			return root.at(at.Location, fmt.Sprintf("root has %s, which no read-only mount stops", capability))
+	for _, held := range []capability.Capability{"SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"} {
+		if at, ok := c.Holds(held); ok {
+			return root.at(at.Location, fmt.Sprintf("root has %s, which no read-only mount stops", held))
 		}
 	}
 	if devices := c.RawDevices(); len(devices) > 0 {

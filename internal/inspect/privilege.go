@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege"
 )
@@ -31,8 +31,8 @@ func (s *Subject) analysePrivilege() (err error) {
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
 		Starter: starter, Commands: s.startCommands(starter), Getenv: s.Process.Getenv,
 		NoNewPrivileges: s.Process.NoNewPrivileges,
-		Holds: func(capability string) bool {
-			_, ok := started.Holds(launch.Capability(capability))
+		Holds: func(name string) bool {
+			_, ok := started.Holds(capability.Capability(name))
 			return ok
 		},
 	})

@@ -186,10 +186,10 @@ func TestComposeErrorsNameTheCauseAndNoValue(t *testing.T) {
 	t.Setenv("TOKEN", hidden)
 	service := func(fields string) string { return "services:\n  a: {image: a, " + fields + "}\n" }
 	for text, want := range map[string]string{
-		"services:\n  a:\n   image: [a\n": "compose.yaml: not valid yaml: line",
+		"services:\n  a:\n   image: [a\n": "not valid YAML",
 		"":                                "empty compose file",
 		"volumes: {a: }":                  "defines no service",
-		"services: &s {a: *s}":            "compose.yaml:1: an anchor refers to itself",
+		"services: &s {a: *s}":            "compose.yaml:1: not valid YAML: an anchor refers to itself",
 		"services: {a: &a {<<: *a}}":      "refers to itself",
 		"include: [compose.yaml]":         "include cycle",
 		"include: [.]":                    "not a regular file",

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/doubt"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 )
 
 // A Container is one way to start an image. What it leaves unset is left to the image and the engine.
@@ -46,7 +47,7 @@ type Container struct {
 	Extended Setting[bool]
 
 	Privileged, ReadOnly Setting[bool]
-	CapAdd, CapDrop      []Setting[Capability]
+	CapAdd, CapDrop      []Setting[capability.Capability]
 	SecurityOptions      []SecurityOption
 	Namespaces           []Namespace
 	// Devices are paths on the host, and DeviceRules are lines for the device cgroup.

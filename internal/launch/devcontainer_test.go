@@ -1,6 +1,7 @@
 package launch_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,7 +74,7 @@ func TestDevContainerWithCompose(t *testing.T) {
 -- .devcontainer/extra.yaml --
 services: {app: {volumes: [".:/w"]}}
 -- compose.yaml --
-services: {app: {image: a, network_mode: none}, db: {image: b}}
+services: {app: {image: a, network_mode: none}, db: {image: b}, peer: {image: c, labels: {imgharden.role: agent}}}
 `)
 	c := readDevContainer(t, ".devcontainer/devcontainer.json")
 	wantSettings(t, c, `
@@ -81,8 +82,8 @@ services: {app: {image: a, network_mode: none}, db: {image: b}}
 		bind .>/w rw @.devcontainer/extra.yaml:1
 		cap-add BPF @.devcontainer/devcontainer.json:1
 		gap: "runArgs" has no effect beside a compose file @.devcontainer/devcontainer.json:1`)
-	if db := c.Neighbour("db"); db == nil || db.Agent || !c.Agent {
-		t.Errorf("want app as the only agent, beside db")
+	if peers := launch.Names(c.Peers()); !slices.Equal(peers, []string{"peer"}) || !c.Agent || c.Neighbour("db") == nil {
+		t.Errorf("got the peers %q, want app and peer as the agents, beside db", peers)
 	}
 }
 
@@ -102,7 +103,7 @@ func TestDevContainerErrorsNameTheCauseAndNoValue(t *testing.T) {
 		"{\n\"containerEnv\": {\"A\": " + hidden + "}}": "d.json is not valid JSON at line 2",
 		`[]`:                        "does not hold a JSON object",
 		`{}`:                        "names no image",
-		strings.Repeat("[", 20_000): "more than",
+		strings.Repeat("[", 20_000): "not valid JSON",
 		`{"image": "a", "runArgs": "--privileged"}`:               `d.json:1: "runArgs" must be a list`,
 		`{"image": "a", "runArgs": ["--rm", "` + hidden + `"]}`:   "neither a flag nor",
 		`{"image": "a", "mounts": ["type=bind"]}`:                 "no target",

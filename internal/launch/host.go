@@ -1,40 +1,16 @@
 package launch
 
 import (
-	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
-
-// ReadFile returns a file of the user's as UTF-8. It refuses a pipe or a device, which might never end.
-func ReadFile(name string, limits limit.Set) ([]byte, error) {
-	info, err := os.Stat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	if err := limits.Check(limit.FileSize, info.Size()); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(transform.NewReader(io.LimitReader(f, info.Size()), unicode.BOMOverride(transform.Nop)))
-}
 
 // Under returns name as seen from the working directory, if it is written relative to dir.
 func Under(dir, name string) string {
@@ -98,8 +74,8 @@ func (c *Container) LookAtHost(dir string, limits limit.Set) {
 	}
 	for i, option := range c.SecurityOptions {
 		if option.Name == "seccomp" {
-			profile, _ := ReadFile(Under(dir, option.Value), limits) // The value may as well be a word.
-			c.SecurityOptions[i].Permissive = option.Permissive || isPermissive(profile)
+			profile, _ := userfile.ReadRegular(Under(dir, option.Value), limits) // The value may as well be a word.
+			c.SecurityOptions[i].Permissive = option.Permissive || isPermissive(userfile.Text(profile))
 		}
 	}
 }

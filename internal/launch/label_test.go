@@ -82,3 +82,18 @@ func FuzzLabel(f *testing.F) {
 		}
 	})
 }
+
+func TestLabelWithout(t *testing.T) {
+	c, err := devcontainer.ParseLabel(`[{"capAdd":["BPF","KILL"],"privileged":true}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, at := range map[string]launch.Position{
+		`[{"capAdd":["KILL"],"privileged":true}]`: c.CapAdd[0].At,
+		`[{"capAdd":["BPF","KILL"]}]`:             c.Privileged.At,
+	} {
+		if got, ok := devcontainer.LabelWithout(c.Label, at); got != want || !ok {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -3,12 +3,12 @@ package sandbox
 import (
 	"encoding/csv"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // commandText returns one run command for each container, after any that create their networks.
@@ -100,15 +100,4 @@ func mountValue(m launch.Mount) string {
 	return strings.TrimSuffix(record.String(), "\n")
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@+-][\w./:@+=,-]*$`)
-
-// shellLine joins words for a POSIX shell.
-func shellLine(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func shellLine(words ...string) string { return strings.Join(argv.Quote(words...), " ") }

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
-	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A kind is what an argument names.
@@ -41,8 +41,8 @@ func kindOf(name string) kind {
 	case err != nil, name == "-", !info.Mode().IsRegular(), transport.IsImage(name):
 		return image
 	}
-	content, _ := launch.ReadFile(name, nil) // If the name tells the kind, its reader reports the fault.
-	return kindOfFile(strings.ToLower(filepath.Base(name)), content)
+	content, _ := userfile.ReadRegular(name, nil) // If the name tells the kind, its reader reports the fault.
+	return kindOfFile(strings.ToLower(filepath.Base(name)), userfile.Text(content))
 }
 
 // kindOfFile goes by the name if that is a usual one, and else by the content.

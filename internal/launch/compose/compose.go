@@ -73,7 +73,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 		}
 		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	index, err := indexCompose(p.Files, p.Dir, vars, limits)
+	index, err := indexFiles(p.Files, p.Dir, vars, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func defaultFiles(dir string, env map[string]string) ([]string, error) {
 	return nil, fault.WithHint(errors.New("this directory has no compose file"), "name one with -f")
 }
 
-func (p Project) load(ctx context.Context, index *composeIndex, vars *variables) (project *types.Project, err error) {
+func (p Project) load(ctx context.Context, index *index, vars *variables) (project *types.Project, err error) {
 	// The loader asserts the types of some values before it has validated them.
 	defer func() {
 		if recover() != nil {

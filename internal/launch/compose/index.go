@@ -1,34 +1,52 @@
 package compose
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
+	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A composeIndex finds the lines of settings, which the loader forgets. It never decides a value.
-type composeIndex struct {
+// An index finds the positions of settings, which the loader forgets. It never decides a value.
+type index struct {
 	vars    *variables
 	limits  limit.Set
 	content map[string][]byte
-	// documents holds each file's documents, and project those that define the project's
+	// roots holds each file's documents, and project those that define the project's
 	// services. In both, one that overrides another comes first.
-	documents map[string][]yamlNode
-	project   []yamlNode
+	roots   map[string][]*document.Node
+	project []*document.Node
+	origins map[*document.Document]origin
 }
 
-func indexCompose(files []string, dir string, vars *variables, limits limit.Set) (*composeIndex, error) {
-	x := &composeIndex{vars: vars, limits: limits, content: map[string][]byte{}, documents: map[string][]yamlNode{}}
+// An origin is the file of a document, and the directory at which its relative paths start.
+type origin struct{ file, dir string }
+
+func (x *index) at(n *document.Node) launch.Position {
+	return launch.Position{Location: edit.Location{Path: x.origins[n.Document()].file, Line: n.Line}, Node: n}
+}
+
+// entries returns the items of a list, the values of a mapping, or a scalar itself.
+func entries(n *document.Node) []*document.Node {
+	if n.Is(document.Absent, document.List, document.Object) {
+		return n.Children()
+	}
+	return []*document.Node{n}
+}
+
+func indexFiles(files []string, dir string, vars *variables, limits limit.Set) (*index, error) {
+	x := &index{
+		vars: vars, limits: limits, content: map[string][]byte{},
+		roots: map[string][]*document.Node{}, origins: map[*document.Document]origin{},
+	}
 	for _, file := range slices.Backward(files) {
 		if err := x.include(file, dir); err != nil {
 			return nil, err
@@ -38,23 +56,23 @@ func indexCompose(files []string, dir string, vars *variables, limits limit.Set)
 }
 
 // include adds a file to the project, with the files that it includes.
-func (x *composeIndex) include(file, dir string) error {
-	documents, err := x.parse(file, dir)
+func (x *index) include(file, dir string) error {
+	roots, err := x.parse(file, dir)
 	if err != nil {
 		return err
 	}
-	for _, document := range documents {
-		if slices.Contains(x.project, document) {
+	for _, root := range roots {
+		if slices.Contains(x.project, root) {
 			continue
 		}
-		x.project = append(x.project, document)
-		for _, entry := range document.get("include").entries() {
-			paths := entry.entries()
-			if entry.Kind == yaml.MappingNode {
-				paths = entry.get("path").entries()
+		x.project = append(x.project, root)
+		for _, entry := range entries(root.Get("include")) {
+			paths := entries(entry)
+			if entry.Is(document.Object) {
+				paths = entries(entry.Get("path"))
 			}
 			for _, p := range slices.Backward(paths) {
-				name := launch.Under(dir, x.vars.text(p.Value))
+				name := launch.Under(dir, x.vars.text(p.Text))
 				if err := x.include(name, filepath.Dir(name)); isFault(err) {
 					return err
 				}
@@ -68,29 +86,25 @@ func (x *composeIndex) include(file, dir string) error {
 func isFault(err error) bool { return err != nil && !errors.Is(err, fs.ErrNotExist) }
 
 // parse reads a file once, with the files that its services extend.
-func (x *composeIndex) parse(file, dir string) ([]yamlNode, error) {
+func (x *index) parse(file, dir string) ([]*document.Node, error) {
 	if _, ok := x.content[file]; ok {
-		return x.documents[file], nil
+		return x.roots[file], nil
 	}
-	content, err := launch.ReadFile(file, x.limits)
+	content, err := userfile.ReadRegular(file, x.limits)
 	if err != nil {
 		return nil, err
 	}
-	x.content[file] = content
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, x.vars.explain(file, fmt.Errorf("not valid %w", err))
-		}
-		if line, ok := findCycle(&document, map[*yaml.Node]bool{}); ok {
-			return nil, launch.ErrorAt(launch.Position{Location: edit.Location{Path: file, Line: line}}, errors.New("an anchor refers to itself"))
-		}
-		x.documents[file] = slices.Insert(x.documents[file], 0, yamlNode{document.Content[0], launch.InFile(file), dir})
+	x.content[file] = userfile.Text(content)
+	documents, invalid := document.ParseYAML(content)
+	if invalid != nil {
+		err := launch.ErrorAt(launch.InFile(file, invalid.Line), errors.New("not valid YAML: "+invalid.Reason))
+		return nil, fault.WithHint(err, validateHint)
 	}
-	for _, document := range x.documents[file] {
-		for _, service := range document.get("services").entries() {
+	for _, d := range slices.Backward(documents) {
+		x.roots[file], x.origins[d] = append(x.roots[file], d.Node), origin{file, dir}
+	}
+	for _, root := range x.roots[file] {
+		for _, service := range entries(root.Get("services")) {
 			if base, ok := x.baseFile(service); ok {
 				if _, err := x.parse(base, filepath.Dir(base)); isFault(err) {
 					return nil, err
@@ -98,41 +112,38 @@ func (x *composeIndex) parse(file, dir string) ([]yamlNode, error) {
 			}
 		}
 	}
-	return x.documents[file], nil
+	return x.roots[file], nil
 }
 
-func (x *composeIndex) baseFile(service yamlNode) (string, bool) {
-	file := service.get("extends").get("file")
-	if file.Node == nil {
+func (x *index) baseFile(service *document.Node) (string, bool) {
+	file := service.Get("extends", "file")
+	if file == nil {
 		return "", false
 	}
-	return launch.Under(service.dir, x.vars.text(file.Value)), true
+	return launch.Under(x.origins[service.Document()].dir, x.vars.text(file.Text)), true
 }
 
 // service returns every definition of a service, strongest first.
-func (x *composeIndex) service(name string) *definitions {
-	d := &definitions{vars: x.vars}
+func (x *index) service(name string) *definitions {
+	d := &definitions{index: x}
 	x.collect(d, name, x.project)
 	return d
 }
 
-func (x *composeIndex) collect(d *definitions, name string, documents []yamlNode) {
-	for _, document := range documents {
+func (x *index) collect(d *definitions, name string, roots []*document.Node) {
+	for _, root := range roots {
 		for _, section := range []string{"services", "jobs"} {
-			service := document.get(section).get(name)
-			if service.Node == nil || slices.Contains(d.nodes, service) {
+			service := root.Get(section, name)
+			if service == nil || slices.Contains(d.nodes, service) {
 				continue
 			}
 			d.nodes = append(d.nodes, service)
-			base, scope := service.get("extends"), documents
+			base, scope := service.Get("extends"), roots
 			if file, ok := x.baseFile(service); ok {
-				scope = x.documents[file]
+				scope = x.roots[file]
 			}
-			if inner := base.get("service"); inner.Node != nil {
-				base = inner
-			}
-			if base.Node != nil {
-				x.collect(d, x.vars.text(base.Value), scope)
+			if base != nil {
+				x.collect(d, x.vars.text(cmp.Or(base.Get("service"), base).Text), scope)
 			}
 		}
 	}
@@ -140,19 +151,19 @@ func (x *composeIndex) collect(d *definitions, name string, documents []yamlNode
 
 // definitions are the mappings that were merged into one service.
 type definitions struct {
-	vars  *variables
-	nodes []yamlNode
+	*index
+	nodes []*document.Node
 }
 
 // start returns the place of the service's name in the first file that has it.
 func (d *definitions) start() launch.Position {
 	for _, n := range d.nodes {
-		if n.get("image").Node != nil || n.get("build").Node != nil || n.get("extends").Node != nil {
-			return n.at
+		if n.Get("image") != nil || n.Get("build") != nil || n.Get("extends") != nil {
+			return d.at(n)
 		}
 	}
 	if len(d.nodes) > 0 {
-		return d.nodes[0].at
+		return d.at(d.nodes[0])
 	}
 	return launch.Position{}
 }
@@ -160,47 +171,43 @@ func (d *definitions) start() launch.Position {
 // key returns the place that sets a key, or else the service's.
 func (d *definitions) key(key string) launch.Position {
 	for _, n := range d.nodes {
-		if value := n.get(key); value.Node != nil {
-			return value.at
+		if value := n.Get(key); value != nil {
+			return d.at(value)
 		}
 	}
-	return d.start()
+	return d.start().Near()
 }
 
 // entry returns the place of the entry under key that matches, or else the key's. In a mapping
 // match sees the entry's name, and in a list the entry itself or each of its fields.
 func (d *definitions) entry(key string, match func(text string) bool) launch.Position {
 	for _, n := range d.nodes {
-		var found []launch.Position
-		n.get(key).pairs(map[*yaml.Node]bool{}, func(name string, value yamlNode) {
-			if match(name) {
-				found = append(found, value.at)
+		for _, member := range n.Get(key).Children() {
+			if member.Key != "" && match(member.Key) {
+				return d.at(member)
 			}
-		})
-		if len(found) > 0 {
-			return found[0]
 		}
-		for _, entry := range slices.Backward(n.get(key).entries()) {
-			fields := entry.entries()
-			if target := entry.get("target"); target.Node != nil {
-				fields = []yamlNode{target}
+		for _, entry := range slices.Backward(entries(n.Get(key))) {
+			fields := entries(entry)
+			if target := entry.Get("target"); target != nil {
+				fields = []*document.Node{target}
 			}
-			if slices.ContainsFunc(fields, func(field yamlNode) bool { return match(d.vars.text(field.Value)) }) {
-				return entry.at
+			if slices.ContainsFunc(fields, func(field *document.Node) bool { return match(d.vars.text(field.Text)) }) {
+				return d.at(entry)
 			}
 		}
 	}
-	return d.key(key)
+	return d.key(key).Near()
 }
 
 // unset returns the variables without a value that the given keys use.
 func (d *definitions) unset(keys ...string) (list []launch.Setting[unsetVariable]) {
 	for _, n := range d.nodes {
 		for _, key := range keys {
-			for _, entry := range n.get(key).entries() {
-				for _, field := range entry.entries() {
-					if u, ok := d.vars.unset[field.Value]; ok {
-						list = append(list, launch.Set(u, field.at))
+			for _, entry := range entries(n.Get(key)) {
+				for _, field := range entries(entry) {
+					if u, ok := d.vars.unset[field.Text]; ok {
+						list = append(list, launch.Set(u, d.at(field)))
 					}
 				}
 			}

@@ -28,7 +28,7 @@ type service struct {
 	c       *launch.Container
 }
 
-func convertProject(project *types.Project, index *composeIndex, limits limit.Set) ([]*launch.Container, error) {
+func convertProject(project *types.Project, index *index, limits limit.Set) ([]*launch.Container, error) {
 	configs := project.AllServices()
 	for name, job := range project.Jobs {
 		configs[name] = types.ServiceConfig{Name: name, ContainerSpec: job.ContainerSpec, WorkloadSpec: job.WorkloadSpec}
@@ -88,7 +88,7 @@ func (s service) convertProcess() {
 	c.Entrypoint = launch.Set([]string(s.Entrypoint), s.lines.key("entrypoint"))
 	c.Command = launch.Set([]string(s.Command), s.lines.key("command"))
 	if n := s.GetScale(); n > 1 {
-		c.Replicas = launch.Set(n, c.At)
+		c.Replicas = launch.Set(n, c.At.Near())
 	}
 	s.convertHooks("post_start", s.PostStart)
 	s.convertHooks("pre_stop", s.PreStop)

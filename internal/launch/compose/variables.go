@@ -17,6 +17,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -59,11 +60,11 @@ func readVariables(dir string, files []string, limits limit.Set) (*variables, er
 var lineNumber = regexp.MustCompile(`^line \d+`)
 
 func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]string, error) {
-	content, err := launch.ReadFile(file, limits)
+	content, err := userfile.ReadRegular(file, limits)
 	if err != nil {
 		return nil, err
 	}
-	values, err := dotenv.ParseWithLookup(bytes.NewReader(content), env.Resolve)
+	values, err := dotenv.ParseWithLookup(bytes.NewReader(userfile.Text(content)), env.Resolve)
 	if err != nil { // It quotes the line.
 		return nil, fmt.Errorf("%s: %s is not a valid NAME=VALUE", file, cmp.Or(lineNumber.FindString(err.Error()), "a line"))
 	}
@@ -104,13 +105,15 @@ func (v *variables) text(text string) string {
 	return result
 }
 
+const validateHint = "fix the file until this accepts it: docker compose config --quiet"
+
 // quotedValues match the places where an error of the loader repeats text of the file that may be a secret.
 var quotedValues = regexp.MustCompile(`(\w ?=|unknown anchor |cannot (?:construct|unmarshal|decode) |failed to read \S+ line \d+: |map\[).*`)
 
 // explain rewrites an error of the loader so that it holds no variable's value.
 func (v *variables) explain(file string, err error) error {
 	if fault.Hint(err) != "" {
-		return launch.ErrorAt(launch.InFile(file), err)
+		return launch.ErrorAt(launch.InFile(file, 0), err)
 	}
 	var pairs []string
 	// Longest first, since one value may hold another. The shortest would only garble the message.
@@ -124,7 +127,7 @@ func (v *variables) explain(file string, err error) error {
 	}
 	text := quotedValues.ReplaceAllString(strings.NewReplacer(pairs...).Replace(err.Error()), "$1…")
 	text = strings.ReplaceAll(text, " false schema", " is not a key that compose knows")
-	err = launch.ErrorAt(launch.InFile(file), errors.New(strings.Join(strings.Fields(text), " ")))
+	err = launch.ErrorAt(launch.InFile(file, 0), errors.New(strings.Join(strings.Fields(text), " ")))
 
 	var unset []string
 	for _, u := range v.unset {
@@ -134,5 +137,5 @@ func (v *variables) explain(file string, err error) error {
 	if len(unset) > 0 {
 		return fault.WithHint(err, "these variables are not set: %s", strings.Join(slices.Compact(unset), ", "))
 	}
-	return fault.WithHint(err, "fix the file until this accepts it: docker compose config --quiet")
+	return fault.WithHint(err, validateHint)
 }

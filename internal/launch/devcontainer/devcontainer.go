@@ -6,21 +6,19 @@
 package devcontainer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/run"
@@ -74,39 +72,25 @@ func workspaceOf(file string) string {
 	return dir
 }
 
-// maxBrackets bounds the depth to which the parser recurses.
-const maxBrackets = 10_000
-
-var jsonPosition = regexp.MustCompile(`line \d+, column \d+`)
+var fileSyntax = document.Syntax{Comments: true, TrailingCommas: true, BOM: true, UTF16: true, UTF16BE: true}
 
 func (d *devContainer) parse(file string) (node, error) {
-	content, err := launch.ReadFile(file, d.limits)
+	content, err := userfile.ReadRegular(file, d.limits)
 	if err != nil {
 		return node{}, err
 	}
-	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxBrackets {
-		return node{}, fmt.Errorf("%s has more than %d lists and objects", file, maxBrackets)
-	}
-	// The parser wants a line end after a last comment, and its errors may quote a secret.
-	root, err := hujson.Parse(append(content, '\n'))
-	if err != nil {
-		return node{}, fault.WithHint(fmt.Errorf("%s is not valid JSON at %s", file, jsonPosition.FindString(err.Error())),
+	root, invalid := document.ParseValue(content, fileSyntax)
+	if invalid != nil { // Its reason may quote a secret.
+		return node{}, fault.WithHint(fmt.Errorf("%s is not valid JSON at line %d", file, invalid.Line),
 			"look for a missing comma, quote or bracket there; comments and trailing commas are fine")
 	}
-	if root.Value.Kind() != '{' {
+	if !root.Is(document.Object) {
 		return node{}, fmt.Errorf("%s does not hold a JSON object", file)
 	}
-	var lineEnds []int
-	for i, b := range content {
-		if b == '\n' {
-			lineEnds = append(lineEnds, i)
-		}
+	locate := func(n *document.Node) launch.Position {
+		return launch.Position{Location: edit.Location{Path: file, Line: n.ValueLine}, Node: n}
 	}
-	locate := func(offset int) launch.Position {
-		line, _ := slices.BinarySearch(lineEnds, offset)
-		return launch.Position{Location: edit.Location{Path: file, Line: line + 1}}
-	}
-	return node{&document{locate: locate, expand: d.expand}, "", &root}, nil
+	return node{&source{locate: locate, expand: d.expand}, root.Node}, nil
 }
 
 // readCommon reads what applies with and without a compose file.
@@ -129,7 +113,7 @@ func (d *devContainer) readCommon(c *launch.Container) error {
 func (d *devContainer) readRemoteEnv(c *launch.Container) {
 	for _, n := range d.root.get("remoteEnv").members() {
 		value := n.text()
-		c.Env = append(c.Env, launch.Variable{Name: n.name, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
+		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
 	}
 }
 
@@ -144,7 +128,7 @@ func (d *devContainer) readSingle() (*launch.Container, error) {
 	}
 	if n := d.root.get("workspaceMount"); !n.present() {
 		repository := repositoryOf(d.Local)
-		c.Mount(launch.Mount{Type: launch.Bind, Source: repository, Target: path.Join("/workspaces", path.Base(repository)), At: c.At})
+		c.Mount(launch.Mount{Type: launch.Bind, Source: repository, Target: path.Join("/workspaces", path.Base(repository)), At: c.At.Near()})
 	} else if n.text() != "" {
 		readMount(c, n)
 	}
@@ -158,7 +142,7 @@ func (d *devContainer) readSingle() (*launch.Container, error) {
 	if privileged.Value {
 		c.Privileged = privileged
 	}
-	if n := d.root.get("overrideCommand"); n.kind() != 'f' {
+	if n := d.root.get("overrideCommand"); !n.Equals(false) {
 		overrideCommand(c, n.at())
 	}
 	d.readRemoteEnv(c)
@@ -184,7 +168,7 @@ func repositoryOf(dir string) string {
 func (d *devContainer) readRunArgs(c *launch.Container) error {
 	var args []launch.Setting[string]
 	for _, n := range d.root.get("appPort").oneOrMany() {
-		if n.kind() == '"' { // A number is published on loopback.
+		if n.Is(document.String) { // A number is published on loopback.
 			args = append(args, launch.Set("--publish="+n.text(), n.at()))
 		}
 	}
@@ -210,7 +194,7 @@ func (d *devContainer) readService(ctx context.Context) (*launch.Container, erro
 	name := d.root.get("service").setting()
 	i := slices.IndexFunc(services, func(c *launch.Container) bool { return c.Name == name.Value })
 	if i < 0 {
-		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(d.file), fmt.Errorf("the compose file has no service %q", name.Value)),
+		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(d.file, 0), fmt.Errorf("the compose file has no service %q", name.Value)),
 			`set "service" to one of: %s`, strings.Join(launch.Names(services), ", "))
 	}
 	for _, service := range services {

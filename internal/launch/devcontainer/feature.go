@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -34,11 +33,11 @@ var plainFeatures = regexp.MustCompile(`^(anaconda|aws-cli|azure-cli|common-util
 func (d *devContainer) readFeatures(c *launch.Container) (entries []node, err error) {
 	features := d.root.get("features").members()
 	for _, feature := range features {
-		if feature.kind() == 'f' {
+		if feature.Equals(false) {
 			continue
 		}
-		if strings.HasPrefix(feature.name, ".") {
-			entry, err := d.parse(filepath.Join(filepath.Dir(d.file), feature.name, "devcontainer-feature.json"))
+		if strings.HasPrefix(feature.Key, ".") {
+			entry, err := d.parse(filepath.Join(filepath.Dir(d.file), feature.Key, "devcontainer-feature.json"))
 			if err != nil {
 				return nil, launch.ErrorAt(feature.at(), err)
 			}
@@ -58,7 +57,7 @@ func (d *devContainer) readFeatures(c *launch.Container) (entries []node, err er
 
 // publishedFeature returns the metadata of a feature in a registry, if its name says enough.
 func publishedFeature(c *launch.Container, feature node) []node {
-	id, _, _ := strings.Cut(strings.ToLower(feature.name), "@")
+	id, _, _ := strings.Cut(strings.ToLower(feature.Key), "@")
 	collection, name := path.Split(id)
 	name, _, _ = strings.Cut(name, ":")
 	official := collection == "" || strings.HasSuffix(collection, "/devcontainers/features/")
@@ -66,9 +65,9 @@ func publishedFeature(c *launch.Container, feature node) []node {
 	// Copies of the Docker features keep the name, and cannot work without the same access.
 	metadata, ok := officialFeatures[name]
 	if ok && (official || strings.HasPrefix(name, "docker-")) {
-		value, _ := hujson.Parse([]byte(metadata))
-		locate := func(int) launch.Position { return feature.at() }
-		return []node{{&document{locate: locate, expand: feature.expand}, name, &value}}
+		known, _ := document.Parse([]byte(metadata), document.Syntax{})
+		locate := func(*document.Node) launch.Position { return feature.at() }
+		return []node{{&source{locate: locate, expand: feature.expand}, known.Node}}
 	}
 	if !official || !plainFeatures.MatchString(name) {
 		c.Gaps.Add(feature.at().Location, "the feature %s is not known, and may add privileges or mounts", name)

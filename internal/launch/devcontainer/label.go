@@ -1,13 +1,11 @@
 package devcontainer
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -19,14 +17,16 @@ const LabelName = "devcontainer.metadata"
 // ParseLabel returns what a dev container tool adds to a launch for the value of a [LabelName]
 // label: one object, or a list whose later entries win.
 func ParseLabel(value string) (*launch.Container, error) {
+	return readLabel(value, func(*source) {})
+}
+
+// readLabel lets the caller say first what the label's positions and variables stand for.
+func readLabel(value string, prepare func(*source)) (*launch.Container, error) {
 	root, err := parseLabel(value)
 	if err != nil {
 		return nil, err
 	}
-	return readLabel(root, value)
-}
-
-func readLabel(root node, value string) (*launch.Container, error) {
+	prepare(root.source)
 	c := &launch.Container{Label: value}
 	readMetadata(c, root.oneOrMany()...)
 	if root.err != nil {
@@ -35,17 +35,24 @@ func readLabel(root node, value string) (*launch.Container, error) {
 	return c, nil
 }
 
+// parseLabel reads a label by itself, with no file to point at and no variables.
+func parseLabel(value string) (node, error) {
+	parsed, invalid := document.ParseValue([]byte(value), document.Syntax{})
+	if invalid != nil { // Its reason may quote a secret.
+		return node{}, errors.New("label " + LabelName + " is not valid JSON")
+	}
+	locate := func(n *document.Node) launch.Position { return launch.Position{Node: n} }
+	return node{&source{locate: locate, expand: func(text string) string { return text }}, parsed.Node}, nil
+}
+
 // WithLabel returns the dev container c as a tool starts it from an image with the given label.
 // What c sets itself wins, but nothing takes away a privilege that the label asks for.
 func WithLabel(c *launch.Container, value string, limits limit.Set) (*launch.Container, error) {
-	root, err := parseLabel(value)
-	if err != nil {
-		return nil, err
-	}
-	// The file that names the image is the nearest place that the user can open.
-	root.locate = func(int) launch.Position { return c.Image.At }
-	root.expand = (&devContainer{Workspace: *c.Workspace}).expand
-	label, err := readLabel(root, value)
+	label, err := readLabel(value, func(s *source) {
+		// The file that names the image is the nearest place that the user can open.
+		s.locate = func(*document.Node) launch.Position { return c.Image.At.Near() }
+		s.expand = (&devContainer{Workspace: *c.Workspace}).expand
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -79,52 +86,24 @@ func SetLabelUser(value, user string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	var changes []document.Change
 	for _, entry := range root.oneOrMany() {
 		for _, name := range []string{"remoteUser", "containerUser"} {
 			if n := entry.get(name); n.present() {
-				n.value.Value = hujson.String(user)
+				changes = append(changes, document.Replace(n.Node, n.Quote(user)))
 			}
 		}
 	}
-	if root.err != nil {
-		return "", fmt.Errorf("label %s: %w", LabelName, root.err)
-	}
-	return string(root.value.Pack()), nil
+	splices, err := root.Document().Patch(changes)
+	return string(edit.Apply([]byte(value), splices)), err
 }
 
-// LabelWithout returns a label less the setting at a position that [ParseLabel] gave.
-// It reports false if value is no label, as for the Label of any other launch.
+// LabelWithout returns a label less the setting at a position that [ParseLabel] gave for it.
+// It reports false if value is empty, as the Label of any other launch is.
 func LabelWithout(value string, at launch.Position) (string, bool) {
-	root, err := parseLabel(value)
-	if err != nil {
-		return "", false
+	if value == "" || at.Node == nil {
+		return value, value != ""
 	}
-	isIt := func(v hujson.Value) bool { return root.locate(v.StartOffset) == at }
-	for v := range root.value.All() {
-		switch parent := v.Value.(type) {
-		case *hujson.Object:
-			parent.Members = slices.DeleteFunc(parent.Members, func(m hujson.ObjectMember) bool { return isIt(m.Value) })
-		case *hujson.Array:
-			parent.Elements = slices.DeleteFunc(parent.Elements, isIt)
-		}
-	}
-	root.value.Standardize() // A removed last element leaves a comma.
-	return string(root.value.Pack()), true
-}
-
-func parseLabel(value string) (node, error) {
-	// The parser's own error could quote a secret.
-	invalid := errors.New("label " + LabelName + " is not valid JSON")
-	if !json.Valid([]byte(value)) {
-		return node{}, invalid
-	}
-	root, err := hujson.Parse([]byte(value))
-	if err != nil {
-		return node{}, invalid
-	}
-	doc := &document{
-		locate: func(offset int) launch.Position { return launch.Position{Location: edit.Location{Line: offset + 1}} },
-		expand: func(text string) string { return text },
-	}
-	return node{doc, "an entry", &root}, nil
+	splices, err := at.Node.Document().Patch([]document.Change{document.Remove(at.Node)})
+	return string(edit.Apply([]byte(value), splices)), err == nil
 }

@@ -1,6 +1,7 @@
 package devcontainer
 
 import (
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/run"
 )
@@ -42,13 +43,13 @@ func readMetadataEntry(c *launch.Container, entry node) {
 		readMount(c, n)
 	}
 	for _, n := range entry.get("containerEnv").members() {
-		c.Env = append(c.Env, launch.Variable{Name: n.name, Value: n.text(), At: n.at()})
+		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: n.text(), At: n.at()})
 	}
 }
 
 // readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
 func readMount(c *launch.Container, n node) {
-	if n.kind() == '{' {
+	if n.Is(document.Object) {
 		c.Mount(launch.Mount{
 			Type: launch.MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
 		})
@@ -65,12 +66,12 @@ func readMount(c *launch.Container, n node) {
 // readHook reads a script, a list of arguments, or an object that holds several of either.
 func readHook(c *launch.Container, name string, n node) {
 	commands := []node{n}
-	if n.kind() == '{' {
+	if n.Is(document.Object) {
 		commands = n.members()
 	}
 	for _, command := range commands {
 		hook := launch.Hook{Name: name, AsContainerUser: name == "entrypoint", At: command.at()}
-		if command.kind() == '[' {
+		if command.Is(document.List) {
 			for _, arg := range command.elements() {
 				hook.Argv = append(hook.Argv, arg.text())
 			}

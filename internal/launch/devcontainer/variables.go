@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -41,7 +42,7 @@ var envArgument = regexp.MustCompile(`^(--env=|-e=?)?[A-Z_][A-Z\d_]*=`)
 func (d *devContainer) noteUnset(c *launch.Container) {
 	for _, key := range []string{"image", "containerUser", "remoteUser", "capAdd", "securityOpt", "mounts", "workspaceMount", "runArgs"} {
 		for _, n := range d.root.get(key).oneOrMany() {
-			if n.kind() == '{' {
+			if n.Is(document.Object) {
 				n = n.get("source")
 			}
 			for _, match := range devVariable.FindAllStringSubmatch(n.raw(), -1) {

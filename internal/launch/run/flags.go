@@ -65,7 +65,7 @@ func (t flagTable) scan(args []launch.Setting[string]) (flags []flag, rest []lau
 		case needsNext && len(args) == 0:
 			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
 		case needsNext:
-			last.value, args = args[0].Value, args[1:]
+			last.value, last.at.Argument, args = args[0].Value, args[0].At.Node, args[1:]
 		case !last.unknown && !t.takesValue[last.name]:
 			on, err := strconv.ParseBool(last.value)
 			if err != nil {

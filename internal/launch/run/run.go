@@ -8,8 +8,8 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // readRun reads what follows "docker run".
@@ -58,7 +58,7 @@ func ApplyArgs(c *launch.Container, args []launch.Setting[string], dir string, l
 // applyFlags applies all the flags of one run command. Relative paths start at dir.
 func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set) error {
 	if !slices.ContainsFunc(flags, func(f flag) bool { return f.name == "net" || f.name == "network" }) {
-		c.Attach(launch.DefaultNetwork, c.At)
+		c.Attach(launch.DefaultNetwork, c.At.Near())
 	}
 	// Whatever their order, --env wins over --env-file.
 	for _, f := range flags {
@@ -201,15 +201,15 @@ func applyMountFlag(c *launch.Container, f flag) error {
 
 // readEnvFile reads the format of --env-file, which knows no quotes.
 func readEnvFile(c *launch.Container, name string, at launch.Position, limits limit.Set) {
-	content, err := launch.ReadFile(name, limits)
+	content, err := userfile.ReadRegular(name, limits)
 	if err != nil {
 		c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
 		return
 	}
-	for i, line := range strings.Split(string(content), "\n") {
+	for i, line := range strings.Split(string(userfile.Text(content)), "\n") {
 		line = strings.TrimSpace(line)
 		if line != "" && line[0] != '#' {
-			c.SetEnv(line, launch.Position{Location: edit.Location{Path: name, Line: i + 1}})
+			c.SetEnv(line, launch.InFile(name, i+1))
 		}
 	}
 }
