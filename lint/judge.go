@@ -160,8 +160,8 @@ func gapsOf(image *inspect.Image) []Gap {
 		for _, entry := range slices.Sorted(maps.Keys(l.Scans)) {
 			for _, gap := range l.Scans[entry].Gaps {
 				reason := gap.Reason
-				if gap.Member != "" {
-					reason = gap.Member + ": " + reason
+				if gap.At.Path != "" {
+					reason = gap.At.Path + ": " + reason
 				}
 				gaps = append(gaps, Gap{secret.Mask(image.Tree.PathOf(edit.Entry{Layer: i, Index: entry})), reason})
 			}

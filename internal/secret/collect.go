@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/doubt"
 )
 
 // The bounds of one [Result].
@@ -102,9 +104,11 @@ func (f finding) tag() string {
 func (c *collector) addGap(member, reason string) {
 	switch {
 	case len(c.Gaps) < maxGaps:
-		c.Gaps = append(c.Gaps, Gap{shortened(Mask(member)), reason})
+		gap := doubt.Doubt{Reason: reason}
+		gap.At.Path = shortened(Mask(member))
+		c.Gaps = append(c.Gaps, gap)
 	case len(c.Gaps) == maxGaps:
-		c.Gaps = append(c.Gaps, Gap{Reason: "more members that were not opened"})
+		c.Gaps = append(c.Gaps, doubt.Doubt{Reason: "more members that were not opened"})
 	}
 }
 

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
+	"github.com/imgharden/imgharden/internal/base/document"
 )
 
 // ScanJSON finds the secrets in a raw image config, manifest, index or attestation. It reads every
 // key and string, duplicates and unknown fields too. Text that is not JSON is scanned as it is.
 func ScanJSON(raw []byte) []Field {
 	var fields []Field
-	_, texts, _ := readDocument(raw)
+	_, texts := readDocument(raw)
 	for _, t := range texts {
 		if len(t.found) == 0 {
 			continue
@@ -27,7 +27,7 @@ func ScanJSON(raw []byte) []Field {
 		}
 		name := t.fieldName()
 		for _, hit := range c.result().Hits {
-			fields = append(fields, Field{name, hit})
+			fields = append(fields, Field{Name: name, Variable: shortened(Mask(t.variable())), Hit: hit})
 		}
 	}
 	// Like a file's, a document's hits are bounded, and the low ones give way.
@@ -45,11 +45,11 @@ func RedactJSON(raw []byte, chosen func(id string) bool) (clean []byte, changedC
 	// A replacement can give the text around it a new meaning.
 	const maxRounds = 8
 	for range maxRounds {
-		root, texts, ok := readDocument(raw)
-		if !ok {
+		root, texts := readDocument(raw)
+		if root == nil {
 			return nil, nil, errors.New("the document is not valid JSON")
 		}
-		r := redaction{raw: raw, chosen: chosen, doomed: map[*hujson.Value]bool{}}
+		r := redaction{chosen: chosen, doomed: map[*document.Node]bool{}}
 		for _, t := range texts {
 			if r.add(t) && t.command() != "" && !slices.Contains(changedCommands, t.command()) {
 				changedCommands = append(changedCommands, t.command())
@@ -64,34 +64,28 @@ func RedactJSON(raw []byte, chosen func(id string) bool) (clean []byte, changedC
 	return nil, nil, errors.New("the document still holds a secret after its redaction")
 }
 
-// A node is a value's place in a document.
-type node struct {
-	parent *node
-	item
-	index int
+// hasKey compares a key as encoding/json does, and so an engine.
+func hasKey(n *document.Node, keys ...string) bool {
+	return n != nil && slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(n.Key, key) })
 }
 
-// is compares a key as encoding/json does, and so an engine.
-func (n *node) is(keys ...string) bool {
-	return n != nil && n.name != nil && slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(n.key(), key) })
-}
-
-func (n *node) isEnv() bool   { return n.parent.is("Env") }
-func (n *node) isLabel() bool { return n.parent.is("Labels", "annotations") }
+func isItem(n *document.Node) bool  { return n.Parent.Is(document.List) }
+func isEnv(n *document.Node) bool   { return hasKey(n.Parent, "Env") }
+func isLabel(n *document.Node) bool { return hasKey(n.Parent, "Labels", "annotations") }
 
 // steps returns the way from the root, cut off at a depth that no real document has.
-func (n *node) steps() (steps []*node) {
-	for ; n.parent != nil; n = n.parent {
+func (t *text) steps() (steps []*document.Node) {
+	for n := t.node; n.Parent != nil; n = n.Parent {
 		steps = append(steps, n)
 	}
 	slices.Reverse(steps)
 	return steps[:min(len(steps), 12)]
 }
 
-func (n *node) command() string {
-	if steps := n.steps(); len(steps) > 1 && steps[0].is("config") {
+func (t *text) command() string {
+	if steps := t.steps(); len(steps) > 1 && hasKey(steps[0], "config") {
 		for _, name := range []string{"Entrypoint", "Cmd", "Healthcheck", "OnBuild", "Shell"} {
-			if steps[1].is(name) {
+			if hasKey(steps[1], name) {
 				return name
 			}
 		}
@@ -101,31 +95,40 @@ func (n *node) command() string {
 
 // A text is one key or string of a document.
 type text struct {
-	*node
-	literal *hujson.Value
+	// node is nil if the document does not parse.
+	node    *document.Node
+	isKey   bool
 	content []byte
 	found   []finding
 }
 
+// variable returns the masked name in an Env entry, and nothing for any other text.
+func (t *text) variable() string {
+	if t.node == nil || !isEnv(t.node) || !isItem(t.node) {
+		return ""
+	}
+	name, _, _ := strings.Cut(redact(string(t.content), t.found), "=")
+	return name
+}
+
 func (t *text) fieldName() string {
-	if t.literal == nil {
+	if t.node == nil {
 		return "document"
 	}
 	var name strings.Builder
 	for i, step := range t.steps() {
-		key := step.key()
-		if step == t.node && t.literal == step.name {
+		key := step.Key
+		if step == t.node && t.isKey {
 			key = redact(key, t.found)
 		}
 		switch {
-		case i == 0 && step.is("config") && step != t.node, i == 2 && step.is("created_by"):
-		case step == t.node && step.isEnv() && step.name == nil:
-			variable, _, _ := strings.Cut(redact(string(t.content), t.found), "=")
-			name.WriteString(" " + variable)
-		case step.isLabel():
+		case i == 0 && hasKey(step, "config") && step != t.node, i == 2 && hasKey(step, "created_by"):
+		case step == t.node && isEnv(step) && isItem(step):
+			name.WriteString(" " + t.variable())
+		case isLabel(step):
 			name.WriteString(" " + key)
-		case step.name == nil:
-			fmt.Fprintf(&name, "[%d]", step.index)
+		case isItem(step):
+			fmt.Fprintf(&name, "[%d]", step.Index)
 		default:
 			name.WriteString("." + key)
 		}
@@ -133,51 +136,51 @@ func (t *text) fieldName() string {
 	return shortened(Mask(strings.TrimPrefix(name.String(), ".")))
 }
 
-// readDocument finds the secrets of every key and string.
-func readDocument(raw []byte) (root *hujson.Value, texts []*text, ok bool) {
+// readDocument finds the secrets of every key and string. The root is nil if raw is not JSON.
+func readDocument(raw []byte) (root *document.Node, texts []*text) {
 	f := finders.Get().(*finder)
 	defer finders.Put(f)
-	value, ok := parseJSON(raw)
-	if !ok {
-		return nil, []*text{{content: raw, found: f.find(raw, place{reading: settings})}}, false
+	// A comment is no key or string, so a document with one is scanned as text.
+	parsed, invalid := document.ParseValue(raw, document.Syntax{BOM: true})
+	if invalid != nil {
+		return nil, []*text{{content: raw, found: f.find(raw, place{reading: settings})}}
 	}
-	d := document{finder: f}
-	d.read(&node{item: item{value: &value}}, "")
+	d := documentSearch{finder: f}
+	d.read(parsed.Node, "")
 	d.addRepeats()
-	return &value, d.texts, true
+	return parsed.Node, d.texts
 }
 
-type document struct {
+type documentSearch struct {
 	finder *finder
 	texts  []*text
 }
 
 // read visits a value. name is the key or the flag before it.
-func (d *document) read(n *node, name string) {
-	if n.value.Value.Kind() == '"' {
-		d.search(n, n.value, name)
+func (d *documentSearch) read(n *document.Node, name string) {
+	if n.Is(document.String) {
+		d.search(&text{node: n, content: []byte(n.Text)}, name)
 	}
 	flag := ""
-	for i, it := range itemsOf(n.value) {
-		child := &node{n, it, i}
-		if it.name != nil {
-			d.search(child, it.name, "")
-			d.read(child, it.key())
+	for _, child := range n.Written() {
+		if !isItem(child) {
+			d.search(&text{node: child, isKey: true, content: []byte(child.Key)}, "")
+			d.read(child, child.Key)
 			continue
 		}
 		d.read(child, flag)
 		flag = ""
-		if it.value.Value.Kind() == '"' && hasAt(it.value.Value.(hujson.Literal), 1, "-") {
-			flag = it.value.Value.(hujson.Literal).String()
+		if child.Is(document.String) && strings.HasPrefix(child.Text, "-") {
+			flag = child.Text
 		}
 	}
 }
 
-func (d *document) search(n *node, literal *hujson.Value, name string) {
-	content := []byte(literal.Value.(hujson.Literal).String())
+func (d *documentSearch) search(t *text, name string) {
+	content := t.content
 	s := search{finder: d.finder, text: content, place: place{reading: settings, syntax: commandSyntax}}
 	value := span{0, len(content)}
-	if variable, _, ok := bytes.Cut(content, []byte("=")); ok && n.isEnv() && n.name == nil {
+	if variable, _, ok := bytes.Cut(content, []byte("=")); ok && isEnv(t.node) && isItem(t.node) {
 		name, value.start = string(variable), len(variable)+1
 		if name == "OPENCODE_AUTH_CONTENT" {
 			s.place.reading = logins // it holds the whole login file
@@ -193,12 +196,13 @@ func (d *document) search(n *node, literal *hujson.Value, name string) {
 			s.judge(m, value, false)
 		}
 	}
-	d.texts = append(d.texts, &text{n, literal, content, s.run(span{0, len(content)})})
+	t.found = s.run(span{0, len(content)})
+	d.texts = append(d.texts, t)
 }
 
 // addRepeats finds the values that their context gave away where they stand without it. A weak
 // password can be an ordinary word, so it counts only as a word of the history or a whole value.
-func (d *document) addRepeats() {
+func (d *documentSearch) addRepeats() {
 	const maxValues = 256
 	var known []identity
 	for _, t := range d.texts {
@@ -226,32 +230,31 @@ func (d *document) addRepeats() {
 
 func (t *text) isWeakRepeat(at span) bool {
 	before, after := byteAt(t.content, at.start-1), byteAt(t.content, at.end)
-	if t.isEnv() {
+	if isEnv(t.node) {
 		variable, _, _ := bytes.Cut(t.content, []byte("="))
 		return at == span{len(variable) + 1, len(t.content)} && meaningOf(variable) != harmless
 	}
-	return t.is("created_by") && t.literal == t.value && !urlSafe[before] && !urlSafe[after]
+	return hasKey(t.node, "created_by") && !t.isKey && !urlSafe[before] && !urlSafe[after]
 }
 
 // A redaction collects the changes to a document.
 type redaction struct {
-	raw    []byte
 	chosen func(id string) bool
 	edits  []edit
-	doomed map[*hujson.Value]bool
+	doomed map[*document.Node]bool
 }
 
 // add plans the removal of a text's secrets, and says whether it has any.
 func (r *redaction) add(t *text) bool {
 	serious := slices.DeleteFunc(slices.Clone(t.found), func(f finding) bool {
-		return f.low != "" || !r.chosen(Field{t.fieldName(), Hit{Kind: f.id, Tag: f.tag()}}.ID())
+		return f.low != "" || !r.chosen(Field{Name: t.fieldName(), Hit: Hit{Kind: f.id, Tag: f.tag()}}.ID())
 	})
 	if len(serious) == 0 {
 		return false
 	}
 	var content string
 	switch {
-	case t.isLabel() && t.is("devcontainer.metadata") && t.literal == t.value && json.Valid(t.content):
+	case isLabel(t.node) && hasKey(t.node, "devcontainer.metadata") && !t.isKey && json.Valid(t.content):
 		// This label also names the agent's account, which must not change.
 		plan(t.content, place{syntax: jsonSyntax, whole: true}, serious)
 		var edits []edit
@@ -259,29 +262,26 @@ func (r *redaction) add(t *text) bool {
 			edits = append(edits, f.edits...)
 		}
 		content = string(applied(t.content, edits))
-	case t.isEnv(), t.isLabel():
-		r.doomed[t.value] = true
+	case isEnv(t.node), isLabel(t.node):
+		r.doomed[t.node] = true
 		return true
 	default:
 		content = redact(string(t.content), serious)
 	}
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(content) // a string always encodes
-	r.edits = append(r.edits, edit{span{t.literal.StartOffset, t.literal.EndOffset}, strings.TrimSuffix(quoted.String(), "\n")})
+	at := t.node.Span()
+	if t.isKey {
+		at = t.node.KeySpan()
+	}
+	r.edits = append(r.edits, edit{spanOf(at), t.node.Quote(content)})
 	return true
 }
 
-func (r *redaction) removeEntries(container *hujson.Value) {
-	items := itemsOf(container)
-	doomed := make([]bool, len(items))
-	for i, it := range items {
-		doomed[i] = r.doomed[it.value]
-		r.removeEntries(it.value)
+func (r *redaction) removeEntries(container *document.Node) {
+	for _, entry := range container.Written() {
+		r.removeEntries(entry)
 	}
-	for _, at := range removal(r.raw, items, doomed) {
-		r.edits = append(r.edits, edit{span: at})
+	for _, cut := range container.Cuts(r.doomed) {
+		r.edits = append(r.edits, edit{span: spanOf(cut)})
 	}
 }
 

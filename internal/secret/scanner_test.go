@@ -18,10 +18,12 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"pgregory.net/rapid"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 func logLines(size int) []byte {
@@ -140,25 +142,25 @@ func TestGaps(t *testing.T) {
 	long := append(slices.Clone(token), noise(9, 200_000)...)
 	for _, c := range []struct {
 		data []byte
-		want secret.Gap
+		want doubt.Doubt
 	}{
-		{around("\xfd7zXZ\x00", "")(token), secret.Gap{Reason: "xz is not opened"}},
-		{around("!<arch>\ndebian-binary `\n\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46", "")(token), secret.Gap{Reason: "xz is not opened"}},
-		{around("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00", "")(token), secret.Gap{Reason: "zstd past the limit decoder-memory is not opened"}},
-		{around("BZh91AY&SY", "")(token), secret.Gap{Reason: "bzip2 is not opened"}},
-		{around("PACK\x00\x00\x00\x02", "")(token), secret.Gap{Reason: "git pack is not opened"}},
-		{zipped("a.7z", zip.Deflate, around("7z\xbc\xaf\x27\x1c", "")(token)), secret.Gap{Member: "a.7z", Reason: "7z is not opened"}},
-		{around("\x1f\x8b\x08\x08", "")(token), secret.Gap{Reason: "corrupt gzip"}},
-		{gzipped(long)[:150_000], secret.Gap{Reason: "corrupt gzip"}},
-		{zstdded(long)[:150_000], secret.Gap{Reason: "corrupt zstd"}},
-		{zipped("a", zip.Deflate, long)[:150_000], secret.Gap{Reason: "corrupt zip"}},
-		{around("PK\x03\x04", "")(token), secret.Gap{Reason: "corrupt zip"}},
-		{tarred(tar.Header{Name: "a"}, long)[:1000], secret.Gap{Reason: "corrupt tar"}},
-		{rawZip(zip.FileHeader{Name: "a", Flags: 1}, token), secret.Gap{Member: "a", Reason: "an encrypted zip entry is not opened"}},
-		{rawZip(zip.FileHeader{Name: "a", Method: 12}, token), secret.Gap{Member: "a", Reason: "zip method 12 is not opened"}},
+		{around("\xfd7zXZ\x00", "")(token), doubt.Doubt{Reason: "xz is not opened"}},
+		{around("!<arch>\ndebian-binary `\n\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46", "")(token), doubt.Doubt{Reason: "xz is not opened"}},
+		{around("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00", "")(token), doubt.Doubt{Reason: "zstd past the limit decoder-memory is not opened"}},
+		{around("BZh91AY&SY", "")(token), doubt.Doubt{Reason: "bzip2 is not opened"}},
+		{around("PACK\x00\x00\x00\x02", "")(token), doubt.Doubt{Reason: "git pack is not opened"}},
+		{zipped("a.7z", zip.Deflate, around("7z\xbc\xaf\x27\x1c", "")(token)), doubt.Doubt{At: edit.Location{Path: "a.7z"}, Reason: "7z is not opened"}},
+		{around("\x1f\x8b\x08\x08", "")(token), doubt.Doubt{Reason: "corrupt gzip"}},
+		{gzipped(long)[:150_000], doubt.Doubt{Reason: "corrupt gzip"}},
+		{zstdded(long)[:150_000], doubt.Doubt{Reason: "corrupt zstd"}},
+		{zipped("a", zip.Deflate, long)[:150_000], doubt.Doubt{Reason: "corrupt zip"}},
+		{around("PK\x03\x04", "")(token), doubt.Doubt{Reason: "corrupt zip"}},
+		{tarred(tar.Header{Name: "a"}, long)[:1000], doubt.Doubt{Reason: "corrupt tar"}},
+		{rawZip(zip.FileHeader{Name: "a", Flags: 1}, token), doubt.Doubt{At: edit.Location{Path: "a"}, Reason: "an encrypted zip entry is not opened"}},
+		{rawZip(zip.FileHeader{Name: "a", Method: 12}, token), doubt.Doubt{At: edit.Location{Path: "a"}, Reason: "zip method 12 is not opened"}},
 	} {
 		result := scan(t, "/a", c.data)
-		if diff := cmp.Diff([]secret.Gap{c.want}, result.Gaps); diff != "" || verdicts(result.Hits) != "github" {
+		if diff := cmp.Diff(doubt.List{c.want}, result.Gaps); diff != "" || verdicts(result.Hits) != "github" {
 			t.Errorf("%.12q: hits %q, gaps:\n%s", c.data, verdicts(result.Hits), diff)
 		}
 	}

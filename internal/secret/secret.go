@@ -1,8 +1,16 @@
 // Package secret finds credentials in files and image metadata, and says how to remove them.
 // Nothing that it returns holds a credential's value.
+//
+// A credential is told by its own shape, such as a provider's prefix, or by the name that it is
+// assigned to and the file that it lies in. A [Scanner] reads a file once as a stream, and looks
+// inside archives and base64. [ScanJSON] and [RedactJSON] serve an image's config and manifests.
 package secret
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/doubt"
+)
 
 // Rotate is the warning that goes with every removal.
 const Rotate = "rotate every secret that was removed: whoever had the old image has it"
@@ -46,17 +54,12 @@ type Hit struct {
 	Patches  []Patch
 }
 
-// A Gap is content that was scanned only as raw bytes.
-type Gap struct {
-	// Member is the masked path inside an archive, or empty for the file itself.
-	Member string
-	Reason string
-}
-
 // A Result is what one file holds.
 type Result struct {
 	Hits []Hit
-	Gaps []Gap
+	// Gaps lists the content that was scanned only as raw bytes. The path of each is the masked
+	// one inside an archive, or empty for the file itself.
+	Gaps doubt.List
 	// Truncated says that there are more hits or patches than are listed, so that the patches do
 	// not make the file clean. Low hits that were left out do not set it.
 	Truncated bool
@@ -66,7 +69,9 @@ type Result struct {
 type Field struct {
 	// Name says where, such as "Env ANTHROPIC_API_KEY" or "history[3]". It is masked.
 	Name string
-	Hit  Hit
+	// Variable is the masked name of the Env entry that holds the hit, if one does.
+	Variable string
+	Hit      Hit
 }
 
 // ID tells the field's hit from the others of its document, and survives a rebuild.

@@ -146,11 +146,11 @@ func (d *Document) extend(container, last *Node, entries []string) []edit.Splice
 	margin, hasComma := string(d.margin(last.entryStart)), last.afterComma() > last.value.End
 	switch {
 	case container.block:
-		lead := "\n" + strings.Repeat(" ", len(margin))
+		lead := strings.Repeat(" ", len(margin))
 		if container.Kind == List {
 			lead += "- "
 		}
-		return insert(len(bytes.TrimSuffix(d.text[:d.lineEnd(last.value.End)], []byte("\r"))), lead+strings.Join(entries, lead))
+		return d.insertLines(min(d.lineEnd(last.value.End)+1, len(d.text)), lead+strings.Join(entries, "\n"+lead)+"\n")
 	case !isBlank([]byte(margin)) && hasComma:
 		return insert(last.afterComma(), " "+strings.Join(entries, ", "))
 	case !isBlank([]byte(margin)):

@@ -35,8 +35,9 @@ type Node struct {
 	Tag string
 	// Replaces is the earlier member of the same name, which this one hides.
 	Replaces *Node
-	// Parent is the list or object in which the node is written.
+	// Parent is the list or object in which the node is written, and Index its place there.
 	Parent *Node
+	Index  int
 
 	doc *Document
 	// children are written in the node, and merged are those that a YAML merge key adds.
@@ -62,6 +63,9 @@ func (n *Node) Span() Span { return n.doc.inFile(n.value) }
 // KeySpan returns where the key is written, with its quotes.
 func (n *Node) KeySpan() Span { return n.doc.inFile(n.key) }
 
+// EntrySpan returns where a member or item of JSON or YAML is written, with its key or dash.
+func (n *Node) EntrySpan() Span { return n.doc.inFile(Span{n.entryStart, n.value.End}) }
+
 // Document returns the document that holds the node.
 func (n *Node) Document() *Document { return n.doc }
 
@@ -69,7 +73,7 @@ func (n *Node) Document() *Document { return n.doc }
 func (n *Node) Shared() bool { return n != nil && (n.aliased || n.Parent.Shared()) }
 
 func (n *Node) add(child *Node) *Node {
-	child.Parent, child.doc = n, n.doc
+	child.Parent, child.Index, child.doc = n, len(n.children), n.doc
 	n.children = append(n.children, child)
 	if n.Kind == Object {
 		if n.byKey == nil {

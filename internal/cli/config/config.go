@@ -57,7 +57,7 @@ func parse(path string, text []byte, rules []*lint.Rule) (*File, error) {
 	for _, rule := range rules {
 		p.rules = append(p.rules, rule.ID)
 	}
-	root, err := p.document(text)
+	root, err := p.root(text)
 	if err == nil && root != nil {
 		err = p.settings(root)
 	}

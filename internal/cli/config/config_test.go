@@ -136,7 +136,7 @@ func TestMistakesGetTheirLineAndAWayOn(t *testing.T) {
 		"user: a\n---\nuser: b":                 `:2: a second YAML document`,
 		"deny:\n\t- web":                        `:2: YAML allows no tab`,
 		"user: a\nplatform: b: c":               `:2: not valid YAML`,
-		"deny: &a [*a]":                         `expand without bound`,
+		"deny: &a [*a]":                         `an anchor refers to itself`,
 		"ignore: setuid":                        `:1: ignore takes a list of entries`,
 		"ignore:\n  - setuid":                   `:2: an ignore needs a rule or a fingerprint`,
 		"ignore:\n  - rule: setuid":             `:2: the ignore has no reason`,

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"go.yaml.in/yaml/v3"
 
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/secret"
@@ -33,11 +33,11 @@ type Ignore struct {
 
 const ignoreForm = `write each like "- {rule: setuid, path: /opt/tool, reason: it needs raw sockets}"`
 
-func (p parser) ignores(e entry) error {
-	if e.value.Kind != yaml.SequenceNode {
-		return p.errorAt(e.line, ignoreForm, "ignore takes a list of entries")
+func (p parser) ignores(e *document.Node) error {
+	if !e.Is(document.List) {
+		return p.errorAt(e.Line, ignoreForm, "ignore takes a list of entries")
 	}
-	for _, n := range e.value.Content {
+	for _, n := range e.Children() {
 		ignore, err := p.ignore(n)
 		if err != nil {
 			return err
@@ -48,20 +48,20 @@ func (p parser) ignores(e entry) error {
 }
 
 // ignore takes no empty value for an absent one: an empty path or date would widen the entry.
-func (p parser) ignore(n *yaml.Node) (Ignore, error) {
+func (p parser) ignore(n *document.Node) (Ignore, error) {
 	i := Ignore{Line: n.Line}
-	if n.Kind != yaml.MappingNode {
+	if !n.Is(document.Object) {
 		return i, p.errorAt(n.Line, ignoreForm, "an ignore needs a rule or a fingerprint, and a reason")
 	}
 	stores := map[string]func(string) error{
 		"fingerprint": i.setFingerprint, "path": i.setPath, "reason": i.setReason, "expires": i.setExpires,
 		"rule": func(id string) error { return i.setRule(id, p.rules) },
 	}
-	err := p.each(entriesOf(n), func(e entry) error {
-		if stores[e.name] == nil {
-			return p.errorAt(e.line, suggest.Hint(e.name, slices.Sorted(maps.Keys(stores))), "unknown key %q in an ignore", e.name)
+	err := p.each(n.Written(), func(e *document.Node) error {
+		if stores[e.Key] == nil {
+			return p.errorAt(e.Line, suggest.Hint(e.Key, slices.Sorted(maps.Keys(stores))), "unknown key %q in an ignore", e.Key)
 		}
-		return p.text(stores[e.name])(e)
+		return p.text(stores[e.Key])(e)
 	})
 	switch {
 	case err != nil:

@@ -9,10 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/suggest"
@@ -40,7 +39,7 @@ var refused = map[string]string{
 }
 
 // A reader stores the value of one key.
-type reader func(entry) error
+type reader func(*document.Node) error
 
 func (p parser) readers() map[string]reader {
 	f := p.file
@@ -62,57 +61,57 @@ func (p parser) readers() map[string]reader {
 	}
 }
 
-func (p parser) settings(root *yaml.Node) error {
-	if root.Kind != yaml.MappingNode {
-		return p.errorAt(root.Line, `it takes lines such as "fail-on: high"`, "this is not a configuration of imgharden")
+func (p parser) settings(root *document.Node) error {
+	if !root.Is(document.Object) {
+		return p.errorAt(root.ValueLine, `it takes lines such as "fail-on: high"`, "this is not a configuration of imgharden")
 	}
-	entries, readers := entriesOf(root), p.readers()
+	entries, readers := root.Written(), p.readers()
 	// The version goes first, since a newer one explains the keys that are unknown here.
-	if i := slices.IndexFunc(entries, func(e entry) bool { return e.name == "version" }); i > 0 && !isNull(entries[i].value) {
-		if err := readers["version"](entries[i]); err != nil {
+	if n := root.Get("version"); !n.Is(document.Absent, document.Null) {
+		if err := readers["version"](n); err != nil {
 			return err
 		}
 	}
-	ours := slices.ContainsFunc(entries, func(e entry) bool { return readers[e.name] != nil })
-	return p.each(entries, func(e entry) error {
+	ours := slices.ContainsFunc(entries, func(e *document.Node) bool { return readers[e.Key] != nil })
+	return p.each(entries, func(e *document.Node) error {
 		switch {
-		case readers[e.name] == nil:
+		case readers[e.Key] == nil:
 			return p.unknownKey(e, slices.Sorted(maps.Keys(readers)), ours)
-		case isNull(e.value):
+		case e.Is(document.Null):
 			return nil
 		}
-		return readers[e.name](e)
+		return readers[e.Key](e)
 	})
 }
 
 // unknownKey names the key only if the file is ours or the key nearly is.
-func (p parser) unknownKey(e entry, keys []string, ours bool) error {
-	if harm, ok := refused[e.name]; ok {
-		return p.errorAt(e.line, fmt.Sprintf("remove it, and pass --%s on the command line", e.name),
-			"%s cannot be set here: an agent that writes this file could %s", e.name, harm)
+func (p parser) unknownKey(e *document.Node, keys []string, ours bool) error {
+	if harm, ok := refused[e.Key]; ok {
+		return p.errorAt(e.Line, fmt.Sprintf("remove it, and pass --%s on the command line", e.Key),
+			"%s cannot be set here: an agent that writes this file could %s", e.Key, harm)
 	}
-	word := strings.Replace(e.name, "policies", "policy", 1)
+	word := strings.Replace(e.Key, "policies", "policy", 1)
 	if _, near := suggest.Closest(word, keys); !near && !ours {
-		return p.errorAt(e.line, suggest.Hint(word, keys), "unknown key: this does not look like a configuration of imgharden")
+		return p.errorAt(e.Line, suggest.Hint(word, keys), "unknown key: this does not look like a configuration of imgharden")
 	}
-	return p.errorAt(e.line, suggest.Hint(word, keys), "unknown key %q", e.name)
+	return p.errorAt(e.Line, suggest.Hint(word, keys), "unknown key %q", e.Key)
 }
 
 func (p parser) text(store func(string) error) reader {
-	return func(e entry) error {
-		text, err := p.scalar(e.name, e.value)
+	return func(e *document.Node) error {
+		text, err := p.scalar(e.Key, e)
 		if err != nil {
 			return err
 		}
-		return p.locate(e.value, store(text))
+		return p.locate(e, store(text))
 	}
 }
 
 func (p parser) list(add func(string) error) reader {
-	return func(e entry) error {
+	return func(e *document.Node) error {
 		items, err := p.items(e)
 		for _, item := range items {
-			if err := add(item.Value); err != nil {
+			if err := add(item.Text); err != nil {
 				return p.locate(item, err)
 			}
 		}
@@ -121,13 +120,13 @@ func (p parser) list(add func(string) error) reader {
 }
 
 func (p parser) table(add func(name, value string) error) reader {
-	return func(e entry) error {
+	return func(e *document.Node) error {
 		pairs, err := p.pairs(e)
 		if err != nil {
 			return err
 		}
-		return p.each(pairs, func(pair entry) error {
-			return p.text(func(value string) error { return add(pair.name, value) })(pair)
+		return p.each(pairs, func(pair *document.Node) error {
+			return p.text(func(value string) error { return add(pair.Key, value) })(pair)
 		})
 	}
 }

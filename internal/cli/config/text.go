@@ -2,30 +2,25 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"unicode/utf8"
 
-	"github.com/docker/go-units"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 )
 
 // readText returns a file as UTF-8 without a byte order mark.
 func readText(path string, maxSize int64) ([]byte, error) {
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, limit.Set{limit.FileSize: maxSize})
+	if _, ok := errors.AsType[*limit.Error](err); ok { // No flag raises this limit.
+		return nil, fmt.Errorf("%s is larger than %s", path, limit.FileSize.Format(maxSize))
+	}
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(data)) > maxSize {
-		return nil, fmt.Errorf("%s is larger than %s", path, units.BytesSize(float64(maxSize)))
 	}
 	if order, ok := utf16Order(data); ok {
 		data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)

@@ -157,7 +157,7 @@ func weighScan(r secret.Result) int64 {
 		}
 	}
 	for _, gap := range r.Gaps {
-		n += overhead + len(gap.Member)
+		n += overhead + len(gap.At.Path)
 	}
 	return int64(n)
 }

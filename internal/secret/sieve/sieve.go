@@ -39,9 +39,6 @@ var tokenBytes = func() (set [256]bool) {
 	return set
 }()
 
-// IsToken says whether c can be part of a run.
-func IsToken(c byte) bool { return tokenBytes[c] }
-
 // A Sieve holds one bit per byte of a text, three times. The zero value is ready for [Sieve.Load].
 type Sieve struct {
 	token []byte // the byte can be part of a run
