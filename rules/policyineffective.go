@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"regexp"
-
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
@@ -33,10 +31,8 @@ var policyIneffective = &lint.Rule{
 	},
 }
 
-var lineReference = regexp.MustCompile(`line \d+`)
-
 func problemFinding(problem agent.Problem) lint.Finding {
-	f := lint.Finding{Message: problem.Message, Location: problem.Location, Key: lineReference.ReplaceAllString(problem.Message, "")}
+	f := lint.Finding{Message: problem.Message, Location: problem.Location, Key: problem.Key}
 	if problem.Minor {
 		f.Severity = lint.Low
 	}

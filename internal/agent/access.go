@@ -15,7 +15,7 @@ func (l *loader) readable(name string, want rootfs.Access, outcome failure) bool
 	if len(barriers) == 0 {
 		return true
 	}
-	p := l.mend(name, barriers, "lets everyone read it", func(f *rootfs.File) []edit.Edit {
+	p := l.accessProblem(name, barriers, "lets everyone read it", func(f *rootfs.File) []edit.Edit {
 		chmod := edit.Chmod{Path: f.Path(), Set: 0o444}
 		if f.IsDir() {
 			chmod.Set = 0o555
@@ -38,7 +38,7 @@ func (l *loader) trusted(name string, way []*rootfs.File) bool {
 	if len(doubtful) == 0 {
 		return true
 	}
-	p := l.mend(name, doubtful, "gives it to root alone", func(f *rootfs.File) []edit.Edit {
+	p := l.accessProblem(name, doubtful, "gives it to root alone", func(f *rootfs.File) []edit.Edit {
 		return rootfs.Opening{File: f, Owned: f.UID != 0}.Close(l.account.Credentials, rootfs.StaysReadable)
 	})
 	if doubtful[0].UID != 0 {
@@ -56,9 +56,9 @@ func (l *loader) refuse(p Problem, outcome failure, cause string) bool {
 	return false
 }
 
-// fix returns the problem of the files that keep name from loading, with its repair. Directories
+// accessProblem describes the files that keep name from loading, with their repair. Directories
 // that are not the policy's own keep their mode, so a link that leads through one gives way to a copy.
-func (l *loader) mend(name string, faulty []*rootfs.File, summary string, repair func(*rootfs.File) []edit.Edit) Problem {
+func (l *loader) accessProblem(name string, faulty []*rootfs.File, summary string, repair func(*rootfs.File) []edit.Edit) Problem {
 	p := Problem{Location: edit.Location{Path: faulty[0].Path()}, Advice: "keep the policy in " + l.Dir + ", as root's 0644 files in 0755 directories"}
 	own := func(f *rootfs.File) bool {
 		return rootfs.Within(f.Path(), l.Dir) || rootfs.Within(l.Dir, f.Path())

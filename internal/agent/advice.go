@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,15 +15,25 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
+// lineReference is left out of keys. Released keys also lack it in text that they quote from the file.
+var lineReference = regexp.MustCompile(`line \d+`)
+
+// report records a problem. Unless it has a key, its message serves as one.
+func (l *loader) report(p Problem) {
+	p.Key = lineReference.ReplaceAllString(cmp.Or(p.Key, p.Message), "")
+	l.Problems = append(l.Problems, p)
+}
+
 // note records an entry that the agent passes over.
 func (l *loader) note(f *file, n *document.Node, format string, args ...any) {
-	l.Problems = append(l.Problems, Problem{Location: edit.Location{Path: f.path, Line: n.Line}, Message: fmt.Sprintf(format, args...), Minor: true})
+	at := edit.Location{Path: f.path, Line: n.Line}
+	l.report(Problem{Location: at, Message: fmt.Sprintf(format, args...), Minor: true})
 }
 
 // unread records a file that looks like a policy, but that the agent never opens.
 func (l *loader) unread(f *rootfs.File, reason string) {
 	if slices.Contains([]string{".json", ".jsonc", ".toml"}, strings.ToLower(path.Ext(f.Name))) {
-		l.Problems = append(l.Problems, Problem{
+		l.report(Problem{
 			Location: edit.Location{Path: f.Path()}, Minor: true,
 			Message: fmt.Sprintf("%s does not read this file: %s", l.Title, reason),
 		})

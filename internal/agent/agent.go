@@ -1,7 +1,10 @@
 // Package agent knows the coding agents: where each is installed, how it loads its managed policy,
 // and how a denial is written into that policy.
 //
-// Each agent is one file that registers an [Agent].
+// A managed policy is a file that root owns and that outranks the user's own settings. [Load] reads
+// it as the agent's program would for one account, and gives each word of --deny a [Status] and
+// each reason why the policy does less than it seems to a [Problem]. Each agent is one file that
+// registers an [Agent].
 package agent
 
 import (

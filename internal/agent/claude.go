@@ -204,7 +204,7 @@ func bakedClaudeCache(l *loader) *file {
 	content, _ := l.tree.ReadFile(name) // what cannot be read here is no cache, or is pending
 	if parsed, invalid := document.Parse(content, claudeSyntax); invalid == nil && len(parsed.Children()) > 0 {
 		cache.Document = parsed
-		l.Problems = append(l.Problems, Problem{
+		l.report(Problem{
 			Location: edit.Location{Path: cache.path},
 			Message:  "this cache of server settings takes the place of the managed policy when Claude Code starts",
 			Repair:   "deletes the cache", Edits: []edit.Edit{edit.Remove{Path: cache.path}},

@@ -84,6 +84,13 @@ func (l *loader) run() {
 	}
 }
 
+// abort keeps the first error, which fails the whole load.
+func (l *loader) abort(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
 func (l *loader) protect(names ...string) {
 	l.Protected = append(l.Protected, names...)
 }
@@ -129,13 +136,13 @@ func (l *loader) parse(name string, kind format) *document.Document {
 	if err != nil {
 		l.doubt = name + " was not read"
 		if !errors.Is(err, layer.ErrPending) {
-			l.err = cmp.Or(l.err, err)
+			l.abort(err)
 		}
 		return nil
 	}
 	l.values += limit.CountValues(content)
 	if err := l.tree.Limits.Check(limit.Values, l.values); err != nil {
-		l.err = cmp.Or(l.err, fmt.Errorf("%s: %w", name, err))
+		l.abort(fmt.Errorf("%s: %w", name, err))
 		return nil
 	}
 	parsed, invalid := document.Parse(content, kind.Syntax)
@@ -184,7 +191,10 @@ func (l *loader) obstructed(name string) bool {
 			l.fail(Problem{Location: edit.Location{Path: f.Path()}, Advice: "remove the link, or put the policy where it leads"},
 				skips, "it is a link that leads nowhere")
 		case !target.IsDir():
-			l.fail(Problem{Location: edit.Location{Path: f.Path()}, Advice: "put a directory in its place"}, skips, "it is not a folder")
+			l.fail(Problem{
+				Location: edit.Location{Path: f.Path()}, Advice: "put a directory in its place",
+				Key: l.Title + " runs without this policy: it is not a folder",
+			}, skips, "it is not a directory")
 		default:
 			return false
 		}
@@ -204,7 +214,7 @@ func (l *loader) fail(p Problem, outcome failure, cause string) {
 	}
 	// One closed directory hides several files.
 	if !slices.ContainsFunc(l.Problems, func(known Problem) bool { return known.Location == p.Location && known.Message == p.Message }) {
-		l.Problems = append(l.Problems, p)
+		l.report(p)
 	}
 }
 

@@ -52,6 +52,9 @@ type Problem struct {
 	edit.Location
 	// Message says what is wrong and what follows from it, and Advice what its author can do.
 	Message, Advice string
+	// Key tells the problem from the others of its file, whatever lines move. Stored fingerprints
+	// are made from it, so it keeps its words when Message is reworded.
+	Key string
 	// Minor marks one entry or file that is passed over in a policy that otherwise loads.
 	Minor bool
 	// Repair completes "fix ..." for Edits. Both are empty if only the author can fix it.
