@@ -129,7 +129,7 @@ func TestAKnownImageIsSavedOnlyForItsLayers(t *testing.T) {
 func serveEngine(t *testing.T, id string, archive []byte) chan struct{} {
 	saves := make(chan struct{}, 9)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/images/get" {
+		if !strings.HasSuffix(r.URL.Path, "/images/get") {
 			fmt.Fprintf(w, `{"Id": %q}`, id)
 			return
 		}

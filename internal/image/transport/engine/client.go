@@ -1,10 +1,12 @@
 // Package engine talks to Docker or podman through the Docker Engine API.
+//
+// It finds the engine as the docker command does, which Moby's client leaves to its caller, and
+// then speaks through that client.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,12 +15,14 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/connhelper"
-	"github.com/docker/cli/cli/connhelper/commandconn"
+	"github.com/docker/go-connections/sockets"
+	moby "github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 )
@@ -35,22 +39,22 @@ const (
 	// answerTime bounds a question. A save or a load may be silent for minutes, and has no bound.
 	answerTime = time.Minute
 	maxAnswer  = 16 << 20
-	// newestAPI is the last minor version whose answers are known to have the expected form.
-	newestAPI = 52
+	// newestAPI is the last version whose answers are known to have the expected form.
+	newestAPI = "1.52"
 )
 
 // A Client talks to one engine.
 type Client struct {
+	api *moby.Client
+	// http and base reach the same engine, for answers that are needed as they are.
 	http *http.Client
 	base string
-	// api is the minor version of the engine's API, or 0 if it does not say.
-	api int
 }
 
 // Connect finds the engine as docker does, and else podman's.
 func Connect(ctx context.Context) (*Client, error) { return connect(ctx, usualSockets()) }
 
-func connect(ctx context.Context, sockets []string) (*Client, error) {
+func connect(ctx context.Context, places []string) (*Client, error) {
 	chosen, err := configured()
 	if err != nil {
 		return nil, fault.WithHint(err, startHint)
@@ -58,142 +62,112 @@ func connect(ctx context.Context, sockets []string) (*Client, error) {
 	if chosen != nil {
 		return dial(ctx, *chosen)
 	}
-	var first error
-	for _, e := range existing(sockets) {
+	failure := fault.WithHint(ErrNoEngine, startHint)
+	for i, e := range existing(places) {
 		c, err := dial(ctx, e)
 		if err == nil {
 			return c, nil
 		}
-		first = cmp.Or(first, err)
+		if i == 0 {
+			failure = err
+		}
 	}
-	return nil, cmp.Or(first, fault.WithHint(ErrNoEngine, startHint))
+	return nil, failure
 }
 
-var apiVersion = regexp.MustCompile(`^1\.(\d{1,3})$`)
-
 func dial(ctx context.Context, e endpoint) (*Client, error) {
-	c, err := newClient(e)
+	probe, err := e.client(newestAPI)
 	if err != nil {
-		return nil, fault.WithHint(err, "DOCKER_HOST takes unix://, tcp://, ssh:// or npipe://")
+		return nil, fault.WithHint(fmt.Errorf("%q is not the address of an engine", withoutUser(e.host)),
+			"DOCKER_HOST takes unix://, tcp://, ssh:// or npipe://")
 	}
+	defer probe.Close()
 	ctx, cancel := context.WithTimeout(ctx, answerTime/2)
 	defer cancel()
-	response, err := c.send(ctx, http.MethodGet, "/_ping", nil)
+	ping, err := probe.api.Ping(ctx, moby.PingOptions{})
 	if err != nil {
-		c.Close()
 		hint := startHint
-		if errors.Is(err, fs.ErrPermission) {
+		if e.isClosedToUser() {
 			hint = "run as an account that may use the engine, or check an archive from docker save"
 		}
 		return nil, fault.WithHint(fmt.Errorf("cannot reach the container engine at %s: %w", withoutUser(e.host), err), "%s", hint)
 	}
-	response.Body.Close()
-	if match := apiVersion.FindStringSubmatch(response.Header.Get("Api-Version")); match != nil {
-		c.api, _ = strconv.Atoi(match[1])
-		c.base += fmt.Sprintf("/v1.%d", min(c.api, newestAPI))
+	// The client's own negotiation would refuse an old engine, and go past newestAPI with a new one.
+	version := cmp.Or(ping.APIVersion, moby.MinAPIVersion)
+	if versions.GreaterThan(version, newestAPI) {
+		version = newestAPI
 	}
-	return c, nil
+	return e.client(version)
 }
 
 func withoutUser(host string) string { return regexp.MustCompile(`//.*@`).ReplaceAllString(host, "//") }
 
-func newClient(e endpoint) (*Client, error) {
-	transport := &http.Transport{DisableCompression: true, ReadBufferSize: 64 << 10, WriteBufferSize: 64 << 10}
-	c := &Client{base: "http://docker", http: &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+// isClosedToUser asks the socket itself, since the client's error does not keep its cause.
+func (e endpoint) isClosedToUser() bool {
+	conn, err := net.Dial("unix", strings.TrimPrefix(e.host, "unix://"))
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, fs.ErrPermission)
+}
+
+func (e endpoint) client(version string) (*Client, error) {
+	transport := &http.Transport{ReadBufferSize: 64 << 10, WriteBufferSize: 64 << 10}
+	host, base := e.host, url.URL{Scheme: "http", Host: moby.DummyHost}
 	scheme, address, ok := strings.Cut(e.host, "://")
 	if !ok {
 		scheme, address = "tcp", e.host
 	}
 	switch scheme {
-	case "unix":
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", address)
-		}
-	case "npipe":
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return commandconn.New(ctx, "docker", "--host", e.host, "system", "dial-stdio")
+	case "unix", "npipe":
+		if err := sockets.ConfigureTransport(transport, scheme, address); err != nil {
+			return nil, err
 		}
 	case "ssh":
 		helper, err := connhelper.GetConnectionHelper(e.host)
 		if err != nil {
-			return nil, fmt.Errorf("%q is not a valid ssh address", withoutUser(e.host))
+			return nil, err
 		}
-		transport.DialContext = helper.Dialer
+		host, transport.DialContext = helper.Host, helper.Dialer
 	case "tcp", "http":
 		remote, err := url.Parse("http://" + address)
 		if err != nil {
-			return nil, fmt.Errorf("%q is not a valid address", withoutUser(e.host))
+			return nil, err
 		}
 		port := "2375"
 		if e.tls != nil {
-			remote.Scheme, port, transport.TLSClientConfig = "https", "2376", e.tls
+			base.Scheme, port, transport.TLSClientConfig = "https", "2376", e.tls
 		}
-		remote.Host = net.JoinHostPort(cmp.Or(remote.Hostname(), "localhost"), cmp.Or(remote.Port(), port))
-		c.base, transport.Proxy = strings.TrimSuffix(remote.String(), "/"), http.ProxyFromEnvironment
+		base.Host = net.JoinHostPort(cmp.Or(remote.Hostname(), "localhost"), cmp.Or(remote.Port(), port))
+		base.Path, host = remote.Path, "tcp://"+base.Host+remote.Path
+		transport.Proxy, transport.DialContext = http.ProxyFromEnvironment, new(net.Dialer).DialContext
 	default:
-		return nil, fmt.Errorf("%q is not the address of an engine", withoutUser(e.host))
+		return nil, errors.ErrUnsupported
 	}
-	return c, nil
+	own := &http.Client{Transport: transport, CheckRedirect: moby.CheckRedirect}
+	api, err := moby.New(moby.WithHost(host), moby.WithHTTPClient(own), moby.WithAPIVersion(version))
+	return &Client{api, own, base.JoinPath("v" + version).String()}, err
 }
 
 // Close ends the client's idle connections.
 func (c *Client) Close() error {
 	c.http.CloseIdleConnections()
-	return nil
+	return c.api.Close()
 }
 
-// send returns the response to a request that succeeded.
-func (c *Client) send(ctx context.Context, method, path string, archive io.Reader) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, archive)
-	if err != nil {
-		return nil, err
+// explain turns an error of the client into one for the user.
+func explain(err error) error {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled), moby.IsErrConnectionFailed(err):
+		return err
+	case errdefs.IsNotFound(err):
+		return ErrNotFound
 	}
-	if archive != nil {
-		request.Header.Set("Content-Type", "application/x-tar")
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, errors.Unwrap(err) // The URL is made up, and would only confuse.
-	}
-	if response.StatusCode == http.StatusOK {
-		return response, nil
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound && path != "/_ping" {
-		return nil, ErrNotFound
-	}
-	var answer struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&answer) // The status will do.
-	return nil, refused(cmp.Or(answer.Message, response.Status))
+	return refused(err.Error())
 }
 
 func refused(message string) error {
 	return fault.WithHint(fmt.Errorf("the engine reports: %.500q", message), "see the engine's log, and whether its disk is full")
-}
-
-func (c *Client) get(ctx context.Context, path string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	response, err := c.send(ctx, http.MethodGet, path, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-}
-
-func (c *Client) getJSON(ctx context.Context, path string, v any) error {
-	raw, err := c.get(ctx, path)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(raw, v); err != nil {
-		return fault.WithHint(fmt.Errorf("the engine's answer is not valid: %w", err), "check that DOCKER_HOST names an engine")
-	}
-	return nil
 }
 
 var objectName = regexp.MustCompile(`^/?\w[\w.-]*$`)
@@ -218,4 +192,28 @@ func (c *Client) inspect(ctx context.Context, kind, name, suffix string) (raw []
 		return nil, fault.WithHint(fmt.Errorf("%s %q is %w", kind, name, err), "see docker %s ls", kind)
 	}
 	return raw, err
+}
+
+// get passes by Moby's client, whose types refuse what engines do send, such as a container whose
+// image exposes a range of ports.
+func (c *Client) get(ctx context.Context, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // The URL is made up, and would only confuse.
+	}
+	defer response.Body.Close()
+	raw, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	switch response.StatusCode {
+	case http.StatusOK:
+		return raw, err
+	case http.StatusNotFound:
+		return nil, ErrNotFound
+	}
+	return nil, refused(response.Status + " " + string(raw))
 }

@@ -158,3 +158,12 @@ func TestALoadThatWasSentWholeIsAwaited(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAContainerWithARangeOfPortsIsRead(t *testing.T) {
+	const want = `{"Config": {"ExposedPorts": {"8000-8010/tcp": {}}}}`
+	client := must.Get(dial(t.Context(), endpoint{host: "unix://" + serve(t, called(want))}))
+	defer client.Close()
+	if got, err := client.Container(t.Context(), "any"); string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	moby "github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/oci"
@@ -24,21 +24,21 @@ type Image struct {
 }
 
 // Image looks up a valid image name or ID.
-func (c *Client) Image(ctx context.Context, name string) (image Image, err error) {
-	err = c.getJSON(ctx, "/images/"+name+"/json", &image)
+func (c *Client) Image(ctx context.Context, name string) (Image, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	image, err := c.api.ImageInspect(ctx, name)
+	err = explain(err)
 	if errors.Is(err, ErrNotFound) {
 		err = fault.WithHint(fmt.Errorf("image %s is %w", name, err), "see docker image ls, or name a registry's image with docker://")
 	}
-	return image, err
+	return Image{image.ID, image.RepoTags}, err
 }
 
 // Save streams the archive of one image.
 func (c *Client) Save(ctx context.Context, id string) (io.ReadCloser, error) {
-	response, err := c.send(ctx, http.MethodGet, "/images/get?names="+url.QueryEscape(id), nil)
-	if err != nil {
-		return nil, err
-	}
-	return response.Body, nil
+	archive, err := c.api.ImageSave(ctx, []string{id})
+	return archive, explain(err)
 }
 
 // Load feeds the engine the archive that write produces. An engine that has all of it sets the tag
@@ -58,10 +58,11 @@ func (c *Client) Load(ctx context.Context, write func(io.Writer) error) error {
 		w.CloseWithError(err)
 		written <- err
 	}()
-	response, err := c.send(sending, http.MethodPost, "/images/load?quiet=1", r)
+	progress, err := c.api.ImageLoad(sending, r, moby.ImageLoadWithQuiet(true))
+	err = explain(err)
 	if err == nil {
-		err = readProgress(response.Body)
-		response.Body.Close()
+		err = readProgress(progress)
+		progress.Close()
 	}
 	r.Close()
 	if failed := <-written; failed != nil && (err == nil || !errors.Is(failed, io.ErrClosedPipe)) {
@@ -94,19 +95,23 @@ func readProgress(r io.Reader) error {
 
 // Platform returns the platform that the engine runs.
 func (c *Client) Platform(ctx context.Context) (*v1.Platform, error) {
-	var version struct{ OS, Arch string }
-	if err := c.getJSON(ctx, "/version", &version); err != nil {
-		return nil, err
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	version, err := c.api.ServerVersion(ctx, moby.ServerVersionOptions{})
+	if err != nil {
+		return nil, explain(err)
 	}
-	return oci.ParsePlatform(version.OS + "/" + version.Arch)
+	return oci.ParsePlatform(version.Os + "/" + version.Arch)
 }
 
 // ReadsZstd says whether the engine is known to load zstd layers, as Docker does from 23.0.
-func (c *Client) ReadsZstd() bool { return c.api >= 42 }
+func (c *Client) ReadsZstd() bool { return versions.GreaterThan(c.api.ClientVersion(), "1.41") }
 
 // ReusesLayers says whether the engine is Docker with its own store, which loads an archive
 // without looking in it for the layers that it has.
 func (c *Client) ReusesLayers(ctx context.Context) bool {
-	var info struct{ Driver string }
-	return c.getJSON(ctx, "/info", &info) == nil && info.Driver == "overlay2"
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	system, err := c.api.Info(ctx, moby.InfoOptions{})
+	return err == nil && system.Info.Driver == "overlay2"
 }
