@@ -1,4 +1,5 @@
-// Package fault attaches the user's next step to an error.
+// Package fault attaches the user's next step to an error. The command prints it as a hint on the
+// line after the error.
 package fault
 
 import (

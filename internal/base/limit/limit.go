@@ -1,9 +1,9 @@
 // Package limit holds the bounds that keep a hostile image from exhausting time or memory.
+// Each has a name by which --limit raises it, and exceeding one is an error, never a shorter check.
 package limit
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -116,7 +116,10 @@ func (s Set) Check(name Name, used int64) error {
 
 // CheckDocument holds a document that is about to be parsed to a limit of size, and to [Values].
 func (s Set) CheckDocument(size Name, text []byte) error {
-	return cmp.Or(s.Check(size, int64(len(text))), s.Check(Values, CountValues(text)))
+	if err := s.Check(size, int64(len(text))); err != nil {
+		return err
+	}
+	return s.Check(Values, CountValues(text))
 }
 
 // CountValues bounds the values in JSON or TOML, each of which costs a parser a hundred times its

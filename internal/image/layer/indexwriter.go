@@ -2,7 +2,6 @@ package layer
 
 import (
 	"bufio"
-	"cmp"
 	"io"
 	"slices"
 
@@ -25,10 +24,16 @@ func (s *Store) IndexWhileWriting(format decompress.Format, limits limit.Set, pa
 	})
 	tee := bufio.NewWriterSize(writer, chunkSize)
 	blob, err := pack(tee)
-	err = cmp.Or(err, tee.Flush())
+	if err == nil {
+		err = tee.Flush()
+	}
 	writer.CloseWithError(err)
-	if err := cmp.Or(err, indexing.Wait()); err != nil {
+	indexErr := indexing.Wait()
+	if err != nil {
 		return err
+	}
+	if indexErr != nil {
+		return indexErr
 	}
 	p.Format, p.Entries = format, slices.Clip(p.Entries)
 	s.keep(blob, p.record)

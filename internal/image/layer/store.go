@@ -98,7 +98,10 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 		r = s.disk.read(blob.key())
 	}
 	if r != nil {
-		err = cmp.Or(spent.spend(len(r.Entries), r.weight()), r.verifyCopy(ctx, blob))
+		if err := spent.spend(len(r.Entries), r.weight()); err != nil {
+			return nil, err
+		}
+		err = r.verifyCopy(ctx, blob)
 	} else {
 		var advance func(int)
 		if progress != nil {

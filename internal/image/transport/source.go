@@ -71,7 +71,7 @@ func Open(ctx context.Context, name string, o Options) (*Source, error) {
 	err = op.open(ctx, name)
 	if err != nil {
 		op.Close()
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, interruptedOr(ctx, err)
 	}
 	return op.Source, nil
 }

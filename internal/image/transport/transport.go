@@ -45,6 +45,14 @@ func (o Options) registry() registry.Options {
 	return registry.Options{Insecure: o.Insecure, CAFile: o.CAFile, Limits: o.Limits, Warn: o.warn}
 }
 
+// interruptedOr reports an interrupt in place of the failure that it caused.
+func interruptedOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
 // IsImage says whether path is an existing file or directory that is meant as an image, by its
 // content. [Open] may still find it damaged.
 func IsImage(path string) bool { return archive.Detect(path) }

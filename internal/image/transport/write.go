@@ -42,7 +42,7 @@ func (d *Destination) Write(ctx context.Context, a oci.Artifact) (Written, error
 		err = w.layout(ctx, a)
 	}
 	if err != nil {
-		return Written{}, cmp.Or(ctx.Err(), err)
+		return Written{}, interruptedOr(ctx, err)
 	}
 	return w.Written, nil
 }

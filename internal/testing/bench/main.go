@@ -7,7 +7,7 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -93,7 +93,7 @@ func prepare(image, dir string) ([]*job, error) {
 	} else {
 		log.Print("trivy is not on PATH, so it is left out")
 	}
-	return jobs, cmp.Or(
+	return jobs, errors.Join(
 		sample.WithSecret(in("secret"), image), sample.Files(in("huge"), 1, 20e9),
 		sample.Files(in("few"), 30_000, 4096), sample.Files(in("many"), 300_000, 4096),
 	)
@@ -103,7 +103,7 @@ func prepare(image, dir string) ([]*job, error) {
 func (j *job) measure(dir string) error {
 	scratch := filepath.Join(dir, "scratch")
 	if !j.warm {
-		if err := cmp.Or(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
+		if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
 			return err
 		}
 	}

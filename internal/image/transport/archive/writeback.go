@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"io"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -17,10 +18,23 @@ type syncingWriter struct {
 	syncs    errgroup.Group
 }
 
-func newSyncingWriter(file *os.File) *syncingWriter {
+// fillAndClose also returns the error of an earlier sync, since the system reports a lost write only once.
+func fillAndClose(file *os.File, fill func(io.Writer) error) error {
+	defer file.Close()
 	w := &syncingWriter{file: file}
 	w.syncs.SetLimit(1)
-	return w
+	err := fill(w)
+	syncErr := w.syncs.Wait()
+	if err != nil {
+		return err
+	}
+	if syncErr != nil {
+		return syncErr
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func (w *syncingWriter) Write(p []byte) (int, error) {
@@ -30,14 +44,6 @@ func (w *syncingWriter) Write(p []byte) (int, error) {
 		w.unsynced = 0
 	}
 	return n, err
-}
-
-// finish also returns the error of an earlier sync, since the system reports a lost write only once.
-func (w *syncingWriter) finish() error {
-	if err := w.syncs.Wait(); err != nil {
-		return err
-	}
-	return w.file.Sync()
 }
 
 func (w *syncingWriter) sync() error {

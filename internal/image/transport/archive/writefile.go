@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -73,8 +72,7 @@ func checkWritable(dir string) error {
 func create(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil {
-		w := newSyncingWriter(file)
-		err = cmp.Or(fill(w), w.finish(), file.Close())
+		err = fillAndClose(file, fill)
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
 		return fault.WithHint(err, "nothing was written: make room, or choose another --output")

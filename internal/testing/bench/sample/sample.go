@@ -29,8 +29,11 @@ func Open(dir string) (v1.Image, error) {
 		return nil, err
 	}
 	manifest, err := index.IndexManifest()
-	if err != nil || len(manifest.Manifests) == 0 {
-		return nil, cmp.Or(err, errors.New("the layout is empty"))
+	if err != nil {
+		return nil, err
+	}
+	if len(manifest.Manifests) == 0 {
+		return nil, errors.New("the layout is empty")
 	}
 	return index.Image(manifest.Manifests[0].Digest)
 }
@@ -56,7 +59,7 @@ func WithSecret(dir, source string) error {
 			return err
 		}
 		defer old.Close()
-		if err := cmp.Or(addToken(w), w.Flush()); err != nil {
+		if err := addToken(w); err != nil {
 			return err
 		}
 		_, err = io.Copy(raw, old)
@@ -82,7 +85,7 @@ func Files(dir string, count int, size int64) error {
 				}
 			}
 		}
-		return cmp.Or(addToken(w), w.Close())
+		return errors.Join(addToken(w), w.Close())
 	})
 	if err != nil {
 		return err
@@ -95,8 +98,10 @@ func addToken(w *tar.Writer) error {
 	if err := w.WriteHeader(&tar.Header{Name: ".env", Mode: 0o644, Size: int64(len(content))}); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, content)
-	return err
+	if _, err := io.WriteString(w, content); err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 func sizeOf(l v1.Layer) int64 {
@@ -110,7 +115,7 @@ func newLayer(fill func(w *tar.Writer, raw io.Writer) error) (v1.Layer, error) {
 		return nil, err
 	}
 	packed := pgzip.NewWriter(file)
-	if err := cmp.Or(fill(tar.NewWriter(packed), packed), packed.Close()); err != nil {
+	if err := errors.Join(fill(tar.NewWriter(packed), packed), packed.Close()); err != nil {
 		return nil, err
 	}
 	return tarball.LayerFromOpener(file.Open, tarball.WithMediaType(types.OCILayer))
