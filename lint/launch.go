@@ -60,7 +60,7 @@ func launchesOf(containers []*launch.Container, err error) (launches []*Launch, 
 
 func launchOf(c *launch.Container) *Launch {
 	l := &Launch{}
-	inspect.LaunchOf(l).Container = c
+	inspect.SetLaunch(l, c)
 	return l
 }
 
@@ -77,8 +77,8 @@ func (l *Launch) IsAgent() bool { return l.facts().Agent }
 func (l *Launch) SetAgent(agent bool) { l.facts().Agent = agent }
 
 // facts returns nil for a Launch that no reader made.
-func (l *Launch) facts() *inspect.Launch {
-	if l == nil || inspect.LaunchOf(l).Container == nil {
+func (l *Launch) facts() *launch.Container {
+	if l == nil {
 		return nil
 	}
 	return inspect.LaunchOf(l)

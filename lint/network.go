@@ -46,7 +46,7 @@ func (l *Launch) Neighbours() []*Launch { return convert(l.facts().Neighbours, l
 
 // Replica returns another copy of the container, if several run.
 func (l *Launch) Replica() (*Launch, bool) {
-	twin := *l.facts().Container
+	twin := *l.facts()
 	twin.Name = "its replicas"
 	return launchOf(&twin), twin.Replicas.Value > 1
 }
@@ -56,13 +56,13 @@ func (l *Launch) IsProxy() bool { return l.facts().Labels[launch.RoleLabel] == l
 
 // SharedNetwork returns a network on which the container can talk to other.
 func (l *Launch) SharedNetwork(other *Launch) (Network, bool) {
-	n, ok := l.facts().SharedNetwork(other.facts().Container)
+	n, ok := l.facts().SharedNetwork(other.facts())
 	return networkOf(n), ok
 }
 
 // Channels describes each way in which the container can talk to other, in words that follow its name.
 func (l *Launch) Channels(other *Launch) []Setting {
-	return convert(l.facts().Channels(other.facts().Container), settingOf)
+	return convert(l.facts().Channels(other.facts()), settingOf)
 }
 
 var leadsOut = map[launch.Reach]Answer{launch.Outside: Yes, launch.Internal: No, launch.Undeclared: Unknown}

@@ -17,9 +17,9 @@ import (
 type checkFlags struct {
 	settings
 	outputFlags
-	dockerfileFlags
-	services   []string
-	skipImages bool
+	build               lint.Build
+	services, buildArgs []string
+	skipImages          bool
 }
 
 func newCheckCommand() *cobra.Command {
@@ -51,7 +51,9 @@ input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:
 	f.outputFlags.add(cmd)
 	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of a compose service that is an agent")
 	cmd.Flags().BoolVar(&f.skipImages, "skip-images", false, "do not open the images that a file or command names")
-	f.dockerfileFlags.add(cmd)
+	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
+	cmd.Flags().StringVar(&f.build.Target, "target", "", "the final `STAGE` of a Dockerfile (default: the last)")
+	cmd.Flags().StringVar(&f.build.Context, "context", "", "the `DIR` that a Dockerfile copies from (default: its own)")
 	return cmd
 }
 
@@ -75,9 +77,10 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
+	f.build.Args = parseBuildArgs(f.buildArgs)
 	run := in.newRun()
 	checker := targets.Checker{
-		Rules: in.rules, Lint: in.lint, Images: in.images, Build: f.build(),
+		Rules: in.rules, Lint: in.lint, Images: in.images, Build: f.build,
 		Services: in.settings.Services, SkipImages: in.settings.SkipImages,
 		Done: func(o targets.Outcome) { f.record(in, &run, o) },
 	}
@@ -143,28 +146,17 @@ func (s *settings) fixCommand(image string, needsOutput bool) []string {
 	return command
 }
 
-type dockerfileFlags struct {
-	buildArgs       []string
-	target, context string
-}
-
-func (f *dockerfileFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
-	cmd.Flags().StringVar(&f.target, "target", "", "the final `STAGE` of a Dockerfile (default: the last)")
-	cmd.Flags().StringVar(&f.context, "context", "", "the `DIR` that a Dockerfile copies from (default: its own)")
-}
-
-// build takes an argument without a value from the environment, as docker build does.
-func (f *dockerfileFlags) build() lint.Build {
-	build := lint.Build{Args: map[string]string{}, Target: f.target, Context: f.context}
-	for _, pair := range f.buildArgs {
+// parseBuildArgs takes an argument without a value from the environment, as docker build does.
+func parseBuildArgs(pairs []string) map[string]string {
+	args := map[string]string{}
+	for _, pair := range pairs {
 		name, value, given := strings.Cut(pair, "=")
 		if !given {
 			value, given = os.LookupEnv(name)
 		}
 		if given {
-			build.Args[name] = value
+			args[name] = value
 		}
 	}
-	return build
+	return args
 }

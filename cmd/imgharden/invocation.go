@@ -33,6 +33,7 @@ type invocation struct {
 	stdout, stderr io.Writer
 	// settings is the config file, overridden by the flags.
 	settings *config.File
+	deny     deny.Set
 	rules    []*lint.Rule
 	lint     lint.Options
 	images   transport.Options
@@ -49,7 +50,8 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	if err := s.mergeInto(file); err != nil {
 		return nil, err
 	}
-	if _, err := deny.Parse(file.Deny...); err != nil {
+	in.deny, err = deny.Parse(file.Deny...)
+	if err != nil {
 		return nil, err
 	}
 	var platform *v1.Platform
@@ -67,7 +69,7 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	for name, value := range file.Limits {
 		limits[limit.Name(name)] = value
 	}
-	in.settings, in.progress = file, newProgress(in.stderr)
+	in.settings, in.progress = file, &progress{out: in.stderr}
 	in.lint = lint.Options{
 		FailOn: file.FailOn, User: file.User, Deny: file.Deny, Protect: file.Protect, Platform: platform, Limits: file.Limits,
 		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(file.NoCache)), Progress: in.progress.layer,

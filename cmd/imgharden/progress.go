@@ -19,8 +19,6 @@ type progress struct {
 	bars []*mpb.Bar
 }
 
-func newProgress(stderr io.Writer) *progress { return &progress{out: stderr} }
-
 func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"

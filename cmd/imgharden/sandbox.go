@@ -9,14 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/cli/sandbox"
 )
 
 type sandboxFlags struct {
 	settings
 	options sandbox.Options
-	format  string
 }
 
 func newSandboxCommand() *cobra.Command {
@@ -39,7 +37,7 @@ root and a read-only policy. Several images become several agents that cannot re
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", string(sandbox.Docker), "`FORMAT` to print: docker, compose or devcontainer")
+	flags.StringVar((*string)(&f.options.Format), "format", string(sandbox.Docker), "`FORMAT` to print: docker, compose or devcontainer")
 	flags.StringArrayVar(&f.options.Workspaces, "workspace", nil, "`DIR` to mount at /workspace; once, or once for each image")
 	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil, "let agents reach this `HOST`, and no other, through a proxy")
 	flags.StringVar(&f.options.ProxyImage, "proxy-image", "", "`IMAGE` that has tinyproxy (default: built on Alpine)")
@@ -92,14 +90,7 @@ func (f *sandboxFlags) run(cmd *cobra.Command, images []string) error {
 // complete fills in the options that no flag of this command sets directly.
 func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
 	o := &f.options
-	o.Format, err = sandbox.ParseFormat(f.format)
-	if err != nil {
-		return err
-	}
-	o.Deny, err = deny.Parse(in.settings.Deny...)
-	if err != nil {
-		return err
-	}
+	o.Deny = in.deny
 	if o.Dir == "" {
 		o.Dir, err = sandbox.DefaultDir()
 		if err != nil {

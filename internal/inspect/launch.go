@@ -15,34 +15,33 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A Launch is a container's definition.
-type Launch struct {
-	*launch.Container
+// hostFacts are what [Input.ReadHost] found.
+type hostFacts struct {
 	// mounts are what the launch lays over one image, with the host's files in them.
 	mounts []rootfs.Mount
 	// unread are the mounts that decide a policy or an account, and whose content was not seen.
-	unread []unreadMount
+	unread []PolicyMount
 }
 
-type unreadMount struct {
-	launch.Mount
-	cause string
-}
+// A LaunchHandle lets a public type carry a launch without showing it, as a [Handle] does a Subject.
+type LaunchHandle struct{ held *launch.Container }
 
-// A LaunchHandle lets a public type carry a Launch without showing it, as a [Handle] does a Subject.
-type LaunchHandle struct{ held Launch }
+func (h *LaunchHandle) handle() *LaunchHandle { return h }
 
-func (h *LaunchHandle) launch() *Launch { return &h.held }
+type launchHolder interface{ handle() *LaunchHandle }
 
 // LaunchOf returns the launch in a value that embeds a [LaunchHandle], such as a *lint.Launch.
-func LaunchOf(holder interface{ launch() *Launch }) *Launch { return holder.launch() }
+func LaunchOf(holder launchHolder) *launch.Container { return holder.handle().held }
+
+// SetLaunch puts a launch in such a value.
+func SetLaunch(holder launchHolder, c *launch.Container) { holder.handle().held = c }
 
 // Started returns how the container is started: by the launch, or else by a dev container tool
 // that follows the image's label. With neither, the result sets nothing.
 func (s *Subject) Started() *launch.Container {
 	switch {
 	case s.Launch != nil:
-		return s.Launch.Container
+		return s.Launch
 	case s.Image != nil:
 		return s.Image.Label
 	}
@@ -55,15 +54,13 @@ func (in *Input) ReadHost() (err error) {
 	if in.Launch == nil {
 		return nil
 	}
-	c := in.Launch.Container
-	if label := in.Image.Label.Label; c.Workspace != nil && label != "" {
-		c, err = devcontainer.WithLabel(c, label, in.Limits)
+	if label := in.Image.Label.Label; in.Launch.Workspace != nil && label != "" {
+		in.Launch, err = devcontainer.WithLabel(in.Launch, label, in.Limits)
 		if err != nil {
 			return err
 		}
 	}
-	in.Launch = &Launch{Container: c} // The caller's serves other platforms too.
-	(&Subject{Input: *in}).readMounts()
+	in.host = (&Subject{Input: *in}).readMounts()
 	return nil
 }
 
@@ -72,15 +69,15 @@ func (s *Subject) applyLaunch() {
 	if s.Launch == nil {
 		return
 	}
-	s.Process.amend(s.Launch.Container)
+	s.Process.amend(s.Launch)
 	for _, gap := range s.Launch.Gaps {
 		s.Notes = append(s.Notes, placed(gap.At, gap.Reason))
 	}
-	for _, m := range s.Launch.unread {
-		s.Notes = append(s.Notes, placed(m.At.Location, "what is mounted at "+m.Target+" was not read: "+m.cause))
+	for _, m := range s.host.unread {
+		s.Notes = append(s.Notes, placed(m.At.Location, "what is mounted at "+m.Target+" was not read: "+m.Unread))
 	}
 	if s.Image != nil {
-		s.Tree = s.Tree.WithMounts(s.Launch.ReadOnly.Value, s.Launch.mounts)
+		s.Tree = s.Tree.WithMounts(s.Launch.ReadOnly.Value, s.host.mounts)
 	}
 }
 
@@ -120,12 +117,12 @@ func (p *Process) amend(c *launch.Container) {
 	}
 }
 
-func (s *Subject) readMounts() {
+func (s *Subject) readMounts() (host hostFacts) {
 	// An engine gives each VOLUME of the image a writable copy, even under a read-only root.
 	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
 		target := path.Join("/", name)
 		if !slices.ContainsFunc(s.Launch.Mounts, func(m launch.Mount) bool { return m.Target == target }) {
-			s.Launch.mounts = append(s.Launch.mounts, rootfs.Mount{Target: target})
+			host.mounts = append(host.mounts, rootfs.Mount{Target: target})
 		}
 	}
 	for _, m := range s.Launch.Mounts {
@@ -136,10 +133,11 @@ func (s *Subject) readMounts() {
 			decisive, err = true, errors.New("it takes the place of the image's own programs")
 		}
 		if err != nil && decisive {
-			s.Launch.unread = append(s.Launch.unread, unreadMount{m, err.Error()})
+			host.unread = append(host.unread, PolicyMount{Mount: m, Unread: err.Error()})
 		}
-		s.Launch.mounts = append(s.Launch.mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
+		host.mounts = append(host.mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
 	}
+	return host
 }
 
 // hidesSystemPrograms reports whether m puts a directory of the host where su, sudo or their libraries are.
@@ -149,15 +147,13 @@ func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
 }
 
 // unreadMountOf returns a mount in or above a directory whose content was not seen.
-func (s *Subject) unreadMountOf(dir string) (unreadMount, bool) {
-	if s.Launch != nil {
-		for _, m := range s.Launch.unread {
-			if s.shows(m.Mount, s.resolve(dir)) {
-				return m, true
-			}
+func (s *Subject) unreadMountOf(dir string) (PolicyMount, bool) {
+	for _, m := range s.host.unread {
+		if s.shows(m.Mount, s.resolve(dir)) {
+			return m, true
 		}
 	}
-	return unreadMount{}, false
+	return PolicyMount{}, false
 }
 
 // resolve follows the image's links, as the engine does for the target of a mount.

@@ -80,10 +80,9 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 		if slices.ContainsFunc(s.Started().Mounts, func(whole launch.Mount) bool { return whole.Target == pm.Dir }) {
 			pm.Dir = ""
 		}
-		if s.Launch != nil && slices.ContainsFunc(agent.Words(), s.Deny.Has) {
-			if i := slices.IndexFunc(s.Launch.unread, func(u unreadMount) bool { return u.Mount == m }); i >= 0 {
-				pm.Unread = s.Launch.unread[i].cause
-			}
+		i := slices.IndexFunc(s.host.unread, func(u PolicyMount) bool { return u.Mount == m })
+		if i >= 0 && slices.ContainsFunc(agent.Words(), s.Deny.Has) {
+			pm.Unread = s.host.unread[i].Unread
 		}
 		mounts = append(mounts, pm)
 	}

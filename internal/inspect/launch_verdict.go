@@ -86,8 +86,8 @@ func (s *Subject) launchDoubt() Answer {
 	if pid := c.Namespace("pid"); pid.Shared() {
 		return Unknown.at(pid.At.Location, "the agent shares processes, and with them files, that are not in the image")
 	}
-	if s.Launch != nil && len(s.Launch.unread) > 0 {
-		m := s.Launch.unread[0]
+	if len(s.host.unread) > 0 {
+		m := s.host.unread[0]
 		return Unknown.at(m.At.Location, "what is mounted at "+m.Target+" was not read")
 	}
 	return Answer{Certainty: No}

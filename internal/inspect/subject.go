@@ -27,10 +27,12 @@ type Settings struct {
 // An Input is what is checked. It has an image, a launch or both.
 type Input struct {
 	Image  *Image
-	Launch *Launch
+	Launch *launch.Container
 	// Documents are those of the index around the image.
 	Documents []Document
 	Settings
+
+	host hostFacts
 }
 
 // A Process is how the container starts: what the image says, as the launch amends it.

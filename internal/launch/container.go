@@ -56,6 +56,8 @@ type Container struct {
 	// Ambient is set if the engine hands added capabilities to any user, as podman does, and not only to root.
 	Ambient bool
 
+	// Remote is set if the engine is on another machine, so that the sources of binds are not these files.
+	Remote   bool
 	Mounts   []Mount
 	Networks []Network
 	// Ports are the places that publish a port on an address which other containers can reach.

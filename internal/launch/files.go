@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
@@ -50,7 +51,7 @@ func readHostFiles(root string, deep bool, budget int64) (files []rootfs.Mounted
 		}
 		relative, _ := filepath.Rel(root, name)
 		f := rootfs.MountedFile{Name: filepath.ToSlash(relative), Mode: info.Mode()}
-		f.UID, f.GID = OwnerOf(info)
+		f.UID, f.GID = userfile.Owner(info)
 		switch {
 		case len(files) == maxMountedFiles || info.Mode().IsRegular() && info.Size() > budget:
 			err = errors.New("its source is too large")

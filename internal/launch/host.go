@@ -51,15 +51,11 @@ func Resolve(name string) string {
 
 // BindOf returns a bind mount of a path on this machine.
 func BindOf(source, target string) Mount {
-	return Mount{Type: Bind, Source: source, Target: target}.onHost(".")
+	return Mount{Type: Bind, Source: HostPath(".", source), Target: target}.onHost()
 }
 
 // onHost adds what this machine shows about the source of a bind, so that rules need not look.
-func (m Mount) onHost(dir string) Mount {
-	if m.Type != Bind || m.Resolved != "" {
-		return m
-	}
-	m.Source = HostPath(dir, m.Source)
+func (m Mount) onHost() Mount {
 	m.Resolved = Resolve(m.Source)
 	info, err := os.Stat(m.Resolved)
 	m.File = err == nil && !info.IsDir()
@@ -70,20 +66,17 @@ func (m Mount) onHost(dir string) Mount {
 // LookAtHost completes c from the files that it names. Relative paths start at dir.
 func (c *Container) LookAtHost(dir string, limits limit.Set) {
 	for i, m := range c.Mounts {
-		c.Mounts[i] = m.onHost(dir)
+		if m.Type == Bind {
+			c.Mounts[i].Source = HostPath(dir, m.Source)
+		}
+		if m.Type == Bind && !c.Remote {
+			c.Mounts[i] = c.Mounts[i].onHost()
+		}
 	}
 	for i, option := range c.SecurityOptions {
 		if option.Name == "seccomp" {
 			profile, _ := userfile.ReadRegular(Under(dir, option.Value), limits) // The value may as well be a word.
 			c.SecurityOptions[i].Permissive = option.Permissive || isPermissive(userfile.Text(profile))
 		}
-	}
-}
-
-// ForgetHost drops what was learnt about the sources of mounts, for an engine on another machine.
-func (c *Container) ForgetHost() {
-	for i := range c.Mounts {
-		m := &c.Mounts[i]
-		m.Resolved, m.File, m.socket = "", false, false
 	}
 }

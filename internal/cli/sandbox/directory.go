@@ -14,7 +14,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/fault"
-	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 )
 
 // A Dir is written to the host, and mounted read-only at Target.
@@ -84,7 +84,7 @@ func belongsToRoot(dir string) bool {
 		if err != nil {
 			return err
 		}
-		if uid, _ := launch.OwnerOf(info); uid != 0 {
+		if uid, _ := userfile.Owner(info); uid != 0 {
 			return fs.ErrPermission
 		}
 		return nil

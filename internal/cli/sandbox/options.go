@@ -25,16 +25,9 @@ const (
 // Formats lists the formats.
 func Formats() []Format { return []Format{Docker, Compose, DevContainer} }
 
-// ParseFormat reads the name of a format.
-func ParseFormat(name string) (Format, error) {
-	if !slices.Contains(Formats(), Format(name)) {
-		return "", fault.WithHint(fmt.Errorf("sandbox has no format %q", name), "%s", suggest.Hint(name, Formats()))
-	}
-	return Format(name), nil
-}
-
 // Options describe a sandbox, apart from its agents.
 type Options struct {
+	// Format is Docker unless it is set.
 	Format Format
 	// Command replaces the command of each image.
 	Command []string
@@ -61,6 +54,8 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 // Validate finds what is wrong with the options for a number of agents, before any image is read.
 func (o Options) Validate(agents int) error {
 	switch {
+	case o.Format != "" && !slices.Contains(Formats(), o.Format):
+		return fault.WithHint(fmt.Errorf("sandbox has no format %q", o.Format), "%s", suggest.Hint(string(o.Format), Formats()))
 	case o.Format == DevContainer && agents > 1:
 		return fault.WithHint(errors.New("a devcontainer.json starts one image"), "use --format compose for several")
 	case o.Format != Compose && len(o.AllowHosts) > 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -14,7 +15,7 @@ func (m member) canWriteWorkspace() bool {
 	if err != nil {
 		return false
 	}
-	uid, gid := launch.OwnerOf(info)
+	uid, gid := userfile.Owner(info)
 	return uid == m.UID || gid == m.GID && info.Mode()&0o020 != 0 || info.Mode()&0o002 != 0
 }
 

@@ -140,7 +140,7 @@ func (c Checker) mayHoldAgent(ctx context.Context, service *launch.Container) bo
 
 func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {
 	target := lint.Target{Name: name, Launch: &lint.Launch{}}
-	inspect.LaunchOf(target.Launch).Container = container
+	inspect.SetLaunch(target.Launch, container)
 	if c.SkipImages {
 		return c.judge(ctx, target)
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -49,7 +50,11 @@ func openDiskCache(dir string) *diskCache {
 	}
 	// Whoever can write the cache can make any image read as clean.
 	info, err := os.Stat(dir)
-	if err != nil || runtime.GOOS != "windows" && (info.Mode()&0o022 != 0 || !ownedByUser(info) || os.Chmod(dir, 0o700) != nil) {
+	if err != nil {
+		return nil
+	}
+	owner, _ := userfile.Owner(info) // On Windows, the access list of the user's profile is trusted.
+	if runtime.GOOS != "windows" && (info.Mode()&0o022 != 0 || owner != os.Geteuid() || os.Chmod(dir, 0o700) != nil) {
 		return nil
 	}
 	build, err := buildIdentity()

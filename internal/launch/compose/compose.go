@@ -81,7 +81,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	if err != nil {
 		return nil, vars.explain(p.Files[0], err)
 	}
-	containers, err := convertProject(project, index, limits)
+	containers, err := convertProject(project, index)
 	if err == nil && len(containers) == 0 {
 		err = fmt.Errorf("%s defines no service", p.Files[0])
 	}

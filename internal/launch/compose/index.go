@@ -123,14 +123,8 @@ func (x *index) baseFile(service *document.Node) (string, bool) {
 	return launch.Under(x.origins[service.Document()].dir, x.vars.text(file.Text)), true
 }
 
-// service returns every definition of a service, strongest first.
-func (x *index) service(name string) *definitions {
-	d := &definitions{index: x}
-	x.collect(d, name, x.project)
-	return d
-}
-
-func (x *index) collect(d *definitions, name string, roots []*document.Node) {
+// collect adds every definition of a service, strongest first.
+func (d *definitions) collect(name string, roots []*document.Node) {
 	for _, root := range roots {
 		for _, section := range []string{"services", "jobs"} {
 			service := root.Get(section, name)
@@ -139,11 +133,11 @@ func (x *index) collect(d *definitions, name string, roots []*document.Node) {
 			}
 			d.nodes = append(d.nodes, service)
 			base, scope := service.Get("extends"), roots
-			if file, ok := x.baseFile(service); ok {
-				scope = x.roots[file]
+			if file, ok := d.baseFile(service); ok {
+				scope = d.roots[file]
 			}
 			if base != nil {
-				x.collect(d, x.vars.text(cmp.Or(base.Get("service"), base).Text), scope)
+				d.collect(d.vars.text(cmp.Or(base.Get("service"), base).Text), scope)
 			}
 		}
 	}
@@ -155,17 +149,13 @@ type definitions struct {
 	nodes []*document.Node
 }
 
-// start returns the place of the service's name in the first file that has it.
+// start returns the place of the service's name in the first file that says what it runs.
 func (d *definitions) start() launch.Position {
-	for _, n := range d.nodes {
-		if n.Get("image") != nil || n.Get("build") != nil || n.Get("extends") != nil {
-			return d.at(n)
-		}
+	if len(d.nodes) == 0 {
+		return launch.Position{}
 	}
-	if len(d.nodes) > 0 {
-		return d.at(d.nodes[0])
-	}
-	return launch.Position{}
+	defines := func(n *document.Node) bool { return cmp.Or(n.Get("image"), n.Get("build"), n.Get("extends")) != nil }
+	return d.at(d.nodes[max(slices.IndexFunc(d.nodes, defines), 0)])
 }
 
 // key returns the place that sets a key, or else the service's.

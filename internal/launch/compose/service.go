@@ -9,7 +9,6 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
-	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -24,11 +23,10 @@ type service struct {
 	types.ServiceConfig
 	project *types.Project
 	lines   *definitions
-	limits  limit.Set
 	c       *launch.Container
 }
 
-func convertProject(project *types.Project, index *index, limits limit.Set) ([]*launch.Container, error) {
+func convertProject(project *types.Project, index *index) ([]*launch.Container, error) {
 	configs := project.AllServices()
 	for name, job := range project.Jobs {
 		configs[name] = types.ServiceConfig{Name: name, ContainerSpec: job.ContainerSpec, WorkloadSpec: job.WorkloadSpec}
@@ -36,7 +34,8 @@ func convertProject(project *types.Project, index *index, limits limit.Set) ([]*
 	services := map[string]service{}
 	var containers []*launch.Container
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		s := service{configs[name], project, index.service(name), limits, &launch.Container{Name: name}}
+		s := service{configs[name], project, &definitions{index: index}, &launch.Container{Name: name}}
+		s.lines.collect(name, index.project)
 		if err := s.convert(); err != nil {
 			return nil, err
 		}
@@ -62,7 +61,7 @@ func (s service) convert() error {
 	s.convertPrivileges()
 	s.convertMounts()
 	s.convertNetworks()
-	s.c.LookAtHost(s.project.WorkingDir, s.limits)
+	s.c.LookAtHost(s.project.WorkingDir, s.lines.limits)
 	return nil
 }
 
@@ -117,7 +116,7 @@ func (s service) convertHooks(key string, hooks []types.ServiceHook) {
 func (s service) convertEnvironment() {
 	for _, file := range s.EnvFiles {
 		at := s.lines.key("env_file")
-		values, err := readDotEnv(file.Path, s.project.Environment, s.limits)
+		values, err := readDotEnv(file.Path, s.project.Environment, s.lines.limits)
 		if err != nil && bool(file.Required) {
 			s.c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
 		}

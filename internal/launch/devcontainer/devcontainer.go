@@ -45,12 +45,8 @@ func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container
 	d.Remote = path.Join("/workspaces", path.Base(d.Local))
 	d.Remote = cmp.Or(d.root.get("workspaceFolder").text(), d.Remote)
 
-	read := d.readSingle
-	if d.root.get("dockerComposeFile").present() {
-		read = func() (*launch.Container, error) { return d.readService(ctx) }
-	}
-	c, err := read()
-	if d.root.err != nil {
+	c, err := d.read(ctx)
+	if d.root.err != nil { // A value of the wrong type reads as empty, which may be the cause of err.
 		return nil, d.root.err
 	}
 	if err != nil {
@@ -58,6 +54,29 @@ func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container
 	}
 	c.Workspace = &d.Workspace
 	c.LookAtHost(d.Local, limits)
+	return c, nil
+}
+
+func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error) {
+	override := d.root.get("overrideCommand")
+	overrides := override.truthy()
+	if d.root.get("dockerComposeFile").present() {
+		c, err = d.readService(ctx)
+	} else {
+		overrides = !override.Equals(false)
+		c, err = d.readSingle()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if overrides { // The tools run an idle loop in place of the image's command.
+		c.Entrypoint, c.Command = launch.Set([]string{}, override.at()), launch.Set([]string{}, override.at())
+	}
+	// These come last, since the tools run the agent with them over the container's.
+	for _, n := range d.root.get("remoteEnv").members() {
+		value := n.text()
+		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
+	}
 	return c, nil
 }
 
@@ -109,14 +128,6 @@ func (d *devContainer) readCommon(c *launch.Container) error {
 	return nil
 }
 
-// readRemoteEnv comes last, since the tools run the agent with these variables over the container's.
-func (d *devContainer) readRemoteEnv(c *launch.Container) {
-	for _, n := range d.root.get("remoteEnv").members() {
-		value := n.text()
-		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
-	}
-}
-
 // readSingle reads a container that is started with docker run.
 func (d *devContainer) readSingle() (*launch.Container, error) {
 	c := &launch.Container{At: d.root.at(), Image: d.root.get("image").setting(), WorkingDir: d.Remote, Agent: true}
@@ -142,16 +153,7 @@ func (d *devContainer) readSingle() (*launch.Container, error) {
 	if privileged.Value {
 		c.Privileged = privileged
 	}
-	if n := d.root.get("overrideCommand"); !n.Equals(false) {
-		overrideCommand(c, n.at())
-	}
-	d.readRemoteEnv(c)
 	return c, nil
-}
-
-// overrideCommand clears the image's command, in whose place the tools run an idle loop.
-func overrideCommand(c *launch.Container, at launch.Position) {
-	c.Entrypoint, c.Command = launch.Set([]string{}, at), launch.Set([]string{}, at)
 }
 
 // repositoryOf returns the root of the Git repository around dir, which the tools mount in its place.
@@ -207,9 +209,5 @@ func (d *devContainer) readService(ctx context.Context) (*launch.Container, erro
 	if n := d.root.get("runArgs"); len(n.elements()) > 0 {
 		c.Gaps.Add(n.at().Location, `"runArgs" has no effect beside a compose file`)
 	}
-	if n := d.root.get("overrideCommand"); n.truthy() {
-		overrideCommand(c, n.at())
-	}
-	d.readRemoteEnv(c)
 	return c, nil
 }

@@ -55,7 +55,7 @@ type hostConfig struct {
 	}
 }
 
-// Read returns the launch of an existing container. Its Image is the image's ID, since the tag
+// Read returns the launch of an existing container. Its ImageID says what it runs, since the tag
 // may have moved. The containers on its networks are its neighbours, and since nothing says what
 // they are, each counts as an agent unless a label says otherwise.
 func Read(engine Engine, name string) (*launch.Container, error) {
@@ -89,7 +89,6 @@ func (e Engine) read(name string) (c *launch.Container, members []string, err er
 	c = r.convert()
 	for _, name := range slices.Sorted(maps.Keys(r.NetworkSettings.Networks)) {
 		var network struct {
-			Driver     string
 			Internal   bool
 			Options    map[string]string
 			Containers map[string]struct{}
@@ -105,9 +104,8 @@ func (e Engine) read(name string) (c *launch.Container, members []string, err er
 		c.Networks = append(c.Networks, n)
 		members = slices.AppendSeq(members, maps.Keys(network.Containers))
 	}
-	if e.Local {
-		c.LookAtHost("/", nil)
-	}
+	c.Remote = !e.Local
+	c.LookAtHost("/", nil)
 	// Endpoints that are no container, such as a swarm's load balancer, have a dash in their key.
 	members = slices.DeleteFunc(members, func(id string) bool { return id == r.ID || strings.Contains(id, "-") })
 	slices.Sort(members)
@@ -137,7 +135,8 @@ func (r *record) convert() *launch.Container {
 		c.SetEnv(text, c.At)
 	}
 	// The tools have applied the label's settings, except for those that concern their own commands.
-	if label, err := devcontainer.ParseLabel(c.Labels[devcontainer.LabelName]); err == nil && cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != "" {
+	byTool := cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != ""
+	if label, err := devcontainer.ParseLabel(c.Labels[devcontainer.LabelName]); err == nil && byTool {
 		c.RemoteUser, c.Hooks = label.RemoteUser, label.Hooks
 	}
 	for _, m := range r.Mounts {

@@ -56,11 +56,8 @@ func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Cont
 	if err != nil {
 		return nil, err
 	}
-	c.Agent, c.Ambient = true, strings.HasPrefix(engine, "podman")
+	c.Agent, c.Ambient, c.Remote = true, strings.HasPrefix(engine, "podman"), slices.ContainsFunc(globals, isRemote)
 	c.LookAtHost(".", limits)
-	if slices.ContainsFunc(globals, isRemote) {
-		c.ForgetHost()
-	}
 	return []*launch.Container{c}, nil
 }
 

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package userfile
+
+import "io/fs"
+
+// Owner returns the owner that a container sees for a file of this machine.
+func Owner(fs.FileInfo) (uid, gid int) { return 0, 0 }
