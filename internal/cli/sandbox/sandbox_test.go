@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
@@ -162,6 +164,41 @@ func TestFilesAreNeverOverwritten(t *testing.T) {
 		err = s.WriteFiles()
 		if after, _ := os.ReadFile(file); err == nil || !strings.Contains(err.Error(), want) || !slices.Equal(before, after) {
 			t.Errorf("got %v and %q, want %q and %q", err, after, want, before)
+		}
+	}
+}
+
+// hardening lists the settings of a launch that every format must carry.
+func hardening(c *launch.Container) []string {
+	_, setuid := c.Holds("SETUID")
+	list := []string{fmt.Sprint(c.User.Value, setuid, c.NoNewPrivileges().Value, c.ReadOnly.Value, len(c.Networks))}
+	for _, m := range c.Mounts {
+		list = append(list, fmt.Sprintln(m.Type, m.Source, m.Target, m.Options, m.ReadOnly))
+	}
+	for _, v := range c.Env {
+		list = append(list, v.Assignment())
+	}
+	slices.Sort(list)
+	return list
+}
+
+func TestEachFormatReadsBackAsTheModel(t *testing.T) {
+	homeless := sampleAgent()
+	homeless.Home = ""
+	for _, format := range Formats() {
+		for _, a := range []Agent{sampleAgent(), homeless} {
+			o := Options{Format: format, Dir: t.TempDir(), Workspaces: []string{t.TempDir()}, Deny: deny.Set{deny.Egress}}
+			s, err := New([]Agent{a}, o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c, err := readBack(t, format, render(t, o, a))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, want := hardening(c), hardening(s.containers()[0]); !slices.Equal(got, want) {
+				t.Errorf("%s reads back as %q, want %q", format, got, want)
+			}
 		}
 	}
 }
