@@ -2,14 +2,10 @@ package agent
 
 import (
 	"path"
-	"regexp"
 	"slices"
-	"strings"
-
-	"mvdan.cc/sh/v3/expand"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
 // protectHooks protects the programs that managed hooks name by an absolute path. A program
@@ -19,9 +15,9 @@ func (l *loader) protectHooks(hooks *document.Node) {
 		switch command := hook.Get("command"); {
 		case !command.Is(document.String):
 		case hook.Get("args").Is(document.List):
-			l.protectCall(append([]string{command.Text}, hook.Get("args").Strings()...))
+			l.protectCommand(append([]string{command.Text}, hook.Get("args").Strings()...)...)
 		default:
-			l.protectScript(command.Text)
+			l.protectCommand("sh", "-c", command.Text)
 		}
 	}
 }
@@ -29,65 +25,25 @@ func (l *loader) protectHooks(hooks *document.Node) {
 // maxHookSize bounds the recursion of the shell parser.
 const maxHookSize = 16 << 10
 
-func (l *loader) protectScript(script string) {
-	if len(script) > maxHookSize {
+func (l *loader) protectCommand(words ...string) {
+	if slices.ContainsFunc(words, func(word string) bool { return len(word) > maxHookSize }) {
 		return
 	}
-	parsed, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	if err != nil {
-		return // a shell would not run it either
+	trace := shell.Follow(shell.Start{Argv: shell.Literals(words...), Env: func(name string) shell.Value {
+		if name == "HOME" {
+			return shell.Literal(l.account.Home)
+		}
+		return shell.Unknown
+	}})
+	for _, load := range trace.Loads {
+		l.protect(load.Path)
 	}
-	for node := range syntax.Preorder(parsed) {
-		if call, ok := node.(*syntax.CallExpr); ok {
-			var words []string
-			for _, arg := range call.Args {
-				words = append(words, l.literal(arg))
-			}
-			l.protectCall(words)
+	for _, call := range trace.Calls {
+		// The trace ends at a build tool, but "uv run" goes on to a script.
+		operands := call.Files()
+		script := slices.IndexFunc(operands, func(v shell.Value) bool { return v.Known() && path.IsAbs(v.Text) })
+		if call.Name == "uv" && script > 0 && slices.Contains(operands[:script], shell.Literal("run")) {
+			l.protect(operands[script].Text)
 		}
-	}
-}
-
-// literal returns a word's value, or "" if more than the home directory goes into it.
-func (l *loader) literal(word *syntax.Word) string {
-	for node := range syntax.Preorder(word) {
-		switch node := node.(type) {
-		case *syntax.Word, *syntax.SglQuoted, *syntax.DblQuoted:
-		case *syntax.Lit:
-			if strings.HasPrefix(node.Value, "~") && !strings.HasPrefix(node.Value, "~/") {
-				return "" // expand would look the name up on this machine
-			}
-		case *syntax.ParamExp:
-			if node.Param == nil || node.Param.Value != "HOME" {
-				return ""
-			}
-		default:
-			return ""
-		}
-	}
-	value, _ := expand.Literal(&expand.Config{Env: expand.ListEnviron("HOME=" + l.account.Home)}, word) // "" on failure
-	return value
-}
-
-var runsItsArgument = regexp.MustCompile(`^(\.|source|exec|env|nohup|timeout|(ba|da|a|z|k)?sh|python[\d.]*|node|bun|deno|perl|ruby|php|uv|run)$`)
-
-func (l *loader) protectCall(words []string) {
-	for len(words) > 0 {
-		program, args := words[0], words[1:]
-		if path.IsAbs(program) {
-			l.protect(program)
-		}
-		operand := slices.IndexFunc(args, func(arg string) bool { return !optionLike.MatchString(arg) })
-		if operand < 0 || !runsItsArgument.MatchString(path.Base(program)) {
-			return
-		}
-		if operand > 0 && strings.HasSuffix(program, "sh") && strings.HasSuffix(args[operand-1], "c") {
-			l.protectScript(args[operand])
-			return
-		}
-		words = args[operand:]
 	}
 }
-
-// optionLike matches what stands between a runner and its program: an option, a variable or a duration.
-var optionLike = regexp.MustCompile(`^(-|\w+=|[\d.]+[smh]?$)`)

@@ -220,7 +220,7 @@ func (in *inspection) permissions(c shell.Call) {
 // followsLink reports whether the caller can lead chmod or the like to another file. chown -R and
 // -h change a link itself, but still follow those on the way to it.
 func (in *inspection) followsLink(c shell.Call, name string) bool {
-	if c.Name != "chmod" && c.HasFlag("R", "h", "recursive", "no-dereference") && !c.HasFlag("L", "H") {
+	if c.Name != "chmod" && c.HasFlag("R h recursive no-dereference") && !c.HasFlag("L H") {
 		name = path.Dir(name)
 	}
 	return in.canRedirect(name)
@@ -263,8 +263,8 @@ func (s *search) grantsPrivilege(c shell.Call) bool {
 	switch c.Name {
 	case "usermod", "useradd", "gpasswd", "adduser", "addgroup":
 		words := strings.FieldsFunc(strings.Join(texts(c.Args), ","), func(r rune) bool { return r == ',' || r == '=' })
-		return !c.HasFlag("d", "delete") && slices.ContainsFunc(groupPowers, func(g groupPower) bool { return slices.Contains(words, g.name) }) ||
-			c.HasFlag("G", "groups") && slices.Contains(words, shell.Unknown.String())
+		return !c.HasFlag("d delete") && slices.ContainsFunc(groupPowers, func(g groupPower) bool { return slices.Contains(words, g.name) }) ||
+			c.HasFlag("G groups") && slices.Contains(words, shell.Unknown.String())
 	}
 	files, generous := givenAway(c)
 	return generous && slices.ContainsFunc(files, s.holdsAuthority)

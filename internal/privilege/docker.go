@@ -137,7 +137,7 @@ func startsDaemon(call shell.Call) bool {
 		return call.User.IsRoot() && slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(word, "start") }) &&
 			slices.ContainsFunc(words, func(word string) bool { return slices.Contains(daemonServices, path.Base(word)) })
 	}
-	return call.User.IsRoot() && isDaemon(call.Name) && !call.HasFlag("version", "v", "help")
+	return call.User.IsRoot() && isDaemon(call.Name) && !call.HasFlag("version v help")
 }
 
 // tryOpenDaemon covers a daemon that serves more than the docker group.
@@ -150,7 +150,7 @@ func (s *search) tryOpenDaemon(n *node) {
 	for _, run := range s.startup.runs() {
 		for _, call := range run.Calls {
 			line := strings.Join(texts(call.Args), " ")
-			open = open || isDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.HasFlag("G", "group")) ||
+			open = open || isDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.HasFlag("G group")) ||
 				slices.Contains([]string{"chmod", "chown", "chgrp", "setfacl", "socat"}, call.Name) && strings.Contains(line, "docker.sock")
 		}
 	}

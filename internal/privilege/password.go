@@ -77,8 +77,8 @@ func (s *search) setsPassword(user account.User) string {
 }
 
 func isPasswordChange(c shell.Call) bool {
-	return c.Name == "chpasswd" || c.Name == "newusers" || c.Name == "passwd" && !c.HasFlag("l", "lock", "S", "status") ||
-		(c.Name == "usermod" || c.Name == "useradd") && c.HasFlag("p", "password")
+	return c.Name == "chpasswd" || c.Name == "newusers" || c.Name == "passwd" && !c.HasFlag("l lock S status") ||
+		(c.Name == "usermod" || c.Name == "useradd") && c.HasFlag("p password")
 }
 
 // mayConcern takes an account that is not known to be an ordinary one, and not root.

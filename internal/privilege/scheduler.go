@@ -67,7 +67,7 @@ func (sc scheduler) isStartedBy(call shell.Call) bool {
 
 // configuredBy returns the scheduler with the file that its command line names.
 func (sc scheduler) configuredBy(call shell.Call) scheduler {
-	if file, ok := call.Option("c", "configuration"); ok && call.Name == "supervisord" && file.Known() {
+	if file := call.Option("c configuration"); file.Text != "" && call.Name == "supervisord" && file.Known() {
 		sc.files = append(slices.Clip(sc.files), rootfs.Join(call.Cwd.String(), file.Text))
 	}
 	return sc

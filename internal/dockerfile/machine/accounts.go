@@ -33,17 +33,17 @@ func useradd(p *process, _ string, args []string) status {
 	if name == "" {
 		return presumed
 	}
-	group := o.value("g gid")
-	if group == "" && o.has("N no-user-group") {
+	group := o.Value("g gid")
+	if group == "" && o.Has("N no-user-group") {
 		group = "users"
 	}
 	p.addUser(account{
-		name: name, uid: o.value("u uid"), group: group, home: o.value("d home-dir home"), shell: o.value("s shell"),
-		system: o.has("r system"), makeHome: o.has("m create-home") || p.family == redHat && !o.has("M r system no-create-home"),
+		name: name, uid: o.Value("u uid"), group: group, home: o.Value("d home-dir home"), shell: o.Value("s shell"),
+		system: o.Has("r system"), makeHome: o.Has("m create-home") || p.family == redHat && !o.Has("M r system no-create-home"),
 	})
-	p.join(name, splitList(o.value("G groups"))...)
-	if o.has("p password") {
-		p.setPassword(name, o.value("p password"))
+	p.join(name, splitList(o.Value("G groups"))...)
+	if o.Has("p password") {
+		p.setPassword(name, o.Value("p password"))
 	}
 	return presumed
 }
@@ -60,15 +60,15 @@ func adduser(p *process, program string, args []string) status {
 	case len(operands) == 2 && !unknown.Is(operands[0]) || len(operands) == 2 && p.lookup(passwdFile, operands[0]) != nil:
 		p.join(p.user(operands[0])[nameField], operands[1])
 		return presumed
-	case o.has("group") && !o.has("system"):
-		p.addGroup(operands[0], o.value("gid"), firstOrdinaryID)
+	case o.Has("group") && !o.Has("system"):
+		p.addGroup(operands[0], o.Value("gid"), firstOrdinaryID)
 		return presumed
 	}
 	p.addUser(account{
-		name: lastOf(operands), uid: o.value("u uid"), group: o.value("G ingroup gid"), home: o.value("h home"),
-		shell: o.value("s shell"), system: o.has("S system"), makeHome: !o.has("H no-create-home"),
+		name: lastOf(operands), uid: o.Value("u uid"), group: o.Value("G ingroup gid"), home: o.Value("h home"),
+		shell: o.Value("s shell"), system: o.Has("S system"), makeHome: !o.Has("H no-create-home"),
 	})
-	p.join(lastOf(operands), o.all("G")...)
+	p.join(lastOf(operands), o.All("G")...)
 	return presumed
 }
 
@@ -78,35 +78,35 @@ func usermod(p *process, _ string, args []string) status {
 		return failed
 	}
 	r := p.user(lastOf(operands))
-	name, groups := r[nameField], splitList(o.value("G groups"))
-	if o.has("r remove") {
+	name, groups := r[nameField], splitList(o.Value("G groups"))
+	if o.Has("r remove") {
 		p.leave(name, func(group string) bool { return slices.Contains(groups, group) })
-	} else if o.has("G groups") {
-		p.leave(name, func(group string) bool { return !o.has("a append") && !slices.Contains(groups, group) })
+	} else if o.Has("G groups") {
+		p.leave(name, func(group string) bool { return !o.Has("a append") && !slices.Contains(groups, group) })
 		p.join(name, groups...)
 	}
-	if o.has("p password") {
-		p.setPassword(name, o.value("p password"))
+	if o.Has("p password") {
+		p.setPassword(name, o.Value("p password"))
 	}
-	if o.has("L lock") {
+	if o.Has("L lock") {
 		p.lock(name)
 	}
-	if o.has("g gid") {
-		p.set(passwdFile, name, gidField, strconv.Itoa(p.groupID(o.value("g gid"))))
+	if o.Has("g gid") {
+		p.set(passwdFile, name, gidField, strconv.Itoa(p.groupID(o.Value("g gid"))))
 	}
-	if uid := o.value("u uid"); unknown.In(uid) {
+	if uid := o.Value("u uid"); unknown.In(uid) {
 		p.ids[uid] = r.number(idField)
 	} else if uid != "" {
 		p.set(passwdFile, name, idField, uid)
 		p.execute([]string{"chown", "-R", uid, "/home/" + name})
 	}
-	if home := o.value("d home-dir home"); home != "" {
+	if home := o.Value("d home-dir home"); home != "" {
 		p.set(passwdFile, name, homeField, home)
-		if o.has("m move-home") && p.Stat(r.text(homeField)).IsDir() && r.text(homeField) != "/" {
+		if o.Has("m move-home") && p.Stat(r.text(homeField)).IsDir() && r.text(homeField) != "/" {
 			p.execute([]string{"mv", "-T", r.text(homeField), home})
 		}
 	}
-	if login := o.value("l login"); login != "" {
+	if login := o.Value("l login"); login != "" {
 		p.rename(name, login)
 	}
 	return presumed
@@ -125,11 +125,11 @@ func (m *Machine) rename(user, name string) {
 
 func deluser(p *process, program string, args []string) status {
 	o, operands := getopt(args, "")
-	if len(operands) == 2 || o.has("group") {
+	if len(operands) == 2 || o.Has("group") {
 		return delgroup(p, program, operands)
 	}
 	name := lastOf(operands)
-	if r := p.lookup(passwdFile, name); r != nil && o.has("r remove remove-home") && r.text(homeField) != "" {
+	if r := p.lookup(passwdFile, name); r != nil && o.Has("r remove remove-home") && r.text(homeField) != "" {
 		p.remove(r.text(homeField))
 	}
 	p.leave(name, func(string) bool { return true })
@@ -149,13 +149,13 @@ func delgroup(p *process, _ string, args []string) status {
 func groupadd(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "g gid K key p password U users")
 	first := firstOrdinaryID
-	if o.has("r S system") {
+	if o.Has("r S system") {
 		first = firstSystemID
 	}
 	switch len(operands) {
 	case 1:
-		p.addGroup(operands[0], o.value("g gid"), first)
-		for _, user := range splitList(o.value("U users")) {
+		p.addGroup(operands[0], o.Value("g gid"), first)
+		for _, user := range splitList(o.Value("U users")) {
 			p.join(user, operands[0])
 		}
 	case 2:
@@ -168,7 +168,7 @@ func groupmod(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "g gid n new-name p password U users")
 	name := lastOf(operands)
 	old := p.groupID(name)
-	if gid := o.value("g gid"); unknown.In(gid) {
+	if gid := o.Value("g gid"); unknown.In(gid) {
 		p.ids[gid] = old
 	} else if gid != "" {
 		p.set(groupFile, name, idField, gid)
@@ -179,21 +179,21 @@ func groupmod(p *process, _ string, args []string) status {
 			return r
 		})
 	}
-	for _, user := range splitList(o.value("U users")) {
+	for _, user := range splitList(o.Value("U users")) {
 		p.join(user, name)
 	}
 	for _, t := range []table{groupFile, gshadowFile} {
-		p.set(t, name, nameField, cmp.Or(o.value("n new-name"), name))
+		p.set(t, name, nameField, cmp.Or(o.Value("n new-name"), name))
 	}
 	return presumed
 }
 
 func gpasswd(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "a add d delete M members A administrators")
-	for _, user := range splitList(o.value("a add M members")) {
+	for _, user := range splitList(o.Value("a add M members")) {
 		p.join(p.user(user)[nameField], lastOf(operands))
 	}
-	p.leave(o.value("d delete"), func(group string) bool { return group == lastOf(operands) })
+	p.leave(o.Value("d delete"), func(group string) bool { return group == lastOf(operands) })
 	return presumed
 }
 
@@ -228,7 +228,7 @@ func chpasswd(p *process, _ string, args []string) status {
 		if !ok || p.Exhausted() {
 			continue
 		}
-		if !o.has("e encrypted") {
+		if !o.Has("e encrypted") {
 			password = hashOf(password)
 		}
 		p.setPassword(user, password)
@@ -240,9 +240,9 @@ func passwd(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "a n x w i")
 	user := cmp.Or(lastOf(operands), strconv.Itoa(p.owner.UID))
 	switch typed, _, _ := strings.Cut(p.stdin, "\n"); {
-	case o.has("l lock"):
+	case o.Has("l lock"):
 		p.lock(user)
-	case o.has("d delete"):
+	case o.Has("d delete"):
 		p.setPassword(user, "")
 	case typed != "":
 		p.setPassword(user, hashOf(typed))
@@ -269,11 +269,11 @@ func identify(p *process, program string, args []string) status {
 	answer := unknown.Output
 	switch {
 	case r == nil:
-	case program == "whoami", o.has("u user") && o.has("n name"):
+	case program == "whoami", o.Has("u user") && o.Has("n name"):
 		answer = r[nameField]
-	case o.has("u user"):
+	case o.Has("u user"):
 		answer = r[idField]
-	case o.has("g group") && !o.has("n name"):
+	case o.Has("g group") && !o.Has("n name"):
 		answer = r[gidField]
 	}
 	p.print(answer + "\n")

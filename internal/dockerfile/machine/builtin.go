@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 var builtins = map[string]program{
@@ -69,8 +70,8 @@ var builtins = map[string]program{
 		return p.test(args)
 	},
 	"command which type": func(p *process, name string, args []string) status {
-		o, operands := leadingOptions(args, "")
-		if name == "command" && !o.has("v V") {
+		o, operands := argv.Strings.Leading(args, "")
+		if name == "command" && !o.Has("v V") {
 			return p.execute(operands)
 		}
 		found := p.lookPath(lastOf(operands))
@@ -79,78 +80,48 @@ var builtins = map[string]program{
 	},
 }
 
-var wrappers = map[string]program{
-	"sh bash dash ash ksh zsh": shell,
-	"exec nohup nice busybox eatmydata": func(p *process, _ string, args []string) status {
-		_, command := leadingOptions(args, "n")
-		return p.execute(command)
-	},
-	"timeout": func(p *process, _ string, args []string) status {
-		_, operands := leadingOptions(args, "s k")
-		return p.execute(operands[min(1, len(operands)):])
-	},
-	"xargs": func(p *process, _ string, args []string) status {
-		o, command := leadingOptions(args, "n P I d a")
-		if o.has("I d a") {
-			return p.unknownProgram()
-		}
-		return p.execute(slices.Concat(command, strings.Fields(p.stdin)))
-	},
-	"env": func(p *process, _ string, args []string) status {
-		_, command := leadingOptions(args, "u unset C chdir")
-		return p.fork().withAssignments(command)
-	},
-	"sudo doas": func(p *process, _ string, args []string) status {
-		o, command := leadingOptions(args, "u user g group p C D")
-		return p.as(o.value("u user")).withAssignments(command)
-	},
-	"gosu su-exec": func(p *process, _ string, args []string) status {
-		if len(args) == 0 {
-			return failed
-		}
-		return p.as(args[0]).execute(args[1:])
-	},
-	"su runuser": func(p *process, _ string, args []string) status {
-		o, operands := getopt(args, "c command s shell u user g G")
-		if o.has("u user") {
-			return p.as(o.value("u user")).execute(operands)
-		}
-		operands = append(slices.DeleteFunc(operands, func(s string) bool { return s == "-" }), "root")
-		return p.as(operands[0]).newShell("bash", nil).evaluate(cmp.Or(o.value("c command"), p.stdin), nil)
-	},
-}
-
-func (p *process) as(user string) *process {
+// wrapped plays the command that a wrapper such as sudo or timeout runs.
+func (p *process) wrapped(name string, w argv.Wrapped[string]) status {
 	child := p.fork()
-	child.become(user)
-	child.elevated = true
-	return child
-}
-
-func (p *process) withAssignments(command []string) status {
-	for ; len(command) > 0 && strings.Contains(command[0], "="); command = command[1:] {
-		name, value, _ := strings.Cut(command[0], "=")
-		p.vars[name] = value
+	if w.User != nil && len(w.Command)+len(w.Shell) > 0 {
+		child.become(*w.User)
+		child.elevated = true
 	}
-	return p.execute(command)
-}
-
-func shell(p *process, name string, args []string) status {
-	o, operands := leadingOptions(args, "o O")
-	if len(operands) > 0 && operands[0] == "-" {
-		operands = operands[1:]
+	if w.Dir != nil {
+		child.dir = p.abs(*w.Dir)
+	}
+	for _, assignment := range w.Assignments {
+		variable, value, _ := strings.Cut(assignment, "=")
+		child.vars[variable] = value
 	}
 	switch {
-	case o.has("n version"):
-		return presumed
-	case len(operands) == 0 || o.has("s"):
-		child := p.newShell(name, operands)
+	case name == "xargs" && w.Options.Has("I i replace d delimiter a arg-file"):
+		return p.unknownProgram()
+	case name == "xargs":
+		return child.execute(slices.Concat(w.Command, strings.Fields(p.stdin)))
+	case len(w.Command) == 0:
+		return child.execute(w.Shell)
+	}
+	return child.execute(w.Command)
+}
+
+func (p *process) shell(name string, args []string) status {
+	script := argv.Strings.Script(name, args)
+	child := p.newShell(name, script.Args)
+	switch script.Source {
+	case argv.FromInput:
 		child.stdin = ""
 		return child.evaluate(p.stdin, nil)
-	case o.has("c"):
-		return p.newShell(name, operands[min(2, len(operands)):]).evaluate(operands[0], p.lineAt)
+	case argv.FromText:
+		if script.Code != p.script { // only the instruction's own text has lines in the Dockerfile
+			return child.evaluate(script.Code, nil)
+		}
+		return child.evaluate(script.Code, p.lineAt)
+	case argv.FromFile:
+		return child.evaluate(p.content(script.Code), nil)
+	default:
+		return presumed
 	}
-	return p.newShell(name, operands[1:]).evaluate(p.content(operands[0]), nil)
 }
 
 func (p *process) test(args []string) status {

@@ -43,10 +43,10 @@ func (m *Machine) Download(address, name string) *memfs.File {
 func download(p *process, program string, args []string) status {
 	o, operands := getopt(args, "o output output-document H header u user A X proto retry"+map[string]string{"wget": " O P"}[program])
 	address := lastOf(slices.DeleteFunc(slices.Clone(operands), func(word string) bool { return !strings.Contains(word, "/") }))
-	target := cmp.Or(o.value("o output"), "-")
+	target := cmp.Or(o.Value("o output"), "-")
 	if program == "wget" {
-		target = cmp.Or(o.value("O output-document"), path.Join(o.value("P"), path.Base(address)))
-	} else if o.has("O remote-name") {
+		target = cmp.Or(o.Value("O output-document"), path.Join(o.Value("P"), path.Base(address)))
+	} else if o.Has("O remote-name") {
 		target = path.Base(address)
 	}
 	p.exact = false
@@ -63,15 +63,15 @@ func unpack(p *process, _ string, args []string) status {
 		args = slices.Concat([]string{"-" + args[0]}, args[1:])
 	}
 	o, wanted := getopt(args, "f file C directory strip-components strip")
-	members, known := strings.CutPrefix(p.content(cmp.Or(o.value("f file"), "-")), archiveMark)
-	if !known || !o.has("x extract") {
+	members, known := strings.CutPrefix(p.content(cmp.Or(o.Value("f file"), "-")), archiveMark)
+	if !known || !o.Has("x extract") {
 		return p.unknownProgram()
 	}
-	strip, _ := strconv.ParseUint(o.value("strip-components strip"), 10, 8)
+	strip, _ := strconv.ParseUint(o.Value("strip-components strip"), 10, 8)
 	for member := range strings.FieldsSeq(members) {
 		elements := strings.Split(member, "/")
 		if len(elements) > int(strip) && (len(wanted) == 0 || slices.Contains(wanted, member) || slices.Contains(wanted, elements[0])) {
-			name := p.abs(path.Join(cmp.Or(o.value("C directory"), "."), path.Join(elements[strip:]...)))
+			name := p.abs(path.Join(cmp.Or(o.Value("C directory"), "."), path.Join(elements[strip:]...)))
 			p.Write(p.Create(name, 0o755, p.owner), memfs.Program(name))
 		}
 	}

@@ -17,7 +17,7 @@ var filePrograms = map[string]program{
 		o, names := getopt(args, "")
 		for _, name := range names {
 			f := p.Lstat(p.abs(name))
-			if name != "" && (!f.IsDir() || o.has("r R recursive") || program == "rmdir" && len(f.Children()) == 0) {
+			if name != "" && (!f.IsDir() || o.Has("r R recursive") || program == "rmdir" && len(f.Children()) == 0) {
 				p.remove(p.abs(name))
 			}
 		}
@@ -30,7 +30,7 @@ var filePrograms = map[string]program{
 				p.MakeDir(path.Dir(p.abs(name)), p.owner)
 				dir := p.MakeDir(p.abs(name), p.owner)
 				p.SetMode(dir, fs.FileMode(0o777&^p.umask))
-				p.Chmod(dir, o.value("m mode"))
+				p.Chmod(dir, o.Value("m mode"))
 			}
 		}
 		return succeeded
@@ -38,7 +38,7 @@ var filePrograms = map[string]program{
 	"touch truncate": func(p *process, program string, args []string) status {
 		o, names := getopt(args, "s size d t r")
 		for _, name := range names {
-			if p.Stat(p.abs(name)) == nil || program == "truncate" && o.value("s size") == "0" {
+			if p.Stat(p.abs(name)) == nil || program == "truncate" && o.Value("s size") == "0" {
 				p.write(p.abs(name), "", false)
 			}
 		}
@@ -111,11 +111,11 @@ func (p *process) targets(names []string, recursive, isFile bool) (files []*memf
 
 // destinations pairs the sources of cp, mv, install or ln with the paths that they get.
 func (p *process) destinations(o options, operands []string) (pairs [][2]string) {
-	target, intoDir := o.value("t target-directory"), true
+	target, intoDir := o.Value("t target-directory"), true
 	if target == "" && len(operands) > 1 {
 		target, operands = lastOf(operands), operands[:len(operands)-1]
-		replacesLink := o.has("n") && p.Lstat(p.abs(target)).IsLink()
-		intoDir = !o.has("T no-target-directory") && !replacesLink &&
+		replacesLink := o.Has("n") && p.Lstat(p.abs(target)).IsLink()
+		intoDir = !o.Has("T no-target-directory") && !replacesLink &&
 			(len(operands) > 1 || strings.HasSuffix(target, "/") || p.Stat(p.abs(target)).IsDir())
 	}
 	for _, source := range operands {
@@ -132,7 +132,7 @@ func (p *process) destinations(o options, operands []string) (pairs [][2]string)
 
 func transfer(p *process, program string, args []string) status {
 	o, operands := getopt(args, "t target-directory m mode o owner g group S")
-	if program == "install" && o.has("d directory") {
+	if program == "install" && o.Has("d directory") {
 		for _, name := range operands {
 			p.MakeDir(path.Dir(p.abs(name)), p.owner)
 			p.installAs(p.MakeDir(p.abs(name), p.owner), o)
@@ -151,7 +151,7 @@ func transfer(p *process, program string, args []string) status {
 			if f := p.Stat(to); f != nil {
 				p.installAs(f, o)
 			}
-		case source == nil, program == "cp" && !source.IsDir() && p.Stat(to) != nil && !o.has("p a"):
+		case source == nil, program == "cp" && !source.IsDir() && p.Stat(to) != nil && !o.Has("p a"):
 			p.write(to, p.content(pair[0]), false)
 		case program == "mv":
 			if !source.IsDir() {
@@ -159,7 +159,7 @@ func transfer(p *process, program string, args []string) status {
 			}
 			p.Copy(p.FS, p.Lstat(from), to, nil)
 			p.remove(from)
-		case o.has("p a preserve archive"):
+		case o.Has("p a preserve archive"):
 			p.Copy(p.FS, source, to, nil)
 		default:
 			for _, f := range p.Copy(p.FS, source, to, &p.owner) {
@@ -171,18 +171,18 @@ func transfer(p *process, program string, args []string) status {
 }
 
 func (p *process) installAs(f *memfs.File, o options) {
-	if o.has("o owner g group") {
-		p.SetOwner(f, p.Owner(strings.TrimSuffix(o.value("o owner")+":"+o.value("g group"), ":"), f.Owner()))
+	if o.Has("o owner g group") {
+		p.SetOwner(f, p.Owner(strings.TrimSuffix(o.Value("o owner")+":"+o.Value("g group"), ":"), f.Owner()))
 	}
 	p.SetMode(f, 0o755)
-	p.Chmod(f, o.value("m mode"))
+	p.Chmod(f, o.Value("m mode"))
 }
 
 func link(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "t target-directory")
 	for _, pair := range p.destinations(o, operands) {
 		target := pair[0]
-		if !o.has("s symbolic") || o.has("r relative") { // a symbolic link is near enough to a hard one
+		if !o.Has("s symbolic") || o.Has("r relative") { // a symbolic link is near enough to a hard one
 			target = p.abs(target)
 		}
 		if target != "" && p.abs(target) != pair[1] {

@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	known "github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // A jump is a command that skips the ones after it.
@@ -24,8 +25,6 @@ const (
 )
 
 type functions map[string]*syntax.Stmt
-
-var shells = regexp.MustCompile(`^(a|ba|da|k|z)?sh$`)
 
 // evaluate plays a script in this shell. lineAt is nil unless the script stands in the Dockerfile.
 func (p *process) evaluate(script string, lineAt func(int) int) status {
@@ -57,7 +56,7 @@ func (p *process) runScript(name string, args []string) status {
 // Interpreter returns the shell that the text after "#!" names, or "" for any other program.
 func Interpreter(line string) string {
 	for word := range strings.FieldsSeq(line) {
-		if shells.MatchString(path.Base(word)) {
+		if known.KindOf(path.Base(word)) == known.Shell {
 			return path.Base(word)
 		}
 	}

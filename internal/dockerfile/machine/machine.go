@@ -12,10 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	known "github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -69,7 +72,7 @@ func (m *Machine) Run(c Command) {
 	m.Now = memfs.Origin{Line: c.Line}
 	p := &process{
 		Machine: m, dir: path.Join("/", c.Dir), umask: 0o022, vars: map[string]string{},
-		stdout: &strings.Builder{}, lineAt: c.LineAt,
+		stdout: &strings.Builder{}, script: lastOf(c.Argv), lineAt: c.LineAt,
 	}
 	p.become(c.User)
 	maps.Copy(p.vars, c.Env)
@@ -130,7 +133,9 @@ type process struct {
 	last      status
 	leaving   jump
 	depth     int
-	lineAt    func(offset int) int
+	// script is the last argument of the instruction, whose offsets lineAt maps.
+	script string
+	lineAt func(offset int) int
 }
 
 func (p *process) fork() *process {
@@ -168,11 +173,11 @@ func (p *process) lookPath(name string) string {
 }
 
 // execute plays one simple command.
-func (p *process) execute(argv []string) status {
-	for len(argv) > 0 && unknown.Is(argv[0]) { // such as $SUDO
-		argv = argv[1:]
+func (p *process) execute(words []string) status {
+	for len(words) > 0 && unknown.Is(words[0]) { // such as $SUDO
+		words = words[1:]
 	}
-	if len(argv) == 0 {
+	if len(words) == 0 {
 		return presumed
 	}
 	p.steps++
@@ -181,17 +186,24 @@ func (p *process) execute(argv []string) status {
 	}
 	p.depth++
 	defer func() { p.depth-- }()
-	name := path.Base(argv[0])
-	if body := p.functions[argv[0]]; body != nil {
-		return p.callFunction(body, argv[1:])
+	name := path.Base(words[0])
+	if body := p.functions[words[0]]; body != nil {
+		return p.callFunction(body, words[1:])
 	}
 	if play := programs[name]; play != nil {
-		return play(p, name, argv[1:])
+		return play(p, name, words[1:])
 	}
-	if file := p.lookPath(argv[0]); strings.HasSuffix(name, ".sh") || file != "" && p.isOwnScript(file) {
-		return p.runScript(file, argv[1:])
+	plain := known.Name(name)
+	if known.KindOf(plain) == known.Shell {
+		return p.shell(plain, words[1:])
 	}
-	if slices.ContainsFunc(argv[1:], ruleFile.MatchString) && !slices.Contains(readers, name) {
+	if w, ok := argv.Strings.Unwrap(plain, words[1:]); ok {
+		return p.wrapped(plain, w)
+	}
+	if file := p.lookPath(words[0]); strings.HasSuffix(name, ".sh") || file != "" && p.isOwnScript(file) {
+		return p.runScript(file, words[1:])
+	}
+	if slices.ContainsFunc(words[1:], ruleFile.MatchString) && !slices.Contains(readers, name) {
 		return p.unfollowed()
 	}
 	return p.unknownProgram()
@@ -199,9 +211,18 @@ func (p *process) execute(argv []string) status {
 
 var (
 	// ruleFile matches the paths of the accounts, the grants and the policies.
-	ruleFile = regexp.MustCompile(`/etc/(sudoers|doas|pam\.d|passwd|g?shadow|group|claude-code|codex|gemini-cli)`)
+	ruleFile = regexp.MustCompile(`/etc/(sudoers|doas|pam\.d|passwd|g?shadow|group)` + policyDirs())
 	readers  = strings.Fields("cmp cut diff head ls stat tail wc")
 )
+
+func policyDirs() (alternatives string) {
+	for _, a := range agent.All() {
+		if a.Dir != "" {
+			alternatives += "|" + regexp.QuoteMeta(a.Dir)
+		}
+	}
+	return alternatives
+}
 
 func (p *process) isOwnScript(name string) bool {
 	f := p.Stat(name)
@@ -226,11 +247,23 @@ func (p *process) unfollowed() status {
 // A program plays a command. It gets the name that it was called by.
 type program func(p *process, name string, args []string) status
 
+// options are those of a command, and getopt reads them wherever they stand.
+type options = argv.Options[string]
+
+var getopt = argv.Strings.Mixed
+
+func lastOf(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
+}
+
 // programs is filled at start-up, since its entries refer to it.
 var programs = map[string]program{}
 
 func init() {
-	for _, table := range []map[string]program{builtins, wrappers, textPrograms, filePrograms, accountPrograms, installers} {
+	for _, table := range []map[string]program{builtins, textPrograms, filePrograms, accountPrograms, installers} {
 		for names, play := range table {
 			for name := range strings.FieldsSeq(names) {
 				programs[name] = play

@@ -86,7 +86,7 @@ func changeMode(p *process, _ string, args []string) status {
 		return failed
 	}
 	o, _ := getopt(args, "")
-	spec, recursive := operands[0], o.has("R recursive")
+	spec, recursive := operands[0], o.Has("R recursive")
 	mode := applyMode(0, spec, false)
 	isFile := !recursive && (mode&fs.ModeSetuid != 0 || mode.Perm() == 0o111 || mode&0o500 == 0o400)
 	for _, f := range p.targets(operands[1:], recursive, isFile) {
@@ -100,7 +100,7 @@ func changeMode(p *process, _ string, args []string) status {
 
 func changeOwner(p *process, program string, args []string) status {
 	o, operands := getopt(args, "from")
-	if len(operands) < 2 || o.has("reference from") {
+	if len(operands) < 2 || o.Has("reference from") {
 		return presumed
 	}
 	spec := operands[0]
@@ -112,7 +112,7 @@ func changeOwner(p *process, program string, args []string) status {
 	if p.doubtful() && wanted.UID == 0 {
 		return succeeded
 	}
-	for _, f := range p.targets(operands[1:], o.has("R recursive"), false) {
+	for _, f := range p.targets(operands[1:], o.Has("R recursive"), false) {
 		owner := f.Owner()
 		if wanted.UID != keep {
 			owner.UID = wanted.UID

@@ -53,9 +53,9 @@ func managePackages(p *process, _ string, args []string) status {
 
 func managePackagesByOption(p *process, program string, args []string) status {
 	switch o, operands := getopt(args, ""); {
-	case program == "dpkg" && o.has("r P remove purge"), program == "rpm" && o.has("e erase"), program == "pacman" && o.has("R"):
+	case program == "dpkg" && o.Has("r P remove purge"), program == "rpm" && o.Has("e erase"), program == "pacman" && o.Has("R"):
 		p.changePackages("remove", operands)
-	case o.has("i U S install upgrade") && !o.has("q"):
+	case o.Has("i U S install upgrade") && !o.Has("q"):
 		p.changePackages("install", operands)
 	}
 	return p.unknownProgram()
@@ -148,11 +148,11 @@ var npmPackage = regexp.MustCompile(`^(@[\w.-]+/[\w.-]+)(?:@(\d+\.\d+\.\d+)$|@.*
 func installGlobally(p *process, _ string, args []string) status {
 	o, operands := getopt(args, "prefix registry")
 	verbs := []string{"install", "i", "add", "global"}
-	if len(operands) == 0 || !slices.Contains(verbs, operands[0]) || !o.has("g global") && operands[0] != "global" {
+	if len(operands) == 0 || !slices.Contains(verbs, operands[0]) || !o.Has("g global") && operands[0] != "global" {
 		return p.unknownProgram()
 	}
 	prefix := "/usr/local"
-	for _, other := range []string{p.vars["npm_config_prefix"], p.vars["NPM_CONFIG_PREFIX"], o.value("prefix")} {
+	for _, other := range []string{p.vars["npm_config_prefix"], p.vars["NPM_CONFIG_PREFIX"], o.Value("prefix")} {
 		if other != "" {
 			prefix = other
 		}

@@ -24,7 +24,7 @@ var textPrograms = map[string]program{
 	"tee": func(p *process, _ string, args []string) status {
 		o, names := getopt(args, "")
 		for _, name := range names {
-			p.write(p.abs(name), p.stdin, o.has("a append"))
+			p.write(p.abs(name), p.stdin, o.Has("a append"))
 		}
 		p.print(p.stdin)
 		return succeeded
@@ -32,7 +32,7 @@ var textPrograms = map[string]program{
 	"base64": func(p *process, _ string, args []string) status {
 		o, names := getopt(args, "w")
 		decoded, err := base64.StdEncoding.DecodeString(p.input(names))
-		if !o.has("d decode") || err != nil {
+		if !o.Has("d decode") || err != nil {
 			return p.unknownProgram()
 		}
 		p.print(string(decoded))
@@ -53,8 +53,8 @@ var textPrograms = map[string]program{
 	// Dockerfiles call it as EDITOR='tee -a' visudo.
 	"visudo": func(p *process, _ string, args []string) status {
 		o, _ := getopt(args, "f file")
-		if editor := strings.Fields(p.vars["EDITOR"]); p.stdin != "" && len(editor) > 0 && !o.has("c check") {
-			return p.execute(append(editor, lastOf(append([]string{sudoersPath}, o.all("f file")...))))
+		if editor := strings.Fields(p.vars["EDITOR"]); p.stdin != "" && len(editor) > 0 && !o.Has("c check") {
+			return p.execute(append(editor, lastOf(append([]string{sudoersPath}, o.All("f file")...))))
 		}
 		return succeeded
 	},
@@ -174,16 +174,16 @@ func streamEdit(p *process, _ string, args []string) status {
 		}
 	}
 	o, names := getopt(args, "e expression f file")
-	scripts := o.all("e expression")
+	scripts := o.All("e expression")
 	if len(scripts) == 0 && len(names) > 0 {
 		scripts, names = names[:1], names[1:]
 	}
 	apply := func(text string) (string, bool) {
 		p.steps += len(text) * len(strings.Join(scripts, "")) >> 16
-		if o.has("n f file z") || p.Exhausted() {
+		if o.Has("n f file z") || p.Exhausted() {
 			return "", false
 		}
-		edited, err := sed.Apply(strings.Join(scripts, "\n"), o.has("E r regexp-extended"), text)
+		edited, err := sed.Apply(strings.Join(scripts, "\n"), o.Has("E r regexp-extended"), text)
 		return edited, err == nil
 	}
 	if !inPlace {
@@ -215,27 +215,27 @@ var inPlaceOption = regexp.MustCompile(`^(?:-([Ernsz]*)i([Er]?).*|--in-place.*)$
 
 func grep(p *process, name string, args []string) status {
 	o, names := getopt(args, "e regexp m A B C f")
-	patterns := o.all("e regexp")
+	patterns := o.All("e regexp")
 	if len(patterns) == 0 && len(names) > 0 {
 		patterns, names = names[:1], names[1:]
 	}
-	pattern, extended := lastOf(patterns), name == "egrep" || o.has("E")
-	if name == "fgrep" || o.has("F") {
+	pattern, extended := lastOf(patterns), name == "egrep" || o.Has("E")
+	if name == "fgrep" || o.Has("F") {
 		pattern, extended = sed.Quote(pattern), true
 	}
-	expression, err := sed.Compile(pattern, extended, o.has("i"))
+	expression, err := sed.Compile(pattern, extended, o.Has("i"))
 	text := p.input(names)
-	if err != nil || len(patterns) != 1 || unknown.In(pattern) || o.has("o c l r R w P m A B C f") {
+	if err != nil || len(patterns) != 1 || unknown.In(pattern) || o.Has("o c l r R w P m A B C f") {
 		p.print(unknown.Output + "\n")
 		return undecided
 	}
 	found := false
 	for line := range strings.Lines(text) {
 		line = strings.TrimSuffix(line, "\n")
-		matched := expression.MatchString(line) && (!o.has("x") || expression.FindString(line) == line)
-		selected := matched != o.has("v")
+		matched := expression.MatchString(line) && (!o.Has("x") || expression.FindString(line) == line)
+		selected := matched != o.Has("v")
 		found = found || selected && !unknown.Is(line)
-		if (selected || unknown.Is(line)) && !o.has("q") {
+		if (selected || unknown.Is(line)) && !o.Has("q") {
 			p.print(line + "\n")
 		}
 	}

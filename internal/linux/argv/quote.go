@@ -1,4 +1,3 @@
-// Package argv reads and spells command lines.
 package argv
 
 import (

@@ -121,21 +121,20 @@ func (p process) builtin(argv []Value) status {
 	case "eval":
 		return p.evaluate("eval", join(args, " "))
 	case "trap":
-		_, args = parseFlags(args, "")
+		_, args = reader.Leading(args, "")
 		if len(args) > 1 && args[0].Text != "-" {
 			*p.traps = append(*p.traps, trap{args[0], p.site})
 		}
 	case ".", "source":
 		return p.source(args)
 	case "exec":
-		_, args = parseFlags(args, "a")
-		if len(args) > 0 {
-			p.execute(args)
+		if w, _ := reader.Unwrap(name, args); len(w.Command) > 0 {
+			p.execute(w.Command)
 			p.ended = true
 		}
 	case "command", "builtin", "type", "hash":
-		flags, args := parseFlags(args, "")
-		if (name == "command" || name == "builtin") && !flags.has("v", "V") {
+		flags, args := reader.Leading(args, "")
+		if (name == "command" || name == "builtin") && !flags.Has("v V") {
 			return p.builtin(args)
 		}
 		return p.locate(args)
@@ -211,7 +210,7 @@ func (p process) source(args []Value) status {
 }
 
 func (p process) changeDir(how string, args []Value) {
-	_, args = parseFlags(args, "")
+	_, args = reader.Leading(args, "")
 	switch target := nth(args, 0); {
 	case how == "popd", target.Text == "-":
 		p.vars[cwdVar] = one(blur(p.Cwd))
@@ -226,7 +225,7 @@ func (p process) changeDir(how string, args []Value) {
 func (p process) changeVariables(how string, args []Value) {
 	switch how {
 	case "set":
-		flags, rest := parseFlags(args, "o")
+		flags, rest := reader.Leading(args, "o")
 		if len(rest) > 0 && !strings.HasPrefix(rest[0].Text, "+") || len(flags) == 0 && len(args) == 1 && len(rest) == 0 {
 			p.vars[argsVar] = one(rest...)
 		}
@@ -243,14 +242,14 @@ func (p process) changeVariables(how string, args []Value) {
 	case "getopts":
 		p.setAll([]Value{nth(args, 1), Literal("OPTARG")}, blur(p.get(argsVar).blur(), blur(args...)))
 	default:
-		flags, names := parseFlags(args, "adnNptu")
+		flags, names := reader.Leading(args, "a d n N p t u")
 		line := blur(p.input)
-		if flags.has("u") {
+		if flags.Has("u") {
 			line = blur(p.get(descriptorsVar).blur())
 		}
 		p.setAll(append(slices.Clip(names), Literal("REPLY")), line)
 		line.Many = true
-		p.setAll([]Value{flags["a"], Literal("MAPFILE")}, line)
+		p.setAll([]Value{flags.Value("a"), Literal("MAPFILE")}, line)
 		if how != "read" {
 			p.setAll(args, line)
 		}

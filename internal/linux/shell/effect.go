@@ -12,17 +12,17 @@ import (
 
 // A filter is a program that reads its input when it is given no file.
 type filter struct {
-	// short holds the options that take a value.
-	short string
+	// valued holds the options that take a value.
+	valued string
 	// script says that the first operand is no file, unless -e or -f gives the script.
 	script bool
 }
 
 var filters = map[string]filter{
-	"awk": {"Fvf", true}, "grep": {"efmABC", true}, "egrep": {"efmABC", true}, "fgrep": {"efmABC", true},
-	"sed": {"ef", true}, "jq": {"f", true}, "yq": {"", true},
-	"cut": {short: "dfcb"}, "head": {short: "nc"}, "tail": {short: "nc"}, "sort": {short: "kto"}, "paste": {short: "d"},
-	"base64": {short: "w"}, "cat": {}, "uniq": {}, "rev": {}, "tac": {}, "zcat": {}, "gunzip": {}, "xxd": {}, "envsubst": {}, "aggregate": {},
+	"awk": {"F v f", true}, "grep": {"e f m A B C", true}, "egrep": {"e f m A B C", true}, "fgrep": {"e f m A B C", true},
+	"sed": {"e f", true}, "jq": {"f", true}, "yq": {"", true},
+	"cut": {valued: "d f c b"}, "head": {valued: "n c"}, "tail": {valued: "n c"}, "sort": {valued: "k t o"}, "paste": {valued: "d"},
+	"base64": {valued: "w"}, "cat": {}, "uniq": {}, "rev": {}, "tac": {}, "zcat": {}, "gunzip": {}, "xxd": {}, "envsubst": {}, "aggregate": {},
 }
 
 // IsFilter reports whether the program only reads its operands, as grep and awk do.
@@ -34,23 +34,23 @@ func (c Call) IsFilter() bool {
 // Files returns the files that a filter such as grep reads. Of another program it returns all operands.
 func (c Call) Files() []Value {
 	f := filters[c.Name]
-	flags, operands := parseMixed(c.Args, f.short)
-	if f.script && !flags.has("f") && (c.Name == "jq" || !flags.has("e")) {
+	flags, operands := reader.Mixed(c.Args, f.valued)
+	if f.script && !flags.Has("f") && (c.Name == "jq" || !flags.Has("e")) {
 		return drop(operands, 1)
 	}
 	return operands
 }
 
-// HasFlag reports whether any of the options, named without dashes, is among the arguments.
-func (c Call) HasFlag(names ...string) bool {
-	flags, _ := parseMixed(c.Args, "")
-	return flags.has(names...)
+// HasFlag reports whether any of the options in a list such as "u user" is among the arguments.
+func (c Call) HasFlag(names string) bool {
+	flags, _ := reader.Mixed(c.Args, "")
+	return flags.Has(names)
 }
 
-// Option returns the value of an option that has a letter and a long name.
-func (c Call) Option(letter, long string) (Value, bool) {
-	flags, _ := parseMixed(c.Args, letter, long)
-	return flags.value(letter, long)
+// Option returns the value of an option, given its names, or the zero value.
+func (c Call) Option(names string) Value {
+	flags, _ := reader.Mixed(c.Args, names)
+	return flags.Value(names)
 }
 
 // outputOfCall returns what a program prints.
@@ -86,12 +86,12 @@ func (p process) consumed(call Call) Choice {
 
 // knownOutput covers the programs with which a script asks who and where it is.
 func (p process) knownOutput(call Call) (Value, bool) {
-	flags, operands := parseMixed(call.Args, "")
+	flags, operands := reader.Mixed(call.Args, "")
 	name := nth(operands, 0)
 	switch user := p.site.User; {
-	case call.Name == "id" && len(operands) == 0 && flags.has("u") && !flags.has("n"):
+	case call.Name == "id" && len(operands) == 0 && flags.Has("u") && !flags.Has("n"):
 		return p.uid(), true
-	case call.Name == "whoami", call.Name == "id" && len(operands) == 0 && flags.has("u"):
+	case call.Name == "whoami", call.Name == "id" && len(operands) == 0 && flags.Has("u"):
 		return Literal(user.Name), user.Name != ""
 	case call.Name == "yes":
 		return name, true
@@ -102,7 +102,7 @@ func (p process) knownOutput(call Call) (Value, bool) {
 		return Literal(path.Dir(name.Text)), true
 	case call.Name == "basename":
 		return Literal(path.Base(name.Text)), true
-	case call.Name == "realpath", call.Name == "readlink" && flags.has("f", "e", "m"):
+	case call.Name == "realpath", call.Name == "readlink" && flags.Has("f e m"):
 		name = p.absolute(name)
 		if name.Known() && p.Tree != nil && !p.isOpen(name) {
 			return Literal(p.Tree.Resolve(name.Text)), true
@@ -122,9 +122,9 @@ func (p process) noteWrites(call Call) {
 	case "tee", "sponge":
 		targets, content = call.Files(), call.Input.Choice
 	case "touch", "rm", "truncate", "mkdir":
-		_, targets = parseMixed(call.Args, "ms")
+		_, targets = reader.Mixed(call.Args, "m s")
 	case "sed":
-		if call.HasFlag("i", "in-place") {
+		if call.HasFlag("i in-place") {
 			targets = call.Files()
 		}
 	case "dd":
@@ -145,12 +145,12 @@ func (p process) noteWrites(call Call) {
 }
 
 func (p process) copied(call Call) (targets []Value, content Choice) {
-	flags, sources := parseMixed(call.Args, map[string]string{"install": "mogt", "cp": "t", "mv": "t"}[call.Name])
-	if call.Name == "install" && flags.has("d") || len(sources) == 0 {
+	flags, sources := reader.Mixed(call.Args, map[string]string{"install": "m o g t", "cp": "t", "mv": "t"}[call.Name])
+	if call.Name == "install" && flags.Has("d") || len(sources) == 0 {
 		return sources, NotChosen
 	}
-	target, ok := flags.value("t")
-	if !ok {
+	target := flags.Value("t")
+	if !flags.Has("t") {
 		target, sources = sources[len(sources)-1], sources[:len(sources)-1]
 	}
 	for _, source := range sources {
@@ -176,7 +176,7 @@ func echo(args []Value) Value {
 }
 
 func (p process) printf(args []Value) {
-	flags, args := parseFlags(args, "v")
+	flags, args := reader.Leading(args, "v")
 	if format := nth(args, 0); format.Prefix() == "" && (len(args) > 1 || len(args) == 1 && args[0].Many) {
 		p.evaluated(min(format.Choice, PerhapsChosen)) // it may be -v with a name
 	}
@@ -192,8 +192,8 @@ func (p process) printf(args []Value) {
 			text = Literal(filled)
 		}
 	}
-	if name, ok := flags.value("v"); ok {
-		p.setAll([]Value{name}, text)
+	if flags.Has("v") {
+		p.setAll(flags.All("v"), text)
 	} else {
 		p.print(text)
 	}

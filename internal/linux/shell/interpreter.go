@@ -1,35 +1,40 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // interpreter notes where a script in another language comes from.
 func (p process) interpreter(call Call) {
-	flags, operands := parseFlags(call.Args, "ceEmp", "eval", "jar")
-	code, inline := flags.value("c", "e", "E", "p", "m", "eval")
-	switch {
-	case flags.has("version", "V", "v") && len(operands) == 0:
+	script := reader.Script(call.Name, call.Args)
+	switch script.Source {
+	case argv.Nowhere:
 		return
-	case inline:
-		if code.Choice != NotChosen {
-			p.escape(call.Name, code.Choice)
+	case argv.FromFile:
+		for _, file := range p.candidates(call.Name, script.Code) {
+			p.modulesBeside(file)
 		}
-	case len(operands) == 0 || operands[0].Text == "-":
-		inline = true
-		if p.input.Choice != NotChosen {
-			p.escape(call.Name, p.input.Choice)
+	case argv.FromInput:
+		script.Code = p.input
+		fallthrough
+	case argv.FromText:
+		if script.Code.Choice != NotChosen {
+			p.escape(call.Name, script.Code.Choice)
 		}
-	default:
-		for _, script := range p.candidates(call.Name, operands[0]) {
-			p.modulesBeside(script)
+	}
+	for _, module := range script.Preloads {
+		if strings.Contains(module.Text, "/") || !module.Known() {
+			p.candidates(call.Name, module)
 		}
 	}
 	if call.Name == "python" && p.Tree != nil {
-		p.pythonModules(call, inline && !flags.has("I", "P"))
+		p.pythonModules(call, script.Source != argv.FromFile && !script.Options.Has("I P"))
 	}
 }
 
@@ -73,15 +78,12 @@ var projectFiles = map[string]string{
 
 // builder notes the project that a build tool finds in its directory, or would if one were put there.
 func (p process) builder(call Call) {
-	flags, _ := parseMixed(call.Args, "C", "prefix", "directory")
+	flags, _ := reader.Mixed(call.Args, "C prefix directory")
 	file, ok := projectFiles[call.Name]
-	if !ok || flags.has("g", "global", "v", "version") || nth(call.Args, 0).Text == "config" {
+	if !ok || flags.Has("g global v version") || nth(call.Args, 0).Text == "config" {
 		return
 	}
-	dir, ok := flags.value("C", "prefix", "directory")
-	if !ok {
-		dir = Literal(".")
-	}
+	dir := cmp.Or(flags.Value("C prefix directory"), Literal("."))
 	if name := p.absolute(dir.Plus(Literal("/" + file))); name.Known() {
 		p.load(name.Text, Importable)
 	}

@@ -4,37 +4,36 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // shell follows a new shell, from its start-up files to its traps.
 func (p process) shell(call Call) status {
-	flags, operands := parseFlags(call.Args, "oO", "rcfile", "init-file")
-	if len(operands) > 0 && operands[0].Text == "-" {
-		operands = operands[1:]
-	}
-	if flags.has("version", "help", "n") {
+	script := reader.Script(call.Name, call.Args)
+	if script.Source == argv.Nowhere {
 		return undecided
 	}
-	fromInput := !flags.has("c") && (len(operands) == 0 || flags.has("s"))
+	fromInput := script.Source == argv.FromInput
 	p.newShell(call.Name)
 	p.vars["0"], p.vars[argsVar] = one(Literal(call.Name)), one()
-	p.startupFiles(flags, flags.has("i") || fromInput && call.Input == Unknown)
+	if p.Tree != nil {
+		p.startupFiles(script.Options, script.Options.Has("i") || fromInput && call.Input == Unknown)
+	}
 
 	var result status
+	p.vars[argsVar] = one(script.Args...)
 	switch {
 	case fromInput:
-		p.vars[argsVar] = one(operands...)
 		code := p.input
 		p.input = blur(code)
 		result = p.evaluate("a shell's input", code)
-	case len(operands) == 0:
-	case flags.has("c"):
-		p.vars["0"], p.vars[argsVar] = one(nth(operands, 1)), one(drop(operands, 2)...)
-		result = p.evaluate(call.Name+" -c", operands[0])
+	case script.Source == argv.FromText:
+		p.vars["0"] = one(script.Name)
+		result = p.evaluate(call.Name+" -c", script.Code)
 	default:
-		p.vars["0"], p.vars[argsVar] = one(operands[0]), one(drop(operands, 1)...)
-		result = p.runFile(operands[0])
+		p.vars["0"] = one(script.Name)
+		result = p.runFile(script.Code)
 	}
 	for _, t := range *p.traps {
 		handler := p.fork()
@@ -62,19 +61,19 @@ func (p *process) newShell(name string) {
 	p.exported, p.attributes, p.functions, p.traps = map[string]bool{}, map[string]string{}, map[string][]function{}, new([]trap)
 }
 
-func (p process) startupFiles(flags flags, interactive bool) {
+func (p process) startupFiles(flags argv.Options[Value], interactive bool) {
 	var system, personal []string
-	if flags.has("l", "login") && !flags.has("noprofile") {
+	if flags.Has("l login") && !flags.Has("noprofile") {
 		system, personal = []string{"/etc/profile"}, []string{"/.bash_profile", "/.profile"}
 	}
-	if interactive && p.bash && !flags.has("norc") {
+	if interactive && p.bash && !flags.Has("norc") {
 		system, personal = append(system, "/etc/bash.bashrc"), append(personal, "/.bashrc")
 	}
 	files := Literals(system...)
 	for _, name := range personal {
 		files = append(files, p.get("HOME").text().Plus(Literal(name)))
 	}
-	if file := p.get("BASH_ENV").text(); p.bash && file.Text != "" && file != Unknown && !flags.has("p") {
+	if file := p.get("BASH_ENV").text(); p.bash && file.Text != "" && file != Unknown && !flags.Has("p") {
 		files = append(files, file)
 	}
 	for _, file := range files {

@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // A Choice says whether a hostile caller decides a value.
@@ -16,8 +18,7 @@ const (
 	Chosen
 )
 
-// hole stands for text that is not known. No real argument can hold it.
-const hole = "\x00"
+const hole = argv.Hole
 
 // A Value is one word, as far as it is known.
 type Value struct {
@@ -174,6 +175,19 @@ func glue(a, b []Value) []Value {
 		return concat(a, b)
 	}
 	return slices.Concat(a[:len(a)-1], []Value{a[len(a)-1].Plus(b[0])}, b[1:])
+}
+
+// reader reads command lines whose words are values.
+var reader = argv.Reader[Value]{
+	Text: func(v Value) string {
+		if v.Many && v.Choice != NotChosen { // the caller can end it anywhere, and begin another word
+			return hole
+		}
+		return v.Text
+	},
+	Part:   Value.part,
+	Shift:  func(words []Value) (Value, []Value) { return nth(words, 0), drop(words, 1) },
+	Fields: func(v Value) []Value { return splitWords([]Value{v}).each(cutWords)[0] },
 }
 
 // nth returns one word of a list, counting from 0.

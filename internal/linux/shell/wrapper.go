@@ -1,75 +1,26 @@
 package shell
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
-// A wrapper is a program that runs the command at the end of its arguments.
-type wrapper struct {
-	// short and long are the options that take a value.
-	short string
-	long  []string
-	// operands is how many words stand between the options and the command.
-	operands int
-}
-
-var wrappers = map[string]wrapper{
-	"busybox": {}, "catatonit": {}, "fixuid": {}, "nohup": {}, "setsid": {}, "with-contenv": {},
-	"chrt":        {operands: 1},
-	"taskset":     {operands: 1},
-	"tini":        {short: "pe"},
-	"docker-init": {short: "pe"},
-	"dumb-init":   {short: "r", long: []string{"rewrite"}},
-	"ionice":      {short: "cn"},
-	"nice":        {short: "n"},
-	"stdbuf":      {short: "ioe"},
-	"time":        {short: "fo"},
-	"timeout":     {short: "sk", long: []string{"signal", "kill-after"}, operands: 1},
-	"flock":       {short: "wE", long: []string{"timeout"}, operands: 1},
-}
-
 // unwrap follows the command that a program runs for its caller, if it is such a program.
 func (p process) unwrap(call Call) (status, bool) {
-	if w, ok := wrappers[call.Name]; ok {
-		_, rest := parseFlags(call.Args, w.short, w.long...)
-		rest = drop(rest, w.operands)
-		if nth(rest, 0).Text == "-c" { // flock
-			rest = append(Literals("/bin/sh"), rest...)
-		}
-		if call.Name == "busybox" && len(rest) > 0 && rest[0].Known() {
-			call.Name, call.Args = program.Name(rest[0].Text), rest[1:]
-			return p.run(call), true
-		}
-		return p.execute(rest), true
+	if w, ok := reader.Unwrap(call.Name, call.Args); ok {
+		return p.wrapped(call, w), true
 	}
 	switch call.Name {
-	case "env":
-		return p.env(call.Args), true
-	case "sudo", "doas":
-		return p.elevate(call), true
-	case "su", "runuser":
-		return p.su(call.Args), true
-	case "gosu", "su-exec", "s6-setuidgid", "setuidgid", "setuser":
-		return p.as(nth(call.Args, 0)).execute(drop(call.Args, 1)), true
-	case "setpriv", "chpst":
-		flags, rest := parseFlags(call.Args, "uU", "reuid", "regid", "groups", "inh-caps", "bounding-set", "ambient-caps")
-		if user, ok := flags.value("reuid", "u"); ok {
-			p = p.as(user)
-		}
-		return p.execute(rest), true
-	case "xargs":
-		return p.xargs(call.Args), true
 	case "run-parts":
-		flags, dirs := parseMixed(call.Args, "au", "regex")
-		if !flags.has("list", "test") {
+		flags, dirs := reader.Mixed(call.Args, "a u regex")
+		if !flags.Has("list test") {
 			return p.execute([]Value{nth(dirs, 0).Plus(Literal("/" + hole))}), true
 		}
 	case "service", "invoke-rc.d", "rc-service":
@@ -82,41 +33,40 @@ func (p process) unwrap(call Call) (status, bool) {
 	return undecided, false
 }
 
-func (p process) env(args []Value) status {
-	flags, args := parseFlags(args, "uCS", "unset", "chdir", "split-string")
-	if dir, ok := flags.value("C", "chdir"); ok {
-		p.changeDir("cd", []Value{dir})
+func (p process) wrapped(call Call, w argv.Wrapped[Value]) status {
+	if w.Dir != nil {
+		p.changeDir("cd", []Value{*w.Dir})
 	}
-	if text, ok := flags.value("S", "split-string"); ok {
-		args = concat(splitWords([]Value{text}).each(cutWords)[0], args)
+	if call.Name == "sudo" || call.Name == "doas" {
+		return p.elevate(call, w)
 	}
-	if nth(args, 0).Text == "-" {
-		args = args[1:]
-	}
-	_, args = p.takeAssignments(args)
-	if len(args) == 0 {
+	p.export(w.Assignments)
+	switch {
+	case call.Name == "xargs":
+		return p.xargs(w)
+	case call.Name == "busybox" && len(w.Command) > 0 && w.Command[0].Known():
+		call.Name, call.Args = program.Name(w.Command[0].Text), w.Command[1:]
+		return p.run(call)
+	case call.Name == "env" && len(w.Command) == 0:
 		p.print(Unknown)
+	case w.User != nil:
+		p = p.as(*w.User)
 	}
-	return p.execute(args)
+	return p.execute(w.Command)
 }
 
-// takeAssignments exports the leading NAME=VALUE words, and returns their names and the other words.
-func (p *process) takeAssignments(args []Value) (names []string, rest []Value) {
-	if p.exported != nil {
-		p.exported = maps.Clone(p.exported)
-	}
-	for ; len(args) > 0; args = args[1:] {
-		name, value, ok := strings.Cut(args[0].Text, "=")
-		if !ok || !syntax.ValidName(name) || args[0].Many && args[0].Choice != NotChosen {
-			break
-		}
-		p.set(name, one(args[0].part(value)))
+// export sets the variables of NAME=VALUE words, and returns their names.
+func (p *process) export(assignments []Value) (names []string) {
+	p.exported = maps.Clone(p.exported)
+	for _, word := range assignments {
+		name, value, _ := strings.Cut(word.Text, "=")
+		p.set(name, one(word.part(value)))
 		if p.exported != nil {
 			p.exported[name] = true
 		}
 		names = append(names, name)
 	}
-	return names, args
+	return names
 }
 
 // user looks up NAME or NAME:GROUP.
@@ -146,29 +96,26 @@ func (p process) as(spec Value) process {
 	return p
 }
 
-func (p process) elevate(call Call) status {
-	flags, args := parseFlags(call.Args, "CDghpRrTtUu", "user", "group", "chdir", "prompt", "host")
-	target, named := flags.value("u", "user")
-	if !named {
-		target = Literal("root")
-	}
-	if flags.has("V", "version", "K", "help") || flags.has("k") && len(args) == 0 {
+func (p process) elevate(call Call, w argv.Wrapped[Value]) status {
+	if w.Options.Has("V version K help") || w.Options.Has("k") && len(w.Command) == 0 {
 		return undecided
 	}
-	e := Elevation{Site: p.site, Tool: call.Name, Target: target.String(), SearchPath: p.get("PATH").text().Text, Cwd: call.Cwd}
-	e.Variables, e.Argv = p.takeAssignments(args)
-	if names, ok := flags.value("E", "preserve-env"); ok && names.Text != "" && names.Known() {
+	e := Elevation{
+		Site: p.site, Tool: call.Name, Target: w.User.String(), Argv: w.Command,
+		SearchPath: p.get("PATH").text().Text, Cwd: call.Cwd,
+	}
+	e.Variables = p.export(w.Assignments)
+	if names := w.Options.Value("preserve-env"); names.Text != "" && names.Known() && !w.Options.Has("E") {
 		e.Variables = append(e.Variables, strings.Split(names.Text, ",")...)
-	} else if ok {
+	} else if w.Options.Has("E preserve-env") {
 		e.Variables = append(e.Variables, "*")
 	}
-	if flags.has("l", "v", "list", "validate") {
-		e.Argv = nil
-	}
-	wantsShell := flags.has("s", "i", "shell", "login")
-	e.Probe = len(e.Argv) == 0 && !wantsShell || len(e.Argv) == 1 && path.Base(e.Argv[0].Text) == "true"
-	if wantsShell {
-		e.Argv = shellFor(flags.has("i", "login"), e.Argv)
+	e.Probe = len(e.Argv) == 0 && w.Shell == nil || len(e.Argv) == 1 && path.Base(e.Argv[0].Text) == "true"
+	if w.Shell != nil {
+		e.Argv = w.Shell
+		if len(w.Command) > 0 {
+			e.Argv = append(e.Argv, Literal("-c"), join(w.Command, " "))
+		}
 	}
 	e.Refused = p.Refuses != nil && p.Refuses(e)
 	p.Elevations = append(p.Elevations, e)
@@ -178,57 +125,25 @@ func (p process) elevate(call Call) status {
 	if _, kept := p.vars["PATH"]; call.Name == "sudo" && (!kept || !slices.Contains(e.Variables, "PATH")) {
 		p.vars["PATH"] = one(Literal(rootfs.DefaultPath)) // secure_path, as distributions set it
 	}
-	if result := p.as(target).execute(e.Argv); result == failure {
+	if result := p.as(*w.User).execute(e.Argv); result == failure {
 		return failure
 	}
 	return undecided
 }
 
-// shellFor returns the shell that runs a command, or that reads its input if there is none.
-func shellFor(login bool, command []Value) []Value {
-	argv := Literals("/bin/bash")
-	if login {
-		argv = append(argv, Literal("-l"))
-	}
-	if len(command) > 0 {
-		argv = append(argv, Literal("-c"), join(command, " "))
-	}
-	return argv
-}
-
-func (p process) su(args []Value) status {
-	const short = "cgGsuw"
-	long := []string{"command", "session-command", "group", "shell", "user"}
-	if flags, rest := parseFlags(args, short, long...); flags.has("u", "user") {
-		user, _ := flags.value("u", "user")
-		return p.as(user).execute(rest)
-	}
-	flags, operands := parseMixed(args, short, long...)
-	login := flags.has("l", "login")
-	if nth(operands, 0).Text == "-" {
-		login, operands = true, operands[1:]
-	}
-	user := nth(append(slices.Clip(operands), Literal("root")), 0)
-	var command []Value
-	if text, ok := flags.value("c", "command", "session-command"); ok {
-		command = []Value{text}
-	}
-	return p.as(user).execute(concat(shellFor(login, command), drop(operands, 1)))
-}
-
-func (p process) xargs(args []Value) status {
-	flags, command := parseFlags(args, "adEILnPs", "max-args", "delimiter", "arg-file")
+func (p process) xargs(w argv.Wrapped[Value]) status {
+	flags, command := w.Options, w.Command
 	if len(command) == 0 {
 		p.print(blur(p.input))
 		return undecided
 	}
 	words := blur(p.input)
-	if file, ok := flags.value("a", "arg-file"); ok {
-		words = blur(p.contentOf(file))
+	if flags.Has("a arg-file") {
+		words = blur(p.contentOf(flags.Value("a arg-file")))
 	}
 	p.input = Value{}
-	if marker, ok := flags.value("I"); ok {
-		return p.execute(replaceMarker(command, marker.Text, words))
+	if flags.Has("I i replace") {
+		return p.execute(replaceMarker(command, cmp.Or(flags.Value("I i replace").Text, "{}"), words))
 	}
 	words.Many = true
 	return p.execute(concat(command, []Value{words}))
