@@ -55,16 +55,25 @@ func (f *File) readIgnoreFile() (*patternmatcher.PatternMatcher, error) {
 		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxContextFile {
 			continue
 		}
-		content, readErr := os.ReadFile(name)
-		patterns, parseErr := ignorefile.ReadAll(bytes.NewReader(content))
-		matcher, err := patternmatcher.New(patterns)
-		err = cmp.Or(readErr, parseErr, err)
+		matcher, err := readPatterns(name)
 		if err != nil {
 			return nil, fault.WithHint(fmt.Errorf("%s: %w", name, err), "a build would stop there too: correct the file")
 		}
 		return matcher, nil
 	}
 	return patternmatcher.New(nil)
+}
+
+func readPatterns(name string) (*patternmatcher.PatternMatcher, error) {
+	content, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	patterns, err := ignorefile.ReadAll(bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	return patternmatcher.New(patterns)
 }
 
 func (c *buildContext) miss(line int) {
@@ -147,8 +156,11 @@ func (c *buildContext) content(name string) ([]byte, error) {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err != nil || info.Size() > int64(min(maxContextFile, maxContextBytes-c.bytes)) {
-		return nil, cmp.Or(err, errors.New("the file is too large"))
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > int64(min(maxContextFile, maxContextBytes-c.bytes)) {
+		return nil, errors.New("the file is too large")
 	}
 	return io.ReadAll(io.LimitReader(file, maxContextFile))
 }

@@ -27,14 +27,27 @@ var (
 	archiveName  = regexp.MustCompile(`\.(tar(\.\w+)?|tgz|txz|tbz2?|git)$`)
 )
 
-func (s *stage) copy(ctx context.Context, t transfer) error {
+// expandTransfer fills in the variables, and leaves the instruction's own lists as they are.
+func (s *stage) expandTransfer(t *transfer) (err error) {
 	t.SourcePaths, t.SourceContents = slices.Clone(t.SourcePaths), slices.Clone(t.SourceContents)
-	var chownErr, chmodErr error
-	t.chown, chownErr = s.word(t.chown)
-	t.chmod, chmodErr = s.word(t.chmod)
-	excluded, patternErr := patternmatcher.New(t.exclude)
-	documentErr := t.ExpandRaw(func(text string) (string, error) { return expandDocument(text, s.vars) })
-	if err := cmp.Or(chownErr, chmodErr, patternErr, documentErr, t.Expand(s.word)); err != nil {
+	for _, flag := range []*string{&t.chown, &t.chmod} {
+		*flag, err = s.word(*flag)
+		if err != nil {
+			return err
+		}
+	}
+	if err := t.ExpandRaw(func(text string) (string, error) { return expandDocument(text, s.vars) }); err != nil {
+		return err
+	}
+	return t.Expand(s.word)
+}
+
+func (s *stage) copy(ctx context.Context, t transfer) error {
+	if err := s.expandTransfer(&t); err != nil {
+		return err
+	}
+	excluded, err := patternmatcher.New(t.exclude)
+	if err != nil {
 		return err
 	}
 	from, err := s.source(ctx, t.from)

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,6 +20,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
 	"github.com/imgharden/imgharden/internal/secret"
 )
@@ -56,13 +56,7 @@ type File struct {
 
 // Read parses the Dockerfile at a path.
 func Read(path string, build Build, limits limit.Set) (*File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, limits.Of(limit.FileSize)+1))
-	err = cmp.Or(err, limits.Check(limit.FileSize, int64(len(content))))
+	content, err := userfile.Read(path, limits)
 	if err != nil {
 		return nil, err
 	}

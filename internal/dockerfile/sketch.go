@@ -2,7 +2,6 @@ package dockerfile
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -136,7 +135,10 @@ func (s *Sketch) play(ctx context.Context, b *builder, user string) error {
 		s.record(c)
 		return s.commit(lineOf(c), lastLineOf(c))
 	}
-	if err := cmp.Or(s.commit(0, 0), final.playAll(ctx, b.ancestry(b.final))); err != nil {
+	if err := s.commit(0, 0); err != nil {
+		return err
+	}
+	if err := final.playAll(ctx, b.ancestry(b.final)); err != nil {
 		return err
 	}
 	final.AssumeGrantedPrograms()
@@ -185,10 +187,12 @@ func (s *Sketch) assemble() (v1.Image, error) {
 		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(l.content)), nil }
 		add(layer.Blob{Source: oci.NewLayer(desc, desc.Digest, open), Digest: desc.Digest, DiffID: desc.Digest, Size: desc.Size})
 	}
-	rawConfig, configErr := json.Marshal(config)
+	rawConfig, err := json.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
 	manifest.Config = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(rawConfig), Size: int64(len(rawConfig))}
 	rawManifest, err := json.Marshal(manifest)
-	err = cmp.Or(configErr, err)
 	if err != nil {
 		return nil, err
 	}

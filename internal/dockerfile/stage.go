@@ -1,7 +1,6 @@
 package dockerfile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +108,10 @@ func (s *stage) reset(keys []string) {
 
 func (s *stage) play(ctx context.Context, c instructions.Command) error {
 	s.Now = memfs.Origin{Line: lineOf(c)}
-	if err := cmp.Or(ctx.Err(), s.apply(ctx, c)); err != nil {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := s.apply(ctx, c); err != nil {
 		if ctx.Err() != nil || fault.Hint(err) != "" {
 			return err
 		}
@@ -176,11 +178,13 @@ func (s *stage) abs(name string) string {
 func (s *stage) setPairs(pairs instructions.KeyValuePairs, unsetting bool, set func(name, value string), unset func(name string)) error {
 	before := maps.Clone(s.vars)
 	for _, pair := range pairs {
-		name, nameErr := s.expand(pair.Key, before)
-		value, valueErr := s.expand(pair.Value, before)
-		switch {
-		case nameErr != nil || valueErr != nil:
-			return cmp.Or(nameErr, valueErr)
+		name, err := s.expand(pair.Key, before)
+		if err != nil {
+			return err
+		}
+		switch value, err := s.expand(pair.Value, before); {
+		case err != nil:
+			return err
 		case unsetting:
 			unset(name)
 		default:

@@ -31,8 +31,8 @@ func (s *Subject) analysePrivilege() (err error) {
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
 		Starter: starter, Commands: s.startCommands(starter), Getenv: s.Process.Getenv,
 		NoNewPrivileges: s.Process.NoNewPrivileges,
-		Holds: func(name string) bool {
-			_, ok := started.Holds(capability.Capability(name))
+		Holds: func(c capability.Capability) bool {
+			_, ok := started.Holds(c)
 			return ok
 		},
 	})

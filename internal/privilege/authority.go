@@ -152,11 +152,11 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 		switch {
 		case g.passwordOf != nil:
 		case j.worst.sure:
-			w.Repair = cmp.Or(j.mend, w.Revoke)
-		case j.mend == nil:
+			w.Repair = cmp.Or(j.repair, w.Revoke)
+		case j.repair == nil:
 			w.Repair, w.Advice = nil, "judge the command yourself, then ignore this finding or remove all grants with --deny sudo"
 		default:
-			w.Repair = j.mend
+			w.Repair = j.repair
 		}
 	}
 	if !sure {
@@ -165,15 +165,15 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	return w, true, sure
 }
 
-// maxBystanders bounds the accounts out of the agent's reach whose grants are judged one by one.
-const maxBystanders = 128
+// maxUnreached bounds the accounts out of the agent's reach whose grants are judged one by one.
+const maxUnreached = 128
 
 // listGrants notes the grants of the accounts that the agent cannot reach, and the rules that serve nobody.
 func (s *search) listGrants() {
 	users := slices.DeleteFunc(s.Accounts.Users(), func(u account.User) bool {
 		return u.UID == 0 || slices.ContainsFunc(s.nodes, func(n *node) bool { return n.Name == u.Name })
 	})
-	for _, user := range users[:min(len(users), maxBystanders)] {
+	for _, user := range users[:min(len(users), maxUnreached)] {
 		s.listGrantsOf(s.newNode(s.Accounts.Login(user)))
 	}
 	for _, r := range s.sudo.Rules() {

@@ -20,7 +20,7 @@ type permit struct {
 	// watched holds further paths that decide what runs, and edited the files of sudoedit.
 	watched []string
 	edited  []shell.Value
-	// flaws are those of the rule itself.
+	// weaknesses are those of the rule itself.
 	weaknesses []commandWeakness
 	cwd        shell.Value
 
@@ -38,12 +38,12 @@ type permit struct {
 type judgement struct {
 	// worst is nil if it is.
 	worst *commandWeakness
-	// fix closes the permit, as far as can be seen before the next check. It is nil if nothing but
+	// repair closes the permit, as far as can be seen before the next check. It is nil if nothing but
 	// removal would.
-	mend *Repair
+	repair *Repair
 }
 
-// An exposure is how much of the caller's world a command is shown. Showing it one part at a time
+// An exposure is how much of what the caller controls a command is shown. Showing it one part at a time
 // tells which part is to blame.
 type exposure struct {
 	passes     func(variable string) bool
@@ -70,7 +70,7 @@ func (s *search) judge(caller *node, p permit) judgement {
 
 	sealed := exposure{func(string) bool { return false }, s.safePath(caller, p.searchPath), false}
 	inherent, _ := s.inspect(caller, p, sealed)
-	if i := slices.IndexFunc(inherent, func(f commandWeakness) bool { return f.sure && f.file == "" }); i >= 0 {
+	if i := slices.IndexFunc(inherent, isIncurable); i >= 0 {
 		return judgement{worst: &inherent[i]}
 	}
 	var files []string
@@ -82,7 +82,7 @@ func (s *search) judge(caller *node, p permit) judgement {
 	}
 	worsens := func(e exposure) bool {
 		weaknesses, _ := s.inspect(caller, p, e)
-		return len(weaknesses) > len(inherent) || slices.ContainsFunc(weaknesses, func(f commandWeakness) bool { return f.sure && f.file == "" })
+		return len(weaknesses) > len(inherent) || slices.ContainsFunc(weaknesses, isIncurable)
 	}
 	if len(reads) > 0 && worsens(exposure{sealed.passes, sealed.searchPath, true}) {
 		files = append(files, reads...)
@@ -97,13 +97,15 @@ func (s *search) judge(caller *node, p permit) judgement {
 	if p.searchPath != "" && sealed.searchPath != p.searchPath {
 		newPath = sealed.searchPath
 	}
-	j.mend = s.mend(caller, files, p.seal(blamed, newPath))
+	j.repair = s.closeCommand(caller, files, p.seal(blamed, newPath))
 	return j
 }
 
-func isSure(f commandWeakness) bool { return f.sure }
+func isSure(w commandWeakness) bool { return w.sure }
 
-func (s *search) mend(caller *node, files []string, sealing []edit.Edit) *Repair {
+func isIncurable(w commandWeakness) bool { return w.sure && w.file == "" }
+
+func (s *search) closeCommand(caller *node, files []string, sealing []edit.Edit) *Repair {
 	closing, ok := s.closeAll(caller, files)
 	var summary []string
 	if len(sealing) > 0 {
@@ -130,7 +132,7 @@ func (s *search) safePath(caller *node, searchPath string) string {
 	return strings.Join(dirs, ":")
 }
 
-// inspect returns the flaws of a permit, and the files of the caller's that it reads.
+// inspect returns the weaknesses of a permit, and the files of the caller's that it reads.
 func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []commandWeakness, reads []string) {
 	in := &inspection{search: s, caller: caller, weaknesses: slices.Clone(p.weaknesses)}
 	for _, name := range p.watched {
@@ -150,7 +152,7 @@ func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []comma
 		in.variables(trace, e)
 		in.services(trace)
 		reads = append(reads, trace.Reads...)
-		if slices.ContainsFunc(in.weaknesses, func(f commandWeakness) bool { return f.sure && f.file == "" }) {
+		if slices.ContainsFunc(in.weaknesses, isIncurable) {
 			break
 		}
 	}

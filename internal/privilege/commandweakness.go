@@ -14,16 +14,16 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// A flaw is a reason why a granted command is not closed.
+// A commandWeakness is a reason why a granted command is not closed.
 type commandWeakness struct {
 	why string
-	// sure says that the flaw lets the caller run anything, and not only that it might.
+	// sure says that the weakness lets the caller run anything, and not only that it might.
 	sure bool
-	// file is set if giving that path to root fixes the flaw.
+	// file is set if giving that path to root fixes the weakness.
 	file string
 }
 
-// An inspection finds the flaws in what one command does for one caller.
+// An inspection finds the weaknesses in what one command does for one caller.
 type inspection struct {
 	*search
 	caller     *node

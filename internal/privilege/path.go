@@ -38,8 +38,6 @@ type Foothold struct {
 	account.Identity
 	// Steps is empty for the agent's own identity.
 	Steps Path
-	// Path is the text of [Foothold.Reason].
-	Path string
 	// Sure is false if one of the steps could not be judged.
 	Sure bool
 }

@@ -1,5 +1,9 @@
-// Package privilege searches for a path from the agent's account, through any other account or
-// group, to root, and lists the weaknesses that it meets on the way.
+// Package privilege searches for a path from the agent's account to root.
+//
+// The nodes of the search are identities: an account with a set of groups. From each it tries every
+// mechanism that leads to another, such as a sudo rule, a weak password, a setuid program or a file
+// that root runs at start-up. What makes a step possible is a [Weakness], which knows its repair.
+// What cannot be judged becomes a step to root that is not sure, so that it never passes for a "no".
 package privilege
 
 import (
@@ -8,6 +12,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -32,7 +37,7 @@ type Container struct {
 
 	NoNewPrivileges bool
 	// Holds reports whether the container's bounding set has a capability, such as SETUID.
-	Holds func(capability string) bool
+	Holds func(capability.Capability) bool
 }
 
 // A Kind is a class of weakness.

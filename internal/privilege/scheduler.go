@@ -91,7 +91,7 @@ func (s *startup) scheduled(sc scheduler, start shell.Start) []run {
 		tooMany := doubt.List{{Reason: "has too many jobs to follow"}}
 		jobs, runs[0].Doubts, runs[0].RootDoubts = jobs[:maxJobs], tooMany, tooMany
 	}
-	// Only a supervisor hands the container's environment on.
+	// Only a supervisor passes the container's environment on.
 	bare := &startup{Container: s.Container}
 	if sc.names[0] != "supervisord" {
 		bare.Getenv = func(name string) string { return map[string]string{"PATH": rootfs.DefaultPath}[name] }

@@ -244,9 +244,6 @@ func (s *search) conclude() *Analysis {
 			}
 		}
 	}
-	if a.Root != nil {
-		a.Root.Path = a.Root.Reason()
-	}
 	a.weaknesses = worstOfEach(s.found)
 	return a
 }

@@ -138,7 +138,7 @@ func (s *search) capabilityPower(f *rootfs.File) (power, bool) {
 			continue
 		}
 		dangerous = append(dangerous, string(c))
-		if s.Holds(string(c)) {
+		if s.Holds(c) {
 			danger = max(danger, c.Danger())
 		}
 	}

@@ -1,4 +1,5 @@
 // Package sed applies the sed scripts that Dockerfiles use: s, d, a, i and c, with addresses.
+// Builds edit sudoers and PAM files with sed, so a sketch needs its result. Any other script is an error.
 package sed
 
 import (

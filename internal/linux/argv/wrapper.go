@@ -13,9 +13,10 @@ type wrapper struct {
 	valued, attached, final string
 	// idle lists the options with which it runs no command, besides --help and --version.
 	idle string
-	// user and dir list the options that name the account and the directory, and root those that
-	// name another root directory.
-	user, dir, root string
+	// user and dir list the options that name the account and the directory.
+	user, dir string
+	// opaque lists the options that change the root directory, or that leave the account more than its own rights.
+	opaque string
 	// operand says that one word stands between the options and the command.
 	operand bool
 }
@@ -24,9 +25,9 @@ var wrappers = map[string]wrapper{
 	"busybox": {}, "catatonit": {}, "eatmydata": {}, "fixuid": {}, "nohup": {}, "setsid": {}, "winpty": {},
 	"with-contenv": {}, "gosu": {}, "su-exec": {}, "s6-setuidgid": {}, "setuidgid": {}, "setuser": {},
 
-	"capsh":       {user: "user uid", root: "chroot"},
-	"chpst":       {valued: "u U b e / C n l L m d o p f c r t", user: "u", dir: "C", root: "/"},
-	"chroot":      {valued: "userspec groups", user: "userspec"},
+	"capsh":       {user: "user uid", opaque: "chroot keep addamb iab secbits gid groups"},
+	"chpst":       {valued: "u U b e / C n l L m d o p f c r t", user: "u", dir: "C", opaque: "/"},
+	"chroot":      {valued: "userspec groups", user: "userspec", opaque: "groups"},
 	"chrt":        {valued: "T P D sched-runtime sched-period sched-deadline", idle: "p pid m max", operand: true},
 	"command":     {idle: "v V"},
 	"doas":        {valued: "a C u", idle: "C L", user: "u"},
@@ -76,7 +77,7 @@ type Wrapped[W any] struct {
 }
 
 // Unwrap reads the arguments of the program with a name. It reports false if that is no wrapper, or
-// if the command would see another root directory, in which its paths mean other files.
+// if [Wrapped] would mislead, as under another root directory, where paths mean other files.
 func (r Reader[W]) Unwrap(name string, args []W) (w Wrapped[W], ok bool) {
 	spec, ok := wrappers[name]
 	if !ok {
@@ -114,7 +115,7 @@ func (r Reader[W]) Unwrap(name string, args []W) (w Wrapped[W], ok bool) {
 	if w.Options.Has(spec.idle + " help version") {
 		w = Wrapped[W]{Options: w.Options, User: w.User}
 	}
-	return w, ok && !w.Options.Has(spec.root)
+	return w, ok && !w.Options.Has(spec.opaque)
 }
 
 func (r Reader[W]) env(w *Wrapped[W], g grammar) {
@@ -189,7 +190,7 @@ func (r Reader[W]) su(w *Wrapped[W], args []W, g grammar) {
 	w.Command = append(w.Command, shellArgs...)
 }
 
-// capsh hands what follows "--" to a shell. It reports false if there is none, or more than options come first.
+// capsh reads what follows "--" as the arguments of a shell. It reports false unless only options come first.
 func (r Reader[W]) capsh(w *Wrapped[W], args []W) bool {
 	end := slices.IndexFunc(args, func(word W) bool { return listed("-- -+", r.Text(word)) })
 	if end < 0 {

@@ -1,5 +1,8 @@
 // Package program knows what common programs do for whoever controls their arguments, and which of
 // them distributions ship with extra privilege.
+//
+// Running cat as root shows any file, and running find as root runs any command. A [Kind] names such
+// a class, so that a sudo rule, a setuid bit and a capability are all judged by one table.
 package program
 
 import (
@@ -92,7 +95,7 @@ var (
 )
 
 // Name returns the name under which the tables know the program at a path: "python" for
-// /usr/bin/python3.11, and "vim" for vim.basic. A stranger keeps its own name.
+// /usr/bin/python3.11, and "vim" for vim.basic. An unknown program keeps its own name.
 func Name(file string) string {
 	base := path.Base(file)
 	if loader.MatchString(base) {

@@ -117,8 +117,10 @@ func (p process) literal(text string, first, glob bool) options {
 	if first && (text == "~" || strings.HasPrefix(text, "~/")) {
 		return p.get("HOME").cross(one(Literal(text[1:])), glue)
 	}
-	if name, rest, _ := strings.Cut(text, "/"); first && strings.HasPrefix(name, "~") && p.user(Literal(name[1:])).Home != "" {
-		text = path.Join(p.user(Literal(name[1:])).Home, rest)
+	if name, rest, _ := strings.Cut(text, "/"); first && strings.HasPrefix(name, "~") && p.Users != nil {
+		if home := p.user(Literal(name[1:])).Home; home != "" {
+			text = path.Join(home, rest)
+		}
 	}
 	return one(Literal(text))
 }

@@ -13,7 +13,7 @@ type Choice uint8
 // The degrees of choice.
 const (
 	NotChosen Choice = iota
-	// PerhapsChosen marks a chosen value that was checked, or that passed through a strange program.
+	// PerhapsChosen marks a chosen value that was checked, or that passed through an unknown program.
 	PerhapsChosen
 	Chosen
 )

@@ -2,8 +2,8 @@ package sudoers
 
 import "strings"
 
-// A world is one way to settle what an image leaves open, such as the host name. It settles each
-// question when it is first asked, so that only the questions that matter multiply the worlds.
+// A set of assumptions is one way to settle what an image leaves open, such as the host name. It settles each
+// question when it is first asked, so that only the questions that matter multiply the sets.
 type assumptions struct {
 	// script holds the answers to the first questions. The answer to any later one is no.
 	script  []bool
@@ -34,7 +34,7 @@ const (
 
 const maxWorlds = 512
 
-// explore runs visit in every world, those with the fewest answers of yes first.
+// explore runs visit under every set of assumptions, those with the fewest answers of yes first.
 // It reports false if there are too many.
 func explore(visit func(*assumptions)) (complete bool) {
 	complete = true
@@ -62,7 +62,7 @@ func (w *assumptions) ask(kind questionKind, subject string) bool {
 	return answer
 }
 
-// condition says what is assumed in this world, and whether any of it is beyond a launch's control.
+// condition says what is assumed, and whether any of it is beyond a launch's control.
 func (w *assumptions) condition() (text string, speculative bool) {
 	var parts []string
 	for _, q := range w.asked {

@@ -19,7 +19,7 @@ type call struct {
 	defaults []*entry
 }
 
-// evaluate finds the grants of one world.
+// evaluate finds the grants under one set of assumptions.
 func (m *matcher) evaluate(found *findings) {
 	specs, defaults := m.applicable()
 	if specs == nil {

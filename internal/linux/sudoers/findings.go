@@ -8,7 +8,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 )
 
-// findings gathers grants from all worlds and requests.
+// findings gathers grants from all requests, under all assumptions.
 type findings struct {
 	list   []*finding
 	index  map[grantKey]*finding

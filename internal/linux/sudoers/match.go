@@ -40,7 +40,7 @@ func (p *Policy) callerOf(id account.Identity) (caller, bool) {
 	return c, true
 }
 
-// A matcher holds lists against one caller in one world.
+// A matcher holds lists against one caller under one set of assumptions.
 type matcher struct {
 	*Policy
 	*assumptions
