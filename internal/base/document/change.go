@@ -102,11 +102,19 @@ func (d *Document) Patch(changes []Change) ([]edit.Splice, error) {
 	return splices, nil
 }
 
-func (d *Document) accepts(content []byte) (err *SyntaxError) {
-	if d.syntax.yaml {
-		_, err = ParseYAML(content)
-	} else {
-		_, err = ParseValue(content, d.syntax)
+func (d *Document) accepts(content []byte) *SyntaxError {
+	if !d.syntax.yaml {
+		_, err := ParseValue(content, d.syntax)
+		return err
+	}
+	documents, err := ParseYAML(content)
+	if len(documents) > 0 {
+		// A block scalar takes in the comments and blank lines that a change moves up to it.
+		for text := range documents[0].blockTexts {
+			if !d.blockTexts[text] {
+				return &SyntaxError{d.Line, "the text after a | or > would change"}
+			}
+		}
 	}
 	return err
 }

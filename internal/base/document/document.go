@@ -53,6 +53,8 @@ type Document struct {
 	lineStarts    []int
 	// statements lists the top-level expressions of a TOML file.
 	statements []statement
+	// blockTexts holds the values of the block scalars in all the documents of a YAML file.
+	blockTexts map[string]bool
 }
 
 // Parse reads a file of settings, which must be small and hold an object.

@@ -22,6 +22,7 @@ func ParseYAML(content []byte) ([]*Document, *SyntaxError) {
 	if invalid != nil {
 		return nil, invalid
 	}
+	file.blockTexts = map[string]bool{}
 	var documents []*Document
 	r := yamlReader{anchors: map[*yaml.Node]anchor{}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(file.text)); ; {
@@ -195,6 +196,7 @@ func (r *yamlReader) scalar(y *yaml.Node) Span {
 	case y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
 		return r.take(quotedScalar)
 	case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		r.blockTexts[y.Value] = true
 		header := r.take(blockHeader)
 		if strings.Trim(y.Value, blanks) == "" {
 			return header
