@@ -56,6 +56,8 @@ type Secret struct {
 	Kind string `json:"kind"`
 	// Visible is false if the file was deleted or replaced, and is only left in a layer.
 	Visible bool `json:"visible"`
+	// Variable names the environment variable of the image that holds it, if one does.
+	Variable string `json:"variable,omitempty"`
 }
 
 // A Fix is the repair of a finding.

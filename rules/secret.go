@@ -145,5 +145,6 @@ func metadataSecret(document inspect.Document, field secret.Field) lint.Finding 
 	}
 	f := secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+field.ID(), fix)
 	f.Location, f.Local = document.At, document.At.Path != ""
+	f.Secret.Variable = field.Variable
 	return f
 }

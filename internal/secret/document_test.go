@@ -111,3 +111,10 @@ func FuzzRedactJSON(f *testing.F) {
 }
 
 func every(string) bool { return true }
+
+func TestOnlyAnEnvEntryHasAVariable(t *testing.T) {
+	fields := secret.ScanJSON([]byte(expand(`{"config":{"Env":["A_1=<<github>>"],"Labels":{"b":"<<npm>>"}}}`)))
+	if len(fields) != 2 || fields[0].Variable != "A_1" || fields[1].Variable != "" {
+		t.Errorf("got %+v", fields)
+	}
+}

@@ -57,6 +57,6 @@ func isCredentialJSON(text []byte) bool {
 	if invalid != nil {
 		return false
 	}
-	kind := d.Get("type")
-	return kind.Equals("service_account") || kind.Equals("authorized_user") || len(d.Children()) == 1 && d.Get("auths") != nil
+	kind, onlyLogins := d.Get("type"), len(d.Children()) == 1 && d.Get("auths") != nil
+	return kind.Equals("service_account") || kind.Equals("authorized_user") || onlyLogins
 }

@@ -71,12 +71,12 @@ func TestYAMLDocumentsAndMerges(t *testing.T) {
 }
 
 func TestYAMLThatIsRefused(t *testing.T) {
-	bomb := "a0: &a0 [x, x]\n"
+	bomb := []byte("a0: &a0 [x, x]\n")
 	for i := range 80 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		bomb: "expand without bound", "a: &a\n  b: *a": "line 2: an anchor refers to itself", "a: *hunter2": "unknown anchor referenced",
+		string(bomb): "expand without bound", "a: &a\n  b: *a": "line 2: an anchor refers to itself", "a: *hunter2": "unknown anchor referenced",
 		strings.Repeat("[", maxSize): "max depth", strings.Repeat("- ", maxSize): "max depth", "a: 1\nb: c: d": "line 2: mapping",
 	} {
 		if _, invalid := ParseYAML([]byte(text)); invalid == nil || !strings.Contains(invalid.Error(), want) {
@@ -86,7 +86,6 @@ func TestYAMLThatIsRefused(t *testing.T) {
 }
 
 func TestEditsKeepTheLayout(t *testing.T) {
-	remove := func(k *Node) Change { return Remove(k) }
 	removeFirst := func(k *Node) Change { return Remove(k.Children()[0]) }
 	replace := func(k *Node) Change { return Replace(k, k.Quote("x")) }
 	add := func(k *Node) Change { return Append(k, "x") }
@@ -94,13 +93,13 @@ func TestEditsKeepTheLayout(t *testing.T) {
 		change       func(k *Node) Change
 		before, want string
 	}{
-		{remove, "a: 1\r\n# c\r\nk:\r\n  - b\r\n\r\nz: 1\r\n", "a: 1\r\n# c\r\n\r\nz: 1\r\n"},
-		{remove, "k: 1 # c\nz: 1", "# c\nz: 1"},
-		{remove, "{ a: 1, k: 2 }", "{ a: 1 }"},
-		{remove, "{k: 1, z: 2}", "{z: 2}"},
-		{remove, "{\n  a: 1, # c\n  k: 2\n}", "{\n  a: 1 # c\n}"},
-		{remove, "k: &a 1\nz: *a", "the change would break the file"},
-		{remove, "a: |\n  run\nk:\n  - b\n  # - c\n", "the text after a | or > would change"},
+		{Remove, "a: 1\r\n# c\r\nk:\r\n  - b\r\n\r\nz: 1\r\n", "a: 1\r\n# c\r\n\r\nz: 1\r\n"},
+		{Remove, "k: 1 # c\nz: 1", "# c\nz: 1"},
+		{Remove, "{ a: 1, k: 2 }", "{ a: 1 }"},
+		{Remove, "{k: 1, z: 2}", "{z: 2}"},
+		{Remove, "{\n  a: 1, # c\n  k: 2\n}", "{\n  a: 1 # c\n}"},
+		{Remove, "k: &a 1\nz: *a", "the change would break the file"},
+		{Remove, "a: |\n  run\nk:\n  - b\n  # - c\n", "the text after a | or > would change"},
 		{removeFirst, "k:\n- a\nz: 1", "k:\n  []\nz: 1"},
 		{removeFirst, "k:\n  - a: 1\n    b: 2\n  - c\n", "k:\n  - c\n"},
 		{func(k *Node) Change { return removeFirst(k.Children()[0]) }, "k:\n- a: 1\n  b: 2\n", "k:\n- b: 2\n"},

@@ -77,6 +77,7 @@ type anchor struct {
 const (
 	breaks = "\r\n\u0085\u2028\u2029"
 	blanks = " \t" + breaks
+	blank  = `(?:[` + blanks + `]|$)`
 	gap    = `(?:[` + blanks + `]|#[^` + breaks + `]*(?:[` + breaks + `]|$))*`
 )
 
@@ -84,7 +85,7 @@ const (
 func token(pattern string) *regexp.Regexp { return regexp.MustCompile(`^` + gap + `(` + pattern + `)`) }
 
 var (
-	prologue     = token(`\x{feff}*(?:` + gap + `(?:%.*|\.\.\.[` + blanks + `]))*(?:` + gap + `---(?:[` + blanks + `]|$))?`)
+	prologue     = token(`\x{feff}*(?:` + gap + `(?:%.*|\.\.\.` + blank + `))*(?:` + gap + `---` + blank + `)?`)
 	anyToken     = token(``)
 	anchorName   = token(`[&*][\w-]+`)
 	tagName      = token(`![^` + blanks + `]*`)

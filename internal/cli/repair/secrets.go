@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`, at Env (\w+)`)
+	variableName = regexp.MustCompile(`^\w+$`)
 	plainPath    = regexp.MustCompile(`^[\w@+./-]+$`)
 	notInID      = regexp.MustCompile(`[^\w-]+`)
 )
@@ -26,8 +26,8 @@ func (w *writer) adviseOnSecrets(findings []lint.Finding, gate lint.Severity) {
 	for _, f := range secrets {
 		w.comment("- %s", strings.TrimPrefix(f.Path+": "+f.Message, ": "))
 		id, inRun, inBuild := "token", "env=TOKEN", "env=TOKEN"
-		if match := variableName.FindStringSubmatch(f.Message); match != nil && f.Path == "" {
-			id, inRun, inBuild = match[1], "env="+match[1], "env="+match[1]
+		if name := f.Secret.Variable; variableName.MatchString(name) {
+			id, inRun, inBuild = name, "env="+name, "env="+name
 		} else if plainPath.MatchString(f.Path) {
 			id, inRun, inBuild = strings.Trim(notInID.ReplaceAllString(path.Base(f.Path), "-"), "-"), "target="+f.Path, "src=FILE"
 		}
