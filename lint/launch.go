@@ -51,11 +51,8 @@ func ReadDevContainer(ctx context.Context, path string, options Options) (*Launc
 	return launchOf(c), nil
 }
 
-func launchesOf(containers []*launch.Container, err error) (launches []*Launch, _ error) {
-	for _, c := range containers {
-		launches = append(launches, launchOf(c))
-	}
-	return launches, err
+func launchesOf(containers []*launch.Container, err error) ([]*Launch, error) {
+	return convert(containers, launchOf), err
 }
 
 func launchOf(c *launch.Container) *Launch {

@@ -2,7 +2,6 @@ package lint
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -91,11 +90,7 @@ func (l *Launch) Privileged() (Setting, bool) {
 // Capabilities returns those that the launch adds.
 func (l *Launch) Capabilities() []Capability {
 	return convert(l.facts().CapAdd, func(added launch.Setting[capability.Capability]) Capability {
-		c := Capability{Setting{string(added.Value), added.At}, No}
-		if slices.Contains(l.facts().AmbientCapabilities(), added) {
-			c.GivesRoot = answers[inspect.AmbientRoot(added.Value)]
-		}
-		return c
+		return Capability{Setting{string(added.Value), added.At}, answers[inspect.AmbientRoot(l.facts(), added.Value)]}
 	})
 }
 

@@ -66,7 +66,8 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 }
 
 func checkReportFile(file string, earlier []output, inputs []string) error {
-	if slices.ContainsFunc(earlier, func(o output) bool { return o.file != "" && launch.Resolve(o.file) == launch.Resolve(file) }) {
+	same := func(o output) bool { return o.file != "" && launch.Resolve(o.file) == launch.Resolve(file) }
+	if slices.ContainsFunc(earlier, same) {
 		return errors.New("two reports name it")
 	}
 	info, err := os.Stat(file)

@@ -46,16 +46,19 @@ func (s *Subject) launchedAsRoot() bool {
 // ambientRoot answers for the capabilities that podman hands to an ordinary account.
 func (s *Subject) ambientRoot() Answer {
 	answer := Answer{Certainty: No}
-	for _, added := range s.Started().AmbientCapabilities() {
+	for _, added := range s.Started().CapAdd {
 		reason := fmt.Sprintf("podman gives the added capability %s to the agent itself", added.Value)
-		answer = worse(answer, AmbientRoot(added.Value).at(added.At.Location, reason))
+		answer = worse(answer, AmbientRoot(s.Started(), added.Value).at(added.At.Location, reason))
 	}
 	return answer
 }
 
-// AmbientRoot answers for one of [launch.Container.AmbientCapabilities].
-func AmbientRoot(c capability.Capability) Certainty {
-	if c.Danger() == capability.GivesRoot {
+// AmbientRoot says whether a capability that c adds makes the agent itself root.
+func AmbientRoot(c *launch.Container, added capability.Capability) Certainty {
+	switch {
+	case !c.Ambient || added.Danger() == capability.NoDanger:
+		return No
+	case added.Danger() == capability.GivesRoot:
 		return Yes
 	}
 	return Unknown

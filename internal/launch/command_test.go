@@ -23,6 +23,7 @@ func TestReadCommand(t *testing.T) {
 	const plain = "image a ¦ network bridge outside ¦ "
 	for line, want := range map[string]string{
 		"docker run a claude --privileged":                                     plain + "command [claude --privileged]",
+		"timeout -s KILL 5 nice sudo --preserve-env=A docker run a":            plain,
 		"docker run --name --privileged a":                                     plain,
 		"docker run --privileged --privileged=false a":                         plain,
 		"docker run --privileged=1 --read-only -- a":                           plain + "privileged ¦ read-only",
@@ -58,6 +59,8 @@ func TestReadCommandRefuses(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                     "names no engine",
 		"kubectl run a":                        "does not start with docker",
+		"env -C /srv docker run -v .:/w a":     "does not start with docker",
+		"xargs -I @ docker run @ a":            "does not start with docker",
 		"docker exec a":                        "not a docker run",
 		"docker run --rm":                      "names no image",
 		"docker run -e":                        "--env needs a value",

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/capability"
@@ -34,13 +33,6 @@ func (c *Container) Holds(wanted capability.Capability) (at Position, ok bool) {
 	}
 	_, droppedAll := find(c.CapDrop, capability.All)
 	return Position{}, !dropped && !droppedAll && wanted.IsDefault()
-}
-
-// AmbientCapabilities returns the added capabilities that the agent has itself, and that lead to root or may do so.
-func (c *Container) AmbientCapabilities() []Setting[capability.Capability] {
-	return slices.DeleteFunc(slices.Clone(c.CapAdd), func(added Setting[capability.Capability]) bool {
-		return !c.Ambient || added.Value.Danger() == capability.NoDanger
-	})
 }
 
 func find[T comparable](list []Setting[T], value T) (Position, bool) {

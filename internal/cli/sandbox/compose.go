@@ -44,8 +44,7 @@ type volume struct {
 	Source   string           `yaml:"source,omitempty"`
 	Target   string           `yaml:"target"`
 	ReadOnly bool             `yaml:"read_only,omitempty"`
-	// Bind forbids compose to put an empty directory in the place of a policy that is gone.
-	Bind map[string]bool `yaml:"bind,omitempty,flow"`
+	Bind     map[string]bool  `yaml:"bind,omitempty,flow"`
 }
 
 type network struct {
@@ -53,11 +52,18 @@ type network struct {
 	DriverOpts map[string]string `yaml:"driver_opts,omitempty"`
 }
 
+var (
+	// bindOptions forbid compose to put an empty directory in the place of a policy that is gone.
+	bindOptions = map[string]bool{"create_host_path": false}
+	// With an address on the bridge, the host's own services would be within the agent's reach.
+	internalNetwork = network{true, map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
+)
+
 func serviceOf(c *launch.Container) service {
 	s := service{
 		Image: c.Image.Value, Platform: c.Platform, Labels: c.Labels, User: c.User.Value,
-		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin, TTY: c.TTY,
-		ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS, DependsOn: c.DependsOn,
+		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin,
+		TTY: c.TTY, ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS, DependsOn: c.DependsOn,
 	}
 	if c.Dockerfile != "" {
 		s.Build = path.Dir(c.Dockerfile)
@@ -76,7 +82,7 @@ func serviceOf(c *launch.Container) service {
 		case launch.Tmpfs:
 			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
 		case launch.Bind:
-			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, map[string]bool{"create_host_path": false}})
+			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, bindOptions})
 		default:
 			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil})
 		}
@@ -94,8 +100,7 @@ func composeText(containers []*launch.Container) (string, error) {
 		for _, n := range c.Networks {
 			s.Networks, file.Networks[n.Name] = append(s.Networks, n.Name), network{}
 			if n.Reach == launch.Internal {
-				// With an address on the bridge, the host's own services would be within the agent's reach.
-				file.Networks[n.Name] = network{true, map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
+				file.Networks[n.Name] = internalNetwork
 			}
 		}
 		file.Services[c.Name] = s

@@ -36,8 +36,9 @@ func Describe(ctx context.Context, name string, images transport.Options, l lint
 	if err != nil {
 		return a, err
 	}
-	native := slices.IndexFunc(contents.Images, func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH })
-	image, err := inspect.Load(ctx, contents.Images[max(native, 0)].Image, layer.StoreOf(l.Cache), images.Limits, l.Progress)
+	isNative := func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH }
+	native := contents.Images[max(slices.IndexFunc(contents.Images, isNative), 0)]
+	image, err := inspect.Load(ctx, native.Image, layer.StoreOf(l.Cache), images.Limits, l.Progress)
 	if err != nil {
 		return a, err
 	}

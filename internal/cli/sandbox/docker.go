@@ -76,7 +76,8 @@ func runFlags(c *launch.Container) (flags []string) {
 
 // createNetworks returns the shell commands that create the container's own networks unless they exist.
 func createNetworks(c *launch.Container) (commands []string) {
-	const create = "docker network inspect %[1]s >/dev/null 2>&1 || docker network create --opt %[2]s=false %[1]s >/dev/null"
+	const create = "docker network inspect %[1]s >/dev/null 2>&1 || " +
+		"docker network create --opt %[2]s=false %[1]s >/dev/null"
 	for _, n := range c.Networks {
 		if n.Isolated {
 			commands = append(commands, fmt.Sprintf(create, n.Name, launch.MembersTalkOption))

@@ -107,11 +107,11 @@ func (p Project) load(ctx context.Context, index *index, vars *variables) (proje
 			err = errors.New("a value has the wrong type")
 		}
 	}()
-	details := types.ConfigDetails{WorkingDir: filepath.FromSlash(launch.HostPath(".", p.Dir)), Environment: maps.Clone(vars.values)}
+	absolute := func(name string) string { return filepath.FromSlash(launch.HostPath(".", name)) }
+	details := types.ConfigDetails{WorkingDir: absolute(p.Dir), Environment: maps.Clone(vars.values)}
 	for _, file := range p.Files {
-		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{
-			Filename: filepath.FromSlash(launch.HostPath(".", file)), Content: index.content[file],
-		})
+		config := types.ConfigFile{Filename: absolute(file), Content: index.content[file]}
+		details.ConfigFiles = append(details.ConfigFiles, config)
 	}
 	return loader.LoadWithContext(ctx, details, func(o *loader.Options) {
 		name := cmp.Or(vars.values["COMPOSE_PROJECT_NAME"], filepath.Base(details.WorkingDir))

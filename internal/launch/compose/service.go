@@ -2,6 +2,7 @@ package compose
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -52,7 +54,8 @@ func (s service) convert() error {
 	s.c.At, s.c.Alias = s.lines.start(), s.ContainerName
 	for _, u := range s.lines.unset(judgedKeys...) {
 		if u.Value.required {
-			return launch.ErrorAt(u.At, u.Value.err())
+			err := fmt.Errorf("the variable %s is not set", u.Value.name)
+			return fault.WithHint(launch.ErrorAt(u.At, err), "set it in the environment or in .env")
 		}
 		s.c.Gaps.Add(u.At.Location, "the variable %s is not set, and was read as blank", u.Value.name)
 	}
@@ -105,9 +108,10 @@ func (s service) convertProcess() {
 
 func (s service) convertHooks(key string, hooks []types.ServiceHook) {
 	at := s.lines.key(key)
-	for _, hook := range hooks {
-		s.c.Hooks = append(s.c.Hooks, launch.Hook{Name: key, Argv: hook.Command, AsContainerUser: true, User: hook.User, At: at})
-		if hook.Privileged {
+	for _, h := range hooks {
+		hook := launch.Hook{Name: key, Argv: h.Command, AsContainerUser: true, User: h.User, At: at}
+		s.c.Hooks = append(s.c.Hooks, hook)
+		if h.Privileged {
 			s.c.Unknown.Add(at.Location, "a %s command runs with every capability, among files that the agent may change", key)
 		}
 	}
@@ -215,12 +219,12 @@ func (s service) convertNetworks() {
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {
 		at := s.entry("networks", key)
-		if network := s.project.Networks[key]; network.External {
-			s.c.Attach(network.Name, at)
-		} else if network.Driver == "host" {
+		if n := s.project.Networks[key]; n.External {
+			s.c.Attach(n.Name, at)
+		} else if n.Driver == "host" {
 			s.c.Attach("host", at)
 		} else {
-			s.c.Networks = append(s.c.Networks, launch.DeclaredNetwork(network.Name, network.Internal, network.DriverOpts, at))
+			s.c.Networks = append(s.c.Networks, launch.DeclaredNetwork(n.Name, n.Internal, n.DriverOpts, at))
 		}
 	}
 	for _, port := range s.Ports {

@@ -37,10 +37,6 @@ type unsetVariable struct {
 	required bool
 }
 
-func (u unsetVariable) err() error {
-	return fault.WithHint(fmt.Errorf("the variable %s is not set", u.name), "set it in the environment or in .env")
-}
-
 // readVariables returns the environment, over the given files or else the .env in dir.
 func readVariables(dir string, files []string, limits limit.Set) (*variables, error) {
 	v := &variables{types.NewMapping(os.Environ()), map[string]string{}, map[string]unsetVariable{}, map[string]string{}}

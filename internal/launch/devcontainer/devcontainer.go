@@ -74,8 +74,8 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	}
 	// These come last, since the tools run the agent with them over the container's.
 	for _, n := range d.root.get("remoteEnv").members() {
-		value := n.text()
-		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: value, Inherited: strings.Contains(value, "${"), At: n.at()})
+		inherited := strings.Contains(n.text(), "${")
+		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: n.text(), Inherited: inherited, At: n.at()})
 	}
 	return c, nil
 }
@@ -139,7 +139,8 @@ func (d *devContainer) readSingle() (*launch.Container, error) {
 	}
 	if n := d.root.get("workspaceMount"); !n.present() {
 		repository := repositoryOf(d.Local)
-		c.Mount(launch.Mount{Type: launch.Bind, Source: repository, Target: path.Join("/workspaces", path.Base(repository)), At: c.At.Near()})
+		target := path.Join("/workspaces", path.Base(repository))
+		c.Mount(launch.Mount{Type: launch.Bind, Source: repository, Target: target, At: c.At.Near()})
 	} else if n.text() != "" {
 		readMount(c, n)
 	}
@@ -196,8 +197,8 @@ func (d *devContainer) readService(ctx context.Context) (*launch.Container, erro
 	name := d.root.get("service").setting()
 	i := slices.IndexFunc(services, func(c *launch.Container) bool { return c.Name == name.Value })
 	if i < 0 {
-		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(d.file, 0), fmt.Errorf("the compose file has no service %q", name.Value)),
-			`set "service" to one of: %s`, strings.Join(launch.Names(services), ", "))
+		err := launch.ErrorAt(launch.InFile(d.file, 0), fmt.Errorf("the compose file has no service %q", name.Value))
+		return nil, fault.WithHint(err, `set "service" to one of: %s`, strings.Join(launch.Names(services), ", "))
 	}
 	for _, service := range services {
 		service.Agent = service.Name == name.Value || service.Labels[launch.RoleLabel] == launch.RoleAgent

@@ -50,9 +50,8 @@ func readMetadataEntry(c *launch.Container, entry node) {
 // readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
 func readMount(c *launch.Container, n node) {
 	if n.Is(document.Object) {
-		c.Mount(launch.Mount{
-			Type: launch.MountType(n.get("type").text()), Source: n.get("source").text(), Target: n.get("target").text(), At: n.at(),
-		})
+		kind := launch.MountType(n.get("type").text())
+		c.Mount(launch.Mount{Type: kind, Source: n.get("source").text(), Target: n.get("target").text(), At: n.at()})
 		return
 	}
 	m, err := run.ParseMount(n.text(), n.at())

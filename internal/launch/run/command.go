@@ -9,8 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,22 +19,21 @@ import (
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 const commandHint = "give the command as separate words, like: imgharden check -- docker run --rm IMAGE"
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
-
 // Read reads the words of a run, create or compose command of docker, podman or nerdctl.
 // Only a compose command gives more than one container.
 func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Container, error) {
-	args := make([]launch.Setting[string], len(words))
-	for i, word := range words {
-		args[i].Value = word
-	}
-	engine, args, err := findEngine(args)
+	engine, words, err := findEngine(words)
 	if err != nil {
 		return nil, fault.WithHint(err, commandHint)
+	}
+	args := make([]word, len(words))
+	for i := range words {
+		args[i].Value = words[i]
 	}
 	if strings.HasSuffix(engine, "-compose") {
 		return readComposeCommand(ctx, args, limits)
@@ -66,34 +65,27 @@ func isRemote(f flag) bool {
 	return slices.Contains([]string{"host", "url"}, f.name) && !strings.HasPrefix(f.value, "unix://") && !path.IsAbs(f.value)
 }
 
+var engines = []string{"docker", "podman", "podman-remote", "nerdctl", "docker-compose", "podman-compose"}
+
 // findEngine skips assignments and wrappers such as sudo, and returns the engine and its arguments.
-func findEngine(args []launch.Setting[string]) (engine string, rest []launch.Setting[string], err error) {
-	engines := []string{"docker", "podman", "podman-remote", "nerdctl", "docker-compose", "podman-compose"}
-	for len(args) > 0 {
-		word := args[0].Value
-		program := strings.TrimSuffix(path.Base(strings.ReplaceAll(word, `\`, "/")), ".exe")
-		table, wraps := wrappers[program]
-		args = args[1:]
-		switch {
-		case assignment.MatchString(word):
-		case slices.Contains(engines, program):
-			return program, args, nil
-		case wraps:
-			// This is the one flag here whose value is optional.
-			args = slices.DeleteFunc(args, func(a launch.Setting[string]) bool { return strings.HasPrefix(a.Value, "--preserve-env=") })
-			_, args, err = scanKnown(table, args)
-			if err != nil {
-				return "", nil, err
-			}
-		default:
-			return "", nil, errors.New("the command does not start with docker, podman or nerdctl")
-		}
+func findEngine(words []string) (engine string, args []string, err error) {
+	_, words = argv.Strings.Assignments(words)
+	if len(words) == 0 {
+		return "", nil, errors.New("the command names no engine")
 	}
-	return "", nil, errors.New("the command names no engine")
+	program := strings.TrimSuffix(path.Base(strings.ReplaceAll(words[0], `\`, "/")), ".exe")
+	if slices.Contains(engines, program) {
+		return program, words[1:], nil
+	}
+	// In another directory the paths would mean other files, and xargs adds words that are not known.
+	if wrapped, ok := argv.Strings.Unwrap(program, words[1:]); ok && wrapped.Dir == nil && program != "xargs" {
+		return findEngine(wrapped.Command)
+	}
+	return "", nil, errors.New("the command does not start with docker, podman or nerdctl")
 }
 
 // scanKnown scans flags, all of which must be in the table.
-func scanKnown(table flagTable, args []launch.Setting[string]) (flags []flag, rest []launch.Setting[string], err error) {
+func scanKnown(table flagTable, args []word) (flags []flag, rest []word, err error) {
 	flags, rest, err = table.scan(args)
 	if i := slices.IndexFunc(flags, func(f flag) bool { return f.unknown }); i >= 0 {
 		return nil, nil, unknownFlag(table, flags[i], "leave it out to judge the rest")
@@ -102,13 +94,14 @@ func scanKnown(table flagTable, args []launch.Setting[string]) (flags []flag, re
 }
 
 func unknownFlag(table flagTable, f flag, hint string) error {
-	if best, ok := suggest.Closest(f.name, table.names()); ok && strings.HasPrefix(f.name, "--") {
-		hint = fmt.Sprintf("did you mean %s? If not, %s", best, hint)
+	name, long := strings.CutPrefix(f.name, "--")
+	if best, ok := suggest.Closest(name, slices.Sorted(maps.Keys(table.takesValue))); ok && long {
+		hint = fmt.Sprintf("did you mean --%s? If not, %s", best, hint)
 	}
 	return fault.WithHint(fmt.Errorf("the flag %s is not known", f.name), "%s", hint)
 }
 
-func readComposeCommand(ctx context.Context, args []launch.Setting[string], limits limit.Set) ([]*launch.Container, error) {
+func readComposeCommand(ctx context.Context, args []word, limits limit.Set) ([]*launch.Container, error) {
 	flags, rest, err := scanKnown(composeFlags, args)
 	if err != nil {
 		return nil, err

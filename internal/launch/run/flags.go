@@ -2,13 +2,14 @@ package run
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/launch"
 )
+
+// A word is one argument of a command.
+type word = launch.Setting[string]
 
 // A flagTable says which flags a program has, and which of them take a value.
 type flagTable struct {
@@ -31,13 +32,6 @@ func newFlagTable(switches, valued string) flagTable {
 	return t
 }
 
-func (t flagTable) names() (names []string) {
-	for _, name := range slices.Sorted(maps.Keys(t.takesValue)) {
-		names = append(names, "--"+name)
-	}
-	return names
-}
-
 // A flag is one use of a flag. A known one goes by its long name, and a switch has the value "true" or "false".
 type flag struct {
 	name, value string
@@ -49,7 +43,7 @@ type flag struct {
 }
 
 // scan reads flags up to the first argument that is none, as the engines' own parsers do.
-func (t flagTable) scan(args []launch.Setting[string]) (flags []flag, rest []launch.Setting[string], err error) {
+func (t flagTable) scan(args []word) (flags []flag, rest []word, err error) {
 	for len(args) > 0 && len(args[0].Value) > 1 && args[0].Value[0] == '-' {
 		arg := args[0]
 		args = args[1:]
@@ -61,7 +55,8 @@ func (t flagTable) scan(args []launch.Setting[string]) (flags []flag, rest []lau
 		_, misjoined := t.takesValue[strings.TrimPrefix(last.name, "--")]
 		switch {
 		case last.unknown && misjoined && strings.HasPrefix(last.name, "--"):
-			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf(`a space follows %s in the same word; write "=" in its place`, last.name))
+			err := fmt.Errorf(`a space follows %s in the same word; write "=" in its place`, last.name)
+			return nil, nil, launch.ErrorAt(arg.At, err)
 		case needsNext && len(args) == 0:
 			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
 		case needsNext:
@@ -79,7 +74,7 @@ func (t flagTable) scan(args []launch.Setting[string]) (flags []flag, rest []lau
 }
 
 // split returns the flags in one argument, and whether the last has the next argument as its value.
-func (t flagTable) split(arg launch.Setting[string]) (flags []flag, needsNext bool) {
+func (t flagTable) split(arg word) (flags []flag, needsNext bool) {
 	if text, ok := strings.CutPrefix(arg.Value, "--"); ok {
 		name, value, hasValue := strings.Cut(text, "=")
 		takesValue, known := t.takesValue[name]

@@ -46,18 +46,3 @@ var composeFlags = newFlagTable(
 	`all-resources compatibility dry-run verbose`,
 	`ansi env-file file,f parallel profile progress project-directory project-name,p`,
 )
-
-// wrappers are programs that run the rest of their arguments.
-var wrappers = map[string]flagTable{
-	"sudo": newFlagTable(
-		`askpass,A background,b login,i non-interactive,n preserve-groups,P reset-timestamp,k set-home,H shell,s stdin,S preserve-env,E`,
-		`close-from,C command-timeout,T group,g prompt,p user,u`,
-	),
-	"doas":    newFlagTable(`non-interactive,n`, `user,u`),
-	"env":     newFlagTable(`ignore-environment,i`, `unset,u`),
-	"exec":    {},
-	"command": {},
-	"nohup":   {},
-	"time":    {},
-	"winpty":  {},
-}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -27,13 +28,14 @@ func TestTableHasEveryFlagOfDocker(t *testing.T) {
 }
 
 func TestSpellingOfFlagsDoesNotMatter(t *testing.T) {
-	valued := slices.DeleteFunc(runFlags.names(), func(name string) bool { return !runFlags.takesValue[name[2:]] })
+	valued := slices.Sorted(maps.Keys(runFlags.takesValue))
+	valued = slices.DeleteFunc(valued, func(name string) bool { return !runFlags.takesValue[name] })
 	t.Chdir(t.TempDir())
 	seeded.Check(t, func(r *rapid.T) {
 		apart, joined := []string{"docker", "run"}, []string{"docker", "run"}
 		for _, name := range rapid.SliceOfN(rapid.SampledFrom(valued), 0, 6).Draw(r, "flags") {
 			value := rapid.SampledFrom([]string{"--privileged", "/a:/b", "dst=/a", "host", "", "--"}).Draw(r, "value")
-			apart, joined = append(apart, name, value), append(joined, name+"="+value)
+			apart, joined = append(apart, "--"+name, value), append(joined, "--"+name+"="+value)
 		}
 		a, errA := Read(t.Context(), append(apart, "image"), nil)
 		b, errB := Read(t.Context(), append(joined, "image"), nil)
