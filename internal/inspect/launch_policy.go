@@ -103,7 +103,7 @@ func (s *Subject) openingOf(m launch.Mount, guarded string) string {
 		}
 		return m.Target + " is mounted writable"
 	}
-	for _, writer := range slices.Concat([]*launch.Container{c}, c.Peers()) {
+	for _, writer := range slices.Concat([]*launch.Container{c}, launch.Agents(c.Neighbours)) {
 		for _, other := range writer.Mounts {
 			place, exposed := writer.Exposes(other, m)
 			switch {

@@ -82,7 +82,7 @@ services: {app: {image: a, network_mode: none}, db: {image: b}, peer: {image: c,
 		bind .>/w rw @.devcontainer/extra.yaml:1
 		cap-add BPF @.devcontainer/devcontainer.json:1
 		gap: "runArgs" has no effect beside a compose file @.devcontainer/devcontainer.json:1`)
-	if peers := launch.Names(c.Peers()); !slices.Equal(peers, []string{"peer"}) || !c.Agent || c.Neighbour("db") == nil {
+	if peers := launch.Names(launch.Agents(c.Neighbours)); !slices.Equal(peers, []string{"peer"}) || !c.Agent || c.Neighbour("db") == nil {
 		t.Errorf("got the peers %q, want app and peer as the agents, beside db", peers)
 	}
 }

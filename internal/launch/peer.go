@@ -21,15 +21,15 @@ func ChooseAgents(containers []*Container, named []string, mayHoldAgent func(*Co
 		for _, c := range containers {
 			c.Agent = isAgent(c)
 		}
-		if slices.ContainsFunc(containers, func(c *Container) bool { return c.Agent }) {
+		if len(Agents(containers)) > 0 {
 			return
 		}
 	}
 }
 
-// Peers returns the other agents that start along with c.
-func (c *Container) Peers() []*Container {
-	return slices.DeleteFunc(slices.Clone(c.Neighbours), func(other *Container) bool { return !other.Agent })
+// Agents returns the containers that are marked as agents.
+func Agents(containers []*Container) []*Container {
+	return slices.DeleteFunc(slices.Clone(containers), func(c *Container) bool { return !c.Agent })
 }
 
 // Channels describes each way in which c can talk to other, in words that follow the name of c.

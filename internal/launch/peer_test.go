@@ -29,8 +29,7 @@ func TestChooseAgents(t *testing.T) {
 			containers[i].Labels = map[string]string{launch.RoleLabel: launch.RoleAgent}
 		}
 		launch.ChooseAgents(containers, test.named, test.mayHoldAgent)
-		agents := slices.DeleteFunc(containers, func(c *launch.Container) bool { return !c.Agent })
-		if got := strings.Join(launch.Names(agents), ""); got != test.want {
+		if got := strings.Join(launch.Names(launch.Agents(containers)), ""); got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}

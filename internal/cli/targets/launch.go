@@ -49,7 +49,7 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 	for _, service := range container.Neighbours {
 		service.Agent = service.Agent || slices.Contains(c.Services, service.Name)
 	}
-	c.checkAgents(ctx, file, append([]*launch.Container{container}, container.Peers()...))
+	c.checkAgents(ctx, file, append([]*launch.Container{container}, launch.Agents(container.Neighbours)...))
 	return nil
 }
 
@@ -89,16 +89,10 @@ func (c Checker) checkServices(ctx context.Context, name string, services []*lau
 		}
 	}
 	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool { return c.mayHoldAgent(ctx, s) })
-	var agents []*launch.Container
-	var others, notes []string
-	for _, service := range services {
-		if service.Agent {
-			agents = append(agents, service)
-		} else {
-			others = append(others, service.Name)
-		}
-	}
-	if len(others) > 0 {
+	agents := launch.Agents(services)
+	var notes []string
+	isAgent := func(name string) bool { return slices.Contains(launch.Names(agents), name) }
+	if others := slices.DeleteFunc(names, isAgent); len(others) > 0 {
 		notes = append(notes, "not judged as agents, unless --service names them: "+strings.Join(others, ", "))
 	}
 	c.checkAgents(ctx, name, agents, notes...)

@@ -153,15 +153,14 @@ func (r *record) convert() *launch.Container {
 }
 
 func (h *hostConfig) apply(c *launch.Container) {
-	var nowhere launch.Position
 	c.Privileged.Value, c.ReadOnly.Value = h.Privileged, h.ReadonlyRootfs
-	c.CapAdd = launch.ParseCapabilities(strings.Join(h.CapAdd, ","), nowhere)
-	c.CapDrop = launch.ParseCapabilities(strings.Join(h.CapDrop, ","), nowhere)
+	c.CapAdd = launch.ParseCapabilities(strings.Join(h.CapAdd, ","), c.At)
+	c.CapDrop = launch.ParseCapabilities(strings.Join(h.CapDrop, ","), c.At)
 	for _, text := range h.SecurityOpt {
-		c.AddSecurityOption(text, nowhere)
+		c.AddSecurityOption(text, c.At)
 	}
 	if h.MaskedPaths != nil && len(h.MaskedPaths) == 0 {
-		c.AddSecurityOption("systempaths=unconfined", nowhere)
+		c.AddSecurityOption("systempaths=unconfined", c.At)
 	}
 	for _, group := range h.GroupAdd {
 		c.GroupAdd = append(c.GroupAdd, launch.Setting[string]{Value: group})
@@ -173,22 +172,22 @@ func (h *hostConfig) apply(c *launch.Container) {
 		c.DeviceRules = append(c.DeviceRules, launch.Setting[string]{Value: rule})
 	}
 	for _, target := range slices.Sorted(maps.Keys(h.Tmpfs)) {
-		c.MountTmpfs(target+":"+h.Tmpfs[target], nowhere)
+		c.MountTmpfs(target+":"+h.Tmpfs[target], c.At)
 	}
-	c.SetNamespace("pid", h.PidMode, nowhere)
-	c.SetNamespace("ipc", h.IpcMode, nowhere)
-	c.SetNamespace("uts", h.UTSMode, nowhere)
-	c.SetNamespace("userns", h.UsernsMode, nowhere)
-	c.SetNamespace("cgroupns", h.CgroupnsMode, nowhere)
-	c.Attach(h.NetworkMode, nowhere)
+	c.SetNamespace("pid", h.PidMode, c.At)
+	c.SetNamespace("ipc", h.IpcMode, c.At)
+	c.SetNamespace("uts", h.UTSMode, c.At)
+	c.SetNamespace("userns", h.UsernsMode, c.At)
+	c.SetNamespace("cgroupns", h.CgroupnsMode, c.At)
+	c.Attach(h.NetworkMode, c.At)
 	// Networks that the engine manages are read from their own records.
 	c.Networks = slices.DeleteFunc(c.Networks, func(n launch.Network) bool { return !n.Isolated })
 	for _, bindings := range h.PortBindings {
 		for _, binding := range bindings {
-			c.Publish(binding.HostIP, nowhere)
+			c.Publish(binding.HostIP, c.At)
 		}
 	}
 	if h.PublishAllPorts {
-		c.Publish("", nowhere)
+		c.Publish("", c.At)
 	}
 }

@@ -57,6 +57,7 @@ func ApplyArgs(c *launch.Container, args []launch.Setting[string], dir string, l
 
 // applyFlags applies all the flags of one run command. Relative paths start at dir.
 func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set) error {
+	c.Labels = map[string]string{}
 	if !slices.ContainsFunc(flags, func(f flag) bool { return f.name == "net" || f.name == "network" }) {
 		c.Attach(launch.DefaultNetwork, c.At.Near())
 	}
@@ -87,9 +88,6 @@ func applyProcessFlag(c *launch.Container, f flag) {
 	case "platform":
 		c.Platform = f.value
 	case "label":
-		if c.Labels == nil {
-			c.Labels = map[string]string{}
-		}
 		name, value, _ := strings.Cut(f.value, "=")
 		c.Labels[name] = value
 	case "user":
