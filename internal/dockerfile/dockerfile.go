@@ -1,5 +1,8 @@
 // Package dockerfile sketches the image that a Dockerfile would give, so that the ordinary rules can
 // judge it, and remembers which line did what. It runs nothing, and a sketch proves nothing.
+//
+// BuildKit's parser reads the file. Each instruction is then played on a file system in memory, RUN by
+// package machine, and what it changed becomes a layer. So a finding's layer leads back to its line.
 package dockerfile
 
 import (

@@ -1,5 +1,8 @@
 // Package account reads passwd, group and their shadow files as the C library and the container
 // engine do, judges the passwords in them, and repairs them.
+//
+// A [User] is a line of passwd. An [Identity] is a process of that user with the groups that it
+// really has, which depend on whether the engine or a program such as su started it.
 package account
 
 import (

@@ -77,6 +77,7 @@ func TestScript(t *testing.T) {
 		`sh -s a`:                      "input  [a]",
 		`sh -n a`:                      "nothing  [a]",
 		`python -E -W ignore a -c`:     "file a [-c]",
+		`python -c a -m b`:             "text a [-m b]",
 		`perl -Mre -pe a`:              "text a []",
 		`node --require r a`:           "file a []",
 		`deno run --allow-read=/x a b`: "file a [b]",

@@ -27,10 +27,10 @@ type Script[W any] struct {
 
 // An interpreter lists the options whose value is code or a module's name, those that load more code
 // first, and the others that take a value.
-type interpreter struct{ inline, preload, valued, attached string }
+type interpreter struct{ inline, preload, valued, attached, final string }
 
 var interpreters = map[string]interpreter{
-	"python": {inline: "c m", valued: "W X check-hash-based-pycs"},
+	"python": {inline: "c m", final: "c m", valued: "W X check-hash-based-pycs"},
 	"node":   {inline: "e eval p print", preload: "r require import loader", valued: "C conditions env-file"},
 	"perl":   {inline: "e E", preload: "I", attached: "C D F M d i m x"},
 	"ruby":   {inline: "e", preload: "I r", valued: "C E", attached: "F W i x"},
@@ -46,7 +46,7 @@ func (r Reader[W]) Script(name string, args []W) (s Script[W]) {
 	if !known {
 		spec = interpreter{inline: "c e E m p eval", valued: "jar"}
 	}
-	g := grammar{valued: spec.inline + " " + spec.preload + " " + spec.valued, attached: spec.attached}
+	g := grammar{valued: spec.inline + " " + spec.preload + " " + spec.valued, attached: spec.attached, final: spec.final}
 	s.Options, s.Args = r.parse(args, g)
 	s.Preloads = s.Options.All(spec.preload)
 	if rest, verb := r.skip(s.Args, "run"); verb && (name == "bun" || name == "deno") {

@@ -1,4 +1,5 @@
 // Package doas reads the configuration of OpenDoas from an image, says what it grants, and repairs it.
+// doas is a small substitute for sudo, common on Alpine, in which the last rule that matches decides.
 // Whether doas is installed, and what PAM makes of a password, is left to the caller.
 package doas
 

@@ -1,5 +1,8 @@
 // Package pam says what the PAM configuration of an image demands before su, sudo or doas let a
 // caller through, and repairs a configuration that demands nothing.
+//
+// Each program has a stack of modules in /etc/pam.d, which is run as Linux-PAM would run it.
+// A module that is not known here could let the caller through, and so becomes a doubt.
 package pam
 
 import (
