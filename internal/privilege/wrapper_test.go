@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"mvdan.cc/sh/v3/shell"
 
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
@@ -48,6 +51,18 @@ func TestAWrappedCommandMeansTheSameEverywhere(t *testing.T) {
 			}
 			if !finds(t, dockerfile(t, line("root", "usermod -aG docker agent")), "docker-group") {
 				t.Error("it hides what a Dockerfile runs")
+			}
+
+			// A run command is refused where a shell, further words or another directory could change its meaning.
+			wantRefusal := regexp.MustCompile(`'COMMAND'|^xargs|^chroot`).MatchString(form)
+			text := strings.TrimSuffix(line("root", "docker run image"), "</dev/null")
+			words, err := shell.Fields(text, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			launches, err := lint.ParseRunCommand(t.Context(), words, lint.Options{})
+			if refused := err != nil; refused != wantRefusal || !refused && launches[0].Image() != "image" {
+				t.Errorf("as a run command it gives %v, %v", launches, err)
 			}
 		})
 	}
