@@ -48,7 +48,7 @@ input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:
 	}
 	f.addImageFlags(cmd)
 	f.addGateFlags(cmd)
-	f.outputFlags.add(cmd)
+	f.add(cmd)
 	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of a compose service that is an agent")
 	cmd.Flags().BoolVar(&f.skipImages, "skip-images", false, "do not open the images that a file or command names")
 	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
