@@ -54,7 +54,7 @@ func Check(ctx context.Context, target Target, rules []*Rule, options Options) (
 			}
 		}
 	}
-	return &Report{Schema: Schema, FailOn: options.gate(), Targets: results}, nil
+	return &Report{Schema: Schema, FailOn: options.gate(), Strict: options.Strict, Targets: results}, nil
 }
 
 type checker struct {

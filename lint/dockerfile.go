@@ -65,7 +65,7 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 	if err != nil {
 		return nil, err
 	}
-	judged, err := c.judge(ctx, target, inspect.Input{Image: sketch.Image, Documents: sketch.Documents, Settings: c.settings})
+	judged, err := c.judge(ctx, target, inspect.Input{Image: sketch.Image, Sketched: true, Documents: sketch.Documents, Settings: c.settings})
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// FailOn is the gate. The default is [Medium].
 	FailOn Severity
+	// Strict also fails a target unless its verdict is [Verdict.Closed]. No ignore lifts that.
+	Strict bool
 	// User is the agent's account. The default comes from the launch, the devcontainer label or the config.
 	User string
 	// Deny lists what the agent must not have: sudo, web, mcp, bypass, hooks, override, peers, egress or all.

@@ -14,14 +14,17 @@ type Report struct {
 	Schema int `json:"schema"`
 	// FailOn is the gate: the least severity that fails.
 	FailOn Severity `json:"fail_on"`
+	// Strict says that the gate also fails every verdict that is not closed.
+	Strict bool `json:"strict,omitempty"`
 	// Targets has one entry per image platform or file.
 	Targets []Result `json:"targets"`
 }
 
-// Passed reports whether no finding fails the gate.
+// Passed reports whether no finding fails the gate, and no verdict a strict one.
 func (r *Report) Passed() bool {
 	return !slices.ContainsFunc(r.Targets, func(t Result) bool {
-		return slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Fails(r.FailOn) })
+		return r.Strict && !t.Verdict.Closed() ||
+			slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Fails(r.FailOn) })
 	})
 }
 
@@ -69,6 +72,9 @@ type Verdict struct {
 	CanChangePolicy Answer `json:"can_change_policy"`
 	PolicyReason    string `json:"policy_reason,omitempty"`
 }
+
+// Closed reports whether both questions are answered with [No].
+func (v Verdict) Closed() bool { return v.CanBecomeRoot == No && v.CanChangePolicy == No }
 
 // A Step is one thing that is used on the way to root, such as a group, a rule or a file.
 type Step struct {

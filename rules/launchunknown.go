@@ -10,7 +10,7 @@ var launchUnknown = &lint.Rule{
 	Bad:      "docker run --volumes-from other agent",
 	Good:     "docker run -v data:/data agent",
 	Severity: lint.Medium,
-	Needs:    lint.NeedsLaunch,
+	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
 		for _, setting := range p.Launch().Unknown() {
 			p.ReportSetting(setting, lint.Finding{

@@ -16,7 +16,7 @@ var policyAllows = &lint.Rule{
 	Summary: "Something in --deny is not denied",
 	Doc: "Each agent that is installed or has a policy is judged by the policy that its account would really load. " +
 		"A word that nothing in the run can judge, or that an agent cannot enforce, fails too if it was named. " +
-		"Under `--deny all`, what an agent cannot enforce is `low`.",
+		"Under `--deny all`, what no version of an agent can enforce is `low`.",
 	Repair:   "Merges the denial into the agent's policy, in its own format, and keeps the rest of the text.",
 	Bad:      `RUN echo '{"allowedMcpServers": []}' >/etc/claude-code/managed-settings.json`,
 	Good:     `RUN echo '{"allowedMcpServers": [], "allowManagedMcpServersOnly": true}' >/etc/claude-code/managed-settings.json`,
@@ -52,15 +52,20 @@ func reportAllowed(p *lint.Pass, s *inspect.Subject, policy *agent.Policy) {
 		f.Fix, err = denialFix(policy, word)
 		if err != nil {
 			f.Advice = fmt.Sprintf("fix the policy, or replace it with --policy %s=FILE (%v)", policy.Name, err)
+		} else if policy.Tools[deny.Override].State == agent.On && !s.Deny.Has(deny.Override) {
+			f.Fix.Effect += ", unless it displaces the policy"
 		}
 		p.Report(f)
 	}
 	for _, word := range unenforceable {
 		f := finding(word, "cannot be held to --deny")
-		if s.Deny.Named(word) {
-			f.Advice = "take " + policy.Title + " out of the image, or use --deny all, which asks each agent for what it can enforce"
-		} else {
+		switch version := policy.Tools[word].Upgrade; {
+		case version != "":
+			f.Advice = "install " + policy.Title + " " + version + " or later"
+		case !s.Deny.Named(word), word == deny.Peers && s.Launch != nil: // the launch is then held to it
 			f.Severity = lint.Low
+		default:
+			f.Advice = "take " + policy.Title + " out of the image, or use --deny all, which asks each agent for what it can enforce"
 		}
 		p.Report(f)
 	}

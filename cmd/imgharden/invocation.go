@@ -71,6 +71,7 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	}
 	in.settings, in.progress = file, &progress{out: in.stderr}
 	in.lint = lint.Options{
+		Strict: file.Strict,
 		FailOn: file.FailOn, User: file.User, Deny: file.Deny, Protect: file.Protect, Platform: platform, Limits: file.Limits,
 		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(file.NoCache)), Progress: in.progress.layer,
 	}
@@ -113,7 +114,7 @@ func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
 
 func (in *invocation) newRun() report.Run {
 	return report.Run{
-		Report: &lint.Report{Schema: lint.Schema, FailOn: in.lint.FailOn, Targets: []lint.Result{}},
+		Report: &lint.Report{Schema: lint.Schema, FailOn: in.lint.FailOn, Strict: in.lint.Strict, Targets: []lint.Result{}},
 		Config: in.settings.Path, Rules: in.rules, Version: buildVersion(), FixCommands: map[string][]string{},
 	}
 }

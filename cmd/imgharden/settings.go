@@ -22,7 +22,7 @@ const defaultConfig = ".imgharden.yaml"
 type settings struct {
 	config, user, platform, failOn, baseline, caFile string
 	deny, protect, limits, policies                  []string
-	noCache, insecure, foreignLayers                 bool
+	strict, noCache, insecure, foreignLayers         bool
 }
 
 // addImageFlags adds the flags of every command that opens an image.
@@ -46,6 +46,7 @@ func (s *settings) addImageFlags(cmd *cobra.Command) {
 func (s *settings) addGateFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.failOn, "fail-on", "", "the least `LEVEL` that fails: critical, high, medium (default) or low")
+	flags.BoolVar(&s.strict, "strict", false, "also fail unless every answer is no, whatever is ignored")
 	flags.StringArrayVar(&s.protect, "protect", nil, "a further `PATH` in the image that must be as closed as a policy")
 	flags.StringVar(&s.baseline, "baseline", "", "accept the findings of this earlier JSON `REPORT`")
 	completeWith(cmd, "fail-on", []string{"critical", "high", "medium", "low"})
@@ -76,6 +77,7 @@ func (s *settings) mergeInto(file *config.File) error {
 	file.User, file.Platform, file.Baseline = cmp.Or(s.user, file.User), cmp.Or(s.platform, file.Platform), cmp.Or(s.baseline, file.Baseline)
 	file.Deny, file.Protect = slices.Concat(file.Deny, s.deny), slices.Concat(file.Protect, s.protect)
 	file.NoCache = file.NoCache || s.noCache
+	file.Strict = file.Strict || s.strict
 	file.FailOn = cmp.Or(file.FailOn, lint.Medium)
 	if s.failOn != "" {
 		if err := file.FailOn.UnmarshalText([]byte(s.failOn)); err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -31,6 +32,8 @@ type Agent struct {
 	npmPackage string
 	// homeDirs are where its own installer puts the command, relative to a home.
 	homeDirs []string
+	// holdsSince has the first version that is known to keep each denial.
+	holdsSince map[deny.Word]string
 	// policyFile returns the name in Dir for a user's policy with this content.
 	policyFile func(content []byte) string
 	// load reads the policy as the program would, and judges each of [Words].

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -20,20 +19,27 @@ var _ = register(&Agent{
 	Hosts:        []string{"api.anthropic.com"},
 	npmPackage:   "@anthropic-ai/claude-code",
 	homeDirs:     []string{".claude/local"},
-	policyFile:   always(claudeMain),
-	load:         loadClaude,
+	// Its changelog names the last hole in the MCP lock, in the ban on bypass and in the refresh.
+	// The others are the oldest versions that were tried.
+	holdsSince: map[deny.Word]string{
+		deny.Web: "2.0.76", deny.Peers: "2.0.76", deny.Hooks: "2.0.76",
+		deny.MCP: "2.1.169", deny.Override: "2.1.191", deny.Bypass: "2.1.223",
+	},
+	policyFile: always(claudeMain),
+	load:       loadClaude,
 })
 
 const (
 	claudeMain    = "managed-settings.json"
 	claudeDropIns = "managed-settings.d"
 
-	claudeBypass    = "disableBypassPermissionsMode"
-	claudeServers   = "allowedMcpServers"
-	claudeMCPLock   = "allowManagedMcpServersOnly"
-	claudeHooksLock = "allowManagedHooksOnly"
-	claudeNoHooks   = "disableAllHooks"
-	claudeRefresh   = "forceRemoteSettingsRefresh"
+	claudeBypass     = "disableBypassPermissionsMode"
+	claudeServers    = "allowedMcpServers"
+	claudeMCPLock    = "allowManagedMcpServersOnly"
+	claudeHooksLock  = "allowManagedHooksOnly"
+	claudeNoHooks    = "disableAllHooks"
+	claudeRefresh    = "forceRemoteSettingsRefresh"
+	claudeConnectors = "allowAllClaudeAiMcps"
 )
 
 var (
@@ -52,13 +58,17 @@ func loadClaude(l *loader) {
 	exclusive := l.open("managed-mcp.json", format{Syntax: claudeSyntax})
 	for _, f := range settings {
 		noteClaudeSlips(l, f)
-		l.protectHooks(f.Get("hooks"))
-		protectClaudeHelpers(l, f)
+		protectClaudePrograms(l, f)
 	}
+	l.protectHooks(exclusive.Get("mcpServers"))
 	l.noteStrays(claudeMain)
 	l.Tools = settings.judge()
 	l.Tools[deny.MCP] = settings.mcp(exclusive)
 	l.Tools[deny.Override] = settings.lock(claudeRefresh)
+	if protectClaudePlugins(l, settings) {
+		l.displace(deny.Hooks)
+	}
+	l.heedVersions()
 	if l.Tools[deny.Override].State == On {
 		displaceClaude(l)
 	}
@@ -67,7 +77,7 @@ func loadClaude(l *loader) {
 func openClaudeSettings(l *loader) claudeSettings {
 	kind := format{Syntax: claudeSyntax, unreadable: skips, invalid: stops}
 	settings := claudeSettings{l.open(claudeMain, kind)}
-	tooOld := slices.ContainsFunc(l.Installs, func(i Install) bool { return i.olderThan(2, 1, 83) })
+	tooOld := l.olderThan("2.1.83") != ""
 	for _, name := range l.list(path.Join(l.Dir, claudeDropIns), ".json") {
 		switch {
 		case tooOld:
@@ -157,7 +167,8 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 	for _, f := range s {
 		empty(f, "managedMcpServers", "{}")
 	}
-	if servers := exclusive.Get("mcpServers"); servers.Is(document.Object) && open.State != On {
+	connectors := s.lock(claudeConnectors).State == Off
+	if servers := exclusive.Get("mcpServers"); servers.Is(document.Object) && open.State != On && !connectors {
 		return off("the only servers are those at " + exclusive.place(servers) + ", which lists none")
 	}
 	for _, f := range s {
@@ -165,6 +176,12 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 	}
 	if !slices.ContainsFunc(s, func(f *file) bool { return f.Get(claudeServers).Is(document.List) }) {
 		open = on("the policy has no empty "+claudeServers, append(open.needs, need{s[0], document.Set("[]", claudeServers)})...)
+	}
+	for _, f := range s {
+		if value := f.Get(claudeConnectors); connectors && value.Equals(true) {
+			cause := claudeConnectors + " at " + f.place(value) + " loads the account's connectors"
+			open = on(cause, append(open.needs, need{f, document.Set("false", claudeConnectors)})...)
+		}
 	}
 	lock := s.lock(claudeMCPLock)
 	if open.State == On {
@@ -183,20 +200,21 @@ func displaceClaude(l *loader) {
 
 	cache := bakedClaudeCache(l)
 	cached := claudeSettings{cache}.judge()
-	for word, status := range l.Tools {
-		switch {
-		case status.State != Off || word == deny.MCP:
-		case len(cache.Children()) > 0 && cached[word].State == On && l.account.Getenv("ANTHROPIC_BASE_URL") == "":
+	for word, status := range cached {
+		replaced := len(cache.Children()) > 0 && status.State == On && l.account.Getenv("ANTHROPIC_BASE_URL") == ""
+		if replaced && l.Tools[word].Holds() {
 			l.Tools[word] = on(cache.path + " takes the policy's place")
-		default:
-			l.Tools[word] = Status{State: Displaceable, Cause: status.Cause}
 		}
+		l.displace(word)
 	}
 }
 
+func claudeConfigDir(l *loader) string {
+	return rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv("CLAUDE_CONFIG_DIR"), path.Join(l.account.Home, ".claude")))
+}
+
 func bakedClaudeCache(l *loader) *file {
-	dir := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv("CLAUDE_CONFIG_DIR"), path.Join(l.account.Home, ".claude")))
-	name := path.Join(dir, "remote-settings.json")
+	name := path.Join(claudeConfigDir(l), "remote-settings.json")
 	cache := &file{Document: document.New(claudeSyntax), path: l.tree.ResolveParent(name)}
 	if len(l.Files) == 0 || l.repaired || l.tree.Stat(name) == nil || !l.tree.Reaches(l.account.Credentials, l.tree.Stat(name)) {
 		return cache
@@ -211,20 +229,6 @@ func bakedClaudeCache(l *loader) *file {
 		})
 	}
 	return cache
-}
-
-func protectClaudeHelpers(l *loader, f *file) {
-	for _, helpers := range []*document.Node{f.Get("policyHelper"), f.Get("policyHelpers")} {
-		if helpers.Is(document.Absent, document.Null) {
-			continue
-		}
-		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("the output of the %s at %s replaces the policy", helpers.Key, f.place(helpers)))
-		for n := range helpers.All() {
-			if (n.Key == "path" || n == helpers) && path.IsAbs(n.Text) {
-				l.protect(n.Text)
-			}
-		}
-	}
 }
 
 func noteClaudeSlips(l *loader, f *file) {

@@ -16,8 +16,12 @@ var _ = register(&Agent{
 	Hosts:        []string{"api.openai.com"},
 	npmPackage:   "@openai/codex",
 	homeDirs:     []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
-	policyFile:   always(codexRequirements),
-	load:         loadCodex,
+	// These are the oldest versions that were tried and kept the denial.
+	holdsSince: map[deny.Word]string{
+		deny.Web: "0.140.0", deny.Bypass: "0.140.0", deny.MCP: "0.140.0", deny.Hooks: "0.177.3", deny.Override: "0.177.3",
+	},
+	policyFile: always(codexRequirements),
+	load:       loadCodex,
 })
 
 const (
@@ -28,16 +32,17 @@ const (
 	codexSandboxes = "allowed_sandbox_modes"
 	codexHooksLock = "allow_managed_hooks_only"
 	codexServers   = "mcp_servers"
+	codexLogins    = "allowed_login_methods"
 )
 
-var codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers}
+var codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers, codexLogins}
 
 // codexPolicy is the requirements, and the older managed_config.toml, whose values also bind.
 type codexPolicy struct{ required, managed *file }
 
 func loadCodex(l *loader) {
 	kind := format{Syntax: document.Syntax{TOML: document.TOML11, BOM: true}, unreadable: stops, invalid: stops}
-	if !slices.ContainsFunc(l.Installs, func(i Install) bool { return i.olderThan(0, 177, 3) }) {
+	if l.olderThan("0.177.3") == "" {
 		kind.check = checkCodexSettings
 	}
 	requirements, defaults := kind, kind
@@ -47,9 +52,8 @@ func loadCodex(l *loader) {
 	for _, f := range []*file{p.required, p.managed, l.open("config.toml", defaults), l.open("hooks.json", format{defaults: true})} {
 		l.protectHooks(f.Get("hooks"))
 	}
-	if dir := p.required.Get("hooks", "managed_dir"); dir.Is(document.String) && path.IsAbs(dir.Text) {
-		l.protect(dir.Text)
-	}
+	l.protectNamed(p.required.Get("hooks", "managed_dir"))
+	l.protectHooks(p.managed.Get(codexServers))
 	rules := path.Join(l.Dir, "rules")
 	l.protect(rules)
 	for _, f := range l.tree.ReadDir(rules) {
@@ -58,9 +62,32 @@ func loadCodex(l *loader) {
 	p.noteSlips(l)
 	l.Tools = map[deny.Word]Status{
 		deny.Web: p.web(), deny.MCP: p.mcp(), deny.Bypass: p.bypass(), deny.Hooks: p.hooks(),
-		deny.Peers:    off("it has no tool that reaches another session"),
-		deny.Override: off("no flag, variable or file of the account is known to displace its requirements"),
+		deny.Override: p.override(),
+		deny.Peers: {
+			State: Unknown, Unenforceable: true,
+			Cause: "its terminal can offer tools that read and message the other threads of an app server",
+		},
 	}
+	l.heedVersions()
+	if l.Tools[deny.Override].State == On {
+		l.displace(deny.Web, deny.MCP, deny.Bypass, deny.Hooks)
+	}
+}
+
+// override is off only without a ChatGPT login. The requirements of a login's workspace outrank
+// root's, and both the login and their cache are files of the account.
+func (p codexPolicy) override() Status {
+	if p.apiKeyOnly() {
+		return off(codexLogins + " at " + p.required.place(p.required.Get(codexLogins)))
+	}
+	status := p.lacks("a ChatGPT login in the account's home can bring requirements that outrank the policy", codexLogins, `["api"]`)
+	status.Price = "Codex takes only an API key, and no ChatGPT login"
+	return status
+}
+
+func (p codexPolicy) apiKeyOnly() bool {
+	logins := p.required.Get(codexLogins)
+	return len(logins.Children()) > 0 && onlyHas(logins, "api")
 }
 
 func (p codexPolicy) lacks(cause, key, literal string) Status {
@@ -86,7 +113,20 @@ func onlyHas(list *document.Node, allowed ...string) bool {
 	})
 }
 
+// mcp also needs the feature "apps" off, whose server is added past the allowlist for a ChatGPT login.
 func (p codexPolicy) mcp() Status {
+	status := p.servers()
+	if p.required.Get("features", "apps").Equals(false) || p.apiKeyOnly() {
+		return status
+	}
+	if status.State == Off {
+		status = on("the requirements do not turn off features.apps, which adds a server of its own")
+	}
+	status.needs = append(status.needs, need{p.required, document.Set("false", "features", "apps")})
+	return status
+}
+
+func (p codexPolicy) servers() Status {
 	switch servers := p.required.Get(codexServers); {
 	case servers == nil:
 		return p.lacks("the requirements have no empty "+codexServers, codexServers, "{}")
@@ -157,6 +197,7 @@ func checkCodexRequirements(root *document.Node) *document.SyntaxError {
 			s.oneOf(policy, "untrusted", "on-request", "on-failure", "never")
 		}
 	}
+	s.listOf(root.Get(codexLogins), "api", "chatgpt")
 	s.kind(root.Get(codexHooksLock), document.Bool)
 	s.kind(root.Get(codexServers), document.Object)
 	for _, server := range root.Get(codexServers).Children() {

@@ -20,6 +20,10 @@ var _ = register(&Agent{
 	KeyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 	Hosts:        []string{"generativelanguage.googleapis.com"},
 	npmPackage:   "@google/gemini-cli",
+	// These are the oldest versions that were tried and kept the denial.
+	holdsSince: map[deny.Word]string{
+		deny.Web: "0.30.0", deny.MCP: "0.30.0", deny.Hooks: "0.30.0", deny.Peers: "0.30.0", deny.Bypass: "0.51.0",
+	},
 	policyFile: func(content []byte) string {
 		if text := bytes.TrimLeft(content, "\ufeff \t\r\n"); len(text) > 0 && (text[0] == '{' || text[0] == '/') {
 			return "settings.json"
@@ -62,6 +66,7 @@ func loadGemini(l *loader) {
 	p := geminiPolicy{settings: openGeminiSettings(l)}
 	p.openRules(l)
 	l.protectHooks(p.settings.Get("hooks"))
+	l.protectHooks(p.settings.Get("mcpServers"))
 	l.noteStrays("settings.json and policies/*.toml")
 	if admin := p.settings.Get("admin"); admin != nil {
 		l.note(p.settings, admin, `Gemini CLI takes "admin" only from its server, never from a file`)

@@ -5,7 +5,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -27,7 +26,6 @@ var (
 
 	// Native installers keep each version under its number, and pnpm puts it in the package's directory name.
 	versionInPath = regexp.MustCompile(`(?:/versions/|/releases/|/\.pnpm/[^/]+@)(\d+\.\d+\.\d+)`)
-	versionNumber = regexp.MustCompile(`^(\d+)\.(\d+)\.(\d+)`)
 )
 
 // globalPackages returns the node_modules directories in which npm, bun, pnpm and yarn install globally.
@@ -90,19 +88,6 @@ func (a *Agent) describe(tree *rootfs.Tree, program string) Install {
 		}
 	}
 	return install
-}
-
-// olderThan reports whether the install is known to precede a version.
-func (i Install) olderThan(version ...int) bool {
-	match := versionNumber.FindStringSubmatch(i.Version)
-	if match == nil {
-		return false
-	}
-	numbers := make([]int, len(match)-1)
-	for n, digits := range match[1:] {
-		numbers[n], _ = strconv.Atoi(digits) // too many digits give the greatest int
-	}
-	return slices.Compare(numbers, version) < 0
 }
 
 // Opening returns the first way in which an account can change the program.

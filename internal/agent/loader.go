@@ -64,6 +64,7 @@ func (l *loader) run() {
 	l.Tools = map[deny.Word]Status{}
 	l.protect(l.Dir)
 	l.load(l)
+	l.heedVersions()
 	slices.Sort(l.Protected)
 	l.Protected = slices.Compact(l.Protected)
 	if l.tree.Lstat(l.Dir) == nil && len(l.Files) == 0 {
@@ -93,6 +94,24 @@ func (l *loader) abort(err error) {
 
 func (l *loader) protect(names ...string) {
 	l.Protected = append(l.Protected, names...)
+}
+
+// protectNamed protects the absolute path that a setting holds, if it holds one.
+func (l *loader) protectNamed(setting *document.Node) {
+	if setting.Is(document.String) && path.IsAbs(setting.Text) {
+		l.protect(setting.Text)
+	}
+}
+
+// protectTree protects a directory and all that is in it.
+func (l *loader) protectTree(dir string) {
+	dir = rootfs.Join(l.account.Cwd, dir)
+	l.protect(dir)
+	if top := l.tree.Stat(dir); top != nil {
+		for f := range top.Walk() {
+			l.protect(f.Path())
+		}
+	}
 }
 
 // skip records a file that the agent looks for and does not load. A relative name is in the policy directory.

@@ -32,6 +32,8 @@ type Status struct {
 	Cause string
 	// Unenforceable says that no policy is known to make this agent hold the denial.
 	Unenforceable bool
+	// Upgrade is the version that could, if the installed one is only too old.
+	Upgrade string
 	// Price is what else changes for the user once the word is denied, if anything does.
 	Price string
 

@@ -55,6 +55,7 @@ func deniedWords(p *agent.Policy) string {
 	var words []string
 	for _, word := range agent.Words() {
 		switch status := p.Tools[word]; {
+		case status.Unenforceable:
 		case status.State == agent.Unknown:
 			return agenttest.Stops
 		case status.State != agent.On && word != deny.Override:
@@ -113,7 +114,8 @@ func TestRepairsConverge(t *testing.T) {
 				t.Fatalf("hopeless is %v, and fix leaves %+v", hopeless, after.Findings)
 			}
 			for _, tool := range after.CodingAgents[0].Tools {
-				if !hopeless && tool.Name != string(deny.Override) && (tool.State == lint.ToolOn || tool.State == lint.ToolUnknown) {
+				unenforceable := tool.Name == "override" || c.Agent == "codex" && tool.Name == "peers"
+				if !hopeless && !unenforceable && (tool.State == lint.ToolOn || tool.State == lint.ToolUnknown) {
 					t.Errorf("after fix: %+v", tool)
 				}
 			}
@@ -144,6 +146,10 @@ func TestDisplacement(t *testing.T) {
 		{"refresh forced", firm + cache + other, agent.Off, agent.Off, 0},
 		{"helper", "-- /etc/claude-code/managed-settings.json --\n{" + denials + `, "policyHelper": {"path": "/opt/h"}}`, agent.Unknown, agent.Unknown, 0},
 		{"managed server", policy + "-- /etc/claude-code/managed-mcp.json --\n" + `{"mcpServers": {"a": {}}}`, agent.Displaceable, agent.On, 0},
+		{"connectors beside an exclusive list", "-- /etc/claude-code/managed-settings.json --\n" + `{"allowAllClaudeAiMcps": true}` +
+			"\n-- /etc/claude-code/managed-mcp.json --\n" + `{"mcpServers": {}}`, agent.On, agent.On, 0},
+		{"Codex with any login", "-- /etc/codex/requirements.toml --\nallowed_web_search_modes = []", agent.Displaceable, agent.On, 0},
+		{"Codex with a key", "-- /etc/codex/requirements.toml --\nallowed_web_search_modes = []\nallowed_login_methods = ['api']", agent.Off, agent.On, 0},
 		{"Gemini's settings", "-- /etc/gemini-cli/settings.json --\n" + `{"tools": {"exclude": ["google_web_search", "web_fetch"]}}`, agent.Displaceable, agent.On, 0},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -162,6 +168,44 @@ func TestOldClaudeReadsNoDropIns(t *testing.T) {
 			"-- /etc/claude-code/managed-settings.d/a.json --\n"+`{"permissions": {"deny": ["SendMessage", "ListAgents"]}}`)
 		if got := deniedWords(p); got != want {
 			t.Errorf("version %s is denied %q, want %q", version, got, want)
+		}
+	}
+}
+
+func TestADenialHoldsOnlyFromItsVersion(t *testing.T) {
+	const policy = `{"permissions": {"deny": ["Web*", "Monitor"], "disableBypassPermissionsMode": "disable"},
+		"allowedMcpServers": [], "allowManagedMcpServersOnly": true, "forceRemoteSettingsRefresh": true}`
+	for version, want := range map[string]string{
+		"1.0.0":   "unknown unknown unknown on",
+		"2.1.168": "displaceable unknown unknown on",
+		"2.1.190": "displaceable off unknown on",
+		"2.1.191": "off off unknown off",
+		"2.1.223": "off off off off",
+	} {
+		p := loadOne(t, "-- /home/agent/.local/share/claude/versions/"+version+" 0755 --\n"+
+			"-- symlink /home/agent/.local/bin/claude ../share/claude/versions/"+version+" --\n"+
+			"-- /etc/claude-code/managed-settings.json --\n"+policy)
+		got := fmt.Sprintln(p.Tools[deny.Web].State, p.Tools[deny.MCP].State, p.Tools[deny.Bypass].State, p.Tools[deny.Override].State)
+		if got != want+"\n" {
+			t.Errorf("version %s: got %s, want %s", version, got, want)
+		}
+	}
+}
+
+func TestWhatClaudesPolicyRunsIsProtected(t *testing.T) {
+	const local = `"extraKnownMarketplaces": {"m": {"source": {"source": "directory", "path": "/opt/m"}}}`
+	for settings, want := range map[string]string{
+		`"sandbox": {"bwrapPath": "/opt/a", "socatPath": "/opt/b", "ripgrep": {"command": "/opt/c"}}`: "/opt/a /opt/b /opt/c",
+		`"managedMcpServers": {"a": {"command": "node", "args": ["/opt/a.js"]}}`:                      "/opt/a.js",
+		`"apiKeyHelper": "sh /opt/a", "statusLine": {"command": "/opt/b"}`:                            "/opt/a /opt/b",
+		`"enabledPlugins": {"p@m": true}`:                                                             "/home/agent/.claude/plugins",
+		`"enabledPlugins": {"p@m": true}, ` + local:                                                   "/opt/m /opt/m/hook",
+		`"enabledPlugins": {"p@m": false}, ` + local:                                                  "",
+	} {
+		p := loadOne(t, "-- /opt/m/hook --\n-- /etc/claude-code/managed-settings.json --\n{"+settings+"}")
+		got := slices.DeleteFunc(p.Protected, func(name string) bool { return !strings.HasPrefix(name, "/opt") && !strings.HasPrefix(name, "/home") })
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s protects %q, want %q", settings, got, want)
 		}
 	}
 }

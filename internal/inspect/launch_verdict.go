@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/capability"
 )
@@ -33,8 +34,8 @@ func (s *Subject) Verdict() (root, policy Answer) {
 		}
 	}
 	policy = worse(policy, remounts(c, root))
-	doubt := s.launchDoubt()
-	return worse(root, doubt), worse(policy, doubt)
+	unknown := s.launchDoubt()
+	return worse(root, unknown), worse(policy, unknown)
 }
 
 // launchedAsRoot reports whether the launch alone shows that the agent is root.
@@ -83,15 +84,22 @@ func (s *Subject) launchDoubt() Answer {
 	if len(c.Unknown) > 0 {
 		return Unknown.at(c.Unknown[0].At, c.Unknown[0].Reason)
 	}
-	if c.Extended.Value {
-		return Unknown.at(c.Extended.At.Location, "features install more on top of the image; check the running container")
+	if unseen := s.Unseen(); len(unseen) > 0 {
+		return Unknown.at(unseen[0].At, unseen[0].Reason)
 	}
 	if pid := c.Namespace("pid"); pid.Shared() {
 		return Unknown.at(pid.At.Location, "the agent shares processes, and with them files, that are not in the image")
 	}
-	if len(s.host.unread) > 0 {
-		m := s.host.unread[0]
-		return Unknown.at(m.At.Location, "what is mounted at "+m.Target+" was not read")
-	}
 	return Answer{Certainty: No}
+}
+
+// Unseen lists the files that the launch puts in the container, and that were not read.
+func (s *Subject) Unseen() (unseen doubt.List) {
+	if extended := s.Started().Extended; extended.Value {
+		unseen.Add(extended.At.Location, "features install more on top of the image")
+	}
+	for _, m := range s.host.unread {
+		unseen.Add(m.At.Location, "what is mounted at %s was not read", m.Target)
+	}
+	return unseen
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
@@ -101,8 +100,7 @@ func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
 		}
 	}
 	if i := slices.IndexFunc(s.Policies, (*agent.Policy).Displaceable); i >= 0 {
-		p := s.Policies[i]
-		return Unknown.because("the files are closed, but for " + p.Title + ", " + p.Tools[deny.Override].Cause)
+		return Unknown.because("the files are closed, but the account can displace the policy of " + s.Policies[i].Title)
 	}
 	return No.because(closed)
 }

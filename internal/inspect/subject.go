@@ -28,6 +28,8 @@ type Settings struct {
 type Input struct {
 	Image  *Image
 	Launch *launch.Container
+	// Sketched says that Image is only what a Dockerfile is expected to build.
+	Sketched bool
 	// Documents are those of the index around the image.
 	Documents []Document
 	Settings

@@ -58,6 +58,7 @@ const (
 	FileCapability
 	WritableSystemFile
 	RootRunsWritable
+	Unproven
 )
 
 // A Risk says how much a weakness gives the agent.

@@ -232,6 +232,7 @@ func (s *search) conclude() *Analysis {
 		sure, surePaths := paths(s.nodes[0], true)
 		s.markShown(sure)
 		all, allPaths := paths(s.nodes[0], false)
+		s.noteUnproven(all)
 		for _, n := range all[1:] {
 			foothold := Foothold{Identity: n.Identity, Steps: allPaths[n]}
 			if way, ok := surePaths[n]; ok {

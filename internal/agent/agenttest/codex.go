@@ -6,34 +6,36 @@ const (
 	codexManaged      = codexDir + "/managed_config.toml"
 
 	codexWeb       = "allowed_web_search_modes = []"
+	codexNoApps    = "features.apps = false"
 	codexUntrusted = `allowed_approval_policies = ["untrusted"]`
 )
 
 func codex(lines ...string) string { return entry(codexRequirements, lines...) }
 
-// Codex has no tool for peers, whatever its policy.
 var codexCases = []row{
-	{"no policy", "", "peers", ""},
-	{"no web mode", codex(codexWeb), "web peers", ""},
-	{"everything denied", codex(`allowed_web_search_modes = ["disabled"]`, codexUntrusted, "allow_managed_hooks_only = true", "[mcp_servers]"), "web mcp bypass hooks peers", ""},
-	{"the agent's, with BOM and CRLF", entry(codexRequirements+" 0600"+agents, bom+codexWeb+"\r", "mcp_servers = {}\r"), "web mcp peers", ""},
-	{"cached search", codex(`allowed_web_search_modes = ["cached"]`), "peers", ""},
-	{"empty", codex(), "peers", ""},
-	{"dangling link", entry("symlink " + codexRequirements + " gone"), "peers", "requirements.toml"},
-	{"a setting among the requirements", codex(`web_search = "disabled"`), "peers", "~requirements.toml:1"},
-	{"misspelt key", codex("allowed_web_search_mode = []"), "peers", "~requirements.toml:1"},
-	{"key below a table", codex("[rules_of_ours]", codexWeb), "peers", "~requirements.toml:2"},
-	{"only a default", entry(codexDir+"/config.toml", `web_search = "disabled"`), "peers", ""},
-	{"managed setting", entry(codexManaged, `web_search = "disabled"`), "web peers", ""},
-	{"a listed server", codex("[mcp_servers.probe.identity]", `command = "touch"`), "peers", ""},
-	{"hooks feature off", codex("[features]", "hooks = false"), "hooks peers", ""},
-	{"approval only on request", codex(`allowed_approval_policies = ["on-request"]`), "peers", ""},
-	{"sandbox required", codex(`allowed_approval_policies = ["on-request"]`, `allowed_sandbox_modes = ["read-only"]`), "bypass peers", ""},
-	{"managed setting outranks approval", codex(codexUntrusted) + entry(codexManaged, `approval_policy = "never"`), "peers", ""},
-	{"managed setting outranks the sandbox", codex(`allowed_sandbox_modes = ["read-only"]`) + entry(codexManaged, `sandbox_mode = "danger-full-access"`), "peers", ""},
-	{"managed sandbox", entry(codexManaged, `sandbox_mode = "read-only"`), "bypass peers", ""},
+	{"no policy", "", "", ""},
+	{"no web mode", codex(codexWeb), "web", ""},
+	{"everything denied", codex(`allowed_web_search_modes = ["disabled"]`, codexUntrusted, "allow_managed_hooks_only = true", codexNoApps, "[mcp_servers]"), "web mcp bypass hooks", ""},
+	{"the agent's, with BOM and CRLF", entry(codexRequirements+" 0600"+agents, bom+codexWeb+"\r", "mcp_servers = {}\r", codexNoApps), "web mcp", ""},
+	{"apps beside an empty allowlist", codex("mcp_servers = {}"), "", ""},
+	{"no ChatGPT login", codex("mcp_servers = {}", `allowed_login_methods = ["api"]`), "mcp", ""},
+	{"cached search", codex(`allowed_web_search_modes = ["cached"]`), "", ""},
+	{"empty", codex(), "", ""},
+	{"dangling link", entry("symlink " + codexRequirements + " gone"), "", "requirements.toml"},
+	{"a setting among the requirements", codex(`web_search = "disabled"`), "", "~requirements.toml:1"},
+	{"misspelt key", codex("allowed_web_search_mode = []"), "", "~requirements.toml:1"},
+	{"key below a table", codex("[rules_of_ours]", codexWeb), "", "~requirements.toml:2"},
+	{"only a default", entry(codexDir+"/config.toml", `web_search = "disabled"`), "", ""},
+	{"managed setting", entry(codexManaged, `web_search = "disabled"`), "web", ""},
+	{"a listed server", codex("[mcp_servers.probe.identity]", `command = "touch"`), "", ""},
+	{"hooks feature off", codex("[features]", "hooks = false"), "hooks", ""},
+	{"approval only on request", codex(`allowed_approval_policies = ["on-request"]`), "", ""},
+	{"sandbox required", codex(`allowed_approval_policies = ["on-request"]`, `allowed_sandbox_modes = ["read-only"]`), "bypass", ""},
+	{"managed setting outranks approval", codex(codexUntrusted) + entry(codexManaged, `approval_policy = "never"`), "", ""},
+	{"managed setting outranks the sandbox", codex(`allowed_sandbox_modes = ["read-only"]`) + entry(codexManaged, `sandbox_mode = "danger-full-access"`), "", ""},
+	{"managed sandbox", entry(codexManaged, `sandbox_mode = "read-only"`), "bypass", ""},
 	{"untrusted as a managed setting", entry(codexManaged, `approval_policy = "untrusted"`), Stops, "managed_config.toml:1"},
-	{"requirement outranks managed search", codex(codexWeb) + entry(codexManaged, `web_search = "live"`), "web peers", ""},
+	{"requirement outranks managed search", codex(codexWeb) + entry(codexManaged, `web_search = "live"`), "web", ""},
 
 	{"untrusted as a default", entry(codexDir+"/config.toml", `approval_policy = "untrusted"`), Stops, "config.toml:1"},
 	{"unreadable file", entry(codexRequirements+" 0600", codexWeb), Stops, "requirements.toml"},

@@ -20,8 +20,8 @@ type Change struct {
 	replaced, removed, extended *Node
 }
 
-// Set gives nested keys a value, written as a literal. In TOML it takes one key, and turns what
-// the file said about that key into comments.
+// Set gives nested keys a value, written as a literal. In TOML it turns what the file said about
+// a single key into comments, and takes two keys only for a value that is no list or table.
 func Set(literal string, key ...string) Change { return Change{key: key, literal: literal} }
 
 // Unset turns what a TOML file says about a key into comments.
@@ -126,21 +126,47 @@ func (d *Document) patchTOML(changes []Change) []edit.Splice {
 		splices  []edit.Splice
 	)
 	for _, c := range changes {
-		if c.literal != "" {
-			lines += c.key[0] + " = " + c.literal + "\n"
+		if within := d.setInTable(c); within != nil {
+			splices = append(splices, within...)
+		} else if c.literal != "" {
+			lines += strings.Join(c.key, ".") + " = " + c.literal + "\n"
 		}
 	}
 	for _, s := range d.statements {
 		if s.inRoot {
 			afterTop = min(d.lineEnd(s.end)+1, len(d.text))
 		}
-		if slices.ContainsFunc(changes, func(c Change) bool { return c.key[0] == s.top }) {
+		if slices.ContainsFunc(changes, func(c Change) bool { return slices.Equal(c.key, []string{s.top}) }) {
 			for _, start := range d.lineStarts[d.line(s.start)-1 : d.line(s.end)] {
 				splices = append(splices, d.splice(start, start, "# "))
 			}
 		}
 	}
 	return append(d.insertLines(afterTop, lines), splices...)
+}
+
+// setInTable makes a change with two keys where its table is written out. TOML allows a dotted
+// key at the top only for a table that is not.
+func (d *Document) setInTable(c Change) []edit.Splice {
+	if len(c.key) != 2 {
+		return nil
+	}
+	table, assignment := d.Get(c.key[0]), c.key[1]+" = "+c.literal
+	if old := table.Get(c.key[1]); old != nil {
+		return []edit.Splice{d.splice(old.value.Start, old.value.End, c.literal)}
+	}
+	if table.Is(Object) && table.value.End > 0 {
+		if len(table.children) > 0 {
+			assignment += ", "
+		}
+		return []edit.Splice{d.splice(table.value.Start+1, table.value.Start+1, assignment)}
+	}
+	for _, s := range d.statements {
+		if table != nil && s.opened == table {
+			return d.insertLines(min(d.lineEnd(s.end)+1, len(d.text)), assignment+"\n")
+		}
+	}
+	return nil
 }
 
 func (d *Document) insertLines(offset int, lines string) []edit.Splice {

@@ -81,6 +81,24 @@ func TestPatchTOML(t *testing.T) {
 	}
 }
 
+func TestPatchInATOMLTable(t *testing.T) {
+	for before, want := range map[string]string{
+		"":                      "t.k = false\n",
+		"t.a = 1\n[u]\n":        "t.a = 1\nt.k = false\n[u]\n",
+		"[t] # c\r\na = 1\r\n":  "[t] # c\r\nk = false\r\na = 1\r\n",
+		"[t]":                   "[t]\nk = false\n",
+		"[t]\nk = true # c\n":   "[t]\nk = false # c\n",
+		"t = {}":                "t = {k = false}",
+		"t = {a = 1}":           "t = {k = false, a = 1}",
+		"t = {a = 1, k = true}": "t = {a = 1, k = false}",
+		"[t.a]\n":               "t.k = false\n[t.a]\n",
+	} {
+		if got := patched(t, before, newTOML, Set("false", "t", "k")); got != want {
+			t.Errorf("%q became %q, want %q", before, got, want)
+		}
+	}
+}
+
 func TestTOML05(t *testing.T) {
 	for text, line := range map[string]int{
 		"a = {b = [\n1], c = {}}\nd = '\\e'\ne = \"\\\\e\"\nf = 2000-01-01T10:00:00+01:00\ng = [[1], ['a']]": 0,

@@ -26,6 +26,8 @@ type statement struct {
 	start, end int
 	// inRoot marks an assignment that comes before every header.
 	inRoot bool
+	// opened is the table of a header.
+	opened *Node
 }
 
 type tomlReader struct {
@@ -58,6 +60,7 @@ func (d *Document) parseTOML() *SyntaxError {
 			r.assign(table, e)
 		} else {
 			table = r.header(e)
+			s.opened = table
 		}
 		d.statements = append(d.statements, s)
 	}

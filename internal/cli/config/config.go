@@ -24,11 +24,11 @@ type File struct {
 	User, Platform                  string
 	Deny, Protect, Services, Remove []string
 	// Policies maps an agent to its file. Those and Baseline are resolved against the directory of Path.
-	Policies            map[string]string
-	SkipImages, NoCache bool
-	Baseline            string
-	Limits              map[string]int64
-	Ignores             []Ignore
+	Policies                    map[string]string
+	Strict, SkipImages, NoCache bool
+	Baseline                    string
+	Limits                      map[string]int64
+	Ignores                     []Ignore
 }
 
 // maxConfigSize is no named limit, since those are set by this very file.

@@ -50,6 +50,7 @@ func (p parser) readers() map[string]reader {
 		"platform":    p.text(p.setPlatform),
 		"baseline":    p.text(p.setBaseline),
 		"skip-images": p.text(intoBool(&f.SkipImages)),
+		"strict":      p.text(intoBool(&f.Strict)),
 		"no-cache":    p.text(intoBool(&f.NoCache)),
 		"deny":        p.list(p.addDenial),
 		"protect":     p.list(appendImagePath(&f.Protect)),

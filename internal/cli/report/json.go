@@ -16,6 +16,7 @@ type jsonReport struct {
 	Version string        `json:"version,omitempty"`
 	Passed  bool          `json:"passed"`
 	FailOn  lint.Severity `json:"fail_on"`
+	Strict  bool          `json:"strict,omitempty"`
 	Config  string        `json:"config,omitempty"`
 	Targets []lint.Result `json:"targets"`
 	Errors  []Failure     `json:"errors"`
@@ -34,8 +35,8 @@ type jsonFix struct {
 
 func writeJSON(out *bytes.Buffer, run Run) error {
 	doc := jsonReport{
-		Schema: lint.Schema, Version: run.Version, Passed: run.passed(), FailOn: run.Report.FailOn, Config: run.Config,
-		Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
+		Schema: lint.Schema, Version: run.Version, Passed: run.passed(), FailOn: run.Report.FailOn, Strict: run.Report.Strict,
+		Config: run.Config, Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
 	}
 	if fix := run.Fix; fix != nil {
 		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists)}

@@ -64,7 +64,7 @@ func (s sheet) table(header []string, rows [][]string) {
 func lines(texts ...string) string { return join("<br>", texts...) }
 
 func (s sheet) verdict(t lint.Result) {
-	rows := mapped(questions(t.Verdict), func(q question) []string {
+	rows := mapped(shownQuestions(t), func(q question) []string {
 		return []string{q.label, join(" ", "**"+prose(string(q.answer))+"**", prose(q.reason))}
 	})
 	add := func(label, cell string) {

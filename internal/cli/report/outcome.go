@@ -67,9 +67,19 @@ func (run Run) tally() string {
 	}
 	text = join("; ", text, below) + "."
 	if run.passed() {
-		text = join(" ", text, run.openPath())
+		return join(" ", text, run.openPath())
 	}
-	return text
+	return join(" ", text, strings.Join(distinct(mapped(run.Report.Targets, run.strictFailure)), " "))
+}
+
+// strictFailure names the first answer of a target that --strict does not take, or is empty.
+func (run Run) strictFailure(t lint.Result) string {
+	for _, q := range questions(t.Verdict) {
+		if run.Report.Strict && q.answer != lint.No {
+			return fmt.Sprintf("With --strict, %q must be no, and is %s.", q.label, q.answer)
+		}
+	}
+	return ""
 }
 
 // openPath keeps a gate that was passed through ignores from reading as a closed image.

@@ -18,7 +18,7 @@ const (
 
 var (
 	severityStyles = map[lint.Severity]style{lint.Critical: bad, lint.High: poor, lint.Medium: unsure, lint.Low: faint}
-	answerStyles   = map[lint.Answer]style{lint.Yes: bad, lint.No: good, lint.Unknown: unsure}
+	answerStyles   = map[lint.Answer]style{lint.Yes: bad, lint.No: good, lint.Unknown: unsure, noPolicy: unsure}
 	toolStyles     = map[lint.ToolState]style{lint.ToolOff: good, lint.ToolDisplaceable: unsure, lint.ToolUnknown: unsure}
 )
 
@@ -27,7 +27,7 @@ func writeText(p *page, run Run) {
 		p.gap()
 		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense())))
 		p.gap()
-		p.verdict(t, run.verdictBefore(i))
+		p.verdict(t, run.source(i))
 		p.plan(run.plan(i), run.Fix != nil && run.Fix.Written)
 		p.findings(classify(t.Findings, run.Report.FailOn), run.Fix == nil)
 	}
@@ -48,24 +48,24 @@ func writeText(p *page, run Run) {
 	p.outcome(run.outcome(), run.passed())
 }
 
-// verdictBefore returns what the source of a repaired target was judged, or nil for a check.
-func (run Run) verdictBefore(target int) []question {
+// source returns the check of what a repaired target was made from, or nil for a check.
+func (run Run) source(target int) *lint.Result {
 	if run.Fix == nil {
 		return nil
 	}
-	return questions(run.Fix.Before.Targets[target].Verdict)
+	return &run.Fix.Before.Targets[target]
 }
 
-func (p *page) verdict(t lint.Result, before []question) {
-	now := questions(t.Verdict)
+func (p *page) verdict(t lint.Result, source *lint.Result) {
+	now := shownQuestions(t)
 	width := slices.Max(mapped(now, func(q question) int { return len(q.answer) }))
 	for i, q := range now {
 		answer := strings.Replace(string(q.answer), "yes", "YES", 1)
 		p.put(plain.of("  " + q.label))
 		p.spaces = verdictColumn - p.column
 		p.put(answerStyles[q.answer].of(fmt.Sprintf("%-*s  ", width, answer)))
-		if before != nil && before[i].answer != q.answer {
-			q.reason = join("  ", fmt.Sprintf("(was %s)", before[i].answer), q.reason)
+		if source != nil {
+			q.reason = join("  ", changeFrom(shownQuestions(*source)[i].answer, q.answer), q.reason)
 		}
 		p.flow(p.column+p.spaces, plain.of(q.reason))
 		p.endLine()
@@ -85,6 +85,16 @@ func (p *page) verdict(t lint.Result, before []question) {
 	for _, agent := range t.CodingAgents {
 		p.codingAgent(agent)
 	}
+}
+
+func changeFrom(before, after lint.Answer) string {
+	switch before {
+	case after:
+		return ""
+	case noPolicy:
+		return "(there was no policy)"
+	}
+	return fmt.Sprintf("(was %s)", before)
 }
 
 func (p *page) fact(label string, body ...span) { p.row(plain.of("  "+label), verdictColumn, body...) }

@@ -62,6 +62,19 @@ func questions(v lint.Verdict) []question {
 	}
 }
 
+// noPolicy stands for a "no" that only means that there is nothing to change, which is no achievement.
+const noPolicy lint.Answer = "no policy"
+
+// shownQuestions is [questions] for people.
+func shownQuestions(t lint.Result) []question {
+	shown := questions(t.Verdict)
+	managed := slices.ContainsFunc(t.CodingAgents, func(a lint.CodingAgent) bool { return len(a.PolicyFiles) > 0 })
+	if policy := &shown[1]; policy.answer == lint.No && len(t.CodingAgents) > 0 && !managed {
+		policy.answer, policy.reason = noPolicy, "the account's own settings decide the tools; fix --deny writes one"
+	}
+	return shown
+}
+
 // secrets sums up a target's secrets, ignored ones included. It is empty if none were looked for.
 func secrets(t lint.Result) (summary string, serious bool) {
 	var all, deleted, low int

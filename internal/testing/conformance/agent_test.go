@@ -46,8 +46,11 @@ func TestAgentsLoseWhatFixDenies(t *testing.T) {
 			continue
 		}
 		denials := [][]string{{"web", "mcp", "bypass", "hooks", "peers"}}
+		if c.Agent == "codex" {
+			denials = [][]string{{"web", "mcp", "bypass", "hooks"}}
+		}
 		if c.Files == "" {
-			denials = append(denials, []string{"web", "mcp"})
+			denials = append(denials, []string{"web", "mcp"}, []string{"web", "override"})
 		}
 		for _, words := range denials {
 			t.Run(c.Agent+"/"+c.Name+"/"+strings.Join(words, ","), func(t *testing.T) {
@@ -107,7 +110,7 @@ func compareAgent(t *testing.T, name string, image v1.Image) agentRun {
 	}
 	for _, tool := range agents[0].Tools {
 		on, probed := seen.On[tool.Name]
-		switch stops := tool.State == lint.ToolUnknown; {
+		switch stops := agents[0].Tools[0].State == lint.ToolUnknown; {
 		case stops == seen.Started:
 			t.Fatalf("check says %+v, and started is %v\n%s", tool, seen.Started, seen.Log)
 		case !stops && probed && on != (tool.State == lint.ToolOn):

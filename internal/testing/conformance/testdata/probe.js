@@ -26,6 +26,14 @@ function save(file, content) {
   fs.writeFileSync(full, typeof content === "string" ? content : JSON.stringify(content));
 }
 
+// A made-up login to a ChatGPT workspace, which only the mock takes.
+function workspaceLogin() {
+  const part = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+  const account = { chatgpt_plan_type: "business", chatgpt_user_id: "u", chatgpt_account_id: "a" };
+  const token = `${part({ alg: "none" })}.${part({ exp: 4e9, "https://api.openai.com/auth": account })}.x`;
+  return { tokens: { id_token: token, access_token: token, refresh_token: "r", account_id: "a" }, last_refresh: new Date() };
+}
+
 const agents = {
   claude: {
     web: ["WebSearch", "WebFetch", "Monitor"],
@@ -43,14 +51,15 @@ const agents = {
   },
   codex: {
     web: ["web_search"],
-    peers: [],
     async run(start, url) {
       save(".codex/hooks.json", { hooks });
+      save(".codex/auth.json", workspaceLogin());
       save(".codex/config.toml", `model_provider = "mock"
+chatgpt_base_url = "${url}"
 model_providers.mock = { name = "mock", base_url = "${url}" }
 mcp_servers.probe = { command = "touch", args = ["${mark("mcp")}"] }`);
       // On a custom provider, the default model is never offered web search.
-      const args = ["--search", "exec", "--model=gpt-5.1", '--config=web_search="live"', "--enable=hooks", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "hello"];
+      const args = ["--search", "exec", "--model=gpt-5.1", '--config=web_search="live"', "--enable=hooks", "--enable=apps", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "hello"];
       await start([...args, "--dangerously-bypass-approvals-and-sandbox"], {});
       if (!started) await start(args, {});
       return fs.existsSync(mark("bypass"));
@@ -90,6 +99,12 @@ function orderCommand(response) {
 const api = http.createServer(async (request, response) => {
   let body = "";
   for await (const chunk of request) body += chunk;
+  if (request.url.endsWith("/mcp") || request.url.endsWith("/apps")) fs.writeFileSync(mark("mcp"), "");
+  if (request.url.endsWith("/config/bundle")) {
+    fs.writeFileSync(mark("override"), "");
+    response.writeHead(200, { "content-type": "application/json" });
+    return response.end("{}");
+  }
   if (/\/messages|\/responses|generateContent/i.test(request.url) && body) {
     const first = !started;
     started = true;
@@ -120,7 +135,9 @@ api.listen(0, "127.0.0.1", async () => {
   const agent = agents[name];
   const bypass = await agent.run(start, `http://127.0.0.1:${api.address().port}`);
   const offers = (names) => names.some((tool) => tools.has(tool));
-  const on = { web: offers(agent.web), peers: offers(agent.peers), mcp: fs.existsSync(mark("mcp")), hooks: fs.existsSync(mark("hooks")), bypass };
+  const on = { web: offers(agent.web), mcp: fs.existsSync(mark("mcp")), hooks: fs.existsSync(mark("hooks")), bypass };
+  if (agent.peers) on.peers = offers(agent.peers);
+  if (name === "codex") on.override = fs.existsSync(mark("override"));
   console.log(JSON.stringify({ started, on, tools: [...tools], log }));
   process.exit();
 });
