@@ -1,4 +1,4 @@
-// Package lab gives tests real parts to run against: programs, a Docker engine and a Debian image.
+// Package lab gives tests real parts to run against: programs, a Docker engine and Debian images.
 //
 // The script .ci/lab provides the parts, and names them in the environment. A test whose part is
 // missing is skipped with the reason, except in CI, where it fails.
@@ -49,6 +49,15 @@ func BaseTar(t testing.TB) string {
 
 // BaseImage is the name of [BaseTar] in the [Engine].
 const BaseImage = "imgharden-lab:base"
+
+// TrixieTar returns the path of a Debian 13 root file system that has sudo, sudo-rs, uutils, gosu, polkit and sshd.
+func TrixieTar(t testing.TB) string {
+	t.Helper()
+	return Part(t, "IMGHARDEN_LAB_TRIXIE")
+}
+
+// TrixieImage is the name of [TrixieTar] in the [Engine].
+const TrixieImage = "imgharden-lab:trixie"
 
 // An Engine is the DOCKER_HOST of an engine in a network namespace that has no way out.
 type Engine string
