@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -10,8 +9,7 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// owningPackage returns the package that shipped an entry unchanged. As in [pkgdb.Database.Shipped],
-// the name is empty on an RPM image, where no checksum vouches for the file.
+// owningPackage returns the package that shipped an entry unchanged.
 //
 // After an upgrade or a removal, the image's package database no longer knows the old file, which
 // is still in its layer. So the database is also asked as it stood when that layer was added.
@@ -19,10 +17,7 @@ func (i *Image) owningPackage(entry edit.Entry) (name string, ok bool) {
 	l, path := i.Layers[entry.Layer], i.Tree.PathOf(entry)
 	sums := func() (layer.Sums, error) { return l.Sums(entry.Index) }
 	name, ok = i.packagesAt(len(i.Layers)).Shipped(path, sums)
-	if name == "" && !i.installsPackages(entry.Layer) {
-		return "", false
-	}
-	if !ok {
+	if !ok && i.installsPackages(entry.Layer) {
 		return i.packagesAt(entry.Layer+1).Shipped(path, sums)
 	}
 	return name, ok
@@ -33,9 +28,8 @@ func (i *Image) installsPackages(index int) bool {
 	if installs, known := i.installers[index]; known {
 		return installs
 	}
-	dirs := []string{"/var/lib/dpkg/", "/lib/apk/db/", "/usr/lib/apk/db/", "/var/lib/rpm/", "/var/lib/rpmmanifest/", "/usr/lib/sysimage/rpm/"}
 	i.installers[index] = slices.ContainsFunc(i.Layers[index].Entries, func(e layer.Entry) bool {
-		return e.Size > 0 && slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(e.Path, dir) })
+		return e.Size > 0 && pkgdb.Holds(e.Path)
 	})
 	return i.installers[index]
 }

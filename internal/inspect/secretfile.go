@@ -29,13 +29,10 @@ func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
 	}
 	f.Visible, f.Hits = len(tree.Names(entry)) > 0, slices.Clone(f.Hits)
 	if slices.ContainsFunc(f.Hits, func(h secret.Hit) bool { return h.Low == "" }) {
-		name, shipped := s.Image.owningPackage(entry)
-		for i, hit := range f.Hits {
-			switch {
-			case shipped && name != "":
-				f.Hits[i].Low, f.Packaged = "the package "+name+" ships it", true
-			case shipped && !hit.Provider && !strings.Contains(f.Path, "bin/"):
-				f.Hits[i].Low, f.Packaged = "it came with an RPM transaction, among the packaged libraries", true
+		if name, shipped := s.Image.owningPackage(entry); shipped {
+			f.Packaged = true
+			for i := range f.Hits {
+				f.Hits[i].Low = "the package " + name + " ships it"
 			}
 		}
 	}

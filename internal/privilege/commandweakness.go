@@ -120,6 +120,8 @@ func (in *inspection) call(c shell.Call) {
 		in.add(false, c.At, "%s runs code that cannot be read here", c.Name)
 	case kind == program.Builder && (c.Cwd.Choice != shell.NotChosen || c.Cwd.Known() && in.isOpen(c.Cwd.Text)):
 		in.add(c.Name == "make", c.At, "%s obeys files in a directory of the caller's", c.Name)
+	case c.Unproven && direct && program.KindOf(c.Name) != program.Unknown:
+		in.add(false, c.At, "no package's checksum shows that %s is the %s that is known", c.Path, c.Name)
 	case kind == program.Unknown && direct:
 		in.add(false, c.At, "%s %s", c.Name, ability(kind))
 	case slices.Contains(launchers, c.Name), direct && slices.Contains(consumers, c.Name):

@@ -3,6 +3,7 @@ package privilege
 import (
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
@@ -45,6 +46,9 @@ func (s *search) canRun(n *node, f *rootfs.File) bool {
 	return (f.Permits(n.credentials, rootfs.Execute) || f.UID == n.UID) && s.Tree.Reaches(n.credentials, f)
 }
 
+// isNamed takes sudo-rs and su-rs for the programs that they replace.
+func isNamed(file, name string) bool { return strings.TrimSuffix(program.Name(file), "-rs") == name }
+
 // hasHelper reports whether n can run one of the named programs as setuid root. With no name, any will do.
 func (s *search) hasHelper(n *node, names ...string) bool {
 	return slices.ContainsFunc(s.privileged, func(f *rootfs.File) bool {
@@ -53,7 +57,8 @@ func (s *search) hasHelper(n *node, names ...string) bool {
 		}
 		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
 			// A multi-call program such as Alpine's bbsuid serves under the names of its links.
-			return program.Name(f.Name) == name || slices.Contains(s.originals(f), name) ||
+			return isNamed(f.Name, name) ||
+				slices.ContainsFunc(s.originals(f), func(original string) bool { return isNamed(original, name) }) ||
 				slices.ContainsFunc([]string{"/bin/", "/usr/bin/"}, func(dir string) bool { return s.Tree.Stat(dir+name) == f })
 		})
 	})

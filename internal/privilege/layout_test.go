@@ -36,13 +36,25 @@ func alpine(wheel string) string {
 		entry("symlink /bin/sh /bin/busybox") + entry("symlink /bin/su /bin/bbsuid") + entry("/etc/doas.conf 0640", "# permit persist :wheel")
 }
 
-func fedora(wheel string) (image string) {
-	image = stock(wheel) + lockedShadow + entry("chmod /etc/shadow 0000") + entry("/usr/lib/sysimage/rpm/rpmdb.sqlite", "SQLite") + programs("rpm bash sh")
-	for name := range strings.FieldsSeq("bin/su bin/mount bin/umount bin/passwd bin/chage bin/gpasswd bin/newgrp sbin/unix_chkpwd sbin/pam_timestamp_check") {
-		image += binary("/usr/" + name + " 4755")
+// packaged is like binary for a program that a package lists. Package pkgdb tests each kind of database.
+func packaged(directive string) string { return "-- packaged" + binary(directive)[2:] }
+
+func arch() (image string) {
+	image = stock("") + lockedShadow + entry("symlink /bin usr/bin") + programs("bash sh")
+	for name := range strings.FieldsSeq("chage chfn chsh expiry gpasswd ksu mount newgrp passwd sg su umount") {
+		image += packaged("/usr/bin/" + name + " 4755")
 	}
-	return image + binary("/usr/bin/sudo 4111") + binary("/usr/libexec/utempter/utempter 2711 0:22") + entry("symlink /bin usr/bin") +
-		binary("/usr/bin/newuidmap 0755 security.capability=0100000280000000000000000000000000000000") +
+	return image + packaged("/usr/bin/unix_chkpwd 6755") + packaged("/usr/bin/wall 2755 0:5") +
+		packaged("/usr/bin/groupmems 2750 0:982") + packaged("/usr/lib/dbus-daemon-launch-helper 4750 0:81")
+}
+
+func fedora(wheel string) (image string) {
+	image = stock(wheel) + lockedShadow + entry("chmod /etc/shadow 0000") + programs("rpm bash sh")
+	for name := range strings.FieldsSeq("bin/su bin/mount bin/umount bin/passwd bin/chage bin/gpasswd bin/newgrp sbin/unix_chkpwd sbin/pam_timestamp_check") {
+		image += packaged("/usr/" + name + " 4755")
+	}
+	return image + packaged("/usr/bin/sudo 4111") + packaged("/usr/libexec/utempter/utempter 2711 0:22") + entry("symlink /bin usr/bin") +
+		packaged("/usr/bin/newuidmap 0755 security.capability=0100000280000000000000000000000000000000") +
 		entry("/etc/sudoers 0440", "Defaults secure_path = /sbin:/bin:/usr/sbin:/usr/bin", "root ALL=(ALL) ALL", "%wheel ALL=(ALL) ALL", "#includedir /etc/sudoers.d") +
 		entry("/etc/authselect/system-auth", "auth required pam_env.so", "auth required pam_faildelay.so delay=2000000",
 			"auth sufficient pam_unix.so nullok", "auth required pam_deny.so", "account required pam_unix.so") +
@@ -61,6 +73,7 @@ func TestDistributions(t *testing.T) {
 		"Alpine, with doas.d":                  {yes, repaired, alpine("root,agent") + entry("/etc/doas.d/doas.conf", "permit nopass :wheel")},
 		"Alpine, with no password":             {yes, repaired, alpine("root") + entry("/etc/shadow 0600", "root:::0:::::")},
 		"Alpine, setuid busybox":               {unknown, repaired, alpine("root") + entry("chmod /bin/busybox 4755")},
+		"Arch":                                 {no, passes, arch()},
 		"Wolfi":                                {no, passes, wolfi},
 		"Wolfi, with a grant":                  {yes, repaired, wolfi + allowAll},
 		"Fedora":                               {no, passes, fedora("")},

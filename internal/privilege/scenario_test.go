@@ -116,10 +116,10 @@ func binary(directive string) string {
 	return entry(directive, "\x7fELF "+name)
 }
 
-// programs returns stand-ins in /usr/bin.
+// programs returns stand-ins in /usr/bin that packages list.
 func programs(names string) (image string) {
 	for name := range strings.FieldsSeq(names) {
-		image += binary("/usr/bin/" + name + " 0755")
+		image += packaged("/usr/bin/" + name + " 0755")
 	}
 	return image
 }

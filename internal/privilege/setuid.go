@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/capability"
@@ -16,32 +14,18 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// originals returns the names under which packages ship a file's content.
+// originals returns the paths at which packages ship a file's content.
 func (s *search) originals(f *rootfs.File) []string {
-	if names, known := s.packagedNames[f]; known {
-		return names
+	if _, known := s.packagedNames[f]; !known {
+		s.packagedNames[f] = s.Packages.Originals(f.Path())
 	}
-	var names []string
-	sums, err := s.Tree.Sums(f.Path())
-	if _, ok := s.Packages.Shipped(f.Path(), func() (layer.Sums, error) { return sums, err }); ok {
-		names = append(names, f.Name)
-	} else if err == nil {
-		for _, original := range s.Packages.Originals(sums) {
-			names = append(names, path.Base(original))
-		}
-	}
-	s.packagedNames[f] = names
-	return names
+	return s.packagedNames[f]
 }
 
 // identify says what a privileged program is. A name that no checksum bears out is believed only
 // if it is that of a dangerous program.
 func (s *search) identify(f *rootfs.File) (name string, kind program.Kind) {
-	for _, original := range s.originals(f) {
-		if candidate := program.Name(original); name == "" || program.KindOf(candidate) > kind {
-			name, kind = candidate, program.KindOf(candidate)
-		}
-	}
+	name, kind = program.Worst(s.originals(f))
 	if own := program.Name(f.Name); name == "" && program.KindOf(own).Obeys() && !program.ShipsWith(f.Name, fs.ModeSetuid) {
 		return own, program.KindOf(own)
 	}

@@ -31,6 +31,7 @@ const (
 	LinkDepth        Name = "link-depth"
 	IncludeDepth     Name = "include-depth"
 	FileSize         Name = "file-size"
+	DatabaseSize     Name = "database-size"
 	LayerSize        Name = "layer-size"
 	ArchiveDepth     Name = "archive-depth"
 	ArchiveExpansion Name = "archive-expansion"
@@ -57,6 +58,7 @@ var definitions = map[Name]definition{
 	LinkDepth:        {255, false, "Symbolic links followed to place one entry"},
 	IncludeDepth:     {128, false, "Nested includes in one configuration"},
 	FileSize:         {16 * units.MiB, true, "Size of one file that a rule parses"},
+	DatabaseSize:     {256 * units.MiB, true, "Size of RPM's database. A larger one vouches for no file"},
 	LayerSize:        {256 * units.GiB, true, "Bytes inflated from one layer"},
 	ArchiveDepth:     {8, false, "Archives inside archives"},
 	ArchiveExpansion: {16 * units.GiB, true, "Bytes inflated from the archives in one file"},

@@ -61,6 +61,8 @@ type Layer struct {
 	budget *budget
 	// wanted holds the entries of the next batch: true for the content, false for checksums only.
 	wanted map[int]bool
+	// condensers holds what the next batch is to make of files that are too large to keep.
+	condensers map[int]map[string]func([]byte) []byte
 }
 
 // Content returns the content of a regular file, or [ErrPending].
@@ -92,6 +94,42 @@ func (l *Layer) Derive(entry int, key string, derive func([]byte) []byte) ([]byt
 	result := derive(f.content)
 	l.record.Derived[derivation{entry, key}], f.private, l.record.saved = result, true, false
 	return result, nil
+}
+
+// Condense is like [Layer.Derive] for a package database, which may be far larger than other files.
+// Only the result stays in memory. The function may run later, when the batch is read.
+func (l *Layer) Condense(entry int, key string, condense func([]byte) []byte) ([]byte, error) {
+	l.record.mu.Lock()
+	defer l.record.mu.Unlock()
+	if result, ok := l.record.Derived[derivation{entry, key}]; ok {
+		return result, nil
+	}
+	if err := l.budget.limits.Check(limit.DatabaseSize, l.Entries[entry].Size); err != nil {
+		return nil, err
+	}
+	if l.Entries[entry].Size == 0 {
+		return condense(nil), nil
+	}
+	if f, ok := l.record.files[entry]; ok {
+		l.record.Derived[derivation{entry, key}], l.record.saved = condense(f.content), false
+		return l.record.Derived[derivation{entry, key}], nil
+	}
+	if l.condensers == nil {
+		l.condensers = map[int]map[string]func([]byte) []byte{}
+	}
+	if l.condensers[entry] == nil {
+		l.condensers[entry] = map[string]func([]byte) []byte{}
+	}
+	l.condensers[entry][key] = condense
+	l.wantSums(entry)
+	return nil, ErrPending
+}
+
+// wantSums puts an entry in the next batch, without taking back a request for its content.
+func (l *Layer) wantSums(entry int) {
+	if _, asked := l.wanted[entry]; !asked {
+		l.wanted[entry] = false
+	}
 }
 
 func (l *Layer) file(entry int) (*keptFile, error) {
@@ -138,28 +176,37 @@ func digestOf[T any](l *Layer, known map[int]T, entry int, compute func([]byte) 
 	if err := l.budget.limits.Check(limit.ArchiveExpansion, l.Entries[entry].Size); err != nil {
 		return digest, err
 	}
-	if _, asked := l.wanted[entry]; !asked {
-		l.wanted[entry] = false
-	}
+	l.wantSums(entry)
 	return digest, ErrPending
 }
 
 // readWanted reads the files that were asked for, in one pass.
 func (l *Layer) readWanted(ctx context.Context) error {
 	const headSize = 256
-	wanted, batch := l.wanted, newRecord()
-	l.wanted = map[int]bool{}
+	wanted, condensers, batch := l.wanted, l.condensers, newRecord()
+	l.wanted, l.condensers = map[int]bool{}, nil
 	err := l.extract(ctx, slices.Collect(maps.Keys(wanted)), func(entry int, content io.Reader) error {
 		size := l.Entries[entry].Size
+		kept := size
 		if !wanted[entry] {
-			size = min(size, headSize)
+			kept = min(size, headSize)
 		}
-		if err := l.budget.spend(0, size); err != nil {
+		if err := l.budget.spend(0, kept); err != nil {
 			return err
+		}
+		if condensers[entry] == nil {
+			size = kept
 		}
 		start, sums := make([]byte, size), newSummer()
 		if _, err := io.ReadFull(io.TeeReader(content, sums), start); err != nil {
 			return err
+		}
+		for key, condense := range condensers[entry] {
+			result := condense(start)
+			if err := l.budget.spend(0, int64(len(result))); err != nil {
+				return err
+			}
+			batch.Derived[derivation{entry, key}] = result
 		}
 		_, err := io.Copy(sums, content)
 		batch.Sums[entry], batch.Heads[entry] = sums.Sums(), headOf(start)
@@ -175,6 +222,7 @@ func (l *Layer) readWanted(ctx context.Context) error {
 	defer l.record.mu.Unlock()
 	maps.Copy(l.record.Sums, batch.Sums)
 	maps.Copy(l.record.Heads, batch.Heads)
+	maps.Copy(l.record.Derived, batch.Derived)
 	maps.Copy(l.record.files, batch.files)
 	l.record.saved = false
 	return nil

@@ -24,6 +24,12 @@ func (t *Tree) Derive(name, key string, derive func(content []byte) []byte) ([]b
 	return withData(t, name, func(l *layer.Layer, entry int) ([]byte, error) { return l.Derive(entry, key, derive) }, derive)
 }
 
+// Condense is like [Tree.Derive] for a package database, of which only the result is kept in memory.
+func (t *Tree) Condense(name, key string, condense func(content []byte) []byte) ([]byte, error) {
+	fromLayer := func(l *layer.Layer, entry int) ([]byte, error) { return l.Condense(entry, key, condense) }
+	return withData(t, name, fromLayer, condense)
+}
+
 // Sums returns the checksums of a file of any size. Errors are those of [Tree.ReadFile].
 func (t *Tree) Sums(name string) (layer.Sums, error) {
 	return withData(t, name, (*layer.Layer).Sums, layer.SumsOf)

@@ -3,7 +3,6 @@ package pkgdb
 import (
 	"bytes"
 	"encoding/hex"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -13,17 +12,11 @@ import (
 )
 
 type dpkg struct {
-	lists []checksumList
+	lists checksumLists
 	// divertedFrom maps the place that a diversion moved a file to, to the name in its package.
 	divertedFrom map[string]string
 	// status holds the checksums of configuration files, which the lists leave out.
 	status func() []byte
-}
-
-// A checksumList is a package's md5sums file, with lines of the form "SUM  usr/bin/su".
-type checksumList struct {
-	pkg     string
-	content []byte
 }
 
 func readDpkg(t *rootfs.Tree) dpkg {
@@ -58,37 +51,15 @@ func (d dpkg) records(names []string) (found []record) {
 		if original, ok := d.divertedFrom[name]; ok {
 			name = original
 		}
-		name = strings.TrimPrefix(name, "/")
-		for _, list := range d.lists {
-			for _, line := range linesWith(list.content, name) {
-				if sum, listed := splitChecksumLine(line); listed == name {
-					found = append(found, record{list.pkg, sum})
-				}
-			}
-		}
-		if strings.HasPrefix(name, "etc/") {
-			found = append(found, conffiles(d.status(), "/"+name)...)
+		found = append(found, d.lists.records([]string{name})...)
+		if strings.HasPrefix(name, "/etc/") {
+			found = append(found, conffiles(d.status(), name)...)
 		}
 	}
 	return found
 }
 
-func (d dpkg) paths(sums layer.Sums) (found []string) {
-	for _, list := range d.lists {
-		for _, line := range linesWith(list.content, hex.EncodeToString(sums.MD5[:])) {
-			if sum, name := splitChecksumLine(line); bytes.Equal(sum, sums.MD5[:]) {
-				found = append(found, "/"+name)
-			}
-		}
-	}
-	return found
-}
-
-func splitChecksumLine(line string) (sum []byte, name string) {
-	digits, name, _ := strings.Cut(line, "  ")
-	sum, _ = hex.DecodeString(digits)
-	return sum, strings.TrimPrefix(name, "./")
-}
+func (d dpkg) paths(sums layer.Sums) []string { return d.lists.paths(sums) }
 
 // conffiles finds the lines " /etc/name SUM" of the status file.
 func conffiles(status []byte, name string) (found []record) {
@@ -100,24 +71,6 @@ func conffiles(status []byte, name string) (found []record) {
 		}
 	}
 	return found
-}
-
-// linesWith yields each line that holds text, and its offset.
-func linesWith(content []byte, text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for from := 0; from < len(content); {
-			i := bytes.Index(content[from:], []byte(text))
-			if i < 0 {
-				return
-			}
-			start := from + bytes.LastIndexByte(content[from:from+i], '\n') + 1
-			line, _, _ := bytes.Cut(content[start:], []byte("\n"))
-			if !yield(start, string(line)) {
-				return
-			}
-			from = start + len(line) + 1
-		}
-	}
 }
 
 // lastField returns the rest of the last line that starts with key.

@@ -14,11 +14,24 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-// A Database is what dpkg, apk and RPM have recorded in one image.
+// A Database is what dpkg, apk, RPM and pacman have recorded in one image.
 type Database struct {
-	tree *rootfs.Tree
-	dpkg func() dpkg
-	apk  func() apk
+	tree     *rootfs.Tree
+	managers func() []manager
+}
+
+// A manager is the database of one package manager.
+type manager interface {
+	// records returns what is known of the files with these names.
+	records(names []string) []record
+	// paths returns the names of the files with this content.
+	paths(layer.Sums) []string
+}
+
+// Holds reports whether a path lies in the database of a package manager.
+func Holds(path string) bool {
+	dirs := append([]string{"/var/lib/dpkg", "/lib/apk/db", "/usr/lib/apk/db", pacmanDir}, rpmDirs...)
+	return slices.ContainsFunc(dirs, func(dir string) bool { return rootfs.Within(path, dir) })
 }
 
 // A record says that a package shipped a file.
@@ -29,28 +42,27 @@ type record struct {
 }
 
 func (r record) matches(sums layer.Sums) bool {
-	return slices.ContainsFunc(append(apkSums(sums), sums.MD5[:]), func(sum []byte) bool { return bytes.Equal(sum, r.sum) })
+	known := append(apkSums(sums), sums.MD5[:])
+	return slices.ContainsFunc(known, func(sum []byte) bool { return bytes.Equal(sum, r.sum) })
 }
 
 // Load returns the database of a tree. It reads nothing until it is asked.
 // A part that cannot be read vouches for no file.
 func Load(t *rootfs.Tree) *Database {
-	return &Database{
-		tree: t,
-		dpkg: sync.OnceValue(func() dpkg { return readDpkg(t) }),
-		apk:  sync.OnceValue(func() apk { return readApk(t) }),
-	}
+	return &Database{t, sync.OnceValue(func() []manager {
+		return []manager{readDpkg(t), readApk(t), readRPM(t), readPacman(t)}
+	})}
 }
 
 // Shipped reports whether a package lists path with the checksums that sums returns. It calls sums
 // only for a path that is listed, since that may cost a second read of a layer.
-//
-// RPM's database is not read. On an RPM image the path alone decides, and pkg is empty.
 func (db *Database) Shipped(path string, sums func() (layer.Sums, error)) (pkg string, ok bool) {
-	names := db.spellings(path)
-	records := append(db.dpkg().records(names), db.apk().records(names)...)
+	var records []record
+	for _, m := range db.managers() {
+		records = append(records, m.records(db.spellings(path))...)
+	}
 	if len(records) == 0 {
-		return "", db.shippedByRPM(path)
+		return "", false
 	}
 	actual, err := sums()
 	if err != nil {
@@ -64,22 +76,34 @@ func (db *Database) Shipped(path string, sums func() (layer.Sums, error)) (pkg s
 	return "", false
 }
 
-// Originals returns the paths at which packages ship content with these checksums.
-func (db *Database) Originals(sums layer.Sums) []string {
-	return append(db.dpkg().paths(sums), db.apk().paths(sums)...)
+// Unchanged reports whether the file that name leads to is as a package shipped it.
+func (db *Database) Unchanged(name string) bool {
+	_, ok := db.Shipped(db.tree.Resolve(name), func() (layer.Sums, error) { return db.tree.Sums(name) })
+	return ok
 }
 
-// Lists reports whether a package has a file at path, whatever is there now.
-func (db *Database) Lists(path string) bool {
-	names := db.spellings(path)
-	return len(db.dpkg().records(names))+len(db.apk().records(names)) > 0 || db.shippedByRPM(path)
+// Originals returns the paths at which packages ship the content of the file that name leads to.
+// If the file's own path is one of them, it comes first.
+func (db *Database) Originals(name string) (paths []string) {
+	sums, err := db.tree.Sums(name)
+	if err != nil {
+		return nil
+	}
+	own := db.tree.Resolve(name)
+	for _, m := range db.managers() {
+		paths = append(paths, m.paths(sums)...)
+	}
+	if i := slices.IndexFunc(paths, func(path string) bool { return slices.Contains(db.spellings(own), path) }); i > 0 {
+		paths[0], paths[i] = paths[i], paths[0]
+	}
+	return paths
 }
 
 // spellings returns the names under which a package may list the file at a real path. Packages
-// from before the usr-merge say /bin/su, and Wolfi and Fedora also merge sbin into bin.
+// from before the usr-merge say /bin/su, and Arch, Wolfi and Fedora also merge sbin into bin.
 func (db *Database) spellings(path string) []string {
 	names := []string{path}
-	for _, alias := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/usr/sbin", "/usr/lib64"} {
+	for alias := range strings.FieldsSeq("/bin /sbin /lib /lib32 /lib64 /libx32 /usr/sbin /usr/lib64") {
 		target := db.tree.Resolve(alias)
 		if rest, ok := strings.CutPrefix(path, target+"/"); ok && target != alias {
 			names = append(names, alias+"/"+rest)

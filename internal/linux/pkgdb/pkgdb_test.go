@@ -58,7 +58,7 @@ F:usr/bin
 R:newer
 Z:Q2SHA256
 `
-	fedora = "-- /usr/lib/sysimage/rpm/rpmdb.sqlite --\n"
+	fedora = "-- /usr/lib/sysimage/rpm/rpmdb.sqlite --\ndamaged\n"
 )
 
 func TestShipped(t *testing.T) {
@@ -83,10 +83,7 @@ func TestShipped(t *testing.T) {
 		{alpine, "/bin/empty", stock, "", false},
 		{alpine, "/usr/bin/bbsuid", stock, "", false},
 		{alpine, "/usr/bin/newer", stock, "other", true},
-		{fedora, "/usr/lib64/libgnutls.so.30.1", changed, "", true},
-		{fedora, "/usr/bin/su", changed, "", true},
-		{fedora, "/usr/local/bin/su", stock, "", false},
-		{fedora, "/usr/lib/node_modules/app/.env", stock, "", false},
+		{fedora, "/usr/bin/su", stock, "", false},
 		{"", "/usr/bin/su", stock, "", false},
 	} {
 		pkg, ok := load(t, c.image).Shipped(c.path, func() (layer.Sums, error) { return c.sums, nil })
@@ -108,11 +105,12 @@ func TestOriginals(t *testing.T) {
 		debian: {"/bin/su", "/usr/bin/man", "/usr/lib/a name.so"},
 		alpine: {"/bin/bbsuid", "/usr/bin/newer"},
 	} {
-		db := load(t, image)
-		if got := db.Originals(stock); !slices.Equal(got, want) {
+		db := load(t, image+"-- /opt/changed --\nchanged\n")
+		db.tree = imagetest.WithFile(db.tree, "/opt/copy", "stock")
+		if got := db.Originals("/opt/copy"); !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if got := db.Originals(changed); got != nil {
+		if got := db.Originals("/opt/changed"); got != nil {
 			t.Errorf("unknown content is %q", got)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
@@ -125,7 +124,7 @@ func (p process) load(file string, how Lookup) {
 
 // start follows the program in a file, which may be missing.
 func (p process) start(file string, argv []Value) status {
-	call := Call{p.site, program.Name(argv[0].Text), "", argv[1:], p.get(cwdVar).text(), p.input}
+	call := Call{Site: p.site, Name: program.Name(argv[0].Text), Args: argv[1:], Cwd: p.get(cwdVar).text(), Input: p.input}
 	if p.Tree == nil || file == "" || p.Tree.Stat(file) == nil {
 		return p.run(call)
 	}
@@ -134,9 +133,9 @@ func (p process) start(file string, argv []Value) status {
 	switch {
 	case err != nil:
 		p.unreadable(file, err)
-	case bytes.HasPrefix(head, []byte("\x7fELF")):
-		call.Name = p.identify(file)
-	case call.Kind() != program.Unknown && p.isPackaged(file): // the table knows it better than its text shows
+	case bytes.HasPrefix(head, []byte("\x7fELF")), p.isStockScript(call):
+		id := p.identify(file)
+		call.Name, call.Unproven = id.name, !id.proven
 	default:
 		return p.execute(slices.Concat(interpreterOf(head), []Value{Literal(file)}, call.Args))
 	}
@@ -156,34 +155,33 @@ func interpreterOf(head []byte) []Value {
 	return Literals(words...)
 }
 
-func (p process) isPackaged(file string) bool {
-	if p.Packages == nil {
-		return false
-	}
-	_, ok := p.Packages.Shipped(p.Tree.Resolve(file), func() (layer.Sums, error) { return p.Tree.Sums(file) })
-	return ok
+// An identity is the name of a program, and whether a package bears it out.
+type identity struct {
+	name   string
+	proven bool
 }
 
-// identify names a compiled program. A checksum may cost a second read of a layer, so it is
-// taken only where a hostile caller is involved and no package has a file of that name.
-func (p process) identify(file string) string {
-	if name, ok := p.names[file]; ok {
-		return name
+// identify names the program in a file. A checksum may cost a second read of a layer, so it is
+// taken only where a hostile caller is involved. Elsewhere the name is believed.
+func (p process) identify(file string) identity {
+	id, known := p.names[file]
+	if known {
+		return id
 	}
-	resolved := p.Tree.Resolve(file)
-	if p.Input.Choice != NotChosen && p.Packages != nil && !p.Packages.Lists(resolved) {
-		if sums, err := p.Tree.Sums(file); err == nil {
-			if originals := p.Packages.Originals(sums); len(originals) > 0 {
-				resolved = originals[0]
-			}
-		}
+	if p.Input.Choice != NotChosen && p.Packages != nil {
+		id.name, id.proven = program.Identify(file, p.Tree.Resolve(file), p.Packages.Originals(file))
+	} else {
+		id.name, _ = program.Identify(file, p.Tree.Resolve(file), nil)
+		id.proven = true
 	}
-	name := program.Name(resolved)
-	if program.KindOf(name) == program.Unknown || program.IsMultiCall(name) {
-		name = program.Name(file)
-	}
-	p.names[file] = name
-	return name
+	p.names[file] = id
+	return id
+}
+
+// isStockScript reports whether the table knows a script, and so says more than its text shows.
+func (p process) isStockScript(call Call) bool {
+	return call.Kind() != program.Unknown && p.Packages != nil && p.Packages.Unchanged(call.Path) &&
+		p.identify(call.Path).proven
 }
 
 // run follows a program that is known only by its name.

@@ -82,10 +82,17 @@ type Call struct {
 	// Args leaves out the program itself.
 	Args       []Value
 	Cwd, Input Value
+	// Unproven says that no package's checksum bears the name out.
+	Unproven bool
 }
 
-// Kind says what the program can be made to do.
-func (c Call) Kind() program.Kind { return program.KindOf(c.Name) }
+// Kind says what the program can be made to do. An unproven name can only make it dangerous.
+func (c Call) Kind() program.Kind {
+	if kind := program.KindOf(c.Name); kind.Obeys() || !c.Unproven {
+		return kind
+	}
+	return program.Unknown
+}
 
 // A Load is a path whose content is run, or would be if it existed: a program, a script, or a place
 // that a search of PATH tries first. A directory stands for any file that is added to it.
@@ -161,7 +168,7 @@ type tracer struct {
 	// exhausted says that the doubt about too many steps is recorded.
 	exhausted bool
 	loaded    map[Load]bool
-	names     map[string]string
+	names     map[string]identity
 	// running holds the scripts and functions that are being followed, to end recursion.
 	running map[activation]int
 }
@@ -179,7 +186,7 @@ func Follow(start Start) *Trace {
 	if start.Cwd.Text == "" {
 		start.Cwd = Unknown
 	}
-	t := &tracer{Start: start, loaded: map[Load]bool{}, names: map[string]string{}, running: map[activation]int{}}
+	t := &tracer{Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{}}
 	p := process{
 		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,
 		state:     &state{vars: map[string]options{cwdVar: one(start.Cwd)}},

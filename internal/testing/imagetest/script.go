@@ -10,6 +10,7 @@
 //	-- append /etc/group --                the current file with more lines
 //	-- chmod /etc/passwd 0664 --           the current file with another mode, owner or attribute
 //	-- copy /opt/sh /usr/bin/sh 4755 --
+//	-- packaged /usr/bin/ls 0755 --        a file whose checksum is in dpkg's database
 //	-- remove /opt/a --                    a whiteout
 //	-- opaque /opt --
 //	-- layer zstd --                       starts a layer (gzip, zstd or plain); the text is its created_by
@@ -26,6 +27,7 @@ package imagetest
 
 import (
 	"archive/tar"
+	"crypto/md5"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -81,6 +83,12 @@ func (s *script) apply(words []string, body string) error {
 	var known bool
 	switch verb {
 	case "file":
+	case "packaged":
+		list := fmt.Sprintf("/var/lib/dpkg/info/%s.md5sums", path.Base(name))
+		sums := s.current[list].Content + fmt.Sprintf("%x  %s\n", md5.Sum([]byte(body)), name[1:])
+		if err := s.apply([]string{list}, sums); err != nil {
+			return err
+		}
 	case "dir":
 		e.Typeflag, e.Mode = tar.TypeDir, 0o755
 	case "symlink":
