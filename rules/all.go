@@ -11,7 +11,7 @@ import "github.com/imgharden/imgharden/lint"
 func All() []*lint.Rule {
 	all := []*lint.Rule{
 		rootUser, sudoNopasswd, sudoCommand, sudoPassword, doasNopass, adminGroup, dockerGroup, dockerDaemon,
-		weakPassword, pamBypass, setuid, fileCapability, writableSystemFile, rootRunsWritable, unproven,
+		weakPassword, pamBypass, polkitGrant, setuid, fileCapability, writableSystemFile, rootRunsWritable, unproven,
 		secretRule,
 		policyWritable, policyIneffective, policyAllows, policyMissing, agentProgramWritable,
 		privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,

@@ -195,6 +195,7 @@ func (in *inspection) services(t *shell.Trace) {
 	if slices.ContainsFunc(t.Calls, startsDaemon) {
 		in.daemonStart = "a granted command"
 	}
+	in.noteServers(t.Calls)
 	for _, sc := range schedulers {
 		i := slices.IndexFunc(t.Calls, sc.isStartedBy)
 		if i < 0 {

@@ -46,20 +46,20 @@ func (s *search) canRun(n *node, f *rootfs.File) bool {
 	return (f.Permits(n.credentials, rootfs.Execute) || f.UID == n.UID) && s.Tree.Reaches(n.credentials, f)
 }
 
-// isNamed takes sudo-rs and su-rs for the programs that they replace.
-func isNamed(file, name string) bool { return strings.TrimSuffix(program.Name(file), "-rs") == name }
-
 // hasHelper reports whether n can run one of the named programs as setuid root. With no name, any will do.
 func (s *search) hasHelper(n *node, names ...string) bool {
 	return slices.ContainsFunc(s.privileged, func(f *rootfs.File) bool {
 		if f.Mode&fs.ModeSetuid == 0 || f.UID != 0 || !s.canRun(n, f) {
 			return false
 		}
-		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
-			// A multi-call program such as Alpine's bbsuid serves under the names of its links.
-			return isNamed(f.Name, name) ||
-				slices.ContainsFunc(s.originals(f), func(original string) bool { return isNamed(original, name) }) ||
-				slices.ContainsFunc([]string{"/bin/", "/usr/bin/"}, func(dir string) bool { return s.Tree.Stat(dir+name) == f })
-		})
+		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return s.servesAs(f, name) })
 	})
+}
+
+// servesAs reports whether a file is the named program, a copy of it, or its rewrite such as sudo-rs.
+// A multi-call program such as Alpine's bbsuid serves under the names of its links.
+func (s *search) servesAs(f *rootfs.File, name string) bool {
+	isNamed := func(file string) bool { return strings.TrimSuffix(program.Name(file), "-rs") == name }
+	return isNamed(f.Name) || slices.ContainsFunc(s.originals(f), isNamed) ||
+		s.Tree.Stat("/bin/"+name) == f || s.Tree.Stat("/usr/bin/"+name) == f
 }

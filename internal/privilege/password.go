@@ -8,7 +8,6 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pam"
 	"github.com/imgharden/imgharden/internal/linux/shell"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A key is the weakness that gets a caller past a password. The zero key gets nobody past.
@@ -102,7 +101,9 @@ const firstOrdinaryUID = 1000
 const maxLogins = 8192
 
 func (s *search) trySu(n *node) {
-	canSu, canSSH := s.toolBarrier(n, "su") == "", s.startsSSH()
+	if s.toolBarrier(n, "su") != "" {
+		return
+	}
 	for _, user := range s.Accounts.Users() {
 		if user.UID == n.UID || !s.hasShell(user) {
 			continue
@@ -111,17 +112,6 @@ func (s *search) trySu(n *node) {
 		if s.logins > maxLogins {
 			s.overflowed = true
 			return
-		}
-		if p := s.Accounts.Password(user); canSSH && p.Strength >= account.Unjudged {
-			w := passwordWeakness(user.Name, p)
-			s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, "sshd starts, and "+w.Message), w)
-		}
-		if keys := path.Join(user.Home, ".ssh/authorized_keys"); canSSH && len(s.openings(n, keys)) > 0 {
-			way := step(edit.Location{Path: keys}, "sshd starts, and "+n.String()+" can change "+keys)
-			s.link(n, s.reach(s.Accounts.Login(user)), false, way)
-		}
-		if !canSu {
-			continue
 		}
 		if k := s.authenticate(n, user, pam.Su, pam.SuLogin); k.Message != "" {
 			way := Path{{What: "su " + user.Name}, {What: k.Message, At: k.At}}
@@ -138,9 +128,4 @@ func (s *search) hasShell(user account.User) bool {
 	}
 	shells, _ := s.Tree.ReadFile("/etc/shells")
 	return slices.Contains(strings.Fields(string(shells)), user.Shell)
-}
-
-func (s *search) startsSSH() bool {
-	sshd := scheduler{names: []string{"sshd", "ssh", "dropbear"}}
-	return slices.ContainsFunc(s.startup.privileged(), func(r run) bool { return !r.presumed && slices.ContainsFunc(r.Calls, sshd.isStartedBy) })
 }

@@ -58,6 +58,7 @@ const (
 	FileCapability
 	WritableSystemFile
 	RootRunsWritable
+	PolkitGrant
 	Unproven
 )
 

@@ -7,6 +7,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/polkit"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -53,6 +54,8 @@ type searchInput struct {
 	inventory
 	authorities
 	effort shell.Effort
+	// polkit is read only once something would consult it.
+	polkit *polkit.Policy
 	// packagedNames remembers the answers of [search.originals].
 	packagedNames map[*rootfs.File][]string
 }
@@ -70,6 +73,8 @@ type search struct {
 	systemFiles []systemFile
 	// daemonStart says what starts a container daemon, if anything is known to.
 	daemonStart string
+	// grantedCalls start sshd or the system bus in a granted command.
+	grantedCalls []shell.Call
 
 	root  *node
 	nodes []*node
@@ -106,6 +111,7 @@ func (s *search) explore() {
 	for i := 0; i < len(s.nodes) && !s.overflowed; i++ {
 		for _, try := range []func(*node){
 			s.tryGrants, s.trySu, s.tryPrivilegedPrograms, s.trySystemFiles, s.tryStartup, s.tryGroups, s.tryOpenDaemon,
+			s.trySSH, s.tryPolkit,
 		} {
 			try(s.nodes[i])
 		}

@@ -82,7 +82,7 @@ func TestPasswords(t *testing.T) {
 			bash("/start 0755", `echo "agent:$PASSWORD" | chpasswd`)},
 		"PAM permits":            {yes, repaired, entry("/etc/pam.d/su", "auth sufficient pam_permit.so", "@include common-auth", "@include common-account")},
 		"sshd takes a password":  {unknown, repaired, sshd + shadow(hash(t, "root"), "!") + entry("chmod /usr/bin/su 0755")},
-		"sshd takes an open key": {unknown, passes, sshd + entry("chmod /root 0755") + entry("/root/.ssh/authorized_keys 0644"+agents)},
+		"sshd takes an open key": {unknown, repaired, sshd + entry("chmod /root 0755") + entry("/root/.ssh/authorized_keys 0644"+agents)},
 	}.run(t)
 }
 

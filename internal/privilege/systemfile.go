@@ -157,6 +157,9 @@ func (s *search) consequence(n *node, o rootfs.Opening, file systemFile) (sure, 
 	}
 	// sudo takes only root's files and directories that nobody else but group 0 can write, and doas not even those.
 	trusted := o.UID == 0 && o.Mode&0o002 == 0 && (o.GID == 0 || o.Mode&0o020 == 0) && !strings.Contains(file.pattern, "doas")
+	if o.IsDir() && s.sudo.ReadsAnyDirectory() {
+		return false, true // a link in it can lead to any file of root's
+	}
 	if o.Path() == s.Tree.Resolve(file.pattern) || o.Path() == s.Tree.Resolve("/etc/sudoers.d") {
 		return trusted && !o.IsDir() && slices.ContainsFunc(s.sudo.Paths, func(p sudoers.Path) bool { return s.Tree.Stat(p.Name) == o.File }), trusted
 	}

@@ -24,6 +24,8 @@ const (
 type config struct {
 	file     string
 	uid, gid int
+	// anyDirectory says that the owner and mode of an included directory do not matter, as in sudo-rs.
+	anyDirectory bool
 }
 
 // objection says why sudo refuses a file or a directory, or returns "". The exact mode is of no concern to it.
@@ -75,7 +77,7 @@ func (p *Policy) readConf() ([]config, error) {
 		configs = append(configs, standard)
 	}
 	if hasRustSudo(p.tree) {
-		configs = append(configs, config{file: rustFile})
+		configs = append(configs, config{file: rustFile, anyDirectory: true})
 	}
 	return configs, p.Doubts.Unread(confPath, err)
 }

@@ -127,6 +127,9 @@ func (m *matcher) applies(e placed) bool {
 	case e.host != "" && !m.inHostFile(e):
 		return false
 	}
+	if e.scope != "" && m.rustMayDrop(e.entry) {
+		return false
+	}
 	// sudo-rs knows only some settings, and drops a whole line for one that it does not know.
 	return !m.dialect.rust || !slices.ContainsFunc(e.settings, func(s *setting) bool { return !slices.Contains(rustSettings, s.name) }) || !m.isRust()
 }

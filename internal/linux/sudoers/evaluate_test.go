@@ -229,3 +229,17 @@ func TestHostilePoliciesEndInAGrantOrADoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestDenialHoldsOnlyIfTheReleaseAcceptsIt(t *testing.T) {
+	for denial, releases := range map[string][2]string{
+		`CWD="/tmp" !ALL`:  {"1.9.13p3-1", "1.9.16p2-3"},
+		`CWD=/tmp !ALL`:    {"1.8.31-1", "1.9.5p2-3"},
+		`!^/bin/.*$, !ALL`: {"1.9.9-1", "1.9.10-1"},
+		`INTERCEPT: !ALL`:  {"1.9.5p2-3", "1.9.9-1"},
+		`!list, !ALL`:      {"1.9.12p2-1", "1.9.13p3-1"},
+	} {
+		policy := open + "\nagent ALL=" + denial
+		checkPolicies(t, system(t, release(releases[0])), map[string]string{policy: "root+staff+ops+agent ALL"})
+		checkPolicies(t, system(t, release(releases[1])), map[string]string{policy: ""})
+	}
+}

@@ -29,6 +29,9 @@ type loader struct {
 	// passedOver holds the files that sudo does not read where it meets them, with the reason.
 	passedOver map[*rootfs.File]string
 
+	// refusedDirectory says that an included directory was passed over for its owner or mode.
+	refusedDirectory bool
+
 	config config
 	set    *ruleset
 	nodes  map[nodeKey]*node
@@ -174,7 +177,11 @@ func (l *loader) list(directory string) []string {
 		return nil
 	}
 	var names []string
-	objection := l.config.objection(dir)
+	var objection string
+	if !l.config.anyDirectory {
+		objection = l.config.objection(dir)
+	}
+	l.refusedDirectory = l.refusedDirectory || objection != ""
 	for _, child := range dir.Children() {
 		name := strings.TrimSuffix(directory, "/") + "/" + child.Name
 		switch f := l.tree.Stat(name); {

@@ -77,6 +77,7 @@ func TestPathsHoldWhatIsNotThereYet(t *testing.T) {
 func TestOtherConfigurations(t *testing.T) {
 	const (
 		elsewhere = "-- /opt/rules --\n" + open + "\n"
+		only      = "agent ALL=(root) NOPASSWD: ALL"
 		plugin    = "Plugin sudoers_policy sudoers.so \\\n sudoers_file=/opt/rules"
 		rust      = "-- /usr/bin/sudo-rs --\n-- /etc/sudoers --\n"
 	)
@@ -88,8 +89,10 @@ func TestOtherConfigurations(t *testing.T) {
 		"-- /etc/nsswitch.conf --\nsudoers: files ldap":                                                                   "doubt at /etc/nsswitch.conf:1",
 		"-- /etc/nsswitch.conf --\nsudoers: files # sss":                                                                  "",
 
-		"-- /etc/sudoers-rs --\nagent ALL=(root) NOPASSWD: ALL":                  rootAll,
-		rust + "agent ALL=NOPASSWD: /bin/sh\r":                                   "doubt at /etc/sudoers:1",
-		rust + "agent ALL=(root) NOPASSWD: ALL\nagent ALL=(root) TIMEOUT=5 !ALL": rootAll + " if the installed sudo is sudo-rs",
+		"-- /etc/sudoers-rs --\nagent ALL=(root) NOPASSWD: ALL":                                                 rootAll,
+		rust + "@includedir /etc/sudoers.d\n-- dir /etc/sudoers.d 0755 7:0 --\n-- /etc/sudoers.d/a --\n" + only: rootAll,
+		rust + only + "\n\\x61gent ALL=(root) !ALL":                                                             rootAll + " if the installed sudo is sudo-rs",
+		rust + "agent ALL=NOPASSWD: /bin/sh\r":                                                                  "doubt at /etc/sudoers:1",
+		rust + "agent ALL=(root) NOPASSWD: ALL\nagent ALL=(root) TIMEOUT=5 !ALL":                                rootAll + " if the installed sudo is sudo-rs",
 	})
 }

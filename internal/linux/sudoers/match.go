@@ -106,6 +106,9 @@ func (m *matcher) member(item member, q *listQuery) result {
 		return allowIf(item.kind == all || q.matches(item))
 	}
 	a := m.set.aliases[aliasKey{q.kind, item.name}]
+	if a != nil && m.rustMayDrop(a.entry) {
+		return silent
+	}
 	if r, ok := q.known[a]; ok {
 		return r
 	}
@@ -162,7 +165,8 @@ func (m *matcher) inGroup(u account.User, name string) bool {
 			return isID(name, gid) || exists && named.GID == gid
 		}
 		group, ok := m.accounts.GroupByID(gid)
-		return isID(name, gid) || ok && m.sameName(name, group.Name, m.foldGroups)
+		// sudo-rs looks the name up, and so finds a group's second name too.
+		return isID(name, gid) || ok && m.sameName(name, group.Name, m.foldGroups) || exists && named.GID == gid && m.isRust()
 	}
 	of, subject := m.caller.groups, ""
 	if u.Name != m.caller.Name {

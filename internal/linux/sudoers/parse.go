@@ -120,7 +120,7 @@ func (p *parser) aliases(e *entry) bool {
 		if members == nil {
 			return false
 		}
-		e.aliases = append(e.aliases, &alias{aliasKey{kind, name.text}, members})
+		e.aliases = append(e.aliases, &alias{aliasKey{kind, name.text}, members, e})
 		if !p.accept(":") {
 			return true
 		}

@@ -96,6 +96,27 @@ func (m *matcher) isGroup(item member, g account.Group) bool {
 
 // permits reports whether a run-as list, which is nil if a rule has none, matches a request.
 func (m *matcher) permits(list *runAs, r request) bool {
+	answer := m.permitsInSudo(list, r)
+	if m.dialect.rust {
+		if rust := m.permitsInRust(list, r); rust != answer && m.isRust() {
+			return rust
+		}
+	}
+	return answer
+}
+
+// permitsInRust is how sudo-rs matches. The target's own groups need no permission, and nor does the
+// caller's own account where only the group changes.
+func (m *matcher) permitsInRust(list *runAs, r request) bool {
+	ownGroup := r.groups == nil || r.ownGroup
+	if list == nil {
+		return r.user.UID == 0 && ownGroup
+	}
+	user := r.user.UID == m.caller.UID && (!ownGroup || list.users == nil) || m.list(list.users, m.targetQuery(r, nil)) == allow
+	return user && (ownGroup || m.list(list.groups, m.groupQuery(r, nil)) == allow)
+}
+
+func (m *matcher) permitsInSudo(list *runAs, r request) bool {
 	current := m.permitsNow(list, r)
 	if r.groups == nil || !m.dialect.old {
 		return current

@@ -58,6 +58,13 @@ func Load(t *rootfs.Tree, accounts *account.Database, limits limit.Set) (*Policy
 		}
 		p.sets = append(p.sets, set)
 	}
+	if l.refusedDirectory && p.ReadsAnyDirectory() {
+		set, err := l.load(config{file: p.firstPresent([]string{defaultFile, vendorFile}), anyDirectory: true})
+		if err != nil {
+			return nil, err
+		}
+		p.sets = append(p.sets, set)
+	}
 	p.unread = l.leftovers()
 	if len(l.sources) > 0 {
 		p.dialect = dialectOf(t)
@@ -66,6 +73,9 @@ func Load(t *rootfs.Tree, accounts *account.Database, limits limit.Set) (*Policy
 	}
 	return p, p.doubtOtherSources()
 }
+
+// ReadsAnyDirectory reports whether an included directory is read whoever owns it, as it is by sudo-rs.
+func (p *Policy) ReadsAnyDirectory() bool { return hasRustSudo(p.tree) }
 
 // A Rule is one command that a line allows, with aliases expanded.
 type Rule struct {

@@ -100,6 +100,7 @@ type aliasKey struct {
 type alias struct {
 	aliasKey
 	members []member
+	entry   *entry
 }
 
 // A privilege is the part of a user specification that applies to one list of hosts.

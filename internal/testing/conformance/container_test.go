@@ -61,8 +61,8 @@ func (s system) String() string {
 }
 
 // ask uses one container per host name, each for the systems that have given no root so far.
-func ask(t *testing.T, engine lab.Engine, validator string, systems []system) map[string]answer {
-	answers := askOn(t, engine, anyHost, validator, systems)
+func ask(t *testing.T, engine lab.Engine, image, validator string, systems []system) map[string]answer {
+	answers := askOn(t, engine, image, anyHost, validator, systems)
 	var hosts []string
 	for _, s := range systems {
 		hosts = append(hosts, s.hosts...)
@@ -70,7 +70,7 @@ func ask(t *testing.T, engine lab.Engine, validator string, systems []system) ma
 	slices.Sort(hosts)
 	for _, host := range slices.Compact(hosts) {
 		open := slices.DeleteFunc(slices.Clone(systems), func(s system) bool { return answers[s.name].root || !slices.Contains(s.hosts, host) })
-		for name, there := range askOn(t, engine, host, "", open) {
+		for name, there := range askOn(t, engine, image, host, "", open) {
 			answers[name] = answer{there.root, answers[name].valid}
 		}
 	}
@@ -79,13 +79,13 @@ func ask(t *testing.T, engine lab.Engine, validator string, systems []system) ma
 
 var agentGID = regexp.MustCompile(`(?m)^agent:x:1000:(\d+)`)
 
-func askOn(t *testing.T, engine lab.Engine, host, validator string, systems []system) map[string]answer {
+func askOn(t *testing.T, engine lab.Engine, image, host, validator string, systems []system) map[string]answer {
 	answers := map[string]answer{}
 	if len(systems) == 0 {
 		return answers
 	}
 	var entries []imagetest.Entry
-	for _, name := range []string{"cases.sh", "search.sh", "su.sh"} {
+	for _, name := range []string{"cases.sh", "either.sh", "search.sh", "su.sh"} {
 		entries = append(entries, fileEntry("probe/"+name, 0o644, string(must.Get(os.ReadFile("testdata/search/"+name)))))
 	}
 	for _, s := range systems {
@@ -100,7 +100,7 @@ func askOn(t *testing.T, engine lab.Engine, host, validator string, systems []sy
 		}
 	}
 	output := engine.Run(t, bytes.NewReader(imagetest.Tar(entries...)), "run", "--rm", "--interactive", "--network=none",
-		"--hostname="+host, "--add-host="+host+":127.0.0.1", "--tmpfs=/cases:mode=755", lab.BaseImage,
+		"--hostname="+host, "--add-host="+host+":127.0.0.1", "--tmpfs=/cases:mode=755", image,
 		"sh", "-c", "tar -xp && sh /probe/cases.sh "+validator)
 	for line := range strings.Lines(output) {
 		var (
@@ -119,6 +119,8 @@ func askOn(t *testing.T, engine lab.Engine, host, validator string, systems []sy
 }
 
 // labOutput runs a command in the lab's image.
-func labOutput(t *testing.T, command ...string) string {
-	return lab.Docker(t).Run(t, nil, append([]string{"run", "--rm", "--network=none", lab.BaseImage}, command...)...)
+func labOutput(t *testing.T, command ...string) string { return outputIn(t, lab.BaseImage, command...) }
+
+func outputIn(t *testing.T, image string, command ...string) string {
+	return lab.Docker(t).Run(t, nil, append([]string{"run", "--rm", "--pull=never", "--network=none", image}, command...)...)
 }

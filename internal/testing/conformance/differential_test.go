@@ -31,6 +31,10 @@ var (
 // program again about the repaired ones. docs/testing-sudo.md describes the method.
 type differential struct {
 	cases uint64
+	// runsIn names the image that has the program. The default is [lab.BaseImage].
+	runsIn string
+	// slack is the percentage of cases that may be unknown beyond the usual few. A tenth of it may be a needless yes.
+	slack uint64
 	// base is the directives of what all images hold, and borrowed the files that they take from the lab's image.
 	base     string
 	borrowed []string
@@ -66,9 +70,10 @@ func verdictOutcome(root bool, verdict lint.Answer) outcome {
 func (d *differential) run(t *testing.T) {
 	const batchSize = 150 // enough to pay for a batch's containers
 	d.engine, d.builder, d.tally = lab.Docker(t), must.Get(imagetest.Parse(d.base)), map[outcome]uint64{failure: 0}
+	d.runsIn = cmp.Or(d.runsIn, lab.BaseImage)
 	d.options.Cache = lint.NewCache("")
 	if d.borrowed != nil {
-		d.builder.AddLayer(imagetest.Layer([]byte(labOutput(t, append([]string{"tar", "-c"}, d.borrowed...)...)), "plain"), "COPY lab /")
+		d.builder.AddLayer(imagetest.Layer([]byte(outputIn(t, d.runsIn, append([]string{"tar", "-c"}, d.borrowed...)...)), "plain"), "COPY lab /")
 	}
 	count := cmp.Or(*caseCount, d.cases)
 	t.Run("from", func(t *testing.T) {
@@ -83,11 +88,11 @@ func (d *differential) run(t *testing.T) {
 		t.Logf("%6d  %s", d.tally[o], o)
 	}
 	// A few are cautious by design. In a short run, that allows none.
-	if alarms := d.tally[verdictOutcome(false, lint.Yes)]; alarms > count/500 {
+	if alarms := d.tally[verdictOutcome(false, lint.Yes)]; alarms > count/500+count*d.slack/1000 {
 		t.Errorf("%d verdicts are yes where the program gives no root", alarms)
 	}
 	yes, no := d.tally[verdictOutcome(true, lint.Yes)], d.tally[verdictOutcome(false, lint.No)]
-	if count >= d.cases && (min(yes, no) < count/6 || yes+no < count*95/100 || d.validator != "" && d.tally[stillAccepted] == 0) {
+	if count >= d.cases && (min(yes, no) < count/6 || yes+no < count*(95-d.slack)/100 || d.validator != "" && d.tally[stillAccepted] == 0) {
 		t.Error("the cases are too one-sided, or too few are judged, to show anything")
 	}
 }
@@ -128,7 +133,7 @@ func (d *differential) batch(t *testing.T, first, end uint64) {
 		result.Close()
 	}
 
-	answers := ask(t, d.engine, d.validator, systems)
+	answers := ask(t, d.engine, d.runsIn, d.validator, systems)
 	for i, s := range systems {
 		if original, repaired := strings.CutSuffix(s.name, repairedSuffix); repaired {
 			d.compareRepair(t, systems[i-1], s, answers[original], answers[s.name])
@@ -139,7 +144,7 @@ func (d *differential) batch(t *testing.T, first, end uint64) {
 }
 
 func isUnjudgedGrant(f lint.Finding) bool {
-	return f.Rule == "sudo-command" && f.Severity == lint.Medium
+	return f.Rule == "sudo-command" && f.Severity == lint.Medium || f.Rule == "unproven"
 }
 
 func (d *differential) compareVerdict(t *testing.T, s system, root bool, verdict lint.Verdict) {

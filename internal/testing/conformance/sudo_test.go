@@ -9,20 +9,42 @@ import (
 	"testing"
 
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
 )
 
-func TestSudo(t *testing.T) {
-	dashDigest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(labOutput(t, "cat", "/usr/bin/dash"))))
-	(&differential{
-		cases: 300,
+func TestSudo(t *testing.T) { sudoDifferential(t, lab.BaseImage, 300).run(t) }
+
+// Debian 13 has sudo 1.9.16 and sudo-rs side by side, and the agent may call either.
+func TestSudoRS(t *testing.T) {
+	d := sudoDifferential(t, lab.TrixieImage, 150)
+	d.base += "-- dir /usr/share/doc/sudo-rs --\n"
+	d.slack = 25 // a line that sudo rejects is unknown
+	d.plan = func(s system) questions {
+		q := planSudo(s)
+		if q.gate != "" {
+			q.gate = "sh /probe/either.sh"
+		}
+		for _, request := range q.requests {
+			q.requests = append(q.requests, "sudo-rs"+strings.TrimPrefix(request, "sudo"))
+		}
+		return q
+	}
+	d.run(t)
+}
+
+func sudoDifferential(t *testing.T, image string, cases uint64) *differential {
+	dashDigest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(outputIn(t, image, "cat", "/usr/bin/dash"))))
+	return &differential{
+		cases:  cases,
+		runsIn: image,
 		// The version of sudo decides some matches, so the images carry the real one's package record.
-		base:      "-- /var/lib/dpkg/status --\n" + labOutput(t, "dpkg", "--status", "sudo"),
+		base:      "-- /var/lib/dpkg/status --\n" + outputIn(t, image, "dpkg", "--status", "sudo"),
 		borrowed:  []string{"/usr/bin/dash"},
 		generate:  func(d dice) []imagetest.Entry { return sudoCase(d, dashDigest) },
 		inputs:    []string{"/etc/sudoers", "/opt/site"},
 		plan:      planSudo,
 		validator: "visudo -cq",
-	}).run(t)
+	}
 }
 
 // mentions maps each thing that may be worth trying to the words of a policy that make it so.
