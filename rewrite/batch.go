@@ -12,17 +12,20 @@ import (
 type stage int
 
 const (
-	redaction  stage = iota // changes the offsets in files
-	relinking               // changes what paths lead to
-	everything              // the rest
+	redaction stage = iota // changes the offsets in files
+	relinking              // changes what paths lead to
+	ordinary
+	everything // also the metadata, last since the history may be all that shows a weak password
 )
 
 func stageOf(f lint.Finding) stage {
-	earliest := everything
+	earliest := ordinary
 	for _, e := range f.Fix.Edits {
 		switch e.(type) {
-		case edit.Redact, edit.Purge, edit.RedactHeaders, edit.RedactMetadata:
+		case edit.Redact, edit.Purge, edit.RedactHeaders:
 			return redaction
+		case edit.RedactMetadata:
+			return everything
 		case edit.ReplaceLink:
 			earliest = relinking
 		}

@@ -17,7 +17,8 @@ var secretRule = &lint.Rule{
 	ID:      "secret",
 	Summary: "A credential is in a layer, the config, the history or an attestation",
 	Doc: "Whoever can pull the image can read every layer, so a credential stays exposed after a later " +
-		"instruction deletes it. It is `low` in a file that a distribution package shipped unchanged, among " +
+		"instruction deletes it. A plain word under a password's name in Env or a build argument is `medium`. " +
+		"It is `low` in a file that a package shipped unchanged, among " +
 		"a library's test fixtures, and where a vendor publishes it.",
 	Repair:   "Removes it from the layer or the metadata that holds it. It must be rotated all the same.",
 	Bad:      "COPY .npmrc /root/.npmrc\nRUN npm ci && rm /root/.npmrc",
@@ -50,6 +51,9 @@ func secretFinding(hit secret.Hit, place, key string, fix *lint.Fix) lint.Findin
 		Severity: lint.High, Message: hit.Title + " " + place, Fix: fix,
 		Key: strings.Join([]string{hit.Kind, hit.Tag, hit.Member, key}, " "), Secret: &lint.Secret{Kind: hit.Kind, Visible: true},
 	}
+	if hit.Weak {
+		f.Severity = lint.Medium
+	}
 	if hit.Low != "" {
 		f.Severity, f.Message = lint.Low, f.Message+"; "+hit.Low
 	}
@@ -73,6 +77,10 @@ func reportFileSecrets(p *lint.Pass, file inspect.SecretFile) {
 		f.Location, f.Layer, f.Secret.Visible = edit.Location{Path: file.Path, Line: hit.Line}, &lint.Layer{Index: file.Layer}, file.Visible
 		if f.Fix == nil && hit.Low == "" {
 			f.Advice = "rebuild the file without it, or drop the file with fix --remove"
+		}
+		if f.Fix != nil && file.Visible && !hit.Provider && secret.InLibrary(file.Path) {
+			f.Advice = "a dependency may need it; if it is no secret of yours, ignore the finding"
+			f.Fix.Warning = file.Path + " belongs to a dependency, which may need what was removed from it; " + secret.Rotate
 		}
 		p.Report(f)
 		if last {

@@ -50,6 +50,11 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	if err := s.mergeInto(file); err != nil {
 		return nil, err
 	}
+	for _, shape := range file.SecretShapes {
+		if err := lint.AddSecretShape(shape); err != nil {
+			return nil, fault.WithHint(fmt.Errorf("%s: %w", file.Path, err), "give the shape another id")
+		}
+	}
 	in.deny, err = deny.Parse(file.Deny...)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
 			}
 		}
 	}
+	s.Image.lowerInDependency(&f)
 	slices.SortStableFunc(f.Hits, func(a, b secret.Hit) int { return strings.Compare(a.Low, b.Low) })
 	return f
 }

@@ -90,7 +90,7 @@ func (c *collector) describe(seen *sighting, f finding, from origin) {
 	seen.raw = from.raw
 	*hit = Hit{
 		Kind: f.id, Title: f.title, Line: from.line, Member: shortened(Mask(from.member)), Low: f.low, Provider: f.provider,
-		Tag: f.tag(), Remedy: max(hit.Remedy, from.remedy), Patches: hit.Patches,
+		Weak: f.weak, Tag: f.tag(), Remedy: max(hit.Remedy, from.remedy), Patches: hit.Patches,
 	}
 }
 

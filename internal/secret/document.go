@@ -196,6 +196,11 @@ func (d *documentSearch) search(t *text, name string) {
 			s.judge(m, value, false)
 		}
 	}
+	if isEnv(t.node) && isItem(t.node) {
+		s.plainPassword(name, value)
+	} else if hasKey(t.node, "created_by") && !t.isKey {
+		s.buildArguments()
+	}
 	t.found = s.run(span{0, len(content)})
 	d.texts = append(d.texts, t)
 }
@@ -207,7 +212,7 @@ func (d *documentSearch) addRepeats() {
 	var known []identity
 	for _, t := range d.texts {
 		for _, f := range t.found {
-			if f.value != "" && f.low == "" && len(known) < maxValues && !slices.Contains(known, f.identity) {
+			if f.value != "" && f.low == "" && !f.weak && len(known) < maxValues && !slices.Contains(known, f.identity) {
 				known = append(known, f.identity)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 func TestDocuments(t *testing.T) {
 	// In clean, # stands for a redacted value. An empty one means that nothing changes.
 	for _, c := range []struct{ raw, fields, clean, commands string }{
-		{raw: `{ "config":{"Env":["A_KEY=proxy-managed","GPG_KEY=<<password>>","B_PASSWORD=hunter2"]}, "x":"\u003c", "n":1.0e2 }`},
+		{raw: `{ "config":{"Env":["A_KEY=proxy-managed","GPG_KEY=<<password>>","B_PASSWORD_FILE=/run/b"]}, "x":"\u003c", "n":1.0e2 }`},
 		{raw: `{"history":[{"created_by":"RUN echo root:hunter2 | chpasswd"}]}`},
 		{raw: `{"config":{"Env":["A=<<stripe-test>>"]}}`, fields: "Env A: stripe-test low"},
 		{
@@ -45,6 +45,15 @@ func TestDocuments(t *testing.T) {
 			"Env A_PASSWORD: password; Env B: github", `{"config":{"Env":[]}}`, "",
 		},
 		{`{"a":"\u0067` + sample("github")[1:] + `","a":""}`, "a: github", `{"a":"#","a":""}`, ""},
+		{
+			`{"config":{"Env":["DB_PASSWORD=sunflower","ALLOW_EMPTY_PASSWORD=okay","A_PASSWORD=/srv/a","B_PASS=$C","AUTH=basic","PWD=app"]},` +
+				`"history":[{"created_by":"ARG PW=tulip"},{"created_by":"RUN |2 A=b PW=tulip /bin/sh -c plant tulip"}]}`,
+			"Env DB_PASSWORD: password; history[0]: password; history[1]: password",
+			`{"config":{"Env":["ALLOW_EMPTY_PASSWORD=okay","A_PASSWORD=/srv/a","B_PASS=$C","AUTH=basic","PWD=app"]},` +
+				`"history":[{"created_by":"ARG PW=#"},{"created_by":"RUN |2 A=b PW=# /bin/sh -c plant tulip"}]}`, "",
+		},
+		// Stored fingerprints name this token by its context.
+		{`{"config":{"Env":["A_TOKEN=` + sample("vercel") + `"]}}`, "Env A_TOKEN: named-secret", `{"config":{"Env":[]}}`, ""},
 		{`{"manifests":[{"annotations":{"a":"<<npm>>"}}]}`, "manifests[0].annotations a: npm", `{"manifests":[{"annotations":{}}]}`, ""},
 		{`{"args":{"build-arg:MY_TOKEN":"<<password>>"}}`, "args.build-arg:MY_TOKEN: named-secret", `{"args":{"build-arg:MY_TOKEN":"#"}}`, ""},
 		{

@@ -47,7 +47,11 @@ type identity struct {
 	sum       [sha256.Size]byte
 	guessable bool // from its sum, which must therefore not be shown
 	provider  bool
-	low       string
+	// weak marks a password that is a plain word.
+	weak bool
+	// keepsContextKind is that of the token's shape.
+	keepsContextKind bool
+	low              string
 	// value is set if only the context told the secret, so that its bare repeats must be looked for.
 	value string
 }
@@ -185,7 +189,9 @@ func (s *search) merged() []finding {
 		}
 		last := &merged[len(merged)-1]
 		if next.rank() > last.rank() {
-			last.identity = next.identity
+			last.identity = next.over(last.identity)
+		} else {
+			last.identity = last.over(next.identity)
 		}
 		if next.end > last.end {
 			last.edits = append(slices.Clip(last.edits), editsFrom(next.edits, last.end)...)
@@ -197,6 +203,9 @@ func (s *search) merged() []finding {
 
 // rank prefers a shape to a context, since it knows more: also that a value is published.
 func (id identity) rank() int {
+	if id.weak {
+		return -1
+	}
 	rank := 0
 	if id.value == "" {
 		rank += 4
@@ -208,6 +217,15 @@ func (id identity) rank() int {
 		rank++
 	}
 	return rank
+}
+
+// over returns the identity of a finding that outranks another at the same place.
+func (id identity) over(other identity) identity {
+	if id.keepsContextKind && other.value != "" && !other.weak {
+		other.title, other.low, other.provider = id.title, id.low, id.provider
+		return other
+	}
+	return id
 }
 
 // editsFrom cuts off what same-length edits do before a position.

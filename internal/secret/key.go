@@ -109,6 +109,9 @@ func isKeyBody(body []byte, closed bool) bool {
 	if len(body) < minKeyBody || wordiness(body) >= 60 || bytes.Contains(body, []byte("EXAMPLE")) {
 		return false
 	}
+	if closed && hasAt(body, 0, "MII") && len(body) < 2*minKeyBody {
+		return false // it declares hundreds of bytes, and a doc has cut it off before the private part
+	}
 	if closed {
 		// The start of a key is structure, full of repeats, but its second half is not.
 		return !bytes.Contains(bytes.ToLower(body), []byte("xxxxxxxx")) && !bytes.HasPrefix(body, []byte("REDACTED")) && !isUniform(body)

@@ -144,10 +144,10 @@ const (
 var roles = tableOf(map[role]string{
 	packages: `node_modules site-packages vendor third_party gems _cacache .pnpm-store .rustup rustup .pyenv .rbenv .nvm .sdkman
 		.oh-my-zsh .vscode-server google-cloud-sdk pkg/mod .cargo/registry cargo/registry .cargo/git .m2/repository .gradle/caches
-		.gradle/wrapper .cache/pip .cache/uv .cache/yarn .cache/go-build .bun/install .nuget/packages local/go conda/pkgs nix/store
+		.gradle/wrapper .cache/pip .cache/uv .cache/yarn .cache/go-build .bun/install .nuget/packages local/go conda/pkgs etc/conda nix/store
 		hostedtoolcache mise/installs .asdf/installs`,
 	tests: `test tests testing testdata test-data test_data testsuite __tests__ spec fixtures fixture __fixtures__ mocks example
-		examples sample samples demo doc docs dummyserver testcerts certdata selftest`,
+		test-files examples sample samples demo doc docs dummyserver testcerts certdata selftest`,
 })
 
 // systemTrees belong to the distribution. Keys in them are lowered only by their package's checksum.
@@ -215,6 +215,13 @@ func isShellScript(head []byte) bool {
 		}
 	}
 	return false
+}
+
+// InLibrary reports whether a path lies among the libraries of a language or of the distribution.
+func InLibrary(file string) bool {
+	var p place
+	p.locate(strings.ToLower(file))
+	return p.library
 }
 
 // locate reads the directories of a path.

@@ -15,6 +15,7 @@ var published = tableOf(map[string]string{
 	"Go":    "defcda422e024b45 14a5babca2173405 06b3a64a622e1d3f",
 	"gRPC":  "f7a56b7565bd1c26 41ef371e8721eb9c f5ec12fdba70bcf7 f314732ecd4f6806 3e3a55ce585337b3 58691c908ef3def8 f9eeb66c490c73f2",
 	"moto":  "4f4a329560994b76 4c55fa7e2a68d89a",
+	"ssh2":  "0739020d3a2d8f66",
 	"Netty": "1bb2a9feb770febe",
 })
 

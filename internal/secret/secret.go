@@ -50,8 +50,10 @@ type Hit struct {
 	Low string
 	// Provider says that the value has the shape of a provider's token.
 	Provider bool
-	Remedy   Remedy
-	Patches  []Patch
+	// Weak says that it is a password which is a plain word, and so may be a default.
+	Weak    bool
+	Remedy  Remedy
+	Patches []Patch
 }
 
 // A Result is what one file holds.

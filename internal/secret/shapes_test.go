@@ -13,7 +13,7 @@ import (
 
 // TestEveryShape is the suite that each detector passes.
 func TestEveryShape(t *testing.T) {
-	if len(shape.All) < 60 {
+	if len(shape.All) < 250 {
 		t.Errorf("only %d shapes", len(shape.All))
 	}
 	for _, s := range shape.All {
@@ -128,6 +128,20 @@ func TestStringsPackedEndToEndKeepTheirNeighbours(t *testing.T) {
 		}
 		if clean := cleaned(t, "/bin/tool", data); !bytes.Contains(clean, []byte(before+"REDACTED")) || !bytes.Contains(clean, []byte("x"+after)) {
 			t.Errorf("%s: a neighbour was overwritten", kind)
+		}
+	}
+}
+
+func TestLookAlikesInLibrariesAreQuiet(t *testing.T) {
+	body := secrettest.Sample("aws-secret-key", 1)
+	for name, data := range map[string][]byte{
+		"a C++ symbol":      inBinary([]byte("\x00_Z17hig" + "hs_" + body + "\x00")),
+		"a type's name":     inBinary([]byte("\x00*Z17hig" + "hs_" + body + "\x00")),
+		"the end of a name": []byte("cache_" + sample("cursor")),
+		"a key cut short":   []byte("-----BEGIN RSA PRIVATE " + "KEY----- MIIEpQIBAAKCAQEA" + body + "Zq3u7Rk1. -----END RSA PRIVATE KEY-----"),
+	} {
+		if hits := scan(t, "/opt/file", data).Hits; len(hits) > 0 {
+			t.Errorf("%s: got %q", name, verdicts(hits))
 		}
 	}
 }

@@ -31,55 +31,23 @@ func (a anchor) needsBoundary() bool {
 	return a.bare() || len(a.prefix) == 3 && a.shape.Lead == 0 && a.prefix != "sk-"
 }
 
-const filterBits = 14
-
-// An anchorIndex finds the prefixes of all shapes in one pass.
-type anchorIndex struct {
-	// filter has an entry for each hash of three bytes, with a bit for the low bits of the fourth.
-	filter  [1 << filterBits]uint8
-	byFirst [256][]anchor
-}
-
-func hashThree(four uint32) uint32 { return four * (0x9e3779 << 8) >> (32 - filterBits) }
-
-var anchors = func() *anchorIndex {
-	index := new(anchorIndex)
-	for _, s := range shape.All {
-		for _, prefix := range s.Prefixes {
-			fourth := uint8(0xff)
-			if len(prefix) > 3 {
-				fourth = 1 << (prefix[3] & 7)
-			}
-			index.filter[hashThree(binary.LittleEndian.Uint32([]byte(prefix+" ")))] |= fourth
-			index.byFirst[prefix[0]] = append(index.byFirst[prefix[0]], anchor{prefix, s})
-		}
-	}
-	return index
-}()
-
-// next returns the first position in text where a prefix may start, or -1.
-func (x *anchorIndex) next(text []byte) int {
-	for i := 0; i+4 <= len(text); i++ {
-		four := binary.LittleEndian.Uint32(text[i : i+4 : i+4])
-		if bits := x.filter[hashThree(four)]; bits != 0 && bits>>(four>>24&7)&1 != 0 {
-			return i
-		}
-	}
-	return -1
+// endsNames says whether the prefix is as likely to be the end of a name, as in "cache_key_" before a digest.
+func (a anchor) endsNames() bool {
+	return a.shape.KeepsContextKind && a.shape.Lead == 0 && len(a.prefix) <= 4
 }
 
 // tokens finds the shapes whose prefix lies in a run.
 func (s *search) tokens(run span) {
 	// A run full of prefixes must not have each of them tried against all the rest.
 	const patience, shortToken = 16, 320
-	tries := 0
+	index, tries := anchors.Load(), 0
 	for at := max(run.start, s.tokensTo); at < run.end; at = max(at+1, s.tokensTo) {
-		i := anchors.next(s.text[at:run.end])
+		i := index.next(s.text[at:run.end])
 		if i < 0 {
 			return
 		}
 		at += i
-		for _, a := range anchors.byFirst[s.text[at]] {
+		for _, a := range index.byHash[hashThree(binary.LittleEndian.Uint32(s.text[at:]))] {
 			if !hasAt(s.text, at, a.prefix) || at-a.shape.Lead < run.start {
 				continue
 			}
@@ -103,13 +71,16 @@ func (s *search) token(a anchor, at, longest int) bool {
 	if a.needsBoundary() && s.gluedLeft(at-a.shape.Lead) {
 		return false
 	}
+	if a.endsNames() && urlSafe[byteAt(s.text, at-1)] && !s.afterEscape(at) {
+		return false
+	}
 	end := bodyBytes.skip(s.text, body, longest)
 	if end-at+a.shape.Lead < sieve.MinRun {
 		return false
 	}
 	length := a.shape.MatchBody(s.text[body:end])
 	token := span{at - a.shape.Lead, body + length}
-	if length == 0 || a.chance() && s.inBlob(a, token) {
+	if length == 0 || a.chance() && s.inBlob(a, token) || s.inMangledName(token.start) {
 		return false
 	}
 	if a.bare() && capitals.skip(s.text, token.end, 2) == token.end+2 {
@@ -144,12 +115,27 @@ func (s *search) token(a anchor, at, longest int) bool {
 func (s *search) gluedLeft(at int) bool {
 	before := byteAt(s.text, at-1)
 	switch {
-	case byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%' || s.place.reading == masking:
+	case s.afterEscape(at):
 		return false
 	case s.place.binary:
 		return alphanumeric[before] && !isLower(before) && alphanumeric[byteAt(s.text, at-2)] && alphanumeric[byteAt(s.text, at-3)]
 	}
 	return alphanumeric[before] || before == '+'
+}
+
+// afterEscape says whether the character before a position may end an escape, such as \n or %20.
+// A mask takes no chance on that.
+func (s *search) afterEscape(at int) bool {
+	return byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%' || s.place.reading == masking
+}
+
+var mangledStart = lazyPattern(`^(?:_Z|[ZN]\d)\w*[a-z]$`)
+
+// inMangledName says whether a position lies in the middle of a word of a C++ or Rust symbol, whose
+// types look random. Only there does a binary show where a string starts.
+func (s *search) inMangledName(at int) bool {
+	const longestSymbol = 4 << 10
+	return s.place.binary && mangledStart().Match(s.text[identifier.skipBack(s.text, at, longestSymbol):at])
 }
 
 // inBlob says whether a match is a piece of a longer random text.
@@ -176,7 +162,7 @@ func (s *search) inBlob(a anchor, token span) bool {
 const jwtExample = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9" + ".eyJzdWIiOiIxMjM0NTY3ODkw"
 
 func (s *search) identify(of *shape.Shape, token span) identity {
-	id := identity{kind: kind{of.ID, of.Title}}
+	id := identity{kind: kind{of.ID, of.Title}, keepsContextKind: of.KeepsContextKind}
 	switch {
 	case of.Standing == shape.Sandbox:
 		id.low = "reaches only the provider's test mode"

@@ -28,6 +28,7 @@ type File struct {
 	Strict, SkipImages, NoCache bool
 	Baseline                    string
 	Limits                      map[string]int64
+	SecretShapes                []lint.SecretShape
 	Ignores                     []Ignore
 }
 

@@ -44,21 +44,22 @@ type reader func(*document.Node) error
 func (p parser) readers() map[string]reader {
 	f := p.file
 	return map[string]reader{
-		"version":     p.text(checkVersion),
-		"fail-on":     p.text(func(text string) error { return f.FailOn.UnmarshalText([]byte(text)) }),
-		"user":        p.text(into(&f.User)),
-		"platform":    p.text(p.setPlatform),
-		"baseline":    p.text(p.setBaseline),
-		"skip-images": p.text(intoBool(&f.SkipImages)),
-		"strict":      p.text(intoBool(&f.Strict)),
-		"no-cache":    p.text(intoBool(&f.NoCache)),
-		"deny":        p.list(p.addDenial),
-		"protect":     p.list(appendImagePath(&f.Protect)),
-		"remove":      p.list(appendImagePath(&f.Remove)),
-		"service":     p.list(p.addService),
-		"policy":      p.table(p.addPolicy),
-		"limit":       p.table(p.addLimit),
-		"ignore":      p.ignores,
+		"version":       p.text(checkVersion),
+		"fail-on":       p.text(func(text string) error { return f.FailOn.UnmarshalText([]byte(text)) }),
+		"user":          p.text(into(&f.User)),
+		"platform":      p.text(p.setPlatform),
+		"baseline":      p.text(p.setBaseline),
+		"skip-images":   p.text(intoBool(&f.SkipImages)),
+		"strict":        p.text(intoBool(&f.Strict)),
+		"no-cache":      p.text(intoBool(&f.NoCache)),
+		"deny":          p.list(p.addDenial),
+		"protect":       p.list(appendImagePath(&f.Protect)),
+		"remove":        p.list(appendImagePath(&f.Remove)),
+		"service":       p.list(p.addService),
+		"policy":        p.table(p.addPolicy),
+		"limit":         p.table(p.addLimit),
+		"secret-shapes": p.secretShapes,
+		"ignore":        p.ignores,
 	}
 }
 

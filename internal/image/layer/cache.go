@@ -82,7 +82,7 @@ func buildIdentity() ([]byte, error) {
 }
 
 func (c *diskCache) file(k key) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %x", k.digest, k.diffID, c.build))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %x %s", k.digest, k.diffID, c.build, k.shapes))
 	return filepath.Join(c.dir, hex.EncodeToString(sum[:])+cacheSuffix)
 }
 

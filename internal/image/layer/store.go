@@ -15,6 +15,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/secret"
 )
 
 // retainedEntries bounds the indexes that stay in memory for images yet to come.
@@ -29,9 +30,13 @@ type Store struct {
 }
 
 // A key names a layer by both digests, since the index vouches that one unpacks to the other.
-type key struct{ digest, diffID v1.Hash }
+// Its scan holds only for the shapes of secret that were known.
+type key struct {
+	digest, diffID v1.Hash
+	shapes         string
+}
 
-func (b Blob) key() key { return key{b.Digest, b.DiffID} }
+func (b Blob) key() key { return key{b.Digest, b.DiffID, secret.AddedShapes()} }
 
 // NewStore returns a Store that also keeps its indexes in dir, unless dir is empty.
 func NewStore(dir string) *Store {
@@ -48,8 +53,10 @@ type Stack []*Layer
 // Load indexes the layers of one image, in parallel. Progress may be nil.
 func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progress Progress) (Stack, error) {
 	distinct := map[key]Blob{}
-	for _, blob := range blobs {
-		distinct[blob.key()] = blob
+	keys := make([]key, len(blobs))
+	for i, blob := range blobs {
+		keys[i] = blob.key()
+		distinct[keys[i]] = blob
 	}
 	s.forgetAllBut(distinct)
 
@@ -59,10 +66,12 @@ func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progre
 		group, gtx = workers(ctx)
 	)
 	// The largest go first, so that no core waits for one late layer.
-	for _, blob := range slices.SortedFunc(maps.Values(distinct), func(a, b Blob) int { return cmp.Compare(b.Size, a.Size) }) {
+	largestFirst := func(a, b key) int { return cmp.Compare(distinct[b].Size, distinct[a].Size) }
+	for _, k := range slices.SortedFunc(maps.Keys(distinct), largestFirst) {
 		group.Go(func() error {
+			blob := distinct[k]
 			r, err := s.load(gtx, blob, spent, progress)
-			loaded.Store(blob.key(), r)
+			loaded.Store(k, r)
 			return describe(blob, err)
 		})
 	}
@@ -72,7 +81,7 @@ func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progre
 
 	stack, entries := make(Stack, len(blobs)), 0
 	for i, blob := range blobs {
-		value, _ := loaded.Load(blob.key())
+		value, _ := loaded.Load(keys[i])
 		r := value.(*record)
 		stack[i] = &Layer{Index: &r.Index, Blob: blob, record: r, budget: spent, wanted: map[int]bool{}}
 		entries += len(r.Entries)

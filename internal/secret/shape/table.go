@@ -7,17 +7,14 @@ const (
 	hex     = `[0-9a-f]`
 	urlSafe = `[\w-]`
 	base64  = `[0-9A-Za-z+/]`
+	base58  = `[1-9A-HJ-NP-Za-km-z]`
 	uuid    = hex + `{8}-` + hex + `{4}-` + hex + `{4}-` + hex + `{4}-` + hex + `{12}`
 	jwtTail = urlSafe + `{10,}\.eyJ` + urlSafe + `{10,}\.` + urlSafe + `{40,}`
 	// GitLab's routable tokens end in a version, a length and a checksum.
 	gitlab = urlSafe + `{27,300}\.(?:` + lower + `{2}\.)?` + lower + `{9}|` + urlSafe + `{20}`
 )
 
-// All lists the shapes. Of two that match at one place, the first counts.
-//
-// A body gives the exact length where there is one: a compiler packs strings end to end, and
-// only the token may be overwritten. In text, a match extends to the end of its word.
-var All = []*Shape{
+var core = []*Shape{
 	// Model providers and agents
 	token("anthropic", "Anthropic API key", "sk-ant-api", `\d\d-(?:`+urlSafe+`{93}AA|`+urlSafe+`{80,})`),
 	token("anthropic-admin", "Anthropic admin key", "sk-ant-admin", `\d\d-(?:`+urlSafe+`{93}AA|`+urlSafe+`{80,})`),
@@ -74,7 +71,7 @@ var All = []*Shape{
 	// Clouds and infrastructure
 	token("aws-key-id", "AWS access key ID", "AKIA ASIA", `[A-Z2-7]{16}`),
 	token("azure-client", "Microsoft Entra client secret", "7Q~ 8Q~", `[\w~.-]{31,34}`).after(3),
-	token("azure-storage", "Azure Storage key", "+ASt", base64+`{5}[AQgw]==`).after(76),
+	token("azure-storage", "Azure Storage key", "+ASt", azure64).after(76),
 	token("azure", "Azure service key", "JQQJ99", alnum+`{26}`).after(52),
 	token("alibaba-key-id", "Alibaba Cloud access key ID", "LTAI", alnum+`{20}`),
 	token("digitalocean", "DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", hex+`{64}`),
