@@ -18,7 +18,8 @@ var (
 )
 
 func startsSystemBus(call shell.Call) bool {
-	return call.Name == "dbus-daemon" && !call.HasFlag("session") || systemBus.isStartedBy(call) || initSystem.isStartedBy(call)
+	return call.Name == "dbus-daemon" && !call.HasFlag("session") ||
+		systemBus.isStartedBy(call) || initSystem.isStartedBy(call)
 }
 
 // A polkitRequest is one identity's question to polkitd.
@@ -41,7 +42,7 @@ func (s *search) tryPolkit(n *node) {
 		return
 	}
 	if s.polkit == nil {
-		s.polkit = polkit.Load(s.Tree)
+		s.polkit = polkit.Load(s.Tree, s.Packages.Unchanged)
 	}
 	r := polkitRequest{s, n, slices.ContainsFunc(calls, startsSystemBus)}
 	for _, name := range s.polkit.Paths {
@@ -81,7 +82,8 @@ func (r polkitRequest) try(action, power string, givesRoot bool, repair *Repair)
 			if !r.served && r.Packages.Unchanged(g.At.Path) {
 				continue // a stock rule that nothing is seen to consult
 			}
-			w.Risk, w.Message = Possible, fmt.Sprintf("polkit has a rule that cannot be judged, and may let %s %s", r.from, power)
+			w.Risk = Possible
+			w.Message = fmt.Sprintf("polkit has a rule that cannot be judged, and may let %s %s", r.from, power)
 		}
 		if !r.served {
 			w.Message += ", once the system bus is started"

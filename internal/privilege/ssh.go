@@ -54,7 +54,8 @@ func (s *search) sshConfigs() (configs []*sshd.Config) {
 			file = rootfs.Join(call.Cwd.String(), options.Value("f"))
 		}
 		given := append(options.All("o"), file, call.Name)
-		if options.Has("t T G V") || slices.ContainsFunc(seen, func(other []string) bool { return slices.Equal(other, given) }) {
+		repeated := slices.ContainsFunc(seen, func(other []string) bool { return slices.Equal(other, given) })
+		if repeated || options.Has("t T G V") {
 			continue
 		}
 		config := sshd.Load(s.Tree, file, options.All("o"), func(pattern string) []string {
@@ -172,7 +173,8 @@ func (l sshLogin) tryOwnKeys(file string) {
 		public, _ := l.Tree.ReadFile(f.Path())
 		trusted, _ := l.Tree.ReadFile(file)
 		private := strings.TrimSuffix(f.Path(), ".pub")
-		if fields := bytes.Fields(public); len(fields) > 1 && bytes.Contains(trusted, fields[1]) && l.Tree.Stat(private) != nil {
+		fields := bytes.Fields(public)
+		if len(fields) > 1 && bytes.Contains(trusted, fields[1]) && l.Tree.Stat(private) != nil {
 			text := fmt.Sprintf("sshd starts, and %s lets the key %s log in as %s", file, private, l.user.Name)
 			l.link(l.from, l.target(), false, step(edit.Location{Path: file}, text))
 		}

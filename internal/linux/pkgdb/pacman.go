@@ -48,7 +48,8 @@ func convertMtree(packed []byte, maxSize int64) (list []byte) {
 		// Blanks and bytes outside ASCII are written in octal, as in a Go string.
 		name, err := strconv.Unquote(`"` + strings.ReplaceAll(escaped[1:], `"`, `\"`) + `"`)
 		if err == nil {
-			list = appendChecksumLine(list, cmp.Or(keyword(keywords, "sha256digest"), keyword(keywords, "md5digest")), name)
+			sum := cmp.Or(keyword(keywords, "sha256digest"), keyword(keywords, "md5digest"))
+			list = appendChecksumLine(list, sum, name)
 		}
 	}
 	return list

@@ -9,6 +9,9 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
+// compatRules is the stock file whose one rule hands each question to the helper for .pkla files.
+const compatRules = "49-polkit-pkla-compat.rules"
+
 // An entry is one section of a .pkla file; see pklocalauthority(8).
 type entry struct {
 	at   edit.Location
@@ -18,16 +21,16 @@ type entry struct {
 // readsEntries is false for a polkitd of the JavaScript kind that lacks the helper for .pkla files.
 func readsEntries(t *rootfs.Tree) bool {
 	return t.Stat("/usr/lib/polkit-1/polkitd") == nil ||
-		t.LookPath("pkla-check-authorization", "/usr/bin:/usr/libexec:/usr/lib/polkit-1", "/") != ""
+		t.LookPath("pkla-check-authorization", "/usr/bin:/usr/sbin:/usr/libexec", "/") != ""
 }
 
 func (p *Policy) listAuthorities(t *rootfs.Tree) (files []string) {
-	for _, top := range authorityDirs {
+	for _, top := range []string{"/var/lib/polkit-1/localauthority", "/etc/polkit-1/localauthority"} {
 		if t.Stat(path.Dir(top)) != nil {
 			p.Paths = append(p.Paths, top)
 		}
 		for _, dir := range t.ReadDir(top) {
-			files = append(files, p.list(t, []string{dir.Path()}, ".pkla")...)
+			files = append(files, p.list(t, []string{top}, dir.Name, ".pkla")...)
 		}
 	}
 	return files

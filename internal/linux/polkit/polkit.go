@@ -25,12 +25,8 @@ const (
 	ManageUnits = "org.freedesktop.systemd1.manage-units"
 )
 
-// Of two files with one name, the one in the earlier directory comes first.
-var (
-	ruleDirs      = []string{"/etc/polkit-1/rules.d", "/run/polkit-1/rules.d", "/usr/local/share/polkit-1/rules.d", "/usr/share/polkit-1/rules.d"}
-	actionDirs    = []string{"/etc/polkit-1/actions", "/run/polkit-1/actions", "/usr/local/share/polkit-1/actions", "/usr/share/polkit-1/actions"}
-	authorityDirs = []string{"/var/lib/polkit-1/localauthority", "/etc/polkit-1/localauthority"}
-)
+// roots hold the directories rules.d and actions. Of two files with one name, the earlier comes first.
+var roots = []string{"/etc/polkit-1", "/run/polkit-1", "/usr/local/share/polkit-1", "/usr/share/polkit-1"}
 
 // A Subject is who asks.
 type Subject struct {
@@ -68,10 +64,13 @@ type action struct {
 	file string
 }
 
-// Load reads the policy.
-func Load(t *rootfs.Tree) *Policy {
+// Load reads the policy. The function isStock reports whether a file is as a package shipped it.
+func Load(t *rootfs.Tree, isStock func(file string) bool) *Policy {
 	p := &Policy{}
-	for _, file := range p.list(t, ruleDirs, ".rules") {
+	for _, file := range p.list(t, roots, "rules.d", ".rules") {
+		if path.Base(file) == compatRules && isStock(file) {
+			continue
+		}
 		content, err := t.ReadFile(file)
 		if err != nil {
 			p.rules = append(p.rules, rule{file: file})
@@ -79,7 +78,7 @@ func Load(t *rootfs.Tree) *Policy {
 		}
 		p.rules = append(p.rules, parseRules(file, content)...)
 	}
-	for _, file := range p.list(t, actionDirs, ".policy") {
+	for _, file := range p.list(t, roots, "actions", ".policy") {
 		p.actions = append(p.actions, parseActions(file, p.read(t, file))...)
 	}
 	if readsEntries(t) {
@@ -98,16 +97,19 @@ func (p *Policy) read(t *rootfs.Tree, file string) []byte {
 	return content
 }
 
-// list returns the files of some directories in the order of their names.
-func (p *Policy) list(t *rootfs.Tree, dirs []string, suffix string) (files []string) {
+// list returns the files of one subdirectory of each parent, in the order of their names.
+func (p *Policy) list(t *rootfs.Tree, parents []string, subdirectory, suffix string) (files []string) {
 	byName := map[string][]string{}
-	for _, dir := range dirs {
-		if t.Stat(path.Dir(dir)) != nil {
+	for _, parent := range parents {
+		dir := parent + "/" + subdirectory
+		if t.Stat(parent) != nil {
 			p.Paths = append(p.Paths, dir)
 		}
 		for _, f := range t.ReadDir(dir) {
-			if target := t.Stat(f.Path()); strings.HasSuffix(f.Name, suffix) && target != nil && target.Mode.IsRegular() {
-				byName[f.Name], p.Paths = append(byName[f.Name], target.Path()), append(p.Paths, f.Path())
+			target := t.Stat(f.Path())
+			if strings.HasSuffix(f.Name, suffix) && target != nil && target.Mode.IsRegular() {
+				byName[f.Name] = append(byName[f.Name], target.Path())
+				p.Paths = append(p.Paths, f.Path())
 			}
 		}
 	}
@@ -123,7 +125,8 @@ func parseActions(file string, content []byte) []action {
 		Actions []action `xml:"action"`
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(content))
-	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil } // what matters is ASCII
+	// All that matters is in ASCII, whatever encoding is declared.
+	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	_ = decoder.Decode(&declared)
 	for i := range declared.Actions {
 		declared.Actions[i].file = file

@@ -19,22 +19,26 @@ func ruleIf(condition, result string) string {
 
 func TestGrants(t *testing.T) {
 	const (
-		rules = "-- /etc/polkit-1/rules.d/50-site.rules --\n"
-		pkla  = "-- /etc/polkit-1/localauthority/50-local.d/site.pkla --\n[site]\r\nAction=a;org.freedesktop.*\r\n"
+		rules  = "-- /etc/polkit-1/rules.d/50-site.rules --\n"
+		helper = "-- /usr/lib/polkit-1/polkitd 0755 --\n-- /usr/sbin/pkla-check-authorization 0755 --\n" +
+			"-- /usr/share/polkit-1/rules.d/" + compatRules + " --\npolkit.addRule(ask);"
+		pkla = "-- /etc/polkit-1/localauthority/50-local.d/site.pkla --\n[site]\r\nAction=a;org.freedesktop.*\r\n"
 	)
 	for image, want := range map[string]string{
-		rules + ruleIf(`s.isInGroup("ops")`, "YES"):                                        "yes",
-		rules + "\uFEFF" + ruleIf(`a.id.indexOf('org.freedesktop.') !== -1`, "YES"):        "yes",
-		rules + ruleIf(`s.user == "other" && s.active`, "YES"):                             "no",
-		rules + ruleIf(`a.id.startsWith("org.gnome.")`, "YES"):                             "no",
-		rules + ruleIf(`true`, "AUTH_ADMIN"):                                               "no",
-		rules + `polkit.addAdminRule(function(a, s) { return ["unix-group:ops"]; });`:      "no",
-		rules + ruleIf(`a.lookup("program") == "/bin/id"`, "YES"):                          "unknown",
-		rules + ruleIf(`true`, "NO") + ruleIf(`true`, "YES"):                               "unknown",
-		rules + `polkit.addRule(function(a, s) { return polkit.spawn(["/opt/ask"]); });`:   "unknown",
-		rules + `var add = polkit.addRule;`:                                                "unknown",
-		rules + `polkit.addRule(`:                                                          "unknown",
-		pkla + "Identity=unix-group:ops\r\nResultAny=yes\r\n":                              "yes",
+		rules + ruleIf(`s.isInGroup("ops")`, "YES"):                                      "yes",
+		rules + "\uFEFF" + ruleIf(`a.id.indexOf('org.freedesktop.') !== -1`, "YES"):      "yes",
+		rules + ruleIf(`s.user == "other" && s.active`, "YES"):                           "no",
+		rules + ruleIf(`a.id.startsWith("org.gnome.")`, "YES"):                           "no",
+		rules + ruleIf(`true`, "AUTH_ADMIN"):                                             "no",
+		rules + `polkit.addAdminRule(function(a, s) { return ["unix-group:ops"]; });`:    "no",
+		rules + ruleIf(`a.lookup("program") == "/bin/id"`, "YES"):                        "unknown",
+		rules + ruleIf(`true`, "NO") + ruleIf(`true`, "YES"):                             "unknown",
+		rules + `polkit.addRule(function(a, s) { return polkit.spawn(["/opt/ask"]); });`: "unknown",
+		rules + `var add = polkit.addRule;`:                                              "unknown",
+		rules + `polkit.addRule(`:                                                        "unknown",
+		pkla + "Identity=unix-group:ops\r\nResultAny=yes\r\n":                            "yes",
+		pkla + "Identity=unix-user:*\nResultAny=yes\n" + helper:                          "yes",
+		helper: "no",
 		pkla + "Identity=unix-user:other\nResultAny=yes":                                   "no",
 		pkla + "Identity=unix-user:*\nResultActive=yes":                                    "unknown",
 		pkla + "Identity=unix-user:*\nResultAny=yes\n-- /usr/lib/polkit-1/polkitd 0755 --": "no",
@@ -42,7 +46,8 @@ func TestGrants(t *testing.T) {
 			"'><defaults><allow_any>yes</allow_any></defaults></action></policyconfig>": "yes",
 	} {
 		got := "no"
-		if found := Load(imagetest.Tree(t, image)).Grants(Exec, agent); slices.ContainsFunc(found, func(g Grant) bool { return g.Sure }) {
+		found := Load(imagetest.Tree(t, image), func(string) bool { return true }).Grants(Exec, agent)
+		if slices.ContainsFunc(found, func(g Grant) bool { return g.Sure }) {
 			got = "yes"
 		} else if found != nil {
 			got = "unknown"
@@ -82,7 +87,8 @@ func FuzzPolicy(f *testing.F) {
 	f.Add(ruleIf(`a.id.indexOf("a") > -1`, "YES"))
 	f.Add("[a]\nIdentity=*\nAction=*\nResultAny=yes")
 	f.Fuzz(func(t *testing.T, content string) {
-		p := Policy{rules: parseRules("f", []byte(content)), entries: parseEntries("f", content), actions: parseActions("f", []byte(content))}
+		p := Policy{rules: parseRules("f", []byte(content)), entries: parseEntries("f", content)}
+		p.actions = parseActions("f", []byte(content))
 		for _, g := range p.Grants(Exec, agent) {
 			if g.At.Path != "f" {
 				t.Errorf("a grant is at %v", g.At)

@@ -253,7 +253,8 @@ func binary(op js.TokenType, x, y any) any {
 	}
 	a, isNumber := x.(int)
 	b, _ := y.(int)
-	if result, ok := map[js.TokenType]bool{js.LtToken: a < b, js.GtToken: a > b, js.GtEqToken: a >= b}[op]; ok && isNumber {
+	comparisons := map[js.TokenType]bool{js.LtToken: a < b, js.GtToken: a > b, js.GtEqToken: a >= b}
+	if result, ok := comparisons[op]; ok && isNumber {
 		return result
 	}
 	return nil
