@@ -73,6 +73,10 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 			Warning: "a dev container feature that relied on what its label asked for may stop working",
 			Edits:   []edit.Edit{edit.SetLabel{Name: devcontainer.LabelName, Value: label}},
 		}
+		if id := devcontainer.EngineFeature(s.at); id != "" {
+			f.Fix.Summary, f.Fix.Warning = "removes the feature "+id+" from the label, with its entrypoint and mounts", ""
+			f.Fix.Effect = "use the container engine of that feature"
+		}
 	} else {
 		f.Location, f.Local = s.at.Location, s.at.Path != ""
 	}

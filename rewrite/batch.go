@@ -13,7 +13,7 @@ type stage int
 
 const (
 	redaction stage = iota // changes the offsets in files
-	relinking              // changes what paths lead to
+	relinking              // changes what paths lead to, or what the label runs
 	ordinary
 	everything // also the metadata, last since the history may be all that shows a weak password
 )
@@ -26,7 +26,7 @@ func stageOf(f lint.Finding) stage {
 			return redaction
 		case edit.RedactMetadata:
 			return everything
-		case edit.ReplaceLink:
+		case edit.ReplaceLink, edit.SetLabel:
 			earliest = relinking
 		}
 	}

@@ -45,6 +45,18 @@ type Policy struct {
 // left that can be repaired. It changes and publishes nothing: the new image is in the result,
 // and reads its unchanged layers from the source.
 func Harden(ctx context.Context, target lint.Target, rules []*lint.Rule, options Options) (*Result, error) {
+	h, err := newHardener(target, rules, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.run(ctx, target); err != nil {
+		h.result.Close()
+		return nil, err
+	}
+	return h.result, nil
+}
+
+func newHardener(target lint.Target, rules []*lint.Rule, options Options) (*hardener, error) {
 	if target.Launch != nil || target.Dockerfile != nil {
 		return nil, errors.New("only an image can be hardened, not a launch or a Dockerfile")
 	}
@@ -58,11 +70,14 @@ func Harden(ctx context.Context, target lint.Target, rules []*lint.Rule, options
 	for name, value := range options.Limits {
 		h.limits[limit.Name(name)] = value
 	}
-	if err := h.run(ctx, target); err != nil {
-		h.result.Close()
-		return nil, err
+	return h, nil
+}
+
+func artifactOf(target lint.Target) oci.Artifact {
+	if target.Image != nil {
+		return target.Image
 	}
-	return h.result, nil
+	return target.Index
 }
 
 func (o Options) validate() error {
@@ -89,21 +104,20 @@ func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 	if err != nil {
 		return err
 	}
-	var source oci.Artifact = target.Index
-	if target.Image != nil {
-		source = target.Image
-	}
-	contents, err := oci.Walk(source, h.Platform, h.limits)
+	contents, err := oci.Walk(artifactOf(target), h.Platform, h.limits)
 	if err != nil {
 		return err
 	}
 	repaired := map[v1.Hash]v1.Image{}
 	for i, member := range contents.Images {
-		plan, err := h.repair(ctx, member, r.Before.Targets[i].Findings)
+		work, err := h.newRepair(ctx, member, r.Before.Targets[i].Findings)
 		if err != nil {
 			return err
 		}
-		r.Plans, repaired[member.Digest] = append(r.Plans, plan), plan.Repaired
+		if err := work.perform(ctx, work.redactAll); err != nil {
+			return err
+		}
+		r.Plans, repaired[member.Digest] = append(r.Plans, work.plan), work.plan.Repaired
 	}
 	if i := slices.IndexFunc(h.Remove, func(name string) bool { return !h.removed[name] }); i >= 0 {
 		return fault.WithHint(fmt.Errorf("cannot remove %s: no layer holds it", h.Remove[i]), "give the path as check reports it")

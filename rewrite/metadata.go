@@ -50,7 +50,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		}
 	}
 	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
-	if len(users)+len(set)+len(removed) == 0 {
+	wrappers := only[edit.WrapEntrypoint](edits)
+	if len(users)+len(set)+len(removed)+len(wrappers) == 0 {
 		return nil
 	}
 	config, err := parseObject(m.config)
@@ -58,6 +59,9 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		return err
 	}
 	config.update("config", func(settings object) {
+		for _, e := range wrappers {
+			settings.set("Entrypoint", append([]string{e.Program}, member[[]string](settings, "Entrypoint")...))
+		}
 		for _, e := range users {
 			settings.set("User", e.User)
 			// A label that cannot be read names no user.

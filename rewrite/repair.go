@@ -24,35 +24,39 @@ type repair struct {
 	*hardener
 	plan  Plan
 	draft *draft
+	// source is the image as it was.
+	source *inspect.Image
 	// findings are those of the draft as it stands, or nil if it changed since.
 	findings []lint.Finding
 	// recorded holds the findings that the plan lists, since a repair can take several rounds.
 	recorded map[string]bool
 }
 
-func (h *hardener) repair(ctx context.Context, member oci.Member, findings []lint.Finding) (Plan, error) {
+func (h *hardener) newRepair(ctx context.Context, member oci.Member, findings []lint.Finding) (*repair, error) {
 	d, err := h.newDraft(ctx, member)
 	if err != nil {
-		return Plan{}, err
+		return nil, err
 	}
-	source := d.facts
-	r := &repair{hardener: h, draft: d, findings: findings, recorded: map[string]bool{}, plan: Plan{
+	return &repair{hardener: h, draft: d, source: d.facts, findings: findings, recorded: map[string]bool{}, plan: Plan{
 		Platform: member.Platform.String(), Source: member.Image, Changes: []Change{}, Breaks: []string{}, Warnings: []string{},
-	}}
+	}}, nil
+}
+
+// perform completes the plan. Redact takes the secrets out.
+func (r *repair) perform(ctx context.Context, redact func(context.Context) error) error {
 	// Secrets go first, so that no repaired copy of a file can bring one back.
-	for _, step := range []func(context.Context) error{r.removePaths, r.redactAll, r.switchUser, r.installPolicies, r.repairAll} {
+	for _, step := range []func(context.Context) error{
+		r.removePaths, redact, r.switchUser, r.installPolicies, r.repairAll, r.renewHostKeys,
+	} {
 		if err := step(ctx); err != nil {
-			return Plan{}, err
+			return err
 		}
 	}
-	r.plan.Repaired = d.image
-	for _, command := range d.changedCommands {
+	r.plan.Repaired = r.draft.image
+	for _, command := range r.draft.changedCommands {
 		r.plan.warn(command + " held a secret and was changed: pass the real value at launch")
 	}
-	if d.facts == source {
-		return r.plan, nil
-	}
-	return r.plan, r.findBreaks(ctx, source)
+	return r.findBreaks(ctx)
 }
 
 func (r *repair) redactAll(ctx context.Context) error { return r.repairUpTo(ctx, redaction) }
@@ -136,16 +140,26 @@ func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use fun
 	})
 }
 
-func (r *repair) findBreaks(ctx context.Context, source *inspect.Image) error {
-	var breaks []privilege.Break
-	err := r.withSubjects(ctx, source, func(before []*inspect.Subject) error {
+// compare shows the source and the draft side by side, unless they are the same. It may do so several times.
+func (r *repair) compare(ctx context.Context, use func(before, after []*inspect.Subject)) error {
+	if r.draft.facts == r.source {
+		return nil
+	}
+	return r.withSubjects(ctx, r.source, func(before []*inspect.Subject) error {
 		return r.withSubjects(ctx, r.draft.facts, func(after []*inspect.Subject) error {
-			breaks = nil
-			for i, s := range before {
-				breaks = append(breaks, inspect.Breaks(s, after[min(i, len(after)-1)])...)
-			}
+			use(before, after)
 			return nil
 		})
+	})
+}
+
+func (r *repair) findBreaks(ctx context.Context) error {
+	var breaks []privilege.Break
+	err := r.compare(ctx, func(before, after []*inspect.Subject) {
+		breaks = nil
+		for i, s := range before {
+			breaks = append(breaks, privilege.Breaks(s.Privilege, after[min(i, len(after)-1)].Privilege)...)
+		}
 	})
 	for _, b := range breaks {
 		if cause := secret.Mask(b.Cause); b.Warning {

@@ -27,7 +27,7 @@ func (r *repair) switchUser(ctx context.Context) error {
 		}
 		wanted, err := s.Accounts.Resolve(r.User)
 		if err == nil {
-			if runsAs(s, wanted) {
+			if runsAs(s, wanted) || s.Privilege.Drops() && s.Agent.UID == wanted.UID {
 				return nil, nil
 			}
 			return fix, nil

@@ -81,7 +81,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	run := in.newRun()
 	checker := targets.Checker{
 		Rules: in.rules, Lint: in.lint, Images: in.images, Build: f.build,
-		Services: in.settings.Services, SkipImages: in.settings.SkipImages,
+		Services: in.settings.Services, SkipImages: in.settings.SkipImages, Rehearse: true,
 		Done: func(o targets.Outcome) { f.record(in, &run, o) },
 	}
 	for _, name := range names {
@@ -115,6 +115,7 @@ func (f *checkFlags) record(in *invocation, run *report.Run, o targets.Outcome) 
 		}
 	} else if o.Source != nil {
 		run.FixCommands[o.Results[0].Target] = f.fixCommand(o.Results[0].Target, o.Source.NeedsOutput())
+		run.FixStops[o.Results[0].Target] = o.Stops
 	}
 }
 

@@ -120,6 +120,6 @@ func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
 func (in *invocation) newRun() report.Run {
 	return report.Run{
 		Report: &lint.Report{Schema: lint.Schema, FailOn: in.lint.FailOn, Strict: in.lint.Strict, Targets: []lint.Result{}},
-		Config: in.settings.Path, Rules: in.rules, Version: buildVersion(), FixCommands: map[string][]string{},
+		Config: in.settings.Path, Rules: in.rules, Version: buildVersion(), FixCommands: map[string][]string{}, FixStops: map[string][]string{},
 	}
 }

@@ -20,23 +20,31 @@ type privilegeFacts struct {
 }
 
 func (s *Subject) analysePrivilege() (err error) {
+	s.Privilege, err = privilege.Analyse(s.container())
+	return err
+}
+
+func (s *Subject) container() privilege.Container {
+	var programs []string
+	for _, a := range agent.All() {
+		programs = append(programs, a.Name)
+	}
 	started, starter := s.Started(), s.Starter
 	if name := started.User.Value; s.Launch == nil && name != "" {
 		starter = s.resolveOr(name, starter)
 	}
 	user, _, _ := strings.Cut(cmp.Or(s.Process.RemoteUser, s.Process.User, s.User), ":")
 	_, notNumber := strconv.Atoi(user)
-	s.Privilege, err = privilege.Analyse(privilege.Container{
+	return privilege.Container{
 		Tree: s.Tree, Accounts: s.Accounts, Packages: s.Packages, Labels: s.Image.Config.Labels, Limits: s.Limits,
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
-		Starter: starter, Commands: s.startCommands(starter), Getenv: s.Process.Getenv,
+		Starter: starter, Commands: s.startCommands(starter), CodingAgents: programs, Getenv: s.Process.Getenv,
 		NoNewPrivileges: s.Process.NoNewPrivileges,
 		Holds: func(c capability.Capability) bool {
 			_, ok := started.Holds(c)
 			return ok
 		},
-	})
-	return err
+	}
 }
 
 func (s *Subject) resolveOr(user string, fallback account.Identity) account.Identity {
@@ -58,12 +66,15 @@ func (s *Subject) startCommands(starter account.Identity) (commands []privilege.
 		name = "the command"
 	}
 	add(name, slices.Concat(p.Entrypoint, p.Command), len(p.Entrypoint), starter)
+	if len(commands) > 0 {
+		commands[0].Main = true
+	}
 	if check := s.Image.Config.Healthcheck; check != nil && len(check.Test) > 1 {
 		argv := check.Test[1:]
 		if check.Test[0] == "CMD-SHELL" {
 			argv = []string{"/bin/sh", "-c", strings.Join(argv, " ")}
 		}
-		add("the health check", argv, 0, starter)
+		add(privilege.HealthCheck, argv, 0, starter)
 	}
 	for _, hook := range p.Hooks {
 		argv, user := hook.Argv, s.resolveOr(p.RemoteUser, starter)
@@ -120,13 +131,4 @@ func (s *Subject) CanBecomeRoot() Answer {
 		answer.Certainty = Yes
 	}
 	return answer
-}
-
-// Breaks returns the ways in which start-up worked before a repair, and would not after it.
-func Breaks(before, after *Subject) []privilege.Break {
-	var programs []string
-	for _, a := range agent.All() {
-		programs = append(programs, a.Name)
-	}
-	return privilege.Breaks(before.Privilege, after.Privilege, programs)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
+	"github.com/imgharden/imgharden/internal/privilege"
 )
 
 // Settings are what the user asked of a check.
@@ -127,6 +128,11 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 	resolve := func(spec string) (account.Identity, error) { return s.Accounts.Resolve(spec, s.Process.GroupAdd...) }
 	var startErr error
 	s.Starter, startErr = resolve(s.Process.User)
+	// A plain run gives the container to its user, unless the entrypoint hands it on.
+	var receivers []account.Identity
+	if startErr == nil {
+		receivers = privilege.Receivers(s.container())
+	}
 	if s.User != "" {
 		agent, err := resolve(s.User)
 		if err != nil {
@@ -137,6 +143,9 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 		} else if s.Starter.UID == agent.UID && !strings.Contains(s.User, ":") {
 			agent = s.Starter // it starts with the group that USER gives it
 		}
+		if same := slices.DeleteFunc(receivers, func(id account.Identity) bool { return id.UID != agent.UID }); len(same) > 0 {
+			return same, nil
+		}
 		return []account.Identity{agent}, nil
 	}
 	if startErr != nil {
@@ -144,6 +153,9 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 	}
 	if s.Image.LabelError != nil {
 		s.Notes = append(s.Notes, fmt.Sprintf("the %s label is ignored: %v", devcontainer.LabelName, s.Image.LabelError))
+	}
+	if len(receivers) > 0 {
+		return s.withRemoteUser(receivers), nil
 	}
 	if s.Process.RemoteUser == "" {
 		return []account.Identity{s.Starter}, nil
@@ -159,8 +171,23 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 	case s.Starter.UID == remote.UID && slices.Equal(s.Starter.GIDs, remote.GIDs):
 		return []account.Identity{remote}, nil
 	}
-	s.Notes = append(s.Notes, fmt.Sprintf("a dev container runs as %s and a plain docker run as %s; both are judged", remote.DisplayName(), s.Starter.DisplayName()))
+	s.noteBoth(remote, s.Starter)
 	return []account.Identity{remote, s.Starter}, nil
+}
+
+// withRemoteUser puts the account of a dev container, if that is another, before those that the entrypoint drops to.
+func (s *Subject) withRemoteUser(receivers []account.Identity) []account.Identity {
+	remote := s.resolveOr(s.Process.RemoteUser, receivers[0])
+	if slices.ContainsFunc(receivers, func(id account.Identity) bool { return id.UID == remote.UID }) {
+		return receivers
+	}
+	s.noteBoth(remote, receivers[0])
+	return append([]account.Identity{remote}, receivers...)
+}
+
+func (s *Subject) noteBoth(remote, plain account.Identity) {
+	const note = "a dev container runs as %s and a plain docker run as %s; both are judged"
+	s.Notes = append(s.Notes, fmt.Sprintf(note, remote.DisplayName(), plain.DisplayName()))
 }
 
 // Credentials returns those of the agent's process.

@@ -52,6 +52,10 @@ type grant struct {
 	condition   string
 	speculative bool
 	remove      func() []edit.Edit
+	// narrower is set for a grant of every command that needs no password.
+	narrower *narrower
+	// written says that the grant is judged on the rules as start-up leaves them, which no repair can edit.
+	written bool
 }
 
 func (s *search) tryGrants(n *node) {
@@ -62,7 +66,7 @@ func (s *search) tryGrants(n *node) {
 	if s.toolBarrier(n, "doas") == "" {
 		s.doubtAll(n, s.doas.Doubts)
 	}
-	for _, g := range append(grants, s.doasGrants(n)...) {
+	for _, g := range slices.Concat(grants, s.doasGrants(n), s.writtenGrants(n)) {
 		for i, target := range g.targets {
 			if i > maxNodes {
 				s.overflowed = true
@@ -80,7 +84,7 @@ func (s *search) tryGrants(n *node) {
 // toolBarrier says why n cannot use su, sudo or doas at all, or "".
 func (s *search) toolBarrier(n *node, tool string) string {
 	if s.switchBarrier() == "" && !s.hasHelper(n, tool) {
-		return tool + " is not installed"
+		return tool + " is not installed, or not setuid"
 	}
 	return s.switchBarrier()
 }
@@ -140,6 +144,9 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 		w.Message += " if " + g.condition
 	}
 	w.Revoke = &Repair{"removes this rule", fmt.Sprintf("run %s as %s with %s", command, as, g.tool), g.remove()}
+	if g.written {
+		w.Revoke = s.disarm(n, g.tool)
+	}
 	w.Repair, sure = w.Revoke, !g.speculative
 	if g.permit != nil {
 		j := s.judge(n, g.permit(target))
@@ -158,6 +165,12 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 		default:
 			w.Repair = j.repair
 		}
+	}
+	if g.narrower != nil && s.toolBarrier(n, g.tool) == "" {
+		w.Repair = cmp.Or(s.narrowed(n, g), w.Revoke)
+	}
+	if g.written {
+		w.Repair = w.Revoke
 	}
 	if !sure {
 		w.Risk = Possible

@@ -12,64 +12,108 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
+	"github.com/imgharden/imgharden/lint/edit"
 )
-
-// A Break is something that start-up could do before a repair, and cannot after it.
-type Break struct {
-	Cause string
-	// Warning says that start-up may well survive.
-	Warning bool
-}
 
 // A comparison holds one container before and after a repair.
 type comparison struct {
 	before, after *search
-	breaks        []Break
+	breaks        []lostStep
+	warnings      []Break
 }
 
-// Breaks compares start-up before and after a repair. The agents are the programs of coding agents,
-// which run under any account.
-func Breaks(before, after *Analysis, agents []string) []Break {
+// A rerun is the run of a command after the repair, with those that it is held against.
+type rerun struct {
+	run
+	old run
+	// plainOld and plainNow are starts with no mount and no further variable.
+	plainOld, plainNow run
+}
+
+// always reports whether a start needs nothing from the launch to come to a place.
+func (r rerun) always(at edit.Location) bool {
+	return reaches(r.plainOld, at) || reaches(r.plainNow, at)
+}
+
+func reaches(r run, at edit.Location) bool {
+	return slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.At == at }) ||
+		slices.ContainsFunc(r.Inputs, func(in shell.Input) bool { return in.At == at }) ||
+		slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.At == at }) || len(r.Doubts) > 0
+}
+
+// Breaks compares start-up before and after a repair.
+func Breaks(before, after *Analysis) []Break {
 	c := &comparison{before: before.search, after: after.search}
 	for _, command := range c.after.Commands {
-		i := slices.IndexFunc(c.before.Commands, func(old Command) bool { return old.Name == command.Name })
+		i := slices.IndexFunc(c.before.Commands, func(old Command) bool { return old.Name == command.Name || old.Main && command.Main })
 		if i < 0 {
 			continue
 		}
 		earlier := c.before.Commands[i]
 		earlier.Argv, earlier.Entrypoint = command.Argv, command.Entrypoint
-		old := c.before.startup.follow(earlier, shell.Start{Refuses: c.before.refuses})
-		now := c.after.startup.follow(command, shell.Start{Refuses: c.after.refuses})
-		if old.User.UID == 0 && now.User.UID != 0 {
-			c.lostRoot(old, now, agents)
+		r := rerun{
+			run:      c.after.startup.follow(command, shell.Start{Refuses: c.after.refuses}),
+			old:      c.before.startup.follow(earlier, shell.Start{Refuses: c.before.refuses}),
+			plainNow: c.after.startup.follow(command, shell.Start{Refuses: c.after.refuses, Plain: true}),
+			plainOld: c.before.startup.follow(earlier, shell.Start{Refuses: c.before.refuses, Plain: true}),
 		}
-		c.lostGrants(old, now)
-		c.lostPrograms(old, now)
-		c.lostFiles(old, now)
+		if r.old.User.UID == 0 && r.User.UID != 0 {
+			c.lostRoot(r)
+		}
+		c.lostGrants(r)
+		c.lostPrograms(r)
+		c.lostWrites(r)
+		c.lostInputs(r)
 	}
+	c.lostHostKeys()
 	if c.before.Starter.UID == 0 && c.after.Starter.UID != 0 {
 		c.rootsDirs()
 	}
-	return c.breaks
+	return append(group(c.breaks), c.warnings...)
 }
 
-func (c *comparison) add(warning bool, format string, args ...any) {
-	if b := (Break{fmt.Sprintf(format, args...), warning}); !slices.Contains(c.breaks, b) {
-		c.breaks = append(c.breaks, b)
+// add records a step that is lost. Always says that a plain start takes it.
+func (c *comparison) add(r rerun, site shell.Site, what, advice string, always bool) {
+	l := lostStep{script: r.script(site.At), lines: []int{site.At.Line}, what: what, advice: advice}
+	if !always {
+		l.kind = onlyIf
+	} else if site.Guarded {
+		l.kind = survived
 	}
+	c.breaks = append(c.breaks, l)
+}
+
+func (c *comparison) warn(format string, args ...any) {
+	if b := (Break{fmt.Sprintf(format, args...), true}); !slices.Contains(c.warnings, b) {
+		c.warnings = append(c.warnings, b)
+	}
+}
+
+func (s *search) callerOf(e shell.Elevation) account.Identity {
+	switch {
+	case e.User.Name == "":
+		return s.Agent
+	case e.User.UID == s.Starter.UID:
+		return s.Starter
+	}
+	return s.identityOf(e.User.UID)
 }
 
 // refuses reports whether sudo or doas would turn down a call of start-up's.
-func (s *search) refuses(e shell.Elevation) bool {
-	caller := s.identityOf(e.User.UID)
-	if e.User.UID == s.Starter.UID {
-		caller = s.Starter
-	}
-	if e.User.Name == "" {
-		caller = s.Agent
-	}
+func (s *search) refuses(e shell.Elevation) bool { return !s.allows(e, false) }
+
+// allows takes arguments that are not known to fit a rule, unless the answer has to be sure.
+func (s *search) allows(e shell.Elevation, surely bool) bool {
+	caller := s.callerOf(e)
 	if caller.UID == 0 {
+		return true
+	}
+	if !s.hasHelper(s.newNode(caller), e.Tool) {
 		return false
+	}
+	policies := s.authorities
+	if written := s.written(); written != nil {
+		policies = written.authorities
 	}
 	target, known := s.startup.lookUp(e.Target)
 	covers := func(users []account.User, needsPassword bool) bool {
@@ -77,90 +121,95 @@ func (s *search) refuses(e shell.Elevation) bool {
 			slices.ContainsFunc(users, func(u account.User) bool { return !known || u.UID == target.UID })
 	}
 	if e.Tool == "doas" {
-		for _, g := range s.doas.Grants(caller) {
+		for _, g := range policies.doas.Grants(caller) {
 			if covers(g.RunAs, !g.NoPassword) && doasAllows(g, e) {
-				return false
+				return true
 			}
 		}
-		return true
+		return false
 	}
-	grants, _ := s.sudo.Grants(caller)
-	return !slices.ContainsFunc(grants, func(g sudoers.Grant) bool {
-		return (covers(g.RunAs, g.Password != sudoers.NoPassword) || known && target.UID == caller.UID) && s.sudoAllows(g, e)
+	grants, _ := policies.sudo.Grants(caller)
+	return slices.ContainsFunc(grants, func(g sudoers.Grant) bool {
+		return (covers(g.RunAs, g.Password != sudoers.NoPassword) || known && target.UID == caller.UID) && s.sudoAllows(g, e, surely)
 	})
 }
 
-func (c *comparison) lostGrants(old, now run) {
-	for _, e := range now.Elevations {
-		if !e.Refused || old.User.UID != 0 && c.before.refuses(e) {
+// lost reports whether a call worked before the repair, and would not after it.
+func (c *comparison) lost(r rerun, e shell.Elevation) bool {
+	if e.Refused && (r.old.User.UID == 0 && r.User.UID != 0 || c.before.rewritesRules()) {
+		return true
+	}
+	return e.Refused && c.before.allows(e, false) || !c.after.allows(e, true) && c.before.allows(e, true)
+}
+
+// rewritesRules reports whether start-up changes the rules in a way that is not known.
+func (s *search) rewritesRules() bool {
+	return slices.ContainsFunc(s.startup.privileged(), func(r run) bool {
+		return slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return !w.Removes && s.holdsRules(w.Path) && !showsRules(w) })
+	})
+}
+
+func (c *comparison) lostGrants(r rerun) {
+	for _, e := range r.Elevations {
+		if !c.lost(r, e) {
 			continue
 		}
-		// The arguments stay out of the message, since they may hold a password.
-		what := e.Tool
-		if len(e.Argv) > 0 {
-			what += " " + e.Argv[0].String()
+		what := "runs " + callName(e) + ", which would be refused"
+		always := len(r.plainNow.Doubts) > 0 || slices.ContainsFunc(r.plainNow.Elevations, func(plain shell.Elevation) bool {
+			return sameCall(e, plain) && c.lost(r, plain)
+		})
+		if why := c.before.whyNotNarrowed(e); why != "" && always && !e.Guarded {
+			what += "; no closed rule can allow it, since " + why
 		}
-		if e.Guarded {
-			c.add(true, "%s tries %s, and carries on without it now that it is refused", now.place(e.At), what)
-		} else {
-			c.add(false, "%s runs %s, which would be refused", now.place(e.At), what)
-		}
+		c.add(r, e.Site, what, c.before.safeForm(e), always)
 	}
-	bare := shell.Elevation{Site: shell.Site{User: shellUser(now.User)}, Tool: "sudo", Target: "root", Argv: shell.Literals("/bin/sh")}
+	bare := shell.Elevation{Site: shell.Site{User: shellUser(r.User)}, Tool: "sudo", Target: "root", Argv: shell.Literals("/bin/sh")}
 	if !c.after.refuses(bare) || c.before.refuses(bare) {
 		return
 	}
-	for _, d := range now.Doubts {
-		c.add(true, "%s %s, so whether it needs sudo is not known", now.place(d.At), d.Reason)
+	for _, d := range r.Doubts {
+		c.warn("%s %s, so whether it needs sudo is not known", r.place(d.At), d.Reason)
 	}
-	for _, call := range now.Calls {
+	for _, call := range r.Calls {
 		if files := call.Files(); call.Kind() == program.Interpreter && len(files) > 0 {
 			script := rootfs.Join(call.Cwd.String(), files[0].String())
 			if text, _ := c.after.Tree.ReadFile(script); bytes.Contains(text, []byte("sudo")) {
-				c.add(true, "%s runs at start-up and mentions sudo, which would be refused", script)
+				c.warn("%s runs at start-up and mentions sudo, which would be refused", script)
 			}
 		}
 	}
 }
 
-func (c *comparison) lostPrograms(old, now run) {
+func (c *comparison) lostPrograms(r rerun) {
 	// A daemon that fails in the background stops nothing, unless the script goes on to use it.
-	hasClient := slices.ContainsFunc(now.Calls, func(call shell.Call) bool { return strings.HasPrefix(call.Name, "docker") && !isDaemon(call.Name) })
-	for _, call := range now.Calls {
-		survives := call.Guarded || call.Background && !hasClient
-		removed := call.Path == "" && slices.ContainsFunc(old.Loads, func(l shell.Load) bool {
-			return l.At == call.At && program.Name(l.Path) == call.Name && c.before.Tree.Stat(l.Path) != nil && c.after.Tree.Stat(l.Path) == nil
+	hasClient := slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
+		return strings.HasPrefix(call.Name, "docker") && !isDaemon(call.Name)
+	})
+	for _, call := range r.Calls {
+		site := call.Site
+		site.Guarded = call.Guarded || call.Background && !hasClient
+		advice := "if command -v " + call.Name + " >/dev/null; then …; fi"
+		removed := call.Path == "" && slices.ContainsFunc(r.old.Loads, func(l shell.Load) bool {
+			return l.At == call.At && program.Name(l.Path) == call.Name && c.removed(l.Path)
 		})
 		if removed {
-			c.add(survives, "%s runs %s, which would be removed", now.place(call.At), call.Name)
+			c.add(r, site, "runs "+call.Name+", which would be removed", advice, r.always(call.At))
 		} else if startsDaemon(call) && c.before.hasDaemon() && !c.after.hasDaemon() {
-			c.add(survives, "%s starts the container daemon, which would be removed", now.place(call.At))
+			advice = "if command -v dockerd >/dev/null; then …; fi"
+			c.add(r, site, "starts the container daemon, which would be removed", advice, r.always(call.At))
 		}
 	}
-	for _, load := range now.Loads {
+	for _, load := range r.Loads {
 		was, is := c.before.Tree.Stat(load.Path), c.after.Tree.Stat(load.Path)
 		if was == nil || is == nil || load.User.IsRoot() || !isPrivileged(was) || isPrivileged(is) {
 			continue
 		}
 		// A shell drops the privilege by itself, and an everyday tool is seldom run for its sake.
-		if name, kind := c.before.identify(was); kind != program.Shell {
-			everyday := kind != program.Unknown && kind != program.Admin && !slices.Contains(rootTools, name) && !slices.Contains(switchers, name)
-			c.add(load.Guarded || everyday, "%s runs %s, which would lose its privilege", now.place(load.At), load.Path)
-		}
-	}
-}
-
-func (c *comparison) lostFiles(old, now run) {
-	canWrite := func(s *search, r run, w shell.Write) bool {
-		id := r.User
-		if w.User != shellUser(now.User) {
-			id = s.identityOf(w.User.UID)
-		}
-		return id.UID == 0 || len(s.Tree.Openings(s.newNode(id).credentials, w.Path.String())) > 0
-	}
-	for _, w := range now.Writes {
-		if w.User.Name != "" && path.IsAbs(w.Path.Text) && canWrite(c.before, old, w) && !canWrite(c.after, now, w) {
-			c.add(w.Guarded, "%s writes %s, which %s could no longer do", now.place(w.At), w.Path, w.User.Name)
+		if name, kind := c.before.identify(was); kind != program.Shell && name != "sudo" && name != "doas" {
+			everyday := kind != program.Unknown && kind != program.Admin && !needsRoot(name)
+			load.Guarded = load.Guarded || everyday
+			advice := "start as root, and end with " + dropLine(c.after.Agent)
+			c.add(r, load.Site, "runs "+load.Path+", which would lose its privilege", advice, r.always(load.At))
 		}
 	}
 }
@@ -170,35 +219,40 @@ var rootTools = strings.Fields(`addgroup adduser apk apt apt-get chown chpasswd 
 	ip6tables iptables mount nft service sshd supervisord systemctl systemd useradd usermod yum`)
 
 // switchers need root to run a command as another account.
-var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv"}
+var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv", "capsh", "chpst", "chroot", "s6-setuidgid", "setuidgid"}
+
+func needsRoot(name string) bool {
+	return slices.Contains(rootTools, name) || slices.Contains(switchers, name)
+}
 
 // lostRoot covers a command that ran as root and would no longer.
-func (c *comparison) lostRoot(old, now run, agents []string) {
-	user := now.User.DisplayName()
-	if now.Entrypoint > 0 && !c.passesThrough(old.Command, agents) {
-		c.add(false, "%s, %s, runs as root and would run as %s", now.Name, now.Argv[0], user)
+func (c *comparison) lostRoot(r rerun) {
+	user := r.User.DisplayName()
+	advice := "keep USER root, and end the entrypoint with " + dropLine(r.User)
+	if r.Entrypoint > 0 && !c.passesThrough(r.old.Command) {
+		c.add(r, shell.Site{}, "is "+r.Argv[0]+", which runs as root and would run as "+user, advice, true)
 		return
 	}
-	for _, call := range now.Calls {
+	for _, call := range r.Calls {
 		if !call.User.IsRoot() && slices.Contains(rootTools, call.Name) {
-			c.add(call.Guarded, "%s runs %s, which needs root and would run as %s", now.place(call.At), call.Name, user)
+			c.add(r, call.Site, "runs "+call.Name+", which needs root and would run as "+user, advice, r.always(call.At))
 		}
 	}
-	for _, load := range now.Loads {
-		name := program.Name(load.Path)
+	for _, load := range r.Loads {
+		name, file := program.Name(load.Path), c.after.Tree.Stat(load.Path)
 		switch {
-		case load.User.IsRoot(), c.after.Tree.Stat(load.Path) == nil:
+		case load.User.IsRoot(), file == nil:
 		case slices.Contains(switchers, name):
-			c.add(load.Guarded, "%s runs %s, which needs root and would run as %s", now.place(load.At), name, user)
-		case !c.after.Tree.Reaches(c.after.newNode(now.User).credentials, c.after.Tree.Stat(load.Path)) && !strings.HasPrefix(path.Base(load.Path), "."):
-			c.add(load.Guarded, "%s runs %s, which %s cannot reach", now.place(load.At), load.Path, user)
+			c.add(r, load.Site, "runs "+name+", which needs root and would run as "+user, advice, r.always(load.At))
+		case !c.after.Tree.Reaches(c.after.newNode(r.User).credentials, file) && !strings.HasPrefix(path.Base(load.Path), "."):
+			c.add(r, load.Site, "runs "+load.Path+", which "+user+" cannot reach", "install it under /usr/local", r.always(load.At))
 		}
 	}
 }
 
 // passesThrough reports whether an entrypoint does nothing but start a shell, a coding agent or the command.
-func (c *comparison) passesThrough(command Command, agents []string) bool {
-	isAgent := func(name string) bool { return slices.Contains(agents, path.Base(name)) }
+func (c *comparison) passesThrough(command Command) bool {
+	isAgent := func(name string) bool { return slices.Contains(c.before.CodingAgents, path.Base(name)) }
 	const marker = "the-command"
 	command.Argv = append(slices.Clone(command.Argv[:command.Entrypoint]), marker)
 	if i := slices.IndexFunc(command.Argv, isAgent); i >= 0 {
@@ -228,7 +282,7 @@ func (c *comparison) rootsDirs() {
 	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.Territory.WorkDir}, {"PATH", s.Getenv("PATH")}} {
 		dirs := strings.Split(setting[1], ":")
 		if i := slices.IndexFunc(dirs, func(dir string) bool { return rootfs.Within(path.Clean(dir), "/root") }); i >= 0 {
-			c.add(true, "%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], s.Starter.DisplayName())
+			c.warn("%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], s.Starter.DisplayName())
 		}
 	}
 }

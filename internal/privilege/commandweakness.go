@@ -66,7 +66,7 @@ func (in *inspection) doubts(t *shell.Trace) {
 func (in *inspection) trace(t *shell.Trace) {
 	// What a script does after it has dropped to the caller's own account gives nothing.
 	matters := func(site shell.Site) bool {
-		return site.User.Name == "" || site.User.UID != in.caller.UID || in.keepsAccount(t)
+		return site.User.Name == "" || site.User.UID != in.caller.UID || in.keepsAccount(t) || in.keepsMore(site)
 	}
 	for _, load := range t.Loads {
 		if matters(load.Site) {
@@ -89,6 +89,13 @@ func (in *inspection) trace(t *shell.Trace) {
 		}
 	}
 	in.doubts(t)
+}
+
+// keepsMore reports whether a drop to the caller's account leaves it a group or a capability that it lacks.
+func (in *inspection) keepsMore(site shell.Site) bool {
+	id, _ := in.startup.identityAt(site)
+	gained := func(gid int) bool { return !slices.Contains(in.caller.GIDs, gid) }
+	return site.Extra.Capabilities || site.Extra.RootsGroups || site.Extra.Groups != "" && slices.ContainsFunc(id.GIDs, gained)
 }
 
 // keepsAccount reports whether the command starts in the caller's account, with only another group.

@@ -2,7 +2,9 @@ package privilege
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
@@ -12,8 +14,10 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-func (s *search) doasGrants(n *node) (grants []grant) {
-	for _, g := range s.doas.Grants(n.Identity) {
+func (s *search) doasGrants(n *node) []grant { return s.doasGrantsIn(s.doas, n) }
+
+func (s *search) doasGrantsIn(policy *doas.Policy, n *node) (grants []grant) {
+	for _, g := range policy.Grants(n.Identity) {
 		next := grant{
 			tool: "doas", at: g.At, text: g.Text, command: strings.Join(append([]string{cmp.Or(g.Command, "ALL")}, g.Args...), " "),
 			targets: s.targetsOf(g.RunAs, nil), services: []string{pam.Doas}, remove: g.Remove,
@@ -23,10 +27,39 @@ func (s *search) doasGrants(n *node) (grants []grant) {
 		}
 		if g.Command != "" {
 			next.permit = func(target account.Identity) permit { return doasPermit(g, target) }
+		} else if g.NoPassword {
+			next.narrower = doasNarrower(g, n)
 		}
 		grants = append(grants, next)
 	}
 	return grants
+}
+
+func doasNarrower(g doas.Grant, caller *node) *narrower {
+	return &narrower{
+		program: func(e shell.Elevation) string { return e.Argv[0].Text },
+		rule: func(nd need) string {
+			// A quoted word is never taken for a keyword.
+			rule := fmt.Sprintf("permit nopass %q as %q cmd %q", caller.Name, nd.target.Name, nd.argv[0])
+			if !nd.anyArgs {
+				rule += " args"
+			}
+			for _, arg := range nd.argv[1:] {
+				rule += " " + strconv.Quote(arg)
+			}
+			return rule
+		},
+		permit: func(nd need) permit {
+			narrow := g
+			narrow.Command, narrow.Args = nd.argv[0], nd.argv[1:]
+			if nd.anyArgs {
+				narrow.Args = nil
+			}
+			p := doasPermit(narrow, nd.target)
+			p.passes = func(string) bool { return false } // the new rule has none of the old one's options
+			return p
+		},
+	}
 }
 
 func doasPermit(g doas.Grant, target account.Identity) permit {

@@ -48,12 +48,14 @@ func (s *search) canRun(n *node, f *rootfs.File) bool {
 
 // hasHelper reports whether n can run one of the named programs as setuid root. With no name, any will do.
 func (s *search) hasHelper(n *node, names ...string) bool {
-	return slices.ContainsFunc(s.privileged, func(f *rootfs.File) bool {
-		if f.Mode&fs.ModeSetuid == 0 || f.UID != 0 || !s.canRun(n, f) {
-			return false
-		}
-		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return s.servesAs(f, name) })
-	})
+	return slices.ContainsFunc(s.privileged, func(f *rootfs.File) bool { return s.isHelper(n, f, names...) })
+}
+
+func (s *search) isHelper(n *node, f *rootfs.File, names ...string) bool {
+	if f.Mode&fs.ModeSetuid == 0 || f.UID != 0 || !s.canRun(n, f) {
+		return false
+	}
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return s.servesAs(f, name) })
 }
 
 // servesAs reports whether a file is the named program, a copy of it, or its rewrite such as sudo-rs.

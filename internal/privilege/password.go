@@ -56,23 +56,12 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 			best = key{passwordWeakness(owner.Name, password), false}
 		case len(result.Doubts) > 0:
 			best = key{Weakness{At: result.Doubts[0].At, Message: result.Doubts[0].String()}, false}
-		case accepted && s.setsPassword(owner) != "":
-			best = key{Weakness{Message: s.setsPassword(owner) + " sets the password of " + owner.Name + " at start-up"}, false}
+		}
+		if set := s.startupPassword(n, owner); result.Outcome == pam.NeedsPassword && !best.sure && set.Message != "" {
+			best = set
 		}
 	}
 	return best
-}
-
-// setsPassword says what, run as root at start-up, may set an account's password, or "".
-func (s *search) setsPassword(user account.User) string {
-	for _, r := range s.startup.privileged() {
-		for _, c := range r.Calls {
-			if c.User.IsRoot() && isPasswordChange(c) && mayConcern(c, user) {
-				return r.place(c.At)
-			}
-		}
-	}
-	return ""
 }
 
 func isPasswordChange(c shell.Call) bool {

@@ -32,6 +32,8 @@ type Container struct {
 	// Starter is the account that runs the entrypoint.
 	Starter  account.Identity
 	Commands []Command
+	// CodingAgents names the programs of coding agents.
+	CodingAgents []string
 	// Getenv returns the value of one of the container's variables, or "".
 	Getenv func(name string) string
 
@@ -59,6 +61,8 @@ const (
 	WritableSystemFile
 	RootRunsWritable
 	PolkitGrant
+	// KeepsRoot is an entrypoint that gives up root only in part, or only on some branches.
+	KeepsRoot
 	Unproven
 )
 

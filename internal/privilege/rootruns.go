@@ -26,6 +26,9 @@ func (s *search) tryStartup(n *node) {
 			s.doubtRun(n, r)
 		}
 	}
+	if n == s.nodes[0] {
+		s.tryHandover(n)
+	}
 	if n == s.nodes[0] && s.Starter.UID != 0 {
 		s.listDormant(n)
 	}
@@ -74,31 +77,45 @@ func (s *search) tryRootsInput(n *node, r run) {
 // doubtRun covers what start-up does to the files that the search has just judged.
 func (s *search) doubtRun(n *node, r run) {
 	for _, d := range r.RootDoubts {
-		s.doubt(n, d.At, r.place(d.At)+" runs as root and "+d.Reason)
+		s.doubtStep(n, d.At, r.place(d.At)+" runs as root and "+d.Reason, "move the step into the build, or after the drop to "+n.String())
 	}
 	for _, call := range r.Calls {
-		if !call.User.IsRoot() {
+		if !call.User.IsRoot() || s.tryJoin(n, r, call) {
 			continue
 		}
-		if why := s.doubtAbout(n, r, call); why != "" {
-			s.doubt(n, call.At, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why))
+		if why, advice := s.doubtAbout(n, r, call); why != "" {
+			s.doubtStep(n, call.At, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why), advice)
 		}
 	}
 	for _, write := range r.Writes {
 		switch {
 		case !write.User.IsRoot(), write.Removes:
+		case s.holdsRules(write.Path) && write.Content == shell.NotChosen:
+			s.tryRulesWrite(n, r, write)
 		case s.isAuthority(write.Path):
-			s.doubt(n, write.At, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path))
+			s.doubtStep(n, write.At, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path),
+				"write it in the build; to change an account's IDs, use usermod -u and groupmod -g")
 		case write.Path.Choice != shell.NotChosen, write.Content != shell.NotChosen && !inert.MatchString(write.Path.Text):
-			s.doubt(n, write.At, fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n))
+			what := fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n)
+			s.doubtStep(n, write.At, what, asAccount(n))
 		}
 	}
 }
 
-// doubtAbout says how a program that root runs may serve n, or "".
-func (s *search) doubtAbout(n *node, r run, call shell.Call) string {
+// doubtStep is like doubt, for a step of start-up that can be written in a safer way.
+func (s *search) doubtStep(n *node, at edit.Location, text, advice string) {
+	w := Weakness{Kind: Unproven, Risk: Possible, At: at, Message: text, Key: lineNumber.ReplaceAllString(text, ""), Advice: advice}
+	s.link(n, s.root, false, step(at, text), w)
+}
+
+func asAccount(n *node) string {
+	return "run the step as " + n.String() + ", by putting runuser -u " + n.String() + " -- before it"
+}
+
+// doubtAbout says how a program that root runs may serve n, or "", and what to do about that.
+func (s *search) doubtAbout(n *node, r run, call shell.Call) (why, advice string) {
 	if s.grantsPrivilege(call) {
-		return "that may grant a privilege"
+		return "that may grant a privilege", "give the account its groups and files in the build, where they can be judged"
 	}
 	in := &inspection{search: s, caller: n}
 	files, generous := givenAway(call)
@@ -106,9 +123,10 @@ func (s *search) doubtAbout(n *node, r run, call shell.Call) string {
 		switch name := rootfs.Join(call.Cwd.String(), file.String()); {
 		case !generous || file.Prefix() == "":
 		case in.followsLink(call, name):
-			return fmt.Sprintf("%s can put a link in place of %s", n, name)
+			return fmt.Sprintf("%s can put a link in place of %s", n, name),
+				"use chown -R on the home itself, which follows no link; or " + asAccount(n)
 		case slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.User.IsRoot() && rootfs.Within(l.Path, name) }):
-			return "root also runs code from " + name
+			return "root also runs code from " + name, "give away only the directories that hold no code of root's"
 		}
 	}
 	if call.Kind() == program.Runner && call.Name != "find" { // what find runs is followed
@@ -117,9 +135,9 @@ func (s *search) doubtAbout(n *node, r run, call shell.Call) string {
 		in.arguments(call)
 	}
 	if len(in.weaknesses) > 0 {
-		return in.weaknesses[0].why
+		return in.weaknesses[0].why, asAccount(n)
 	}
-	return ""
+	return "", ""
 }
 
 // listDormant notes what would matter if root were ever started in the container, as by docker exec.

@@ -3,6 +3,7 @@ package privilege
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -69,6 +70,8 @@ type search struct {
 	*searchInput
 	reached     []reachedIdentity
 	startup     *startup
+	handover    func() handover
+	written     func() *writtenRules
 	powers      []power
 	systemFiles []systemFile
 	// daemonStart says what starts a container daemon, if anything is known to.
@@ -98,6 +101,7 @@ func (g *searchInput) newSearch(known []Foothold) *search {
 		}
 	}
 	s.startup = newStartup(g.Container, &g.effort, func(pattern string) bool { return s.canChange(s.reached, pattern) })
+	s.handover, s.written = sync.OnceValue(s.startup.handover), sync.OnceValue(s.loadWrittenRules)
 	return s
 }
 

@@ -19,6 +19,16 @@ type Command struct {
 	// Entrypoint is how many words of Argv are the image's entrypoint.
 	Entrypoint int
 	User       account.Identity
+	// Main marks the container's own process, whose command a launch may replace.
+	Main bool
+}
+
+// HealthCheck is the [Command.Name] of the image's health check.
+const HealthCheck = "the health check"
+
+// with returns the entrypoint with another command.
+func (c Command) with(command shell.Value) []shell.Value {
+	return append(shell.Literals(c.Argv[:c.Entrypoint]...), command)
 }
 
 // A run is the trace of a command.
@@ -36,6 +46,9 @@ func (r run) place(at edit.Location) string {
 	}
 	return at.Place()
 }
+
+// script is like place, without the line.
+func (r run) script(at edit.Location) string { return r.place(edit.Location{Path: at.Path}) }
 
 // A startup is all that runs without the agent's doing. It is traced only on demand, since that
 // may cost a second read of a layer.
@@ -100,9 +113,16 @@ func watch(name string, t *rootfs.Tree, patterns ...string) run {
 
 var rootIdentity = account.Identity{User: account.User{Name: "root", Home: "/root"}, GIDs: []int{0}}
 
-// follow traces a command in the container's environment. The launch may set any other variable.
+// alwaysSet holds the variables that an engine or a shell may set without being asked.
+var alwaysSet = strings.Fields("HOME HOSTNAME TERM SHELL SHLVL IFS PS1 container")
+
+// follow traces a command in the container's environment. The launch may set any other variable,
+// unless the start is plain. Any arguments in start take the place of the command's.
 func (s *startup) follow(command Command, start shell.Start) run {
-	start.Argv, start.Input, start.Cwd = shell.Literals(command.Argv...), shell.Unknown, shell.Literal(rootfs.Join("/", s.Territory.WorkDir))
+	if start.Argv == nil {
+		start.Argv = shell.Literals(command.Argv...)
+	}
+	start.Input, start.Cwd = shell.Unknown, shell.Literal(rootfs.Join("/", s.Territory.WorkDir))
 	start.Tree, start.Packages, start.User, start.Users = s.Tree, s.Packages, shellUser(command.User), s.lookUp
 	start.Env = func(name string) shell.Value {
 		switch value := s.Getenv(name); {
@@ -110,6 +130,8 @@ func (s *startup) follow(command Command, start shell.Start) run {
 			return shell.Literal(value)
 		case name == "HOME" && command.User.Home != "":
 			return shell.Literal(command.User.Home)
+		case start.Plain && !slices.Contains(alwaysSet, name):
+			return shell.Literal("")
 		}
 		return shell.Unknown
 	}

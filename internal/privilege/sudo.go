@@ -16,8 +16,10 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-func (s *search) sudoGrants(n *node) (grants []grant, doubts doubt.List) {
-	all, doubts := s.sudo.Grants(n.Identity)
+func (s *search) sudoGrants(n *node) ([]grant, doubt.List) { return s.sudoGrantsIn(s.sudo, n) }
+
+func (s *search) sudoGrantsIn(policy *sudoers.Policy, n *node) (grants []grant, doubts doubt.List) {
+	all, doubts := policy.Grants(n.Identity)
 	for _, g := range all {
 		if g.Command.Kind == sudoers.List {
 			continue
@@ -33,10 +35,31 @@ func (s *search) sudoGrants(n *node) (grants []grant, doubts doubt.List) {
 		}
 		if g.Command.Kind != sudoers.All || len(g.Command.Digests) > 0 {
 			next.permit = func(target account.Identity) permit { return s.sudoPermit(g, target) }
+		} else if g.Password == sudoers.NoPassword && g.Condition == "" {
+			next.narrower = s.sudoNarrower(g, n)
 		}
 		grants = append(grants, next)
 	}
 	return grants, doubts
+}
+
+func (s *search) sudoNarrower(g sudoers.Grant, caller *node) *narrower {
+	command := func(nd need) sudoers.Command {
+		c := sudoers.Command{Kind: sudoers.Program, Path: nd.argv[0]}
+		if !nd.anyArgs {
+			c.Args = cmp.Or(strings.Join(nd.argv[1:], " "), sudoers.NoArgs)
+		}
+		return c
+	}
+	return &narrower{
+		program: func(e shell.Elevation) string { return s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)) },
+		rule:    func(nd need) string { return sudoers.Line(caller.Name, nd.target.Name, command(nd)) },
+		permit: func(nd need) permit {
+			narrow := g
+			narrow.Command, narrow.Except, narrow.Env.Setenv = command(nd), nil, false
+			return s.sudoPermit(narrow, nd.target)
+		},
+	}
 }
 
 func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
@@ -144,8 +167,9 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 	return names
 }
 
-// sudoAllows reports whether a grant covers a call of start-up's.
-func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation) bool {
+// sudoAllows reports whether a grant covers a call of start-up's. Arguments that are not known are
+// taken to fit, unless the answer has to be sure.
+func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation, surely bool) bool {
 	if slices.ContainsFunc(e.Variables, func(name string) bool { return !g.Env.Setenv && (name == "*" || !g.Env.Passes(name)) }) {
 		return false
 	}
@@ -154,7 +178,7 @@ func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation) bool {
 	}
 	name, args := s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)), e.Argv[1:]
 	if slices.ContainsFunc(args, func(v shell.Value) bool { return !v.Known() }) {
-		return s.sudo.MayName(g.Command, name)
+		return s.sudo.MayName(g.Command, name) && (!surely || g.Command.Args == "")
 	}
 	return s.sudo.MayRun(g.Command, name, texts(args))
 }

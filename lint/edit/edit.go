@@ -78,6 +78,9 @@ type ReplaceLink struct{ Path string }
 // SetUser makes an account the image's user, in the config and in the devcontainer label.
 type SetUser struct{ User string }
 
+// WrapEntrypoint has Program start first, with the image's entrypoint and command as its arguments.
+type WrapEntrypoint struct{ Program string }
+
 // SetLabel sets a label.
 type SetLabel struct{ Name, Value string }
 
@@ -119,6 +122,7 @@ func (Chmod) isEdit()          {}
 func (RemoveXattr) isEdit()    {}
 func (ReplaceLink) isEdit()    {}
 func (SetUser) isEdit()        {}
+func (WrapEntrypoint) isEdit() {}
 func (SetLabel) isEdit()       {}
 func (RemoveLabel) isEdit()    {}
 func (Redact) isEdit()         {}

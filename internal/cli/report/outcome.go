@@ -113,9 +113,12 @@ func (run Run) repairSteps() (steps []step) {
 		argv, total := run.FixCommands[platforms[0].Target], len(run.failing())
 		n := len(filtered(failing, func(f lint.Finding) bool { return f.Fix != nil }))
 		text := fmt.Sprintf("To repair %d of them:", n)
-		switch {
+		switch stops := run.FixStops[platforms[0].Target]; {
 		case n == 0 || argv == nil:
 			continue
+		case len(stops) > 0:
+			steps = append(steps, step{text: "fix would stop: " + secret.Mask(stops[0])})
+			text, argv = "For its whole plan, and the ways on:", append(slices.Clip(argv), "--dry-run")
 		case total == 1:
 			text = "To repair it:"
 		case n == total:

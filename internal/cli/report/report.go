@@ -53,6 +53,8 @@ type Run struct {
 	Version string
 	// FixCommands holds, by [lint.Result.Target], the command that repairs a target that fix applies to.
 	FixCommands map[string][]string
+	// FixStops holds, in the same way, why that command would write nothing.
+	FixStops map[string][]string
 	// Fix is nil for a check.
 	Fix *Fix
 }

@@ -27,6 +27,7 @@ type service struct {
 	StdinOpen   bool              `yaml:"stdin_open,omitempty"`
 	TTY         bool              `yaml:"tty,omitempty"`
 	CapDrop     []string          `yaml:"cap_drop,flow"`
+	CapAdd      []string          `yaml:"cap_add,omitempty,flow"`
 	SecurityOpt []string          `yaml:"security_opt"`
 	ReadOnly    bool              `yaml:"read_only"`
 	PidsLimit   int               `yaml:"pids_limit"`
@@ -70,6 +71,9 @@ func serviceOf(c *launch.Container) service {
 	}
 	for _, dropped := range c.CapDrop {
 		s.CapDrop = append(s.CapDrop, string(dropped.Value))
+	}
+	for _, added := range c.CapAdd {
+		s.CapAdd = append(s.CapAdd, string(added.Value))
 	}
 	for _, option := range c.SecurityOptions {
 		s.SecurityOpt = append(s.SecurityOpt, option.Name+":"+cmp.Or(option.Value, "true"))

@@ -70,9 +70,7 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 		return a, fault.WithHint(errors.New("the image's devcontainer label adds privileges or mounts, which no devcontainer.json can take away"),
 			"remove them with imgharden fix --fail-on low, or use another format")
 	}
-	if s.Starter.UID != s.Agent.UID && len(s.Process.Entrypoint) > 0 && o.Format != DevContainer {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("the entrypoint is written for %s, and will run as %s", s.Starter.DisplayName(), s.Agent.DisplayName()))
-	}
+	a.fitStartUp(s, o)
 	if o.Deny.Named(deny.Sudo) {
 		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")
 	}

@@ -45,6 +45,9 @@ func runFlags(c *launch.Container) (flags []string) {
 	for _, dropped := range c.CapDrop {
 		add("--cap-drop", string(dropped.Value))
 	}
+	for _, added := range c.CapAdd {
+		add("--cap-add", string(added.Value))
+	}
 	for _, option := range c.SecurityOptions {
 		add("--security-opt", strings.TrimSuffix(option.Name+"="+option.Value, "="))
 	}

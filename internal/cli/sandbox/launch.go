@@ -59,8 +59,16 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 	c.Platform, c.Command.Value, c.Mounts = s.Platform, s.Command, m.ownMounts()
 	c.TTY = s.Terminal || s.Format == Compose
 	c.Stdin = c.TTY || len(s.members) == 1 // The first of several would eat the others from a piped script.
-	// HOME is set outright, since the image may name another account's.
-	for _, variable := range append([]string{"HOME=" + m.home()}, m.Keys...) {
+	if m.StartsAsRoot {
+		c.User.Value = "0"
+		for _, name := range dropCapabilities {
+			c.CapAdd = append(c.CapAdd, launch.ParseCapabilities(name, nowhere)...)
+		}
+	} else {
+		// The image may name another account's home. Root must not be given the agent's, whose files it would run.
+		c.SetEnv("HOME="+m.home(), nowhere)
+	}
+	for _, variable := range m.Keys {
 		c.SetEnv(variable, nowhere)
 	}
 	if m.workspace != "" {
@@ -73,14 +81,18 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 	return c
 }
 
-// ownMounts returns /tmp and the home, which the agent can write and shares with nobody.
+// ownMounts returns /tmp, the home and what start-up writes in. The agent shares them with nobody.
 func (a Agent) ownMounts() []launch.Mount {
 	// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
 	home := launch.Mount{Type: launch.Volume, Target: a.home()}
 	if a.Home == "" {
 		home.Type, home.Options = launch.Tmpfs, fmt.Sprintf("exec,mode=0700,uid=%d,gid=%d", a.UID, a.GID)
 	}
-	return []launch.Mount{{Type: launch.Tmpfs, Target: "/tmp", Options: "exec,mode=1777"}, home}
+	mounts := []launch.Mount{{Type: launch.Tmpfs, Target: "/tmp", Options: "exec,mode=1777"}, home}
+	for _, dir := range a.StartUpDirs {
+		mounts = append(mounts, launch.Mount{Type: launch.Volume, Target: dir})
+	}
+	return mounts
 }
 
 func (a Agent) home() string { return cmp.Or(a.Home, spareHome) }

@@ -29,6 +29,9 @@ type Agent struct {
 	UID, GID int
 	// Home is the account's own directory in the image, or empty if it has none.
 	Home string
+	// StartsAsRoot says that the entrypoint drops to the account itself, and writes in StartUpDirs before that.
+	StartsAsRoot bool
+	StartUpDirs  []string
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
 	Policies []Dir
@@ -72,6 +75,7 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 		if strings.ContainsFunc(m.User, isUnprintable) {
 			m.User = fmt.Sprintf("%d:%d", m.UID, m.GID)
 		}
+		m.StartUpDirs = slices.DeleteFunc(slices.Clone(m.StartUpDirs), func(dir string) bool { return strings.ContainsFunc(dir, isUnprintable) })
 		s.members = append(s.members, m)
 	}
 	var err error

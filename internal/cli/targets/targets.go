@@ -6,9 +6,11 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -16,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
 )
 
 // A Checker checks targets with one set of options.
@@ -28,6 +31,8 @@ type Checker struct {
 	Services []string
 	// SkipImages leaves unopened the images that a file or a command names.
 	SkipImages bool
+	// Rehearse finds out whether fix would write an image that fails.
+	Rehearse bool
 	// Done receives each outcome as soon as it is known.
 	Done func(Outcome)
 }
@@ -39,6 +44,8 @@ type Outcome struct {
 	Err     error
 	// Source is set if the target is itself an image.
 	Source *transport.Source
+	// Stops says why fix would not write such an image, although each finding has a repair.
+	Stops []string
 }
 
 // Check checks what an argument names.
@@ -102,8 +109,21 @@ func (c Checker) checkImage(ctx context.Context, name string) error {
 	defer source.Close()
 	outcome := c.judge(ctx, target)
 	outcome.Source = source
+	if report := (&lint.Report{FailOn: cmp.Or(c.Lint.FailOn, lint.Medium), Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
+		outcome.Stops, err = rewrite.Rehearse(ctx, target, report, c.Rules, c.Lint)
+		if err != nil { // The check itself is finished, and stands.
+			outcome.Stops = []string{err.Error()}
+		}
+	}
 	c.Done(outcome)
 	return nil
+}
+
+// isRepairable reports whether a check fails, and only on findings that have a repair.
+func isRepairable(report *lint.Report) bool {
+	return !report.Passed() && !slices.ContainsFunc(report.Targets, func(t lint.Result) bool {
+		return slices.ContainsFunc(t.Findings, func(f lint.Finding) bool { return f.Fails(report.FailOn) && f.Fix == nil })
+	})
 }
 
 func (c Checker) checkDockerfile(ctx context.Context, name string) error {

@@ -1,9 +1,11 @@
 package devcontainer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -99,11 +101,54 @@ func SetLabelUser(value, user string) (string, error) {
 }
 
 // LabelWithout returns a label less the setting at a position that [ParseLabel] gave for it.
-// It reports false if value is empty, as the Label of any other launch is.
+// The whole entry goes if it is an [EngineFeature]. It reports false if value is empty, as the Label of any
+// other launch is.
 func LabelWithout(value string, at launch.Position) (string, bool) {
 	if value == "" || at.Node == nil {
 		return value, value != ""
 	}
-	splices, err := at.Node.Document().Patch([]document.Change{document.Remove(at.Node)})
+	removed := cmp.Or(engineFeature(at.Node), at.Node)
+	splices, err := at.Node.Document().Patch([]document.Change{document.Remove(removed)})
 	return string(edit.Apply([]byte(value), splices)), err == nil
+}
+
+// EngineFeature returns the ID of the feature whose way to a container engine is at a position in a
+// label, or "". Such a feature's entrypoint and mounts serve only that engine, and fail without it.
+func EngineFeature(at launch.Position) string {
+	if entry := engineFeature(at.Node); entry != nil {
+		return entry.Get("id").Text
+	}
+	return ""
+}
+
+func engineFeature(setting *document.Node) *document.Node {
+	if setting == nil || setting.Parent == nil {
+		return nil
+	}
+	entry, source := setting.Parent, setting
+	if setting.Is(document.Object) && setting.Get("source") != nil {
+		source = setting.Get("source")
+	}
+	if entry.Key == "mounts" && strings.Contains(source.Text, ".sock") {
+		entry = entry.Parent
+	} else if setting.Key != "privileged" {
+		return nil
+	}
+	if !entry.Parent.Is(document.List) || !entry.Get("id").Is(document.String) || !entry.Get("entrypoint").Is(document.String) {
+		return nil
+	}
+	return entry
+}
+
+// LabelWithEntrypoint returns a label whose first entrypoint is a program. It reports false if value is no label.
+func LabelWithEntrypoint(value, program string) (string, bool) {
+	root, err := parseLabel(value)
+	if err != nil {
+		return "", false
+	}
+	entries := []string{fmt.Sprintf(`{"entrypoint":%q}`, program)}
+	for _, entry := range root.oneOrMany() {
+		entries = append(entries, value[entry.Span().Start:entry.Span().End])
+	}
+	return "[" + strings.Join(entries, ",") + "]", true
 }

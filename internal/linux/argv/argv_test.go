@@ -46,7 +46,7 @@ func TestUnwrap(t *testing.T) {
 		`chroot --userspec=app / a`:                 "as app: in /: a",
 		`capsh --print`:                             "not unwrapped",
 		`capsh --chroot=/mnt -- -c a`:               "not unwrapped",
-		`capsh --keep=1 --user=app -- -c a`:         "not unwrapped",
+		`capsh --chroot=/a --user=app -- -c a`:      "not unwrapped",
 		`chpst -/ /mnt a`:                           "not unwrapped",
 		`chroot /mnt a`:                             "not unwrapped",
 		`ls a`:                                      "not unwrapped",

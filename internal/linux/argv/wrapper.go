@@ -13,9 +13,9 @@ type wrapper struct {
 	valued, attached, final string
 	// idle lists the options with which it runs no command, besides --help and --version.
 	idle string
-	// user and dir list the options that name the account and the directory.
-	user, dir string
-	// opaque lists the options that change the root directory, or that leave the account more than its own rights.
+	// user, groups and dir list the options that name the account, its groups and the directory.
+	user, groups, dir string
+	// opaque lists the options that change the root directory.
 	opaque string
 	// operand says that one word stands between the options and the command.
 	operand bool
@@ -25,9 +25,9 @@ var wrappers = map[string]wrapper{
 	"busybox": {}, "catatonit": {}, "eatmydata": {}, "fixuid": {}, "nohup": {}, "setsid": {}, "winpty": {},
 	"with-contenv": {}, "gosu": {}, "su-exec": {}, "s6-setuidgid": {}, "setuidgid": {}, "setuser": {},
 
-	"capsh":       {user: "user uid", opaque: "chroot keep addamb iab secbits gid groups"},
+	"capsh":       {user: "user uid", groups: "gid groups", opaque: "chroot"},
 	"chpst":       {valued: "u U b e / C n l L m d o p f c r t", user: "u", dir: "C", opaque: "/"},
-	"chroot":      {valued: "userspec groups", user: "userspec", opaque: "groups"},
+	"chroot":      {valued: "userspec groups", user: "userspec", groups: "groups"},
 	"chrt":        {valued: "T P D sched-runtime sched-period sched-deadline", idle: "p pid m max", operand: true},
 	"command":     {idle: "v V"},
 	"doas":        {valued: "a C u", idle: "C L", user: "u"},
@@ -38,9 +38,9 @@ var wrappers = map[string]wrapper{
 	"flock":       {valued: "w wait timeout E conflict-exit-code", operand: true},
 	"ionice":      {valued: "c class n classdata", idle: "p pid P pgid u uid"},
 	"nice":        {valued: "n adjustment"},
-	"runuser":     {valued: suOptions, user: "u user"},
+	"runuser":     {valued: suOptions, user: "u user", groups: "g group G supp-group"},
 	"stdbuf":      {valued: "i input o output e error"},
-	"su":          {valued: suOptions, user: "u user"},
+	"su":          {valued: suOptions, user: "u user", groups: "g group G supp-group"},
 	"taskset":     {idle: "p pid", operand: true},
 	"time":        {valued: "f format o output"},
 	"timeout":     {valued: "s signal k kill-after", operand: true},
@@ -48,11 +48,11 @@ var wrappers = map[string]wrapper{
 	"setpriv": {
 		valued: `ambient-caps inh-caps bounding-set ruid euid reuid rgid egid regid groups securebits pdeathsig
 			selinux-label apparmor-profile landlock-access landlock-rule seccomp-filter`,
-		idle: "d dump", user: "reuid",
+		idle: "d dump", user: "reuid", groups: "regid groups",
 	},
 	"sudo": {
 		valued: "C close-from D chdir g group h host p prompt R chroot r role T command-timeout t type U other-user u user",
-		idle:   "l list v validate V K", user: "u user", dir: "D chdir",
+		idle:   "l list v validate V K", user: "u user", groups: "g group", dir: "D chdir",
 	},
 	"xargs": {
 		valued:   "a arg-file d delimiter E I L n max-args P max-procs s max-chars process-slot-var",
@@ -74,6 +74,7 @@ type Wrapped[W any] struct {
 	Assignments []W
 	// User is the account as NAME or NAME:GROUP, and Dir the directory. Each is nil if it stays the same.
 	User, Dir *W
+	Rights[W]
 }
 
 // Unwrap reads the arguments of the program with a name. It reports false if that is no wrapper, or
@@ -115,6 +116,7 @@ func (r Reader[W]) Unwrap(name string, args []W) (w Wrapped[W], ok bool) {
 	if w.Options.Has(spec.idle + " help version") {
 		w = Wrapped[W]{Options: w.Options, User: w.User}
 	}
+	w.Rights = r.rights(name, w)
 	return w, ok && !w.Options.Has(spec.opaque)
 }
 

@@ -129,6 +129,7 @@ func (p process) builtin(argv []Value) status {
 		return p.source(args)
 	case "exec":
 		if w, _ := reader.Unwrap(name, args); len(w.Command) > 0 {
+			p.last = p.main
 			p.execute(w.Command)
 			p.ended = true
 		}
@@ -163,10 +164,10 @@ func (p process) leave(how string, args []Value) status {
 	}
 	switch how {
 	case "exit":
-		p.ended, p.gaveUp = true, true
+		p.ended, p.gaveUp = true, !p.Plain || result == failure
 	case "return":
 		p.jump(p.returns)
-		p.gaveUp = result == failure && !p.site.Guarded
+		p.gaveUp = result == failure && !p.site.Guarded && !p.Plain
 	default:
 		if p.breaks != nil {
 			p.jump(p.breaks)
@@ -182,6 +183,9 @@ const placeholder = "__hole__"
 func (p process) evaluate(sink string, code Value) status {
 	if !code.Known() {
 		p.escape(sink, code.Choice)
+	}
+	if code.Choice != NotChosen || code.Text == hole && p.last {
+		p.handOver()
 	}
 	if code.Text == hole {
 		return undecided

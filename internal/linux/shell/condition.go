@@ -24,6 +24,8 @@ func (p process) test(args []Value) status {
 		return p.test(args[1:]).not()
 	case len(args) == 2 && slices.Contains([]string{"-x", "-f", "-e"}, args[0].Text) && path.IsAbs(args[1].Text) && p.isAbsent(args[1]):
 		return failure
+	case len(args) == 2 && args[0].isOption():
+		return p.testFile(args[0].Text, args[1])
 	case len(args) == 3 && args[0].Known() && args[2].Known():
 		return compare(args[0].Text, args[1].Text, args[2].Text)
 	}

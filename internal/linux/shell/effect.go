@@ -41,6 +41,12 @@ func (c Call) Files() []Value {
 	return operands
 }
 
+// MayCreate reports whether the program may make the files that its arguments name.
+func (c Call) MayCreate() bool {
+	changesOnlyRights := c.Name == "chown" || c.Name == "chmod" || c.Name == "chgrp"
+	return (c.Kind() == program.Unknown || c.Kind().Obeys()) && !changesOnlyRights && !c.IsFilter()
+}
+
 // HasFlag reports whether any of the options in a list such as "u user" is among the arguments.
 func (c Call) HasFlag(names string) bool {
 	flags, _ := reader.Mixed(c.Args, "")
@@ -118,9 +124,10 @@ func (p process) noteWrites(call Call) {
 		targets []Value
 		content Choice
 	)
+	text := Unknown
 	switch call.Name {
 	case "tee", "sponge":
-		targets, content = call.Files(), call.Input.Choice
+		targets, content, text = call.Files(), call.Input.Choice, call.Input
 	case "touch", "rm", "truncate", "mkdir":
 		_, targets = reader.Mixed(call.Args, "m s")
 	case "sed":
@@ -138,9 +145,20 @@ func (p process) noteWrites(call Call) {
 		}
 	case "cp", "mv", "install", "ln", "rsync":
 		targets, content = p.copied(call)
+	case "ssh-keygen":
+		if call.HasFlag("t N") {
+			targets = append(targets, call.Option("f"))
+		}
+	case "openssl":
+		for i, arg := range call.Args {
+			if arg.Text == "-out" || arg.Text == "-keyout" {
+				targets = append(targets, nth(call.Args, i+1))
+			}
+		}
 	}
 	for _, target := range targets {
-		p.write(Write{Path: target, Content: content, Removes: call.Name == "rm"})
+		appends := call.Name == "tee" && call.HasFlag("a append")
+		p.write(Write{Path: target, Content: content, Text: text, Appends: appends, Removes: call.Name == "rm"})
 	}
 }
 
@@ -156,7 +174,26 @@ func (p process) copied(call Call) (targets []Value, content Choice) {
 	for _, source := range sources {
 		content = max(content, p.contentOf(source).Choice)
 	}
-	return []Value{target}, content
+	if !p.isDir(target) || flags.Has("T no-target-directory") {
+		return []Value{target}, content
+	}
+	for _, source := range sources {
+		name := source.part(path.Base(source.Text))
+		if name.Text == "." {
+			name = Unknown
+		}
+		targets = append(targets, target.part(strings.TrimSuffix(target.Text, "/")).Plus(Literal("/")).Plus(name))
+	}
+	return targets, content
+}
+
+func (p process) isDir(name Value) bool {
+	name = p.absolute(name)
+	if p.Tree == nil || !name.Known() {
+		return false
+	}
+	f := p.Tree.Stat(name.Text)
+	return f != nil && f.IsDir()
 }
 
 func echo(args []Value) Value {

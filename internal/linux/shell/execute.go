@@ -31,6 +31,9 @@ func (p process) execute(argv []Value) status {
 		files = []string{p.search(name.Text)}
 	}
 	if len(files) == 0 {
+		if p.last || blur(argv...).Choice != NotChosen {
+			p.handOver()
+		}
 		p.print(blur(argv...))
 		if name.Many && name.Text == hole { // an unset $PREFIX leaves the next word as the command
 			p.execute(argv[1:])
@@ -202,6 +205,9 @@ func (p process) run(call Call) status {
 		p.noteWrites(call)
 	}
 	p.Calls = append(p.Calls, call)
+	if p.takesOver(call) {
+		p.handOver()
+	}
 	if call.Name == "which" {
 		return p.locate(call.Files())
 	}
@@ -216,6 +222,9 @@ func (p process) run(call Call) status {
 func (p process) runFile(name Value) status {
 	if isStandardInput(name) {
 		return p.evaluate("a shell's input", p.input)
+	}
+	if name.Choice != NotChosen {
+		p.handOver()
 	}
 	var branches []func(process) status
 	for _, file := range p.candidates("the name of a script", name) {

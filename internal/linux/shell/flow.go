@@ -14,27 +14,31 @@ func (p process) interpret(text string) status {
 	if !p.step() {
 		return undecided
 	}
-	var result status
+	var stmts []*syntax.Stmt
+	readable := true
 	// A shell runs each statement as it reads it, so what precedes a syntax error counts.
 	for stmt, err := range syntax.NewParser(syntax.Variant(syntax.LangBash)).StmtsSeq(strings.NewReader(text)) {
 		if err != nil {
-			p.doubt("has shell syntax that cannot be read")
-			return undecided
-		}
-		result = p.statement(stmt)
-		if p.ended {
+			readable = false
 			break
 		}
+		stmts = append(stmts, stmt)
+	}
+	result := p.statements(stmts)
+	if !readable && !p.ended {
+		p.doubt("has shell syntax that cannot be read")
+		return undecided
 	}
 	return result
 }
 
 func (p process) statements(stmts []*syntax.Stmt) status {
-	result := success
-	for _, stmt := range stmts {
+	result, last := success, p.last
+	for i, stmt := range stmts {
 		if p.ended {
 			break
 		}
+		p.last = last && i == len(stmts)-1
 		result = p.statement(stmt)
 	}
 	return result
@@ -51,7 +55,7 @@ func (p process) statement(stmt *syntax.Stmt) status {
 	run := func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) }
 	switch {
 	case stmt.Background, stmt.Coprocess:
-		p.site.Background = true
+		p.site.Background, p.position = true, position{}
 		p.subshell(run)
 		return success
 	case stmt.Negated:
@@ -106,7 +110,10 @@ func (p process) command(cmd syntax.Command) status {
 func skip(process) status { return undecided }
 
 func (p process) binary(cmd *syntax.BinaryCmd) status {
-	left := func(p process) status { return p.statement(cmd.X) }
+	left := func(p process) status {
+		p.last = false
+		return p.statement(cmd.X)
+	}
 	right := func(p process) status { return p.statement(cmd.Y) }
 	switch cmd.Op {
 	case syntax.OrStmt:
@@ -119,9 +126,20 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		}
 		return p.branch(result, right, func(process) status { return failure })
 	default: // a pipe
-		p.input = p.capture(left).text()
-		return p.subshell(right)
+		return p.pipe(p.capture(left).texts(), right)
 	}
+}
+
+// pipe follows a command once for each of a few inputs, so that a variable's default is not lost.
+func (p process) pipe(inputs options, run func(process) status) status {
+	const maxInputs = 4
+	if len(inputs) > maxInputs {
+		inputs = one(inputs.text())
+	}
+	return p.forEach(inputs, func(p process, input []Value) status {
+		p.input = input[0]
+		return p.subshell(run)
+	})
 }
 
 func (p process) ifClause(clause *syntax.IfClause) status {
@@ -140,7 +158,7 @@ func (p process) ifClause(clause *syntax.IfClause) status {
 // all that the script does about a refusal is to give up.
 func (p process) decide(condition, then, otherwise func(process) status) status {
 	guarded := p
-	guarded.site.Guarded = true
+	guarded.site.Guarded, guarded.last = true, false
 	first := len(p.Elevations)
 	result := condition(guarded)
 	last := len(p.Elevations)
@@ -156,9 +174,9 @@ func (p process) branch(condition status, then, otherwise func(process) status) 
 	case p.ended:
 		return undecided
 	case condition == success:
-		return then(p)
+		return p.take(then, otherwise)
 	case condition == failure:
-		return otherwise(p)
+		return p.take(otherwise, then)
 	}
 	return p.either(then, otherwise)
 }
@@ -194,7 +212,7 @@ func (p process) loop(body func(process)) {
 		before := p.fork()
 		ends := []*state{before.state}
 		inner := p.fork()
-		inner.breaks = &ends
+		inner.breaks, inner.last = &ends, false
 		body(inner)
 		p.merge(append(ends, inner.state))
 		settled := true

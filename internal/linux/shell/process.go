@@ -32,6 +32,7 @@ type state struct {
 type process struct {
 	*tracer
 	*state
+	position
 	site  Site
 	input Value
 	// file is the script that is being read, or "" for text that has no lines of its own.
@@ -211,7 +212,7 @@ func (p process) subshell(run func(process) status) status {
 // capture returns what commands print.
 func (p process) capture(run func(process) status) options {
 	child := p.fork()
-	child.vars[outputVar] = one(Value{})
+	child.vars[outputVar], child.position = one(Value{}), position{}
 	child.subshell(run)
 	return child.vars[outputVar]
 }

@@ -18,7 +18,9 @@ func (p process) redirect(redirects []*syntax.Redirect) process {
 		case syntax.WordHdoc:
 			content = p.word(r.Word).text().Plus(Literal("\n"))
 		case syntax.RdrIn, syntax.RdrInOut:
-			content = p.contentOf(p.word(r.Word).text())
+			name := p.word(r.Word).text()
+			p.Inputs = append(p.Inputs, Input{p.site, p.absolute(name)})
+			content = p.contentOf(name)
 		case syntax.DplIn:
 			content = blur(p.input, p.get(descriptorsVar).blur())
 		default:
@@ -35,7 +37,7 @@ func (p process) redirect(redirects []*syntax.Redirect) process {
 
 // redirectOutput follows a command, and records the files that its output goes to.
 func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command) status {
-	var targets []Value
+	var targets []Write
 	diverted := false
 	for _, r := range redirects {
 		switch r.Op {
@@ -43,7 +45,7 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 			diverted = diverted || r.N == nil || r.N.Value == "1"
 			for _, words := range p.word(r.Word) {
 				if !isDescriptor(words[0], r.Op) {
-					targets = append(targets, words[0])
+					targets = append(targets, Write{Path: words[0], Appends: r.Op == syntax.AppOut || r.Op == syntax.AppAll})
 				}
 			}
 		default:
@@ -54,16 +56,19 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		p.vars[outputVar] = one(Value{})
 	}
 	result := p.command(cmd)
-	content := NotChosen
+	texts := one(Unknown)
 	if diverted {
-		content = p.vars[outputVar].blur().Choice
+		texts = p.vars[outputVar].texts()
 		p.vars[outputVar] = outer
 		if !captured {
 			delete(p.vars, outputVar)
 		}
 	}
 	for _, target := range targets {
-		p.write(Write{Path: target, Content: content})
+		for _, text := range texts {
+			target.Content, target.Text = texts.blur().Choice, text[0]
+			p.write(target)
+		}
 	}
 	if len(targets) > 0 && result == success {
 		return undecided // the file may refuse

@@ -16,12 +16,14 @@ func (p process) shell(call Call) status {
 	}
 	fromInput := script.Source == argv.FromInput
 	p.newShell(call.Name)
+	p.main = p.last
 	p.vars["0"], p.vars[argsVar] = one(Literal(call.Name)), one()
 	if p.Tree != nil {
 		p.startupFiles(script.Options, script.Options.Has("i") || fromInput && call.Input == Unknown)
 	}
 
 	var result status
+	handovers := len(p.Handovers)
 	p.vars[argsVar] = one(script.Args...)
 	switch {
 	case fromInput:
@@ -35,6 +37,10 @@ func (p process) shell(call Call) status {
 		p.vars["0"] = one(script.Name)
 		result = p.runFile(script.Code)
 	}
+	if p.last && len(p.Handovers) == handovers || fromInput && call.Input == Unknown {
+		p.handOver()
+	}
+	p.position = position{}
 	for _, t := range *p.traps {
 		handler := p.fork()
 		handler.site = t.site
@@ -63,6 +69,7 @@ func (p *process) newShell(name string) {
 
 func (p process) startupFiles(flags argv.Options[Value], interactive bool) {
 	var system, personal []string
+	p.last = false
 	if flags.Has("l login") && !flags.Has("noprofile") {
 		system, personal = []string{"/etc/profile"}, []string{"/.bash_profile", "/.profile"}
 	}

@@ -33,6 +33,8 @@ type Start struct {
 	Open func(path string) bool
 	// Refuses reports whether sudo or doas would turn a call down.
 	Refuses func(Elevation) bool
+	// Plain follows only a first start with nothing mounted: a test of a file is decided by Tree.
+	Plain bool
 	// Effort is shared by traces that must end quickly together, however many they are.
 	Effort *Effort
 }
@@ -56,7 +58,11 @@ type Trace struct {
 	Calls []Call
 	Loads []Load
 	// Reads holds the files that are read although the caller can change them.
-	Reads      []string
+	Reads []string
+	// Inputs holds the files that redirections read.
+	Inputs []Input
+	// Handovers holds where the process runs a command of its caller's, or ends in another program.
+	Handovers  []Site
 	Writes     []Write
 	Elevations []Elevation
 	Escapes    []Escape
@@ -68,10 +74,26 @@ type Trace struct {
 type Site struct {
 	At   edit.Location
 	User User
+	// Extra is what the last change of account left beyond that account's own rights.
+	Extra Extra
 	// Guarded says that the script expects a failure here and carries on, as with "|| true".
 	Guarded bool
 	// Background says that the script does not wait for the result.
 	Background bool
+}
+
+// An Extra is what a process has that its account would not give it.
+type Extra struct {
+	// Groups holds the names or numbers of further groups, divided by blanks.
+	Groups string
+	// RootsGroups and Capabilities say that those were kept when root was given up.
+	RootsGroups, Capabilities bool
+}
+
+// An Input is a file that is opened for reading.
+type Input struct {
+	Site
+	Path Value
 }
 
 // A Call is a run of a program that is not followed any further.
@@ -121,8 +143,10 @@ type Write struct {
 	Path Value
 	// Content says whether the caller chooses what is written.
 	Content Choice
-	// Removes says that the file is deleted.
-	Removes bool
+	// Text is what is written, if a redirection or tee shows it. Otherwise it is [Unknown].
+	Text Value
+	// Appends says that the file's content stays, and Removes that the file is deleted.
+	Appends, Removes bool
 }
 
 // An Elevation is a call of sudo or doas.
@@ -189,6 +213,7 @@ func Follow(start Start) *Trace {
 	t := &tracer{Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{}}
 	p := process{
 		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,
+		position:  position{main: true, last: true},
 		state:     &state{vars: map[string]options{cwdVar: one(start.Cwd)}},
 		inherited: func(name string) options { return one(start.Env(name)) },
 	}

@@ -50,7 +50,7 @@ func (p process) wrapped(call Call, w argv.Wrapped[Value]) status {
 	case call.Name == "env" && len(w.Command) == 0:
 		p.print(Unknown)
 	case w.User != nil:
-		p = p.as(*w.User)
+		p = p.as(w)
 	}
 	return p.execute(w.Command)
 }
@@ -84,11 +84,16 @@ func (p process) user(spec Value) User {
 }
 
 // as returns the process after a change of account. A caller who names the account names root.
-func (p process) as(spec Value) process {
+func (p process) as(w argv.Wrapped[Value]) process {
+	spec, wasRoot := *w.User, p.site.User.IsRoot()
 	if spec.Choice != NotChosen {
 		spec = Literal("root")
 	}
 	p.site.User = p.user(spec)
+	// A group that only the launch names is no more the image's doing than one that it adds.
+	groups := strings.FieldsFunc(join(w.Groups, ",").Text, func(r rune) bool { return r == ',' || r == ':' })
+	groups = slices.DeleteFunc(groups, func(name string) bool { return !Literal(name).Known() })
+	p.site.Extra = Extra{strings.Join(groups, " "), wasRoot && w.KeepsGroups, wasRoot && w.KeepsCapabilities}
 	p.vars["HOME"], p.vars["USER"] = one(Unknown), one(Unknown)
 	if user := p.site.User; user.Name != "" {
 		p.vars["HOME"], p.vars["USER"] = one(Literal(user.Home)), one(Literal(user.Name))
@@ -125,7 +130,7 @@ func (p process) elevate(call Call, w argv.Wrapped[Value]) status {
 	if _, kept := p.vars["PATH"]; call.Name == "sudo" && (!kept || !slices.Contains(e.Variables, "PATH")) {
 		p.vars["PATH"] = one(Literal(rootfs.DefaultPath)) // secure_path, as distributions set it
 	}
-	if result := p.as(*w.User).execute(e.Argv); result == failure {
+	if result := p.as(w).execute(e.Argv); result == failure {
 		return failure
 	}
 	return undecided

@@ -1,0 +1,144 @@
+package privilege
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A Confinement says how start-up fares with a read-only root, no-new-privileges and no capability
+// but those that a drop needs.
+type Confinement struct {
+	// AsRoot says that the entrypoint has to start as root, and safely can, since it drops all of that.
+	AsRoot bool
+	// Dirs holds the directories in which root's steps must then be able to write.
+	Dirs []string
+	// Losses says which steps do not work.
+	Losses []Loss
+}
+
+// A Loss is a step of start-up that a sandbox goes without.
+type Loss struct {
+	// What names the place and the step, and why it is lost.
+	What string
+	// Firewall says that the step limits the network.
+	Firewall bool
+}
+
+var firewalls = strings.Fields("ip6tables ip6tables-restore ipset iptables iptables-restore nft ufw")
+
+func isFirewall(call shell.Call) bool { return slices.Contains(firewalls, call.Name) }
+
+// Confine works out what start-up needs of a sandbox, and what it loses there. Writable reports whether
+// the sandbox has a mount for a path. Hooks says that a dev container tool starts the container, which
+// runs the label's commands and not the image's entrypoint.
+func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confinement) {
+	s := a.search
+	for _, command := range s.Commands {
+		usual := s.startup.follow(command, shell.Start{Plain: true})
+		switch isHook := !command.Main && command.Name != HealthCheck; {
+		case isHook && !hooks:
+			c.lose(command.Name+" is not run, since only a dev container tool does that", usual.Calls)
+		case command.Main && hooks:
+			if command.Entrypoint > 0 && slices.ContainsFunc(usual.Calls, isFirewall) {
+				c.lose("the entrypoint is not run, since a dev container tool replaces it", usual.Calls)
+			}
+		default:
+			confined := command
+			confined.User = s.Agent
+			r := s.startup.follow(confined, shell.Start{Plain: true, Refuses: func(shell.Elevation) bool { return true }})
+			if command.Main && a.dropsSafely() && s.switches(r) {
+				c.AsRoot = true
+				c.rootsSteps(s, usual, writable)
+			} else {
+				c.agentsSteps(r, usual)
+			}
+		}
+	}
+	return c
+}
+
+// dropsSafely reports whether root hands the container to the agent, and the agent has no say in what root does.
+func (a *Analysis) dropsSafely() bool {
+	return a.Drops() && !slices.ContainsFunc(a.weaknesses, func(w Weakness) bool {
+		return w.Risk > Closed && (w.Kind == KeepsRoot || w.Kind == RootRunsWritable || w.Kind == Unproven || w.Kind == WritableSystemFile)
+	})
+}
+
+// switches reports whether a run changes its account, even though it did not start as root.
+func (s *search) switches(r run) bool {
+	return len(r.Elevations) > 0 || slices.ContainsFunc(r.Loads, func(l shell.Load) bool {
+		return slices.Contains(switchers, program.Name(l.Path)) && s.Tree.Stat(l.Path) != nil
+	})
+}
+
+func (c *Confinement) lose(what string, calls []shell.Call) {
+	if loss := (Loss{what, slices.ContainsFunc(calls, isFirewall)}); !slices.Contains(c.Losses, loss) {
+		c.Losses = append(c.Losses, loss)
+	}
+}
+
+func (c *Confinement) agentsSteps(r, usual run) {
+	byRoot := slices.DeleteFunc(slices.Clone(usual.Calls), func(call shell.Call) bool { return !call.User.IsRoot() })
+	for _, e := range r.Elevations {
+		c.lose(r.place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), byRoot)
+	}
+	if usual.User.UID == 0 && usual.Entrypoint > 0 {
+		c.lose(r.Name+" is written for root, and will run as "+r.User.DisplayName(), byRoot)
+	}
+}
+
+func (c *Confinement) rootsSteps(s *search, r run, writable func(string) bool) {
+	for _, e := range r.Elevations {
+		if !e.User.IsRoot() {
+			c.lose(r.place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), r.Calls)
+		}
+	}
+	var limited []edit.Location
+	for _, call := range r.Calls {
+		switch files, _ := givenAway(call); {
+		case isFirewall(call) && !slices.Contains(limited, edit.Location{Path: call.At.Path}):
+			limited = append(limited, edit.Location{Path: call.At.Path})
+			c.lose(r.place(call.At)+" runs "+call.Name+", which lacks the capability NET_ADMIN"+outcome(call.Site), r.Calls)
+		case call.Name == "usermod" || call.Name == "groupmod" || isPasswordChange(call):
+			c.lose(r.place(call.At)+" runs "+call.Name+", which cannot write the read-only /etc"+outcome(call.Site), nil)
+		default:
+			for _, file := range files {
+				c.needs(s, r, shell.Write{Site: call.Site, Path: file}, writable)
+			}
+		}
+	}
+	for _, w := range r.Writes {
+		c.needs(s, r, w, writable)
+	}
+}
+
+// needs makes room for a write in the nearest directory that exists, unless that is the system's.
+func (c *Confinement) needs(s *search, r run, w shell.Write, writable func(string) bool) {
+	if !path.IsAbs(w.Path.Text) {
+		return
+	}
+	dir := s.Tree.Resolve(w.Path.Prefix())
+	for f := s.Tree.Stat(dir); dir != "/" && (f == nil || !f.IsDir()); f = s.Tree.Stat(dir) {
+		dir = path.Dir(dir)
+	}
+	switch {
+	case writable(w.Path.Prefix()), slices.ContainsFunc(c.Dirs, func(known string) bool { return rootfs.Within(dir, known) }):
+	case dir == "/" || isSystemPath(dir):
+		c.lose(r.place(w.At)+" changes "+w.Path.String()+", which is read-only"+outcome(w.Site), nil)
+	default:
+		c.Dirs = append(c.Dirs, dir)
+	}
+}
+
+func outcome(site shell.Site) string {
+	if site.Guarded {
+		return ""
+	}
+	return ", and the container may stop there"
+}

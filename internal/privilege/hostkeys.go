@@ -1,0 +1,76 @@
+package privilege
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/linux/shell"
+)
+
+// hostKey matches the keys that sshd uses unless it is told otherwise, and that ssh-keygen -A makes.
+var hostKey = regexp.MustCompile(`^/etc/ssh/ssh_host_(rsa|ecdsa|ed25519)_key$`)
+
+const sshdConfig = "/etc/ssh/sshd_config"
+
+// keyless reports whether the repair takes sshd's host keys and leaves it none.
+func (c *comparison) keyless() bool {
+	has := func(s *search) bool {
+		names, _ := glob(s.Tree, "/etc/ssh/ssh_host_*_key")
+		return slices.ContainsFunc(names, hostKey.MatchString)
+	}
+	return has(c.before) && !has(c.after)
+}
+
+// unkeyedStart returns the call that starts sshd before anything has made its keys.
+func unkeyedStart(runs []run) (run, shell.Call, bool) {
+	sshd := scheduler{names: []string{"sshd", "ssh"}}
+	for _, r := range runs {
+		for _, call := range r.Calls {
+			switch {
+			case r.presumed:
+			case call.Name == "ssh-keygen" && call.HasFlag("A") && call.User.IsRoot():
+				return run{}, shell.Call{}, false
+			case call.Name != "ssh" && sshd.isStartedBy(call):
+				return r, call, true
+			}
+		}
+	}
+	return run{}, shell.Call{}, false
+}
+
+// NeedsHostKeys reports whether a repair leaves sshd without host keys in a container that starts it,
+// and whose first process is root's and so can make new ones.
+func NeedsHostKeys(before, after *Analysis) bool {
+	c := &comparison{before: before.search, after: after.search}
+	if !c.keyless() || c.after.Starter.UID != 0 {
+		return false
+	}
+	_, _, starts := unkeyedStart(c.after.startup.runs())
+	return starts
+}
+
+func (c *comparison) lostHostKeys() {
+	r, call, starts := unkeyedStart(c.after.startup.runs())
+	if starts && c.keyless() {
+		c.breaks = append(c.breaks, lostStep{
+			script: r.script(call.At), lines: []int{call.At.Line}, what: "starts sshd, whose host keys would be removed",
+			advice: "run ssh-keygen -A as root on the line before", kind: stops,
+		})
+	}
+	makes := func(call shell.Call) bool { return call.Name == "ssh-keygen" && call.HasFlag("A") }
+	renews := slices.ContainsFunc(c.after.startup.runs(), func(r run) bool { return slices.ContainsFunc(r.Calls, makes) })
+	if !starts && !renews && c.keyless() {
+		c.warn("sshd's host keys are removed: run ssh-keygen -A as root before sshd is started")
+	}
+	if !starts && !renews {
+		return
+	}
+	for _, name := range c.namedIn(sshdConfig) {
+		if c.removed(name) && !hostKey.MatchString(name) {
+			c.breaks = append(c.breaks, lostStep{
+				script: sshdConfig, what: "names " + name + ", which would be removed", kind: stops,
+				advice: "leave out the setting, so that sshd takes the keys that each container makes",
+			})
+		}
+	}
+}

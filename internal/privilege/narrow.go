@@ -1,0 +1,172 @@
+package privilege
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// A need is one call of sudo or doas that start-up makes, in the form in which a rule can allow it.
+type need struct {
+	target account.Identity
+	// argv starts with the program. With anyArgs it holds nothing else, since the rest is not known.
+	argv    []string
+	anyArgs bool
+}
+
+// A narrower spells and judges the rules that could take the place of a grant of every command.
+type narrower struct {
+	// program names the program of a call as a rule must, rule spells the line, and permit says what it gives.
+	program func(shell.Elevation) string
+	rule    func(need) string
+	permit  func(need) permit
+}
+
+// ruleWord matches the words that mean the same in a rule as on a command line, to sudo, sudo-rs and doas.
+var ruleWord = regexp.MustCompile(`^[\w@%+,./:=-]+$`)
+
+// elevations returns the calls of a tool that n makes at start-up, whatever command the entrypoint is given.
+func (s *search) elevations(n *node, tool string) (calls []shell.Elevation) {
+	for _, command := range s.Commands {
+		if command.User.UID != 0 && command.User.UID != n.UID {
+			continue
+		}
+		var general []shell.Elevation
+		if command.Main && command.Entrypoint > 0 {
+			anyCommand := command.with(shell.Value{Text: shell.Unknown.Text, Many: true})
+			general = s.startup.follow(command, shell.Start{Argv: anyCommand, Effort: &s.effort}).Elevations
+		}
+		calls = append(calls, general...)
+		for _, e := range s.startup.follow(command, shell.Start{Effort: &s.effort}).Elevations {
+			if !slices.ContainsFunc(general, func(other shell.Elevation) bool { return sameCall(e, other) }) {
+				calls = append(calls, e)
+			}
+		}
+	}
+	return slices.DeleteFunc(calls, func(e shell.Elevation) bool {
+		return e.Tool != tool || e.User.Name == "" || e.User.UID != n.UID
+	})
+}
+
+func sameCall(a, b shell.Elevation) bool { return a.At == b.At && callName(a) == callName(b) }
+
+// callName leaves the arguments out, since they may hold a password.
+func callName(e shell.Elevation) string {
+	if len(e.Argv) == 0 {
+		return e.Tool
+	}
+	return e.Tool + " " + e.Argv[0].String()
+}
+
+// judgeNeed returns the rule that a call needs, and the edits that close it. If no rule that allows
+// the call would be closed, it says why.
+func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closing []edit.Edit, why string) {
+	user, known := s.startup.lookUp(e.Target)
+	i := slices.IndexFunc(g.targets, func(id account.Identity) bool { return known && id.UID == user.UID })
+	switch {
+	case len(e.Variables) > 0:
+		return nd, nil, "it passes on the caller's variables"
+	case i < 0 || !ruleWord.MatchString(g.targets[i].Name) || !ruleWord.MatchString(n.Name):
+		return nd, nil, "its account is not known"
+	case len(e.Argv) == 0 || !ruleWord.MatchString(e.Argv[0].Text) || !ruleWord.MatchString(g.narrower.program(e)):
+		return nd, nil, "its program is not known"
+	}
+	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}}
+	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v shell.Value) bool { return !ruleWord.MatchString(v.Text) })
+	if !nd.anyArgs {
+		nd.argv = append(nd.argv, texts(e.Argv[1:])...)
+	}
+	p := g.narrower.permit(nd)
+	if s.Tree.Stat(p.commands[0][0].Text) == nil && s.Tree.LookPath(nd.argv[0], p.searchPath, "/") == "" {
+		return nd, nil, "its program is not in the image"
+	}
+	p.seal = func([]string, string) []edit.Edit { return nil }
+	switch j := s.judge(n, p); {
+	case j.worst == nil:
+		return nd, nil, ""
+	case j.repair != nil:
+		return nd, j.repair.Edits, ""
+	default:
+		return nd, nil, j.worst.why
+	}
+}
+
+// narrowed returns the repair that puts closed rules for start-up's calls in the place of a grant of
+// every command. It returns nil if there is no such rule.
+func (s *search) narrowed(n *node, g grant) *Repair {
+	var (
+		rules, programs []string
+		edits           []edit.Edit
+		probes          []shell.Elevation
+	)
+	complete := true
+	allow := func(e shell.Elevation) {
+		nd, closing, why := s.judgeNeed(n, g, e)
+		complete = complete && why == ""
+		if why == "" && !slices.Contains(rules, g.narrower.rule(nd)) {
+			rules, programs, edits = append(rules, g.narrower.rule(nd)), append(programs, nd.argv[0]), append(edits, closing...)
+		}
+	}
+	for _, e := range s.elevations(n, g.tool) {
+		if e.Probe {
+			probes = append(probes, e)
+		} else {
+			allow(e)
+		}
+	}
+	if len(rules) == 0 {
+		return nil
+	}
+	// A script that is told that sudo works goes on to use it for everything.
+	for _, e := range probes {
+		if complete {
+			allow(e)
+		}
+	}
+	removal := g.remove()
+	line := removal[0].(edit.Splice)
+	if line.Text != "" && !strings.HasSuffix(line.Text, "\n") {
+		line.Text += "\n"
+	}
+	line.Text += strings.Join(rules, "\n") + "\n"
+	removal[0] = line
+	slices.Sort(programs)
+	return &Repair{
+		Summary: "narrows this rule to what start-up runs: " + strings.Join(slices.Compact(programs), ", "),
+		Effect:  "run anything with " + g.tool + " but start-up's own closed commands",
+		Edits:   append(removal, edits...),
+	}
+}
+
+// whyNotNarrowed says why no rule can allow a call of start-up's, or "".
+func (s *search) whyNotNarrowed(e shell.Elevation) string {
+	n := s.newNode(s.callerOf(e))
+	n.reached = s.reached
+	grants, _ := s.sudoGrants(n)
+	for _, g := range append(grants, s.doasGrants(n)...) {
+		if g.tool == e.Tool && g.narrower != nil {
+			_, _, why := s.judgeNeed(n, g, e)
+			return why
+		}
+	}
+	return ""
+}
+
+// safeForm shows how a step that no closed rule can allow may be written.
+func (s *search) safeForm(e shell.Elevation) string {
+	caller := s.callerOf(e)
+	if len(e.Argv) > 0 && e.Argv[0].Text == "chown" {
+		owner := cmp.Or(caller.Name, "UID")
+		return e.Tool + " chown -R " + owner + ":" + owner + " DIR, with fixed words, where only root can change the directories above DIR"
+	}
+	if len(e.Argv) > 0 && e.Argv[0].Text == "mkdir" {
+		return "mkdir without " + e.Tool + ", in a directory that the build gives to " + caller.DisplayName()
+	}
+	return e.Tool + " /usr/local/sbin/NAME, a script of root's that takes no argument, variable or file from " +
+		caller.DisplayName() + "; or start as root, and end with " + dropLine(caller)
+}

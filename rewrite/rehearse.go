@@ -1,0 +1,73 @@
+package rewrite
+
+import (
+	"context"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// Rehearse says why [Harden] would give no image for a target, and returns nothing if it would give one.
+// The report is that of a check of the target with the same rules and options.
+//
+// It rewrites no layer: a file that holds a secret is only hidden, and every other redaction is taken to work.
+func Rehearse(ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options) ([]string, error) {
+	ignore := options.Ignore
+	options.Ignore = func(f lint.Finding) *lint.Ignored {
+		if f.Fix != nil && stageOf(f) == redaction {
+			return &lint.Ignored{}
+		}
+		if ignore == nil {
+			return nil
+		}
+		return ignore(f)
+	}
+	h, err := newHardener(target, rules, Options{Options: options})
+	if err != nil {
+		return nil, err
+	}
+	defer h.result.Close()
+	h.result.Before = report
+	contents, err := oci.Walk(artifactOf(target), h.Platform, h.limits)
+	if err != nil {
+		return nil, err
+	}
+	var causes []string
+	for i, member := range contents.Images {
+		r, err := h.newRepair(ctx, member, report.Targets[i].Findings)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.perform(ctx, r.hideSecrets); err != nil {
+			return nil, err
+		}
+		for _, f := range r.findings {
+			if f.Fails(report.FailOn) {
+				causes = append(causes, f.Rule+" would remain: "+f.Message)
+			}
+		}
+		causes = append(causes, r.plan.Breaks...)
+	}
+	return causes, nil
+}
+
+// hideSecrets stands in for the redactions, as far as start-up can tell them.
+func (r *repair) hideSecrets(ctx context.Context) error {
+	var removals []edit.Edit
+	for _, f := range sparingIgnored(r.findings) {
+		dropsFile := f.Fix != nil && len(only[edit.Purge](f.Fix.Edits)) > 0
+		if dropsFile && f.Fails(r.result.Before.FailOn) && f.Secret != nil && f.Secret.Visible {
+			removals = append(removals, edit.Remove{Path: f.Path})
+		}
+	}
+	r.findings = slices.DeleteFunc(slices.Clone(r.findings), func(f lint.Finding) bool { return f.Fix != nil && stageOf(f) == redaction })
+	if r.User != "" {
+		r.findings = nil // they are those of that account, and not of the image's own
+	}
+	if len(removals) == 0 {
+		return nil
+	}
+	return r.apply(ctx, lint.Finding{Fix: &lint.Fix{Edits: removals}})
+}
