@@ -41,6 +41,19 @@ func (l *Launch) RouteOut() (Network, bool) {
 	return networkOf(n), ok
 }
 
+// RoutesToHost returns the internal networks on which the host itself has an address, with a name as each value.
+func (l *Launch) RoutesToHost() (networks []Setting) {
+	for _, n := range l.facts().NetworkOwner().Networks {
+		if n.Reach == launch.Internal && (!n.HidesHost || l.OnPodman()) {
+			networks = append(networks, Setting{n.Name, n.At})
+		}
+	}
+	return networks
+}
+
+// OnPodman reports whether podman is known to start the container.
+func (l *Launch) OnPodman() bool { return l.facts().Engine.Podman }
+
 // Neighbours returns the other containers that start along with this one.
 func (l *Launch) Neighbours() []*Launch { return convert(l.facts().Neighbours, launchOf) }
 

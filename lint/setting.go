@@ -115,12 +115,7 @@ func (l *Launch) RawDevices() []Setting { return convert(l.facts().RawDevices(),
 func (l *Launch) EngineRoutes() []Setting { return convert(l.facts().EngineRoutes(), settingOf) }
 
 // Unknown describes the settings that could open the container and cannot be judged.
-func (l *Launch) Unknown() (settings []Setting) {
-	for _, d := range l.facts().Unknown {
-		settings = append(settings, Setting{d.Reason, launch.Position{Location: d.At}})
-	}
-	return settings
-}
+func (l *Launch) Unknown() (settings []Setting) { return convert(l.facts().Unknown, settingOf) }
 
 func settingOf(s launch.Setting[string]) Setting { return Setting{s.Value, s.At} }
 

@@ -7,7 +7,8 @@ var egressOpen = &lint.Rule{
 	Summary: "With --deny egress, the container has a route out",
 	Doc: "A policy takes away the agent's web tools, but not `curl`. Only the network can. A network that is " +
 		"defined elsewhere cannot be judged, and is `medium`. A neighbour that has a route out and could " +
-		"relay is `low`, unless it is the proxy that `sandbox` sets up.",
+		"relay is `low`, unless it is the proxy that `sandbox` sets up. So is an internal network on which the " +
+		"host has an address, as it always has under podman.",
 	Bad:      "docker run agent",
 	Good:     "docker run --network none agent",
 	Severity: lint.High,
@@ -16,6 +17,7 @@ var egressOpen = &lint.Rule{
 		switch route, open := p.Launch().RouteOut(); {
 		case !p.Denies("egress"):
 		case !open:
+			reportHost(p)
 			reportRelays(p)
 		case route.LeadsOut == lint.Yes:
 			p.ReportSetting(route.Setting, lint.Finding{
@@ -30,6 +32,19 @@ var egressOpen = &lint.Rule{
 		}
 		return nil
 	},
+}
+
+func reportHost(p *lint.Pass) {
+	advice := `set the network's driver option com.docker.network.bridge.inhibit_ipv4 to "true", and leave IPv6 off`
+	if p.Launch().OnPodman() {
+		advice = "podman drops Docker's inhibit_ipv4; use no network, or close the bridge in the host's firewall"
+	}
+	for _, network := range p.Launch().RoutesToHost() {
+		p.ReportSetting(network, lint.Finding{
+			Severity: lint.Low, Advice: advice,
+			Message: "the network " + network.Value + " is internal, but the host's services answer at its gateway",
+		})
+	}
 }
 
 func reportRelays(p *lint.Pass) {

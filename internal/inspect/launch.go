@@ -93,7 +93,7 @@ var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|auth|credential`)
 
 func (p *Process) amend(c *launch.Container) {
 	// Only a dev container tool reads the image's label, and c has it merged in by now.
-	p.User, p.RemoteUser, p.Hooks = cmp.Or(c.User.Value, p.User), c.RemoteUser.Value, c.Hooks
+	p.User, p.RemoteUser, p.Hooks = cmp.Or(c.StartsAs().Value, p.User), c.RemoteUser.Value, c.Hooks
 	p.WorkDir, p.NoNewPrivileges = cmp.Or(c.WorkingDir, p.WorkDir), c.NoNewPrivileges().Value
 	for _, group := range c.GroupAdd {
 		if group.Value != "keep-groups" { // Podman's word for the groups of the host's user.
@@ -119,7 +119,11 @@ func (p *Process) amend(c *launch.Container) {
 
 func (s *Subject) readMounts() (host hostFacts) {
 	// An engine gives each VOLUME of the image a writable copy, even under a read-only root.
-	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
+	writable := slices.Sorted(maps.Keys(s.Image.Config.Volumes))
+	if s.Launch.Engine.Podman && s.Launch.ReadOnly.Value {
+		writable = append(writable, "/run", "/tmp", "/var/tmp") // Its --read-only-tmpfs is on by default.
+	}
+	for _, name := range writable {
 		target := path.Join("/", name)
 		if !slices.ContainsFunc(s.Launch.Mounts, func(m launch.Mount) bool { return m.Target == target }) {
 			host.mounts = append(host.mounts, rootfs.Mount{Target: target})
@@ -135,9 +139,36 @@ func (s *Subject) readMounts() (host hostFacts) {
 		if err != nil && decisive {
 			host.unread = append(host.unread, PolicyMount{Mount: m, Unread: err.Error()})
 		}
-		host.mounts = append(host.mounts, rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Files: files})
+		host.mounts = append(host.mounts, s.treeMount(m, files))
 	}
 	return host
+}
+
+// treeMount returns m as the agent meets it.
+func (s *Subject) treeMount(m launch.Mount, files []rootfs.MountedFile) rootfs.Mount {
+	mount := rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Open: m.IsAgents(), Files: files}
+	// For a policy, [Subject.PolicyMounts] reports this with its cause.
+	if _, guarded := s.guardedIn(m); m.Type == launch.Bind && !guarded && s.writesSourceOf(m) {
+		mount.ReadOnly, mount.Open = false, true
+	}
+	if mount.Open && rootfs.Within(s.resolve(m.Target), "/etc") {
+		for i := range files { // An engine that maps owners shows them to sudo as root's, and sudo then obeys them.
+			files[i].UID, files[i].GID = 0, 0
+		}
+	}
+	return mount
+}
+
+// writesSourceOf reports whether an agent can write the whole source of m through some mount.
+func (s *Subject) writesSourceOf(m launch.Mount) bool {
+	for _, writer := range slices.Concat([]*launch.Container{s.Launch}, launch.Agents(s.Launch.Neighbours)) {
+		for _, other := range writer.Mounts {
+			if _, exposed := writer.Exposes(other, m); exposed && other.IsAgents() && other.Contains(m) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // hidesSystemPrograms reports whether m puts a directory of the host where su, sudo or their libraries are.

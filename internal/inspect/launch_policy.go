@@ -95,7 +95,7 @@ func (s *Subject) openingOf(m launch.Mount, guarded string) string {
 	c := s.Started()
 	if !m.ReadOnly {
 		// A volume of its own starts as a copy of the image's files, which are judged as such.
-		if s.Image != nil && m.Type == launch.Volume && m.Source == "" {
+		if s.Image != nil && m.Type == launch.Volume && m.Source == "" && !m.Chowned {
 			return ""
 		}
 		if !rootfs.Within(s.resolve(m.Target), guarded) {

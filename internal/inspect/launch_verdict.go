@@ -19,7 +19,7 @@ func (s *Subject) Verdict() (root, policy Answer) {
 		root = worse(s.CanBecomeRoot(), s.ambientRoot())
 		policy = s.canChangePolicy(root.Certainty)
 	case s.launchedAsRoot():
-		root = Yes.at(s.Started().User.At.Location, "the launch runs the agent as root")
+		root = Yes.at(s.Started().StartsAs().At.Location, "the launch runs the agent as root")
 	default:
 		root = worse(root, s.ambientRoot())
 	}
@@ -57,7 +57,7 @@ func (s *Subject) ambientRoot() Answer {
 // AmbientRoot says whether a capability that c adds makes the agent itself root.
 func AmbientRoot(c *launch.Container, added capability.Capability) Certainty {
 	switch {
-	case !c.Ambient || added.Danger() == capability.NoDanger:
+	case !c.Engine.Podman || added.Danger() == capability.NoDanger:
 		return No
 	case added.Danger() == capability.GivesRoot:
 		return Yes
@@ -82,7 +82,7 @@ func remounts(c *launch.Container, root Answer) Answer {
 func (s *Subject) launchDoubt() Answer {
 	c := s.Started()
 	if len(c.Unknown) > 0 {
-		return Unknown.at(c.Unknown[0].At, c.Unknown[0].Reason)
+		return Unknown.at(c.Unknown[0].At.Location, c.Unknown[0].Value)
 	}
 	if unseen := s.Unseen(); len(unseen) > 0 {
 		return Unknown.at(unseen[0].At, unseen[0].Reason)

@@ -136,7 +136,7 @@ B="two"
 		volume work_plain>/p rw @compose.yaml:7
 		copy >/etc/codex/requirements.toml ro @compose.yaml:8
 		bind ./key.txt>/run/secrets/key ro @compose.yaml:9
-		env B two @compose.yaml:10
+		env B two @./vars:1
 		gap: the variable NOT_SET is not set, and was read as blank @compose.yaml:11
 		hook post_start setup|now @compose.yaml:13`)
 	if route, _ := services["b"].RouteOut(); route.Name != "theirs" {

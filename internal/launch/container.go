@@ -33,6 +33,8 @@ type Container struct {
 	// User starts the entrypoint. RemoteUser, in a dev container, runs the tools and so the agent.
 	User, RemoteUser Setting[string]
 	GroupAdd         []Setting[string]
+	// keptUser comes from --userns=keep-id; see [Container.StartsAs].
+	keptUser Setting[string]
 
 	// Entrypoint and Command are nil where the image's own apply, and empty where they are cleared.
 	Entrypoint, Command Setting[[]string]
@@ -41,6 +43,8 @@ type Container struct {
 	Hooks               []Hook
 	// Workspace is set if a dev container tool starts the container, and so honours the image's label.
 	Workspace *Workspace
+	// OverrideCommand is nil unless a dev container says whether an idle loop replaces its command.
+	OverrideCommand *Setting[bool]
 	// Label is the text that the container was read from, if that is an image's devcontainer label.
 	Label string
 	// Extended is set if dev container features install more on top of the image.
@@ -53,19 +57,15 @@ type Container struct {
 	// Devices are paths on the host, and DeviceRules are lines for the device cgroup.
 	Devices, DeviceRules []Setting[string]
 
-	// Ambient is set if the engine hands added capabilities to any user, as podman does, and not only to root.
-	Ambient bool
-
-	// Remote is set if the engine is on another machine, so that the sources of binds are not these files.
-	Remote   bool
+	Engine   Engine
 	Mounts   []Mount
 	Networks []Network
 	// Ports are the places that publish a port on an address which other containers can reach.
 	Ports []Position
 
-	// Unknown describes the settings that could open the container and cannot be judged, such as a
-	// flag that no table lists. Gaps describes what else was not seen. Neither holds a value.
-	Unknown, Gaps doubt.List
+	Unknown Unknowns
+	// Gaps describes what else was not seen, and holds no value.
+	Gaps doubt.List
 
 	// No rule judges these, so the readers skip them. They are here for the sandbox command to print.
 	ProcessLimit   int
@@ -81,7 +81,23 @@ type Container struct {
 }
 
 // A Workspace is the directory that the user opens, on the host and in the container.
-type Workspace struct{ Local, Remote string }
+type Workspace struct {
+	Local, Remote string
+	// Entrypoint and Command are what the container runs unless its command is overridden.
+	Entrypoint, Command Setting[[]string]
+}
+
+// An Engine is what is known of the one that starts a container.
+type Engine struct {
+	// Podman hands added capabilities to any user, and not only to root.
+	Podman bool
+	// Remote is set if it is on another machine, so that the sources of binds are not these files.
+	Remote bool
+	// Settled is set if the launch itself says all that. Otherwise it is the engine that docker finds,
+	// with Host, Context and ConfigDir for the flags that a command gives it.
+	Settled                  bool
+	Host, Context, ConfigDir string
+}
 
 // A Hook is a command that a launch runs in the container besides the image's own.
 type Hook struct {
@@ -109,7 +125,11 @@ type Variable struct {
 	Value string
 	// Inherited is set if the value comes from whoever starts the container, and so is not known.
 	Inherited bool
-	At        Position
+	// Remote is set if a dev container tool lays it over the container's own.
+	Remote bool
+	At     Position
+	// Via is the setting of a compose file that names the env file in which At lies.
+	Via Position
 }
 
 // Assignment spells the variable as --env takes it, with its value.

@@ -51,6 +51,7 @@ func TestReadDevContainer(t *testing.T) {
 		entrypoint [] ¦ command []
 		cap-add SYS_ADMIN @d.json:5
 		unknown: the flag --new is not known @d.json:6
+		unknown: the property "Privileged" is not known @d.json:3
 		user me @d.json:6
 		gap: the variable NOT_SET is not set, and was read as blank @d.json:7
 		env KEY @d.json:7

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -80,7 +81,8 @@ func (c *Container) EngineRoutes() (routes []Setting[string]) {
 	for _, v := range c.Env {
 		remote := v.Value != "" && !strings.HasPrefix(v.Value, "unix:")
 		if (v.Name == "DOCKER_HOST" || v.Name == "CONTAINER_HOST") && remote && !offline && len(routes) == 0 {
-			routes = append(routes, Setting[string]{v.Name + " names an engine on the network", v.At})
+			at := cmp.Or(v.Via, v.At) // A finding's fingerprint holds the path, so it stays in the compose file.
+			routes = append(routes, Setting[string]{v.Name + " names an engine on the network", at})
 		}
 	}
 	return routes

@@ -27,6 +27,8 @@ func (m Mount) Files(deep bool, limits limit.Set) ([]rootfs.MountedFile, error) 
 		return dir(fs.ModeSticky | 0o777), nil
 	case m.Type == Copy:
 		return []rootfs.MountedFile{{Name: ".", Mode: 0o444, Content: []byte(m.Content)}}, nil
+	case m.Type == Volume && m.Source == "" && m.NoCopy:
+		return dir(0o755), nil
 	case m.Type == Volume && m.Source == "":
 		return nil, nil
 	case m.Type != Bind:

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -44,7 +43,7 @@ func describe(c *launch.Container) (lines []string) {
 		}
 	}
 	each("image", []launch.Setting[string]{c.Image})
-	each("user", []launch.Setting[string]{c.User})
+	each("user", []launch.Setting[string]{c.StartsAs()})
 	each("remote-user", []launch.Setting[string]{c.RemoteUser})
 	each("group", c.GroupAdd)
 	add(c.Entrypoint.Value != nil, launch.Position{}, "entrypoint", c.Entrypoint.Value)
@@ -79,10 +78,9 @@ func describe(c *launch.Container) (lines []string) {
 	for _, h := range c.Hooks {
 		add(true, h.At, "hook", h.Name, h.Script+strings.Join(h.Argv, "|"))
 	}
-	for name, doubts := range map[string]doubt.List{"unknown:": c.Unknown, "gap:": c.Gaps} {
-		for _, d := range doubts {
-			add(true, launch.Position{Location: d.At}, name, d.Reason)
-		}
+	each("unknown:", c.Unknown)
+	for _, d := range c.Gaps {
+		add(true, launch.Position{Location: d.At}, "gap:", d.Reason)
 	}
 	for i := range lines {
 		lines[i] = strings.ReplaceAll(lines[i], launch.Resolve("."), ".")

@@ -63,16 +63,30 @@ func (m Mount) onHost() Mount {
 	return m
 }
 
+// SetEngine says where c runs, and so whether this machine shows the sources of its binds.
+func (c *Container) SetEngine(e Engine) {
+	e.Podman = e.Podman || c.Engine.Podman
+	c.Engine = e
+	for i, m := range c.Mounts {
+		switch {
+		case m.Type != Bind:
+		case e.Remote:
+			m.Resolved, m.File, m.socket = "", false, false
+		default:
+			m = m.onHost()
+		}
+		c.Mounts[i] = m
+	}
+}
+
 // LookAtHost completes c from the files that it names. Relative paths start at dir.
 func (c *Container) LookAtHost(dir string, limits limit.Set) {
 	for i, m := range c.Mounts {
 		if m.Type == Bind {
 			c.Mounts[i].Source = HostPath(dir, m.Source)
 		}
-		if m.Type == Bind && !c.Remote {
-			c.Mounts[i] = c.Mounts[i].onHost()
-		}
 	}
+	c.SetEngine(c.Engine)
 	for i, option := range c.SecurityOptions {
 		if option.Name == "seccomp" {
 			profile, _ := userfile.ReadRegular(Under(dir, option.Value), limits) // The value may as well be a word.

@@ -54,7 +54,8 @@ func TestWithLabel(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.Hooks = nil
-	wantSettings(t, c, `image a @d.json:1 ¦ entrypoint [] ¦ command [] ¦ remote-user me @d.json:1 ¦ user root @d.json:1
+	wantSettings(t, c, `image a @d.json:1 ¦ entrypoint [] ¦ command [] ¦ remote-user me @d.json:1
+		unknown: the property "RemoteUser" is not known @d.json:1 ¦ user root @d.json:1
 		privileged @d.json:1 ¦ cap-add BPF @d.json:1 ¦ bind ./p>/p rw @d.json:1 ¦ volume own>/v rw @d.json:1`)
 }
 

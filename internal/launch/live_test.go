@@ -19,7 +19,7 @@ func labEngine(t *testing.T, docker lab.Engine) live.Engine {
 			return []byte(docker.Run(t, nil, kind, "inspect", "--format", "{{json .}}", name)), nil
 		}
 	}
-	return live.Engine{Container: inspect("container"), Network: inspect("network"), Local: true}
+	return live.Engine{Container: inspect("container"), Network: inspect("network"), Volume: inspect("volume"), Local: true}
 }
 
 // The containers are only created, so nothing ever runs with these settings.

@@ -18,8 +18,17 @@ const (
 	Tmpfs  MountType = "tmpfs"
 )
 
-// Copy is a file that compose writes into the container, as root's, from the text of a config.
-const Copy MountType = "copy"
+// The types of what is no plain mount.
+const (
+	// Image shows the files of another image.
+	Image MountType = "image"
+	// Secret is a file from podman's store.
+	Secret MountType = "secret"
+	// Copy is a file that compose writes into the container from the text of a config.
+	Copy MountType = "copy"
+	// Sync is a path to which compose's watch copies files of the host.
+	Sync MountType = "sync"
+)
 
 // A Mount puts something from outside the image at Target.
 type Mount struct {
@@ -30,6 +39,10 @@ type Mount struct {
 	ReadOnly bool
 	At       Position
 
+	// Chowned is set if the engine gives the files to the container's user.
+	Chowned bool
+	// NoCopy is set for a volume that does not start with the image's files.
+	NoCopy bool
 	// Options are those of a tmpfs, as --tmpfs takes them.
 	Options string
 	// Content is the text of a [Copy].
@@ -48,6 +61,10 @@ func (c *Container) Mount(m Mount) {
 	c.Mounts = slices.DeleteFunc(c.Mounts, func(other Mount) bool { return other.Target == m.Target })
 	c.Mounts = append(c.Mounts, m)
 }
+
+// IsAgents reports whether the agent can write all that m shows. The owner of a bind on the host says
+// nothing: a dev container gives its user the host's uid, and other engines map owners.
+func (m Mount) IsAgents() bool { return !m.ReadOnly && (m.Type == Bind || m.Chowned) }
 
 // WithDriverOptions sees through a volume that the local driver binds to a directory of the host.
 func (m Mount) WithDriverOptions(options map[string]string) Mount {

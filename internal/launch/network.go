@@ -27,7 +27,9 @@ type Network struct {
 	Isolated bool
 	// Crowded is set if containers that are no part of the launch are members, or become so by default.
 	Crowded bool
-	At      Position
+	// HidesHost is set if Docker gives the host no address on the network. Podman drops those options.
+	HidesHost bool
+	At        Position
 }
 
 // DefaultNetwork is the network of a container that names none.
@@ -56,12 +58,27 @@ func (c *Container) Attach(mode string, at Position) {
 // MembersTalkOption is the option of a bridge network that lets its members talk to one another.
 const MembersTalkOption = "com.docker.network.bridge.enable_icc"
 
+// A NetworkDefinition is what a compose file or an engine's record says of a network.
+type NetworkDefinition struct {
+	Driver               string
+	Internal, EnableIPv6 bool
+	Options              map[string]string
+}
+
 // DeclaredNetwork describes a network whose definition is known.
-func DeclaredNetwork(name string, internal bool, options map[string]string, at Position) Network {
-	n := Network{Name: name, Reach: Outside, At: at}
-	if internal {
+func DeclaredNetwork(name string, d NetworkDefinition, at Position) Network {
+	n, options := Network{Name: name, Reach: Outside, At: at}, d.Options
+	switch {
+	case !d.Internal:
+	case d.Driver == "" || d.Driver == "bridge" || d.Driver == "overlay":
 		n.Reach = Internal
+	default: // Such as macvlan, which lies on the host's own link and passes by its firewall.
+		n.Reach = Undeclared
 	}
+	const bridge = "com.docker.network.bridge."
+	hidesIPv4 := IsTrue(options[bridge+"inhibit_ipv4"]) || options[bridge+"gateway_mode_ipv4"] == "isolated"
+	hidesIPv6 := !d.EnableIPv6 || options[bridge+"gateway_mode_ipv6"] == "isolated"
+	n.HidesHost = d.Driver == "overlay" || hidesIPv4 && hidesIPv6
 	open, err := strconv.ParseBool(options[MembersTalkOption])
 	n.Isolated = err == nil && !open
 	return n

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/capability"
@@ -52,6 +53,10 @@ type SecurityOption struct {
 	At         Position
 }
 
+var securityOptions = []string{
+	"apparmor", "credentialspec", "label", "mask", "no-new-privileges", "seccomp", "systempaths", "unmask",
+}
+
 // AddSecurityOption reads NAME=VALUE, and the older NAME:VALUE that engines still take.
 func (c *Container) AddSecurityOption(text string, at Position) {
 	name, value, ok := strings.Cut(text, "=")
@@ -60,6 +65,9 @@ func (c *Container) AddSecurityOption(text string, at Position) {
 	}
 	if name == "disable" {
 		name, value = "label", "disable"
+	}
+	if !slices.Contains(securityOptions, name) {
+		c.Unknown.Add(at, "the security option %s is not known", name)
 	}
 	// An engine's record has the profile itself in the place of its name.
 	c.SecurityOptions = append(c.SecurityOptions, SecurityOption{name, value, isPermissive([]byte(value)), at})

@@ -133,6 +133,9 @@ func (s *Sandbox) Warnings() (warnings []string) {
 	if len(s.members) > 1 && !s.offline() && len(s.AllowHosts) == 0 {
 		warnings = append(warnings, "only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other")
 	}
+	if s.proxy != nil {
+		warnings = append(warnings, "under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4")
+	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }

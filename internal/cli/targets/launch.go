@@ -13,6 +13,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/image/transport/engine"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
@@ -46,6 +47,7 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 	if err != nil {
 		return within(file, err)
 	}
+	c.findEngine(ctx, append([]*launch.Container{container}, container.Neighbours...))
 	for _, service := range container.Neighbours {
 		service.Agent = service.Agent || slices.Contains(c.Services, service.Name)
 	}
@@ -54,16 +56,44 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 }
 
 func (c Checker) checkLive(ctx context.Context, name string) error {
-	host := os.Getenv("DOCKER_HOST")
-	container, err := live.Read(live.Engine{
-		Container: func(name string) ([]byte, error) { return transport.InspectContainer(ctx, name, c.Images) },
-		Network:   func(name string) ([]byte, error) { return transport.InspectNetwork(ctx, name, c.Images) },
-		Local:     host == "" || strings.HasPrefix(host, "unix:") || strings.HasPrefix(host, "npipe:"),
-	}, strings.TrimPrefix(name, livePrefix))
+	client, err := engine.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	identity := engine.Identify(ctx, engine.Choice{}, true)
+	records := live.Engine{
+		Container: func(name string) ([]byte, error) { return client.Container(ctx, name) },
+		Network:   func(name string) ([]byte, error) { return client.Network(ctx, name) },
+		Volume:    func(name string) ([]byte, error) { return client.Volume(ctx, name) },
+		Local:     !identity.Remote,
+	}
+	if identity.Podman {
+		records.PodmanContainer = func(id string) ([]byte, error) { return client.PodmanContainer(ctx, id) }
+	}
+	container, err := live.Read(records, strings.TrimPrefix(name, livePrefix))
 	if err == nil {
 		c.Done(c.checkLaunch(ctx, name, container))
 	}
 	return err
+}
+
+// findEngine tells containers that start together which engine runs them, where the launch leaves that open.
+func (c Checker) findEngine(ctx context.Context, containers []*launch.Container) {
+	e := containers[0].Engine
+	if e.Settled {
+		return
+	}
+	choice := engine.Choice{Host: e.Host, Context: e.Context, ConfigDir: e.ConfigDir}
+	// No call goes to another machine on the word of a command that is only being read.
+	named := choice != engine.Choice{}
+	identity := engine.Identify(ctx, choice, !named && !c.SkipImages)
+	for _, container := range containers {
+		container.SetEngine(launch.Engine{Podman: identity.Podman, Remote: identity.Remote, Settled: true})
+		if named && !c.SkipImages {
+			container.Gaps.Add(container.At.Location, "the image was not taken from the engine that the command names")
+		}
+	}
 }
 
 // within keeps an error from naming the file twice, once as the target.
@@ -88,6 +118,7 @@ func (c Checker) checkServices(ctx context.Context, name string, services []*lau
 			return fault.WithHint(fmt.Errorf("there is no service %q", wanted), "%s", suggest.Hint(wanted, names))
 		}
 	}
+	c.findEngine(ctx, services)
 	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool { return c.mayHoldAgent(ctx, s) })
 	agents := launch.Agents(services)
 	var notes []string

@@ -51,7 +51,7 @@ func reasonToKeep(name string, content []byte) keepReason {
 }
 
 func isShellScript(content []byte) bool {
-	return bytes.HasPrefix(content, []byte("#!")) && strings.Contains(headOf(content), "sh")
+	return bytes.HasPrefix(content, []byte("#!")) && strings.Contains(HeadOf(content), "sh")
 }
 
 // isAgentSetting matches the manifests of globally installed npm packages, and the small files
@@ -64,8 +64,8 @@ func isAgentSetting(name string) bool {
 	return strings.HasPrefix(name, "/home/") && strings.Count(name, "/") <= 4 && strings.Contains(name, "/.")
 }
 
-// headOf returns a script's interpreter line, or the magic number of anything else.
-func headOf(content []byte) string {
+// HeadOf returns a script's interpreter line, or the magic number of anything else.
+func HeadOf(content []byte) string {
 	const magicSize, interpreterLineSize = 4, 256
 	if !bytes.HasPrefix(content, []byte("#!")) {
 		return string(content[:min(len(content), magicSize)])

@@ -154,7 +154,7 @@ func (l *Layer) Sums(entry int) (Sums, error) {
 
 // Head returns a script's interpreter line or another file's magic number, or [ErrPending].
 func (l *Layer) Head(entry int) ([]byte, error) {
-	head, err := digestOf(l, l.record.Heads, entry, headOf)
+	head, err := digestOf(l, l.record.Heads, entry, HeadOf)
 	return []byte(head), err
 }
 
@@ -209,7 +209,7 @@ func (l *Layer) readWanted(ctx context.Context) error {
 			batch.Derived[derivation{entry, key}] = result
 		}
 		_, err := io.Copy(sums, content)
-		batch.Sums[entry], batch.Heads[entry] = sums.Sums(), headOf(start)
+		batch.Sums[entry], batch.Heads[entry] = sums.Sums(), HeadOf(start)
 		if wanted[entry] {
 			batch.files[entry] = &keptFile{content: start}
 		}

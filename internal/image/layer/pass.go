@@ -138,7 +138,7 @@ func (p *pass) readFile(i int, header tarstream.Entry, content io.Reader) error 
 			p.Sums[i] = SumsOf(start)
 		}
 		if entry.Mode&0o111 != 0 && len(result.Hits) == 0 {
-			p.Heads[i] = headOf(start)
+			p.Heads[i] = HeadOf(start)
 		}
 		if reason := reasonToKeep(entry.Path, start); whole && reason != unwanted && p.budget.mayKeep(size) {
 			p.files[i] = &keptFile{content: bytes.Clone(start), worthCaching: reason == usuallyRead}

@@ -41,6 +41,8 @@ func (f *File) Permits(c Credentials, want Access) bool {
 		return false
 	case c.UID == 0:
 		return want&Execute == 0 || f.IsDir() || mode&0o111 != 0
+	case f.onOpenMount():
+		return true
 	case c.UID == f.UID:
 		return grants(mode >> 6)
 	}

@@ -38,7 +38,7 @@ func (t *Tree) Sums(name string) (layer.Sums, error) {
 // Head returns the first bytes of a file of any size, enough to tell a script from a binary.
 // Errors are those of [Tree.ReadFile].
 func (t *Tree) Head(name string) ([]byte, error) {
-	return withData(t, name, (*layer.Layer).Head, func(data []byte) []byte { return data })
+	return withData(t, name, (*layer.Layer).Head, func(data []byte) []byte { return []byte(layer.HeadOf(data)) })
 }
 
 func withData[T any](t *Tree, name string, fromLayer func(*layer.Layer, int) (T, error), fromMount func([]byte) T) (result T, err error) {

@@ -15,6 +15,8 @@ import (
 type Mount struct {
 	Target   string
 	ReadOnly bool
+	// Open says that any account can change what shows there, whatever its owners and modes.
+	Open bool
 	// Files is what shows there, parents first. With none, the image's own files stay, as they do
 	// in a new volume.
 	Files []MountedFile
@@ -31,7 +33,7 @@ type MountedFile struct {
 }
 
 type mountState struct {
-	readOnly bool
+	readOnly, open bool
 	// point marks a mount point, and abovePoint a directory of the image that has one below it.
 	point, abovePoint bool
 	content           []byte
@@ -46,6 +48,9 @@ func (f *File) ReadOnly() bool {
 	}
 	return false
 }
+
+// onOpenMount reports whether the file's owner and mode keep nobody out.
+func (f *File) onOpenMount() bool { return f.mount != nil && f.mount.open }
 
 // pinned reports whether even root cannot move the file away. A mount point is busy, and overlayfs
 // cannot rename a directory of the image, which leaves only copying and deleting, mount point and all.
@@ -85,6 +90,12 @@ func (t *Tree) mount(m Mount) {
 		f.Meta = &layer.Meta{Mode: file.Mode, UID: file.UID, GID: file.GID, Link: file.Link, Size: int64(len(file.Content))}
 		f.Origin, f.Data, f.children, f.implied = fromLaunch, fromLaunch, nil, false
 		f.mount = &mountState{content: file.Content}
+	}
+	if m.Open || point.onOpenMount() {
+		for f := range point.Walk() {
+			f.state().open = m.Open
+		}
+		point.state().open = m.Open
 	}
 	point.state().point, point.state().readOnly = true, m.ReadOnly
 	for above := point.parent; above != nil; above = above.parent {

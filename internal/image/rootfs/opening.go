@@ -38,7 +38,7 @@ func (t *Tree) Openings(c Credentials, name string) []Opening {
 	end := t.follow(name, true, func(s step) {
 		switch {
 		case s.child != nil && s.child.pinned(), !s.dir.openTo(c):
-		case s.dir.Mode&fs.ModeSticky == 0, s.child == nil, s.dir.UID == c.UID, c.UID == 0:
+		case s.dir.Mode&fs.ModeSticky == 0, s.child == nil, s.dir.UID == c.UID, c.UID == 0, s.dir.onOpenMount():
 			open(s.dir)
 		case s.child.UID == c.UID:
 			open(s.child) // in a sticky directory, only its owner can move a name away

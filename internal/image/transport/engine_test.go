@@ -15,6 +15,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/oci/ocitest"
+	"github.com/imgharden/imgharden/internal/image/transport/engine"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
@@ -92,14 +93,16 @@ func TestEngine(t *testing.T) {
 	t.Run("inspect", func(t *testing.T) {
 		docker.Run(t, nil, "create", "--name", unique, name, "true")
 		defer docker.Run(t, nil, "rm", unique)
+		client := must.Get(engine.Connect(t.Context()))
+		defer client.Close()
 		var container, network struct{ Name string }
-		must.Do(json.Unmarshal(must.Get(InspectContainer(t.Context(), unique, Options{})), &container))
-		must.Do(json.Unmarshal(must.Get(InspectNetwork(t.Context(), "none", Options{})), &network))
+		must.Do(json.Unmarshal(must.Get(client.Container(t.Context(), unique)), &container))
+		must.Do(json.Unmarshal(must.Get(client.Network(t.Context(), "none")), &network))
 		if container.Name != "/"+unique || network.Name != "none" {
 			t.Errorf("got %v and %v", container, network)
 		}
 		for _, missing := range []string{unique + "x", "", ".."} {
-			_, err := InspectContainer(t.Context(), missing, Options{})
+			_, err := client.Container(t.Context(), missing)
 			ocitest.WantError(t, err, "not found", "docker container ls")
 		}
 	})

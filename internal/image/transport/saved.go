@@ -3,12 +3,14 @@ package transport
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport/archive"
 	"github.com/imgharden/imgharden/internal/image/transport/blob"
@@ -21,44 +23,105 @@ type Memory interface {
 	Remember(name string, document []byte)
 }
 
-// An engine hands out an image only whole, which takes longer than checking it. So the manifest and
-// the config are remembered, and the image is saved again only when a layer has to be read.
+// An engine hands out an image only whole, which takes longer than checking it. So the manifests and
+// the configs are remembered, and the image is saved again only when a layer has to be read.
+//
+// An ID is the digest of the config or, in the containerd store, of the manifest or the index. The
+// store may hold any part of an index, so that part is remembered for one revision only.
 
-const manifestOf, configOf = "manifest of ", "config of "
+const manifestOf, configOf, childrenOf = "manifest of ", "config of ", "children of "
 
 // load fills in the artifact that the engine holds under id.
-func (op opener) load(ctx context.Context, client *engine.Client, id string) (err error) {
-	saved := &savedImage{}
+func (op opener) load(ctx context.Context, client *engine.Client, id, revision string) (err error) {
+	saved := &savedImage{revision: revision, memory: op.Memory}
 	op.closers = append(op.closers, saved)
 	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, client, id, op) })
-	op.Artifact = op.recall(id, saved)
+	if op.Memory != nil {
+		op.Artifact = saved.recall(id)
+	}
 	if op.Artifact != nil {
 		return nil
 	}
 	op.Artifact, err = saved.artifact()
-	if err != nil {
-		return err
+	if err == nil && op.Memory != nil {
+		budget := op.Limits.Of(limit.Manifests)
+		saved.remember(id, op.Artifact, &budget)
 	}
-	image, isImage := op.Artifact.(v1.Image)
-	if !isImage || op.Memory == nil {
-		return nil
-	}
-	manifest, manifestErr := image.RawManifest()
-	config, configErr := image.RawConfigFile()
-	// Only an ID that is the config's digest vouches for the rest.
-	if manifestErr == nil && configErr == nil && oci.Digest(config).String() == id {
-		op.Memory.Remember(manifestOf+id, manifest)
-		op.Memory.Remember(configOf+id, config)
-	}
-	return nil
+	return err
 }
 
-// recall returns nil unless the image is remembered.
-func (op opener) recall(id string, saved *savedImage) oci.Artifact {
-	if op.Memory == nil {
+// remember keeps the documents of a, if id is the digest of one of them and so vouches for the rest.
+func (s *savedImage) remember(id string, a oci.Artifact, budget *int64) {
+	manifest, err := a.RawManifest()
+	*budget--
+	if err != nil || *budget < 0 {
+		return
+	}
+	vouched := oci.Digest(manifest).String() == id
+	switch a := a.(type) {
+	case v1.Image:
+		config, err := a.RawConfigFile()
+		if err == nil && (vouched || oci.Digest(config).String() == id) {
+			s.memory.Remember(manifestOf+id, manifest)
+			s.memory.Remember(configOf+id, config)
+		}
+	case v1.ImageIndex:
+		children, err := heldChildren(a)
+		if err != nil || !vouched {
+			return
+		}
+		digests := []string{}
+		for digest, child := range children {
+			digests = append(digests, digest.String())
+			s.remember(digest.String(), child, budget)
+		}
+		list, _ := json.Marshal(digests)
+		s.memory.Remember(manifestOf+id, manifest)
+		s.memory.Remember(childrenOf+id+" "+s.revision, list)
+	}
+}
+
+func heldChildren(index v1.ImageIndex) (map[v1.Hash]oci.Artifact, error) {
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	children := map[v1.Hash]oci.Artifact{}
+	for _, desc := range manifest.Manifests {
+		child, err := oci.Child(index, desc)
+		if errors.Is(err, oci.ErrAbsent) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		children[desc.Digest] = child
+	}
+	return children, nil
+}
+
+// recall returns nil unless all of the image or index is remembered.
+func (s *savedImage) recall(id string) oci.Artifact {
+	manifest := s.memory.Recall(manifestOf + id)
+	var digests []v1.Hash
+	if json.Unmarshal(s.memory.Recall(childrenOf+id+" "+s.revision), &digests) != nil {
+		return s.recallImage(manifest, s.memory.Recall(configOf+id))
+	}
+	children := map[v1.Hash]oci.Artifact{}
+	for _, digest := range digests {
+		children[digest] = s.recall(digest.String())
+		if children[digest] == nil {
+			return nil
+		}
+	}
+	index, err := oci.NewIndex(manifest, children)
+	if err != nil {
 		return nil
 	}
-	rawManifest, config := op.Memory.Recall(manifestOf+id), op.Memory.Recall(configOf+id)
+	return index
+}
+
+func (s *savedImage) recallImage(rawManifest, config []byte) oci.Artifact {
 	var manifest v1.Manifest
 	diffIDs, err := blob.DiffIDs(config)
 	if err != nil || json.Unmarshal(rawManifest, &manifest) != nil || len(diffIDs) != len(manifest.Layers) {
@@ -66,7 +129,7 @@ func (op opener) recall(id string, saved *savedImage) oci.Artifact {
 	}
 	layers := make([]v1.Layer, len(diffIDs))
 	for i, desc := range manifest.Layers {
-		layers[i] = oci.NewLayer(desc, diffIDs[i], func() (io.ReadCloser, error) { return saved.openLayer(desc.Digest) })
+		layers[i] = oci.NewLayer(desc, diffIDs[i], func() (io.ReadCloser, error) { return s.openLayer(desc.Digest) })
 	}
 	image, err := oci.NewImage(rawManifest, config, layers)
 	if err != nil {
@@ -79,6 +142,8 @@ func (op opener) recall(id string, saved *savedImage) oci.Artifact {
 type savedImage struct {
 	artifact func() (oci.Artifact, error)
 	archive  *archive.Archive
+	memory   Memory
+	revision string
 }
 
 func (s *savedImage) save(ctx context.Context, client *engine.Client, id string, op opener) (oci.Artifact, error) {
@@ -101,15 +166,29 @@ func (s *savedImage) openLayer(digest v1.Hash) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	image, isImage := artifact.(v1.Image)
-	if !isImage {
+	layer := findLayer(artifact, digest)
+	if layer == nil {
 		return nil, fmt.Errorf("the engine no longer holds layer %s", digest)
 	}
-	layer, err := image.LayerByDigest(digest)
-	if err != nil {
-		return nil, err
-	}
 	return layer.Compressed()
+}
+
+// findLayer returns nil if no image in a has the layer.
+func findLayer(a oci.Artifact, digest v1.Hash) v1.Layer {
+	switch a := a.(type) {
+	case v1.Image:
+		if layer, err := a.LayerByDigest(digest); err == nil {
+			return layer
+		}
+	case v1.ImageIndex:
+		children, _ := heldChildren(a)
+		for _, child := range children {
+			if layer := findLayer(child, digest); layer != nil {
+				return layer
+			}
+		}
+	}
+	return nil
 }
 
 func (s *savedImage) Close() error {

@@ -181,7 +181,7 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 		return err
 	}
 	// By its ID, since a name without a tag would save every tag, and a tag may move meanwhile.
-	if err := op.load(ctx, client, cmp.Or(image.ID, withTag(text))); err != nil {
+	if err := op.load(ctx, client, cmp.Or(image.ID, withTag(text)), image.Revision); err != nil {
 		return err
 	}
 	op.Origin = fromEngine

@@ -12,7 +12,6 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/transport/archive"
-	"github.com/imgharden/imgharden/internal/image/transport/engine"
 	"github.com/imgharden/imgharden/internal/image/transport/registry"
 )
 
@@ -56,22 +55,3 @@ func interruptedOr(ctx context.Context, err error) error {
 // IsImage says whether path is an existing file or directory that is meant as an image, by its
 // content. [Open] may still find it damaged.
 func IsImage(path string) bool { return archive.Detect(path) }
-
-// InspectContainer returns the engine's JSON object for a container.
-func InspectContainer(ctx context.Context, name string, _ Options) ([]byte, error) {
-	return inspect(ctx, name, (*engine.Client).Container)
-}
-
-// InspectNetwork returns the engine's JSON object for a network.
-func InspectNetwork(ctx context.Context, name string, _ Options) ([]byte, error) {
-	return inspect(ctx, name, (*engine.Client).Network)
-}
-
-func inspect(ctx context.Context, name string, ask func(*engine.Client, context.Context, string) ([]byte, error)) ([]byte, error) {
-	client, err := engine.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return ask(client, ctx, name)
-}

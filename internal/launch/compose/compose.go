@@ -3,6 +3,8 @@
 // The values come from compose's own loader, so merging, "extends" and variables work as they do
 // there. That loader forgets where each value was written, so the files are also indexed, only to
 // find positions. Its errors may quote secrets, and are rewritten. Remote files are never fetched.
+//
+// The loader refuses a key that its schema lacks, and schema_test.go says what becomes of each that it has.
 package compose
 
 import (
@@ -29,7 +31,7 @@ import (
 // Read returns the services of a compose file, sorted by name and whatever their profiles.
 // A file with a default name is merged with the override file beside it, as compose would do.
 func Read(ctx context.Context, file string, limits limit.Set) ([]*launch.Container, error) {
-	return Project{Files: withOverride(file)}.Read(ctx, limits)
+	return Project{Files: withOverride(file), Caller: launch.OwnAccount()}.Read(ctx, limits)
 }
 
 func withOverride(file string) []string {
@@ -55,6 +57,10 @@ func firstExisting(dir string, names ...string) (string, bool) {
 type Project struct {
 	Files, EnvFiles []string
 	Dir             string
+	// Env holds the variables that a command sets.
+	Env map[string]string
+	// Caller is the UID:GID that runs compose. It has no default, and is empty if it is not known.
+	Caller string
 }
 
 // Read returns the services of the project, with the agents among them marked.
@@ -62,7 +68,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	if len(p.Files) > 0 {
 		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	vars, err := readVariables(p.Dir, p.EnvFiles, limits)
+	vars, err := readVariables(p.Dir, p.EnvFiles, p.Env, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +90,9 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	containers, err := convertProject(project, index)
 	if err == nil && len(containers) == 0 {
 		err = fmt.Errorf("%s defines no service", p.Files[0])
+	}
+	for _, c := range containers {
+		c.ApplyKeepID(p.Caller)
 	}
 	launch.ChooseAgents(containers, nil, nil)
 	return containers, err

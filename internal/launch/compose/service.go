@@ -64,6 +64,8 @@ func (s service) convert() error {
 	s.convertPrivileges()
 	s.convertMounts()
 	s.convertNetworks()
+	s.convertWatch()
+	s.noteUnmodelled()
 	s.c.LookAtHost(s.project.WorkingDir, s.lines.limits)
 	return nil
 }
@@ -92,8 +94,8 @@ func (s service) convertProcess() {
 	if n := s.GetScale(); n > 1 {
 		c.Replicas = launch.Set(n, c.At.Near())
 	}
-	s.convertHooks("post_start", s.PostStart)
-	s.convertHooks("pre_stop", s.PreStop)
+	s.convertHooks("post_start", s.PostStart...)
+	s.convertHooks("pre_stop", s.PreStop...)
 	if h := s.HealthCheck; h != nil && !h.Disable && len(h.Test) > 1 {
 		hook := launch.Hook{Name: "healthcheck", Argv: h.Test[1:], AsContainerUser: true, At: s.lines.key("healthcheck")}
 		if h.Test[0] == "CMD-SHELL" {
@@ -101,18 +103,61 @@ func (s service) convertProcess() {
 		}
 		c.Hooks = append(c.Hooks, hook)
 	}
-	if len(s.PreStart) > 0 {
-		c.Gaps.Add(s.lines.key("pre_start").Location, "the containers of pre_start were not judged")
-	}
 }
 
-func (s service) convertHooks(key string, hooks []types.ServiceHook) {
+func (s service) convertHooks(key string, hooks ...types.ServiceHook) {
 	at := s.lines.key(key)
 	for _, h := range hooks {
 		hook := launch.Hook{Name: key, Argv: h.Command, AsContainerUser: true, User: h.User, At: at}
 		s.c.Hooks = append(s.c.Hooks, hook)
 		if h.Privileged {
-			s.c.Unknown.Add(at.Location, "a %s command runs with every capability, among files that the agent may change", key)
+			s.c.Unknown.Add(at, "a %s command runs with every capability, among files that the agent may change", key)
+		}
+		if h.WorkingDir != "" || len(h.Environment) > 0 {
+			s.c.Unknown.Add(at, "a %s command has a directory or variables of its own, which are not followed", key)
+		}
+	}
+}
+
+// convertWatch reads what "compose watch" copies into the container, and runs there.
+func (s service) convertWatch() {
+	if s.Develop == nil {
+		return
+	}
+	for _, trigger := range s.Develop.Watch {
+		if len(trigger.Exec.Command) > 0 {
+			s.convertHooks("develop", trigger.Exec)
+		}
+		target := path.Join("/", s.WorkingDir, trigger.Target)
+		if path.IsAbs(trigger.Target) {
+			target = path.Clean(trigger.Target)
+		}
+		mounted := slices.ContainsFunc(s.c.Mounts, func(m launch.Mount) bool { return m.Target == target })
+		if strings.HasPrefix(string(trigger.Action), "sync") && !mounted {
+			s.c.Mount(launch.Mount{Type: launch.Sync, Target: target, Chowned: true, At: s.lines.key("develop")})
+		}
+	}
+}
+
+// noteUnmodelled records the keys whose effect is not followed.
+func (s service) noteUnmodelled() {
+	s.c.SetUnmodelled("runtime", "runtime", launch.Set(s.Runtime, s.lines.key("runtime")))
+	if s.Umask != nil {
+		s.c.SetUnmodelled("umask", "umask", launch.Set(fmt.Sprintf("%03o", *s.Umask), s.lines.key("umask")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Annotations)) {
+		s.c.SetUnmodelled("annotation", "an annotation", launch.Set(name, s.entry("annotations", name)))
+	}
+	if len(s.PreStart) > 0 {
+		s.c.Unknown.Add(s.lines.key("pre_start"), "pre_start runs more containers on the service's volumes")
+	}
+	if s.Provider != nil {
+		s.c.Unknown.Add(s.lines.key("provider"), "provider leaves the service to a plugin")
+	}
+	// Other extensions mean nothing to any engine.
+	for _, key := range slices.Sorted(maps.Keys(s.Extensions)) {
+		if strings.HasPrefix(key, "x-podman") {
+			s.c.Unknown.Add(s.lines.key(key), "%s gives podman-compose settings that are not read", key)
 		}
 	}
 }
@@ -120,12 +165,13 @@ func (s service) convertHooks(key string, hooks []types.ServiceHook) {
 func (s service) convertEnvironment() {
 	for _, file := range s.EnvFiles {
 		at := s.lines.key("env_file")
-		values, err := readDotEnv(file.Path, s.project.Environment, s.lines.limits)
+		values, lines, err := readDotEnv(file.Path, s.project.Environment, s.lines.limits)
 		if err != nil && bool(file.Required) {
 			s.c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			s.c.SetEnv(name+"="+values[name], at)
+			written := launch.InFile(file.Path, lines[name])
+			s.c.Env = append(s.c.Env, launch.Variable{Name: name, Value: values[name], At: written, Via: at})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Environment)) {
@@ -170,12 +216,14 @@ func (s service) convertMounts() {
 			return slices.ContainsFunc(parts[min(1, len(parts)-1):], func(part string) bool { return path.Clean(part) == path.Clean(v.Target) })
 		})
 		m := launch.Mount{Type: launch.MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
+		m.ReadOnly, m.NoCopy = m.ReadOnly || m.Type == launch.Image, v.Volume != nil && v.Volume.NoCopy
 		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == launch.Volume {
 			m.Source = volume.Name
 			if v.Volume != nil {
 				m.Source = path.Join(m.Source, v.Volume.Subpath)
 			}
 			m = m.WithDriverOptions(volume.DriverOpts)
+			s.c.SetUnmodelled("volume-driver", "a volume's driver", launch.Set(volume.Driver, at))
 		}
 		s.c.Mount(m)
 	}
@@ -202,7 +250,9 @@ func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, fil
 	}
 	if file.File == "" {
 		// A copy that is root's and closed to others is as safe as a file of the image.
-		m.ReadOnly = cmp.Or(ref.UID, "0") == "0" && (ref.Mode == nil || *ref.Mode&0o022 == 0)
+		// With any uid or gid, even 0, compose has the engine give it to the container's user.
+		m.Chowned = ref.UID != "" || ref.GID != "" || ref.Mode != nil && *ref.Mode&0o022 != 0
+		m.ReadOnly = !m.Chowned
 		m.Type, m.File, m.Content = launch.Copy, true, file.Content
 	}
 	s.c.Mount(m)
@@ -224,7 +274,9 @@ func (s service) convertNetworks() {
 		} else if n.Driver == "host" {
 			s.c.Attach("host", at)
 		} else {
-			s.c.Networks = append(s.c.Networks, launch.DeclaredNetwork(n.Name, n.Internal, n.DriverOpts, at))
+			definition := launch.NetworkDefinition{Driver: n.Driver, Internal: n.Internal, Options: n.DriverOpts}
+			definition.EnableIPv6 = n.EnableIPv6 != nil && *n.EnableIPv6
+			s.c.Networks = append(s.c.Networks, launch.DeclaredNetwork(n.Name, definition, at))
 		}
 	}
 	for _, port := range s.Ports {
@@ -248,7 +300,7 @@ func (s service) inheritVolumes(services map[string]service) {
 		name, mode, _ := strings.Cut(strings.TrimPrefix(d.text, "service:"), ":")
 		from, ok := services[name]
 		if !ok {
-			s.c.Unknown.Add(d.at.Location, "volumes_from takes the mounts of a container that is defined elsewhere")
+			s.c.Unknown.Add(d.at, "volumes_from takes the mounts of a container that is defined elsewhere")
 		}
 		if !ok || seen[name] {
 			continue

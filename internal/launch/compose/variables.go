@@ -38,13 +38,14 @@ type unsetVariable struct {
 }
 
 // readVariables returns the environment, over the given files or else the .env in dir.
-func readVariables(dir string, files []string, limits limit.Set) (*variables, error) {
+func readVariables(dir string, files []string, assigned map[string]string, limits limit.Set) (*variables, error) {
 	v := &variables{types.NewMapping(os.Environ()), map[string]string{}, map[string]unsetVariable{}, map[string]string{}}
+	maps.Copy(v.values, assigned)
 	if file, ok := firstExisting(dir, ".env"); ok && len(files) == 0 {
 		files = []string{file}
 	}
 	for _, file := range slices.Backward(files) {
-		values, err := readDotEnv(file, v.values, limits)
+		values, _, err := readDotEnv(file, v.values, limits)
 		if err != nil {
 			return nil, err
 		}
@@ -53,18 +54,31 @@ func readVariables(dir string, files []string, limits limit.Set) (*variables, er
 	return v, nil
 }
 
-var lineNumber = regexp.MustCompile(`^line \d+`)
+var (
+	lineNumber = regexp.MustCompile(`^line \d+`)
+	// definition matches one entry of an env file. A value in quotes may span lines.
+	definition = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.\[\]-]+)[ \t]*` +
+		`(?:[=:][ \t]*(?:"(?:[^"\\]|\\(?s:.))*"|'(?:[^'\\]|\\(?s:.))*')?|\r?$)`)
+)
 
-func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]string, error) {
+// readDotEnv returns the value of each variable, and the line that sets it last.
+func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]string, map[string]int, error) {
 	content, err := userfile.ReadRegular(file, limits)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	values, err := dotenv.ParseWithLookup(bytes.NewReader(userfile.Text(content)), env.Resolve)
+	text := userfile.Text(content)
+	values, err := dotenv.ParseWithLookup(bytes.NewReader(text), env.Resolve)
 	if err != nil { // It quotes the line.
-		return nil, fmt.Errorf("%s: %s is not a valid NAME=VALUE", file, cmp.Or(lineNumber.FindString(err.Error()), "a line"))
+		place := cmp.Or(lineNumber.FindString(err.Error()), "a line")
+		return nil, nil, fmt.Errorf("%s: %s is not a valid NAME=VALUE", file, place)
 	}
-	return values, nil
+	lines, line, counted := map[string]int{}, 1, 0
+	for _, match := range definition.FindAllSubmatchIndex(text, -1) {
+		line += bytes.Count(text[counted:match[0]], []byte("\n"))
+		lines[string(text[match[2]:match[3]])], counted = line, match[0]
+	}
+	return values, lines, nil
 }
 
 var plainVariable = regexp.MustCompile(`\$(?:\$|\{(\w+)\}|(\w+))`)

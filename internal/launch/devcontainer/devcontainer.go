@@ -52,31 +52,29 @@ func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container
 	if err != nil {
 		return nil, err
 	}
-	c.Workspace = &d.Workspace
 	c.LookAtHost(d.Local, limits)
 	return c, nil
 }
 
 func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error) {
-	override := d.root.get("overrideCommand")
-	overrides := override.truthy()
-	if d.root.get("dockerComposeFile").present() {
+	composed := d.root.get("dockerComposeFile").present()
+	if composed {
 		c, err = d.readService(ctx)
 	} else {
-		overrides = !override.Equals(false)
 		c, err = d.readSingle()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if overrides { // The tools run an idle loop in place of the image's command.
-		c.Entrypoint, c.Command = launch.Set([]string{}, override.at()), launch.Set([]string{}, override.at())
+	d.Entrypoint, d.Command = c.Entrypoint, c.Command
+	c.Workspace = &d.Workspace
+	switch {
+	case c.OverrideCommand != nil:
+		overrideCommand(c, *c.OverrideCommand)
+	case !composed:
+		overrideCommand(c, launch.Setting[bool]{Value: true})
 	}
-	// These come last, since the tools run the agent with them over the container's.
-	for _, n := range d.root.get("remoteEnv").members() {
-		inherited := strings.Contains(n.text(), "${")
-		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: n.text(), Inherited: inherited, At: n.at()})
-	}
+	putRemoteEnvLast(c)
 	return c, nil
 }
 
@@ -183,7 +181,7 @@ func (d *devContainer) readRunArgs(c *launch.Container) error {
 
 // readService reads a container that is a service of a compose file.
 func (d *devContainer) readService(ctx context.Context) (*launch.Container, error) {
-	var project compose.Project
+	project := compose.Project{Caller: launch.OwnAccount()}
 	for _, n := range d.root.get("dockerComposeFile").oneOrMany() {
 		project.Files = append(project.Files, launch.Under(filepath.Dir(d.file), n.text()))
 	}

@@ -58,6 +58,7 @@ func WithLabel(c *launch.Container, value string, limits limit.Set) (*launch.Con
 	if err != nil {
 		return nil, err
 	}
+	label.Engine = c.Engine
 	label.LookAtHost(c.Workspace.Local, limits)
 
 	merged := *c
@@ -73,6 +74,11 @@ func WithLabel(c *launch.Container, value string, limits limit.Set) (*launch.Con
 	merged.CapAdd = slices.Concat(c.CapAdd, label.CapAdd)
 	merged.SecurityOptions = slices.Concat(c.SecurityOptions, label.SecurityOptions)
 	merged.Env = slices.Concat(label.Env, c.Env)
+	putRemoteEnvLast(&merged)
+	if c.OverrideCommand == nil && label.OverrideCommand != nil {
+		overrideCommand(&merged, *label.OverrideCommand)
+	}
+	merged.Unknown = slices.Concat(c.Unknown, label.Unknown)
 	merged.Hooks = slices.Concat(label.Hooks, c.Hooks)
 	merged.Mounts = label.Mounts
 	for _, m := range c.Mounts {

@@ -1,6 +1,9 @@
 package devcontainer
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/run"
@@ -24,6 +27,14 @@ func readMetadata(c *launch.Container, entries ...node) {
 }
 
 func readMetadataEntry(c *launch.Container, entry node) {
+	for _, n := range entry.members() {
+		if !isKnownKey(n.Key) {
+			c.Unknown.Add(n.at(), "the property %q is not known", n.Key)
+		}
+	}
+	if n := entry.get("overrideCommand"); n.Is(document.Bool) {
+		c.OverrideCommand = new(launch.Set(n.truthy(), n.at()))
+	}
 	if user := entry.get("remoteUser").setting(); user.Value != "" {
 		c.RemoteUser = user
 	}
@@ -45,21 +56,44 @@ func readMetadataEntry(c *launch.Container, entry node) {
 	for _, n := range entry.get("containerEnv").members() {
 		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: n.text(), At: n.at()})
 	}
+	for _, n := range entry.get("remoteEnv").members() {
+		inherited := strings.Contains(n.text(), "${")
+		c.Env = append(c.Env, launch.Variable{Name: n.Key, Value: n.text(), Inherited: inherited, Remote: true, At: n.at()})
+	}
+}
+
+// overrideCommand chooses between the container's own command and the idle loop of the tools.
+func overrideCommand(c *launch.Container, override launch.Setting[bool]) {
+	c.Entrypoint, c.Command = c.Workspace.Entrypoint, c.Workspace.Command
+	if override.Value {
+		c.Entrypoint, c.Command = launch.Set([]string{}, override.At), launch.Set([]string{}, override.At)
+	}
+}
+
+// putRemoteEnvLast lets remoteEnv win, since the tools run the agent with it over the container's variables.
+func putRemoteEnvLast(c *launch.Container) {
+	var own, remote []launch.Variable
+	for _, v := range c.Env {
+		if v.Remote {
+			remote = append(remote, v)
+		} else {
+			own = append(own, v)
+		}
+	}
+	c.Env = slices.Concat(own, remote)
 }
 
 // readMount reads the text of a --mount flag, or an object. The object has no way to say read-only.
 func readMount(c *launch.Container, n node) {
 	if n.Is(document.Object) {
 		kind := launch.MountType(n.get("type").text())
-		c.Mount(launch.Mount{Type: kind, Source: n.get("source").text(), Target: n.get("target").text(), At: n.at()})
+		source, target := n.get("source").text(), n.get("target").text()
+		c.Mount(launch.Mount{Type: kind, Source: source, Target: target, ReadOnly: kind == launch.Image, At: n.at()})
 		return
 	}
-	m, err := run.ParseMount(n.text(), n.at())
-	if err != nil {
+	if err := run.AddMount(c, n.text(), n.at()); err != nil {
 		n.fail(err)
-		return
 	}
-	c.Mount(m)
 }
 
 // readHook reads a script, a list of arguments, or an object that holds several of either.

@@ -18,7 +18,9 @@ import (
 
 // An Engine answers with the JSON of the Docker API.
 type Engine struct {
-	Container, Network func(name string) ([]byte, error)
+	Container, Network, Volume func(name string) ([]byte, error)
+	// PodmanContainer answers with podman's own record. It is nil for any other engine.
+	PodmanContainer func(name string) ([]byte, error)
 	// Local is set if the engine's host is this machine, so that the sources of binds can be read.
 	Local bool
 }
@@ -47,12 +49,7 @@ type hostConfig struct {
 	Devices                                                                []struct{ PathOnHost string }
 	Tmpfs                                                                  map[string]string
 	PortBindings                                                           map[string][]struct{ HostIP string }
-	Mounts                                                                 []struct {
-		Target        string
-		VolumeOptions struct {
-			DriverConfig struct{ Options map[string]string }
-		}
-	}
+	Runtime                                                                string
 }
 
 // Read returns the launch of an existing container. Its ImageID says what it runs, since the tag
@@ -71,7 +68,7 @@ func Read(engine Engine, name string) (*launch.Container, error) {
 	for _, id := range members {
 		other, _, err := engine.read(id)
 		if err != nil {
-			c.Unknown.Add(c.At.Location, "a container on its network could not be read: %v", err)
+			c.Unknown.Add(c.At, "a container on its network could not be read: %v", err)
 			continue
 		}
 		other.Agent = other.Labels[launch.RoleLabel] != launch.RoleProxy
@@ -87,29 +84,74 @@ func (e Engine) read(name string) (c *launch.Container, members []string, err er
 		return nil, nil, err
 	}
 	c = r.convert()
+	if err := e.readVolumes(c); err != nil {
+		return nil, nil, err
+	}
+	if err := e.readAmbient(c); err != nil {
+		return nil, nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.NetworkSettings.Networks)) {
 		var network struct {
-			Internal   bool
-			Options    map[string]string
+			launch.NetworkDefinition
 			Containers map[string]struct{}
 		}
-		if name == "none" || name == "host" {
+		// Podman lists the mode of a stopped container as if it were a network.
+		isMode := func(n launch.Network) bool { return n.Name == name }
+		if name == "none" || name == "host" || slices.ContainsFunc(c.Networks, isMode) {
 			continue
 		}
 		if err := ask(e.Network, name, &network); err != nil {
 			return nil, nil, err
 		}
-		n := launch.DeclaredNetwork(name, network.Internal, network.Options, c.At)
+		n := launch.DeclaredNetwork(name, network.NetworkDefinition, c.At)
 		n.Crowded = name == launch.DefaultNetwork || name == "podman"
 		c.Networks = append(c.Networks, n)
 		members = slices.AppendSeq(members, maps.Keys(network.Containers))
 	}
-	c.Remote = !e.Local
+	c.Engine = launch.Engine{Podman: e.PodmanContainer != nil, Remote: !e.Local, Settled: true}
 	c.LookAtHost("/", nil)
 	// Endpoints that are no container, such as a swarm's load balancer, have a dash in their key.
 	members = slices.DeleteFunc(members, func(id string) bool { return id == r.ID || strings.Contains(id, "-") })
 	slices.Sort(members)
 	return c, slices.Compact(members), nil
+}
+
+// readVolumes sees through the volumes that are binds. Only a volume's own record has its options.
+func (e Engine) readVolumes(c *launch.Container) error {
+	for i, m := range c.Mounts {
+		if m.Type != launch.Volume {
+			continue
+		}
+		var volume struct {
+			Driver  string
+			Options map[string]string
+		}
+		if err := ask(e.Volume, m.Source, &volume); err != nil {
+			return err
+		}
+		c.Mounts[i] = m.WithDriverOptions(volume.Options)
+		c.SetUnmodelled("volume-driver", "a volume's driver", launch.Set(volume.Driver, m.At))
+	}
+	return nil
+}
+
+// readAmbient adds the capabilities that podman gave to an ordinary user. Its list of added ones
+// leaves out those that root has anyway, such as SETUID.
+func (e Engine) readAmbient(c *launch.Container) error {
+	user, _, _ := strings.Cut(c.User.Value, ":")
+	if e.PodmanContainer == nil || c.Privileged.Value || user == "" || user == "0" || user == "root" {
+		return nil
+	}
+	var own struct{ EffectiveCaps []string }
+	if err := ask(e.PodmanContainer, c.Alias, &own); err != nil {
+		return err
+	}
+	for _, held := range launch.ParseCapabilities(strings.Join(own.EffectiveCaps, ","), c.At) {
+		if !slices.Contains(c.CapAdd, held) {
+			c.CapAdd = append(c.CapAdd, held)
+		}
+	}
+	return nil
 }
 
 func ask(inspect func(string) ([]byte, error), name string, answer any) error {
@@ -138,15 +180,10 @@ func (r *record) convert() *launch.Container {
 	byTool := cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != ""
 	if label, err := devcontainer.ParseLabel(c.Labels[devcontainer.LabelName]); err == nil && byTool {
 		c.RemoteUser, c.Hooks = label.RemoteUser, label.Hooks
+		c.Env = append(c.Env, slices.DeleteFunc(label.Env, func(v launch.Variable) bool { return !v.Remote })...)
 	}
 	for _, m := range r.Mounts {
-		mount := launch.Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW}
-		for _, asked := range r.HostConfig.Mounts {
-			if asked.Target == m.Destination {
-				mount = mount.WithDriverOptions(asked.VolumeOptions.DriverConfig.Options)
-			}
-		}
-		c.Mount(mount)
+		c.Mount(launch.Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW})
 	}
 	r.HostConfig.apply(c)
 	return c
@@ -174,6 +211,7 @@ func (h *hostConfig) apply(c *launch.Container) {
 	for _, target := range slices.Sorted(maps.Keys(h.Tmpfs)) {
 		c.MountTmpfs(target+":"+h.Tmpfs[target], c.At)
 	}
+	c.SetUnmodelled("runtime", "the record", launch.Set(h.Runtime, c.At))
 	c.SetNamespace("pid", h.PidMode, c.At)
 	c.SetNamespace("ipc", h.IpcMode, c.At)
 	c.SetNamespace("uts", h.UTSMode, c.At)

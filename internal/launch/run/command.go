@@ -1,8 +1,8 @@
 // Package run reads the words of a docker, podman or nerdctl command into a launch.
 //
 // The command is never run. It is scanned as the engines scan it, with tables of their flags, since
-// only a table tells a flag's value from the image's name. A flag that no table has makes the launch
-// unknown. A compose command is handed on to package compose.
+// only a table tells a flag's value from the image's name. A flag that no table has, or whose effect is not
+// modelled, makes the launch unknown. A compose command is handed on to package compose.
 package run
 
 import (
@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
@@ -19,7 +19,6 @@ import (
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
-	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 const commandHint = "give the command as separate words, like: imgharden check -- docker run --rm IMAGE"
@@ -27,7 +26,7 @@ const commandHint = "give the command as separate words, like: imgharden check -
 // Read reads the words of a run, create or compose command of docker, podman or nerdctl.
 // Only a compose command gives more than one container.
 func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Container, error) {
-	engine, words, err := findEngine(words)
+	cl, words, err := findClient(words)
 	if err != nil {
 		return nil, fault.WithHint(err, commandHint)
 	}
@@ -35,8 +34,8 @@ func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Cont
 	for i := range words {
 		args[i].Value = words[i]
 	}
-	if strings.HasSuffix(engine, "-compose") {
-		return readComposeCommand(ctx, args, limits)
+	if strings.HasSuffix(cl.program, "-compose") {
+		return cl.readCompose(ctx, nil, args, limits)
 	}
 	globals, args, err := scanKnown(globalFlags, args)
 	if err != nil {
@@ -47,41 +46,15 @@ func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Cont
 	}
 	switch {
 	case len(args) > 0 && args[0].Value == "compose":
-		return readComposeCommand(ctx, args[1:], limits)
+		return cl.readCompose(ctx, globals, args[1:], limits)
 	case len(args) == 0 || args[0].Value != "run" && args[0].Value != "create":
-		return nil, fault.WithHint(fmt.Errorf("this is not a %s run, create or compose command", engine), commandHint)
+		return nil, fault.WithHint(fmt.Errorf("this is not a %s run, create or compose command", cl.program), commandHint)
 	}
-	c, err := readRun(args[1:], limits)
+	c, err := cl.readRun(globals, args[1:], limits)
 	if err != nil {
 		return nil, err
 	}
-	c.Agent, c.Ambient, c.Remote = true, strings.HasPrefix(engine, "podman"), slices.ContainsFunc(globals, isRemote)
-	c.LookAtHost(".", limits)
 	return []*launch.Container{c}, nil
-}
-
-// isRemote reports whether a global flag points at an engine on another machine.
-func isRemote(f flag) bool {
-	return slices.Contains([]string{"host", "url"}, f.name) && !strings.HasPrefix(f.value, "unix://") && !path.IsAbs(f.value)
-}
-
-var engines = []string{"docker", "podman", "podman-remote", "nerdctl", "docker-compose", "podman-compose"}
-
-// findEngine skips assignments and wrappers such as sudo, and returns the engine and its arguments.
-func findEngine(words []string) (engine string, args []string, err error) {
-	_, words = argv.Strings.Assignments(words)
-	if len(words) == 0 {
-		return "", nil, errors.New("the command names no engine")
-	}
-	program := strings.TrimSuffix(path.Base(strings.ReplaceAll(words[0], `\`, "/")), ".exe")
-	if slices.Contains(engines, program) {
-		return program, words[1:], nil
-	}
-	// In another directory the paths would mean other files, and xargs adds words that are not known.
-	if wrapped, ok := argv.Strings.Unwrap(program, words[1:]); ok && wrapped.Dir == nil && program != "xargs" {
-		return findEngine(wrapped.Command)
-	}
-	return "", nil, errors.New("the command does not start with docker, podman or nerdctl")
 }
 
 // scanKnown scans flags, all of which must be in the table.
@@ -101,7 +74,7 @@ func unknownFlag(table flagTable, f flag, hint string) error {
 	return fault.WithHint(fmt.Errorf("the flag %s is not known", f.name), "%s", hint)
 }
 
-func readComposeCommand(ctx context.Context, args []word, limits limit.Set) ([]*launch.Container, error) {
+func (cl client) readCompose(ctx context.Context, globals []flag, args []word, limits limit.Set) ([]*launch.Container, error) {
 	flags, rest, err := scanKnown(composeFlags, args)
 	if err != nil {
 		return nil, err
@@ -110,7 +83,7 @@ func readComposeCommand(ctx context.Context, args []word, limits limit.Set) ([]*
 		return nil, fault.WithHint(errors.New("of the compose commands, only up, create, start and config are read"),
 			"the others can change a service, so check the running container with container:NAME")
 	}
-	var project compose.Project
+	project := compose.Project{Env: cl.assigned, Caller: cl.account}
 	for _, f := range flags {
 		switch f.name {
 		case "file":
@@ -121,5 +94,21 @@ func readComposeCommand(ctx context.Context, args []word, limits limit.Set) ([]*
 			project.Dir = f.value
 		}
 	}
-	return project.Read(ctx, limits)
+	services, err := project.Read(ctx, limits)
+	for _, c := range services {
+		noteUnmodelled(c, globals)
+		applyScale(c, rest)
+		c.SetEngine(cl.engine(globals))
+	}
+	return services, err
+}
+
+// applyScale reads --scale SERVICE=N, the one flag of "up" that changes what is judged.
+func applyScale(c *launch.Container, args []word) {
+	for _, arg := range args {
+		count, ok := strings.CutPrefix(strings.TrimPrefix(arg.Value, "--scale="), c.Name+"=")
+		if n, _ := strconv.Atoi(count); ok && n > 1 {
+			c.Replicas = launch.Set(n, c.At.Near())
+		}
+	}
 }

@@ -11,25 +11,39 @@ import (
 // A word is one argument of a command.
 type word = launch.Setting[string]
 
+// flagLists sort flags by what becomes of them. A modelled one changes the launch, a harmless one
+// changes nothing that is judged, and an unmodelled one makes the launch unknown.
+type flagLists struct{ modelled, harmless, unmodelled string }
+
 // A flagTable says which flags a program has, and which of them take a value.
 type flagTable struct {
-	takesValue map[string]bool
-	long       map[byte]string
+	takesValue           map[string]bool
+	long                 map[byte]string
+	modelled, unmodelled []string
 }
 
-// newFlagTable reads lists of names, each with an optional letter: "detach,d init".
-func newFlagTable(switches, valued string) flagTable {
-	t := flagTable{map[string]bool{}, map[byte]string{}}
-	for takesValue, list := range map[bool]string{false: switches, true: valued} {
-		for entry := range strings.FieldsSeq(list) {
-			name, letter, ok := strings.Cut(entry, ",")
-			t.takesValue[name] = takesValue
-			if ok {
-				t.long[letter[0]] = name
-			}
-		}
+func newFlagTable(groups ...flagLists) flagTable {
+	t := flagTable{takesValue: map[string]bool{}, long: map[byte]string{}}
+	for _, lists := range groups {
+		t.add(lists.harmless)
+		t.modelled = append(t.modelled, t.add(lists.modelled)...)
+		t.unmodelled = append(t.unmodelled, t.add(lists.unmodelled)...)
 	}
 	return t
+}
+
+// add reads a list such as "detach,d name=", and returns its names.
+func (t flagTable) add(list string) (names []string) {
+	for entry := range strings.FieldsSeq(list) {
+		entry, takesValue := strings.CutSuffix(entry, "=")
+		name, letter, ok := strings.Cut(entry, ",")
+		t.takesValue[name] = takesValue
+		if ok {
+			t.long[letter[0]] = name
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // A flag is one use of a flag. A known one goes by its long name, and a switch has the value "true" or "false".

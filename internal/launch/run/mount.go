@@ -6,21 +6,31 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// ParseMount reads the value of --mount.
-func ParseMount(text string, at launch.Position) (launch.Mount, error) {
+// harmlessMountOptions change nothing that is judged. A subpath only shows less than its source.
+var harmlessMountOptions = strings.Fields(`
+	bind-create-src bind-nonrecursive bind-propagation bind-recursive consistency dev digest exec gid idmap
+	image-subpath max mode name no-dereference nodev noexec nosuid noatime noswap notmpcopyup ptmxmode relabel subpath
+	suid title tmpcopyup tmpfs-mode tmpfs-size uid volume-label volume-subpath z
+	private rprivate shared rshared slave rslave unbindable runbindable`)
+
+// AddMount reads the value of --mount.
+func AddMount(c *launch.Container, text string, at launch.Position) error {
 	fields, err := csv.NewReader(strings.NewReader(text)).Read()
 	if err != nil {
-		return launch.Mount{}, errors.New("a mount is not a list of key=value fields")
+		return errors.New("a mount is not a list of key=value fields")
 	}
-	m, options := launch.Mount{Type: launch.Volume, At: at}, map[string]string{}
+	m, options, writable := launch.Mount{Type: launch.Volume, At: at}, map[string]string{}, false
 	for _, field := range fields {
 		key, value, hasValue := strings.Cut(field, "=")
-		switch strings.ToLower(strings.TrimSpace(key)) {
+		key = strings.ToLower(strings.TrimSpace(key))
+		on := !hasValue || launch.IsTrue(value)
+		switch key {
 		case "type":
 			m.Type = launch.MountType(strings.ToLower(value))
 		case "source", "src":
@@ -31,10 +41,26 @@ func ParseMount(text string, at launch.Position) (launch.Mount, error) {
 			name, option, _ := strings.Cut(value, "=")
 			options[name] = option
 		case "readonly", "ro":
-			m.ReadOnly = !hasValue || launch.IsTrue(value)
+			m.ReadOnly = on
 		case "readwrite", "rw":
-			m.ReadOnly = hasValue && !launch.IsTrue(value)
+			m.ReadOnly, writable = !on, on
+		case "u", "chown":
+			m.Chowned = on
+		case "volume-nocopy":
+			m.NoCopy = on
+		case "volume-driver":
+			c.SetUnmodelled(key, key, launch.Set(value, at))
+		default:
+			if !slices.Contains(harmlessMountOptions, key) { // It is not named, as it may be the end of a source.
+				c.Unknown.Add(at, "a mount has an option that is not known")
+			}
 		}
+	}
+	switch m.Type {
+	case launch.Image, "artifact": // Only podman's rw makes one writable.
+		m.ReadOnly = !writable
+	case "ramfs":
+		m.Type = launch.Tmpfs
 	}
 	if m.Type == "glob" { // Podman binds whatever matches, so take the directory that holds it all.
 		if i := strings.IndexAny(m.Source, "*?["); i >= 0 {
@@ -43,13 +69,14 @@ func ParseMount(text string, at launch.Position) (launch.Mount, error) {
 		m.Type, m.Target = launch.Bind, cmp.Or(m.Target, m.Source)
 	}
 	if m.Target == "" {
-		return launch.Mount{}, errors.New("a mount has no target")
+		return errors.New("a mount has no target")
 	}
-	return m.WithDriverOptions(options), nil
+	c.Mount(m.WithDriverOptions(options))
+	return nil
 }
 
-// parseVolume reads the value of --volume: [SOURCE:]TARGET[:OPTIONS].
-func parseVolume(text string, at launch.Position) (launch.Mount, error) {
+// addVolume reads the value of --volume: [SOURCE:]TARGET[:OPTIONS].
+func addVolume(c *launch.Container, text string, at launch.Position) error {
 	drive := ""
 	if launch.HasDrive(text) && strings.Contains(text[2:], ":/") {
 		drive, text = text[:2], text[2:]
@@ -59,12 +86,41 @@ func parseVolume(text string, at launch.Position) (launch.Mount, error) {
 		parts = slices.Insert(parts, 0, "")
 	}
 	if len(parts) > 3 || !path.IsAbs(parts[1]) {
-		return launch.Mount{}, errors.New("a volume is not written as SOURCE:/TARGET or SOURCE:/TARGET:OPTIONS")
+		return errors.New("a volume is not written as SOURCE:/TARGET or SOURCE:/TARGET:OPTIONS")
 	}
 	m := launch.Mount{Type: launch.Volume, Source: drive + parts[0], Target: parts[1], At: at}
 	if strings.ContainsAny(m.Source, `/\`) || strings.HasPrefix(m.Source, ".") || m.Source == "~" {
 		m.Type = launch.Bind
 	}
-	m.ReadOnly = len(parts) == 3 && launch.IsReadOnly(parts[2])
-	return m, nil
+	if len(parts) == 3 {
+		options := strings.Split(parts[2], ",")
+		m.ReadOnly = launch.IsReadOnly(parts[2])
+		m.Chowned, m.NoCopy = slices.Contains(options, "U"), slices.Contains(options, "nocopy")
+	}
+	c.Mount(m)
+	return nil
+}
+
+// addSecret reads the value of podman's --secret: NAME[,OPTION=VALUE...].
+func addSecret(c *launch.Container, text string, at launch.Position) {
+	options := map[string]string{}
+	for field := range strings.SplitSeq(text, ",") {
+		key, value, ok := strings.Cut(field, "=")
+		if !ok {
+			key, value = "source", field
+		}
+		options[key] = value
+	}
+	target := cmp.Or(options["target"], options["source"])
+	if options["type"] == "env" {
+		c.SetEnv(target, at)
+		return
+	}
+	if !path.IsAbs(target) {
+		target = path.Join("/run/secrets", target)
+	}
+	// It is root's and closed to others, unless the options say otherwise.
+	mode, _ := strconv.ParseUint(options["mode"], 8, 32)
+	open := cmp.Or(options["uid"], "0") != "0" || mode&0o022 != 0
+	c.Mount(launch.Mount{Type: launch.Secret, Target: target, ReadOnly: !open, Chowned: open, File: true, At: at})
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"encoding/json"
 	"errors"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,7 +15,7 @@ import (
 )
 
 // readRun reads what follows "docker run".
-func readRun(args []launch.Setting[string], limits limit.Set) (*launch.Container, error) {
+func (cl client) readRun(globals []flag, args []word, limits limit.Set) (*launch.Container, error) {
 	flags, rest, err := runFlags.scan(args)
 	if err != nil {
 		return nil, err
@@ -25,11 +27,20 @@ func readRun(args []launch.Setting[string], limits limit.Set) (*launch.Container
 	if len(rest) == 0 || rest[0].Value == "" {
 		return nil, fault.WithHint(errors.New("the command names no image"), commandHint)
 	}
-	c := &launch.Container{Image: rest[0]}
+	c := &launch.Container{Image: rest[0], Agent: true, Engine: cl.engine(slices.Concat(globals, flags))}
 	for _, arg := range rest[1:] {
 		c.Command.Value = append(c.Command.Value, arg.Value)
 	}
-	return c, applyFlags(c, flags, ".", limits)
+	if c.Engine.Podman {
+		c.SetNamespace("userns", cl.getenv("PODMAN_USERNS"), c.At)
+	}
+	noteUnmodelled(c, globals)
+	if err := applyFlags(c, flags, ".", limits); err != nil {
+		return nil, err
+	}
+	c.ApplyKeepID(cl.account)
+	c.LookAtHost(".", limits)
+	return c, nil
 }
 
 // ApplyArgs applies the flags of a run command that a file lists without the image, as "runArgs"
@@ -52,7 +63,11 @@ func ApplyArgs(c *launch.Container, args []launch.Setting[string], dir string, l
 		}
 		args = rest[1:] // Only flags belong here, so this word is the value of the unknown one.
 	}
-	return applyFlags(c, all, dir, limits)
+	if err := applyFlags(c, all, dir, limits); err != nil {
+		return err
+	}
+	c.ApplyKeepID(launch.OwnAccount())
+	return nil
 }
 
 // applyFlags applies all the flags of one run command. Relative paths start at dir.
@@ -67,10 +82,9 @@ func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set)
 			readEnvFile(c, launch.Under(dir, f.value), f.at, limits)
 		}
 	}
+	noteUnmodelled(c, flags)
+	applyPlatform(c, flags)
 	for _, f := range flags {
-		if f.unknown {
-			c.Unknown.Add(f.at.Location, "the flag %s is not known", f.name)
-		}
 		applyProcessFlag(c, f)
 		applyPrivilegeFlag(c, f)
 		applyNetworkFlag(c, f)
@@ -81,12 +95,34 @@ func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set)
 	return nil
 }
 
+func noteUnmodelled(c *launch.Container, flags []flag) {
+	for _, f := range flags {
+		if f.unknown {
+			c.Unknown.Add(f.at, "the flag %s is not known", f.name)
+		} else if slices.Contains(runFlags.unmodelled, f.name) {
+			c.SetUnmodelled(f.name, "--"+f.name, launch.Set(f.value, f.at))
+		}
+	}
+}
+
+// applyPlatform reads --platform, and the three flags in which podman also takes its parts.
+func applyPlatform(c *launch.Container, flags []flag) {
+	parts := map[string]string{"os": "linux", "arch": runtime.GOARCH}
+	for _, f := range flags {
+		switch f.name {
+		case "platform":
+			c.Platform = f.value
+		case "os", "arch", "variant":
+			parts[f.name] = f.value
+			c.Platform = path.Join(parts["os"], parts["arch"], parts["variant"])
+		}
+	}
+}
+
 func applyProcessFlag(c *launch.Container, f flag) {
 	switch f.name {
 	case "name":
 		c.Name = f.value
-	case "platform":
-		c.Platform = f.value
 	case "label":
 		name, value, _ := strings.Cut(f.value, "=")
 		c.Labels[name] = value
@@ -100,17 +136,11 @@ func applyProcessFlag(c *launch.Container, f flag) {
 		c.SetEnv(f.value, f.at)
 	case "entrypoint":
 		c.Entrypoint = launch.Set(parseEntrypoint(f.value), f.at)
-	case "health-cmd":
-		c.Hooks = append(c.Hooks, launch.Hook{Name: "--health-cmd", Script: f.value, AsContainerUser: true, At: f.at})
+	case "health-cmd", "health-startup-cmd":
+		c.Hooks = append(c.Hooks, launch.Hook{Name: "--" + f.name, Script: f.value, AsContainerUser: true, At: f.at})
 	case "env-host":
 		if f.value == "true" {
 			c.Gaps.Add(f.at.Location, "--env-host passes variables that are not known")
-		}
-	case "passwd-entry", "group-entry", "hostuser":
-		c.Gaps.Add(f.at.Location, "the account that --%s adds was not read", f.name)
-	case "rootfs":
-		if f.value == "true" {
-			c.Unknown.Add(f.at.Location, "--rootfs starts a directory, and not an image")
 		}
 	}
 }
@@ -168,31 +198,23 @@ func applyNetworkFlag(c *launch.Container, f flag) {
 		if f.value == "true" {
 			c.Publish("", f.at)
 		}
-	case "pod", "pod-id-file":
-		c.Unknown.Add(f.at.Location, "--%s takes namespaces and mounts from a pod that is defined elsewhere", f.name)
 	}
 }
 
 func applyMountFlag(c *launch.Container, f flag) error {
 	switch f.name {
-	case "volume", "mount":
-		parse := ParseMount
-		if f.name == "volume" {
-			parse = parseVolume
-		}
-		m, err := parse(f.value, f.at)
-		if err != nil {
-			return err
-		}
-		c.Mount(m)
+	case "volume":
+		return addVolume(c, f.value, f.at)
+	case "mount":
+		return AddMount(c, f.value, f.at)
+	case "secret":
+		addSecret(c, f.value, f.at)
 	case "tmpfs":
 		c.MountTmpfs(f.value, f.at)
 	case "use-api-socket":
 		if f.value == "true" {
 			c.MountAPISocket(f.at)
 		}
-	case "volumes-from":
-		c.Unknown.Add(f.at.Location, "--volumes-from takes the mounts of a container that is defined elsewhere")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -66,7 +67,22 @@ func (l Loader) child(desc v1.Descriptor) (oci.Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.Parse(raw)
+	child, err := l.Parse(raw)
+	if errors.Is(err, ErrMissing) && l.Repository == nil && l.wasNotPulled(raw) {
+		return nil, oci.ErrAbsent
+	}
+	return child, err
+}
+
+// wasNotPulled tells a platform that containerd exports without its content from one that is damaged.
+// Such a platform lacks its config, or every layer.
+func (l Loader) wasNotPulled(raw []byte) bool {
+	manifest, err := v1.ParseManifest(bytes.NewReader(raw))
+	if err != nil {
+		return false
+	}
+	held := func(desc v1.Descriptor) bool { return !errors.Is(l.probe(desc), ErrMissing) }
+	return !held(manifest.Config) || !slices.ContainsFunc(manifest.Layers, held)
 }
 
 func (l Loader) image(raw []byte) (v1.Image, error) {

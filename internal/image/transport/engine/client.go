@@ -30,7 +30,7 @@ import (
 var (
 	// ErrNoEngine reports that none is configured, and none listens in a usual place.
 	ErrNoEngine = errors.New("no container engine is found")
-	// ErrNotFound reports an image, a container or a network that the engine does not have.
+	// ErrNotFound reports an image, a container, a network or a volume that the engine does not have.
 	ErrNotFound = errors.New("not found in the local engine")
 )
 
@@ -55,7 +55,7 @@ type Client struct {
 func Connect(ctx context.Context) (*Client, error) { return connect(ctx, usualSockets()) }
 
 func connect(ctx context.Context, places []string) (*Client, error) {
-	chosen, err := configured()
+	chosen, err := configured(Choice{})
 	if err != nil {
 		return nil, fault.WithHint(err, startHint)
 	}
@@ -146,7 +146,7 @@ func (e endpoint) client(version string) (*Client, error) {
 	}
 	own := &http.Client{Transport: transport, CheckRedirect: moby.CheckRedirect}
 	api, err := moby.New(moby.WithHost(host), moby.WithHTTPClient(own), moby.WithAPIVersion(version))
-	return &Client{api, own, base.JoinPath("v" + version).String()}, err
+	return &Client{api: api, http: own, base: base.JoinPath("v" + version).String()}, err
 }
 
 // Close ends the client's idle connections.
@@ -175,6 +175,19 @@ var objectName = regexp.MustCompile(`^/?\w[\w.-]*$`)
 // Container returns what docker inspect says of a container.
 func (c *Client) Container(ctx context.Context, name string) ([]byte, error) {
 	return c.inspect(ctx, "container", name, "/json")
+}
+
+// PodmanContainer returns podman's own record of a container, by its ID.
+func (c *Client) PodmanContainer(ctx context.Context, id string) ([]byte, error) {
+	if !objectName.MatchString(id) {
+		return nil, ErrNotFound
+	}
+	return c.get(ctx, "/libpod/containers/"+id+"/json")
+}
+
+// Volume returns what docker inspect says of a volume.
+func (c *Client) Volume(ctx context.Context, name string) ([]byte, error) {
+	return c.inspect(ctx, "volume", name, "")
 }
 
 // Network returns what docker inspect says of a network.

@@ -23,23 +23,30 @@ type endpoint struct {
 	tls *tls.Config
 }
 
+// A Choice holds what docker's --host, --context and --config say. Each goes before the environment.
+type Choice struct{ Host, Context, ConfigDir string }
+
 // configured returns the endpoint that the user chose, in docker's order, or nil if there is none.
-func configured() (*endpoint, error) {
-	if host := os.Getenv("DOCKER_HOST"); host != "" {
+func configured(choice Choice) (*endpoint, error) {
+	dir := cmp.Or(choice.ConfigDir, userfile.DockerDir())
+	if choice.Host == "" && choice.Context != "" && choice.Context != "default" {
+		return fromContext(dir, choice.Context)
+	}
+	if host := cmp.Or(choice.Host, os.Getenv("DOCKER_HOST")); host != "" {
 		verify := os.Getenv("DOCKER_TLS_VERIFY") != ""
 		if !verify && os.Getenv("DOCKER_TLS") == "" {
 			return &endpoint{host: host}, nil
 		}
-		config, err := loadTLS(cmp.Or(os.Getenv("DOCKER_CERT_PATH"), userfile.DockerDir()), verify)
+		config, err := loadTLS(cmp.Or(os.Getenv("DOCKER_CERT_PATH"), dir), verify)
 		return &endpoint{host, config}, err
 	}
-	settings := struct{ CurrentContext string }{os.Getenv("DOCKER_CONTEXT")}
+	settings := struct{ CurrentContext string }{cmp.Or(choice.Context, os.Getenv("DOCKER_CONTEXT"))}
 	if settings.CurrentContext == "" {
 		// Like docker, go on without a config that cannot be read.
-		_ = userfile.ReadJSON(filepath.Join(userfile.DockerDir(), "config.json"), &settings)
+		_ = userfile.ReadJSON(filepath.Join(dir, "config.json"), &settings)
 	}
 	if name := settings.CurrentContext; name != "" && name != "default" {
-		return fromContext(name)
+		return fromContext(dir, name)
 	}
 	if host := os.Getenv("CONTAINER_HOST"); host != "" {
 		return &endpoint{host: host}, nil
@@ -47,8 +54,8 @@ func configured() (*endpoint, error) {
 	return nil, nil
 }
 
-func fromContext(name string) (*endpoint, error) {
-	store, id := filepath.Join(userfile.DockerDir(), "contexts"), oci.Digest([]byte(name)).Hex
+func fromContext(dir, name string) (*endpoint, error) {
+	store, id := filepath.Join(dir, "contexts"), oci.Digest([]byte(name)).Hex
 	var meta struct {
 		Endpoints struct {
 			Docker struct {

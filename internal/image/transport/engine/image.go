@@ -21,6 +21,8 @@ import (
 type Image struct {
 	ID       string
 	RepoTags []string
+	// Revision changes when the engine gains or loses a platform of the index that ID names.
+	Revision string
 }
 
 // Image looks up a valid image name or ID.
@@ -32,7 +34,7 @@ func (c *Client) Image(ctx context.Context, name string) (Image, error) {
 	if errors.Is(err, ErrNotFound) {
 		err = fault.WithHint(fmt.Errorf("image %s is %w", name, err), "see docker image ls, or name a registry's image with docker://")
 	}
-	return Image{image.ID, image.RepoTags}, err
+	return Image{image.ID, image.RepoTags, fmt.Sprint(image.Size, image.Metadata.LastTagTime.UnixNano())}, err
 }
 
 // Save streams the archive of one image.
