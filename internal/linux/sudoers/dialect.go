@@ -102,9 +102,9 @@ func (set *ruleset) needs(s *spec) []int {
 	return nil
 }
 
-// foreignToRust matches the spellings for which some release of sudo-rs drops a whole line: quotes, escapes,
+// foreignToRust matches the spellings for which some release of sudo-rs drops a whole line: quotes, backslashes,
 // patterns, netgroups, addresses, negative IDs, a carriage return, %group after a colon, and = in an argument.
-var foreignToRust = regexp.MustCompile(`["*?\[^+\r]|\\[^\n]|#-|%:|\d\.\d+\.\d|:[^()]*%[^()]*\)|/[^,:]*(=|\\\n)`)
+var foreignToRust = regexp.MustCompile(`["*?\[^+\r\\]|#-|%:|\d\.\d+\.\d|:[^()]*%[^()]*\)|/[^,:]*=`)
 
 // rustMayDrop reports whether the installed sudo is taken to be sudo-rs, and to drop an entry for its spelling.
 func (m *matcher) rustMayDrop(e *entry) bool {

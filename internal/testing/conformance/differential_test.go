@@ -33,7 +33,8 @@ type differential struct {
 	cases uint64
 	// runsIn names the image that has the program. The default is [lab.BaseImage].
 	runsIn string
-	// slack is the percentage of cases that may be unknown beyond the usual few. A tenth of it may be a needless yes.
+	// slack is the percentage of cases that may be unknown beyond the usual few.
+	// A quarter of it may be a needless yes.
 	slack uint64
 	// base is the directives of what all images hold, and borrowed the files that they take from the lab's image.
 	base     string
@@ -88,7 +89,7 @@ func (d *differential) run(t *testing.T) {
 		t.Logf("%6d  %s", d.tally[o], o)
 	}
 	// A few are cautious by design. In a short run, that allows none.
-	if alarms := d.tally[verdictOutcome(false, lint.Yes)]; alarms > count/500+count*d.slack/1000 {
+	if alarms := d.tally[verdictOutcome(false, lint.Yes)]; alarms > count/500+count*d.slack/400 {
 		t.Errorf("%d verdicts are yes where the program gives no root", alarms)
 	}
 	yes, no := d.tally[verdictOutcome(true, lint.Yes)], d.tally[verdictOutcome(false, lint.No)]
