@@ -61,6 +61,7 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 		m.ReadOnly = !writable
 	case "ramfs":
 		m.Type = launch.Tmpfs
+	default:
 	}
 	if m.Type == "glob" { // Podman binds whatever matches, so take the directory that holds it all.
 		if i := strings.IndexAny(m.Source, "*?["); i >= 0 {
