@@ -77,13 +77,13 @@ func writeShipped(t *testing.T) (dir string) {
 // one that had the same content.
 func installRPMs(t *testing.T) []byte {
 	work, db := t.TempDir(), t.TempDir()
-	spec := "Name: lab-tools\nVersion: 1\nRelease: 1\nSummary: s\nLicense: MIT\nBuildArch: noarch\nAutoReqProv: no\n" +
+	spec := []byte("Name: lab-tools\nVersion: 1\nRelease: 1\nSummary: s\nLicense: MIT\nBuildArch: noarch\nAutoReqProv: no\n" +
 		"%description\n%install\ncp -r " + writeShipped(t) + "/. %{buildroot}\nprintf stock >%{buildroot}/gone\n" +
-		"%files\n/usr\n/sbin\n%package gone\nSummary: s\n%description gone\n%files gone\n/gone\n"
+		"%files\n/usr\n/sbin\n%package gone\nSummary: s\n%description gone\n%files gone\n/gone\n")
 	for i := range 8 {
-		spec += fmt.Sprintf("%%package %d\nSummary: s\n%%description %[1]d\n%%files %[1]d\n", i)
+		spec = fmt.Appendf(spec, "%%package %d\nSummary: s\n%%description %[1]d\n%%files %[1]d\n", i)
 	}
-	lab.WriteFile(t, work+"/lab.spec", spec)
+	lab.WriteFile(t, work+"/lab.spec", string(spec))
 	run(t, work, "rpmbuild", "-bb", "--define=_topdir "+work, "--define=__os_install_post %{nil}", "lab.spec")
 	packages := must.Get(filepath.Glob(work + "/RPMS/noarch/*.rpm"))
 	run(t, work, "rpm", append([]string{"--dbpath", db, "--justdb", "--nodeps", "--install"}, packages...)...)
@@ -118,11 +118,11 @@ func TestRPM(t *testing.T) {
 
 // berkeleyOf has Berkeley DB write the store, and rpm confirm that it is one of its own.
 func berkeleyOf(t *testing.T, headers []span) []byte {
-	dir, dump := t.TempDir(), "VERSION=3\nformat=bytevalue\ntype=hash\ndb_pagesize=4096\nHEADER=END\n"
+	dir, dump := t.TempDir(), []byte("VERSION=3\nformat=bytevalue\ntype=hash\ndb_pagesize=4096\nHEADER=END\n")
 	for i, header := range headers {
-		dump += fmt.Sprintf(" %02x000000\n %x\n", i+1, header)
+		dump = fmt.Appendf(dump, " %02x000000\n %x\n", i+1, header)
 	}
-	lab.WriteFile(t, dir+"/dump", dump+"DATA=END\n")
+	lab.WriteFile(t, dir+"/dump", string(dump)+"DATA=END\n")
 	run(t, dir, "db_load", "-f", "dump", "Packages")
 	if names := run(t, dir, "rpm", "--dbpath", dir, "--define=_db_backend bdb_ro", "-qa"); !strings.Contains(names, "lab-tools-1-1.") {
 		t.Fatalf("rpm lists %q", names)

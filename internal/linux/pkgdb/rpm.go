@@ -116,7 +116,7 @@ func (s span) cut(offset, size int) span {
 
 func (s span) from(offset int) span { return s.cut(offset, len(s)-offset) }
 
-func (s span) hasAt(offset int, text string) bool { return string(s.cut(offset, len(text))) == text }
+func (s span) startsWith(text string) bool { return string(s.cut(0, len(text))) == text }
 
 func (s span) uint8(offset int) int {
 	if field := s.cut(offset, 1); field != nil {

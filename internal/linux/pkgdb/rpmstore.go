@@ -10,13 +10,13 @@ import (
 func ndbHeaders(file span) iter.Seq[span] {
 	const pageSize, blockSize, firstSlot = 4096, 16, 32
 	return func(yield func(span) bool) {
-		if !file.hasAt(0, "RpmP") {
+		if !file.startsWith("RpmP") {
 			return
 		}
 		slots := file.cut(firstSlot, pageSize*file.uint32(littleEndian, 12)-firstSlot)
 		for slot := range slices.Chunk(slots, blockSize) {
 			blob := file.from(blockSize * slot.uint32(littleEndian, 8))
-			used := slot.hasAt(0, "Slot") && slot.uint32(littleEndian, 4) != 0 && blob.hasAt(0, "BlbS")
+			used := slot.startsWith("Slot") && slot.uint32(littleEndian, 4) != 0 && blob.startsWith("BlbS")
 			if used && !yield(blob.cut(blockSize, blob.uint32(littleEndian, 12))) {
 				return
 			}
@@ -90,7 +90,7 @@ func sqliteHeaders(file span) iter.Seq[span] {
 	}
 	db.usable = db.size - file.uint8(20)
 	return func(yield func(span) bool) {
-		if !file.hasAt(0, "SQLite format 3\x00") || db.size < minPageSize {
+		if !file.startsWith("SQLite format 3\x00") || db.size < minPageSize {
 			return
 		}
 		const schemaPage = 1
