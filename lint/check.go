@@ -50,7 +50,7 @@ func Check(ctx context.Context, target Target, rules []*Rule, options Options) (
 	for _, result := range results {
 		for i, f := range result.Findings {
 			if options.Ignore != nil && (f.Ignored == nil || target.Dockerfile == nil) {
-				result.Findings[i].Ignored = options.Ignore(f)
+				result.Findings[i].Ignored = f.ignoredBy(options.Ignore)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -41,6 +42,9 @@ type Finding struct {
 	Advice string `json:"advice,omitempty"`
 	// Ignored is set if the finding is accepted. It then fails no gate, and is not repaired.
 	Ignored *Ignored `json:"ignored,omitempty"`
+
+	// parts holds the keys of the findings that this one sums up. The pointer keeps a Finding comparable.
+	parts *[]string
 }
 
 // A Layer says where in the build a finding came in.
@@ -80,6 +84,23 @@ type Ignored struct {
 
 // Fails reports whether the finding fails a gate at the given level.
 func (f Finding) Fails(gate Severity) bool { return f.Ignored == nil && f.Severity >= gate }
+
+// ignoredBy asks about a finding. One that sums up others is also accepted if each of them is.
+func (f Finding) ignoredBy(ignore func(Finding) *Ignored) *Ignored {
+	ignored := ignore(f)
+	if ignored != nil || f.parts == nil {
+		return ignored
+	}
+	for _, key := range *f.parts {
+		f.Key = secret.Mask(key)
+		f.Fingerprint = f.fingerprint()
+		ignored = ignore(f)
+		if ignored == nil {
+			return nil
+		}
+	}
+	return ignored
+}
 
 func (f Finding) fingerprint() string {
 	key := cmp.Or(f.Key, strings.Join(strings.Fields(f.Evidence), " "))

@@ -73,9 +73,19 @@ func (l *Launch) SharedNetwork(other *Launch) (Network, bool) {
 	return networkOf(n), ok
 }
 
-// Channels describes each way in which the container can talk to other, in words that follow its name.
-func (l *Launch) Channels(other *Launch) []Setting {
-	return convert(l.facts().Channels(other.facts()), settingOf)
+// A Channel is a way in which a container can talk to others, such as a network. It compares
+// equal for all the others that share it.
+type Channel struct{ channel launch.Channel }
+
+// Setting returns the setting that opens the channel.
+func (c Channel) Setting() Setting { return Setting{at: c.channel.At} }
+
+// To describes the channel to the named others, in words that follow the container's own name.
+func (c Channel) To(others string) string { return c.channel.To(others) }
+
+// Channels returns each way in which the container can talk to other.
+func (l *Launch) Channels(other *Launch) []Channel {
+	return convert(l.facts().Channels(other.facts()), func(c launch.Channel) Channel { return Channel{c} })
 }
 
 var leadsOut = map[launch.Reach]Answer{launch.Outside: Yes, launch.Internal: No, launch.Undeclared: Unknown}

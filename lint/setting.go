@@ -2,6 +2,9 @@ package lint
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -81,6 +84,17 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 		f.Location, f.Local = s.at.Location, s.at.Path != ""
 	}
 	p.Report(f)
+}
+
+// ReportSettingOnce is [Pass.ReportSetting] for one finding that stands for many, whose messages
+// are given. It is accepted by its own fingerprint, which changes with the list, or if all of theirs are.
+func (p *Pass) ReportSettingOnce(s Setting, f Finding, messages []string) {
+	if len(messages) > 1 {
+		name := inspect.Of(p).Started().Name
+		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(messages, "\n"))))
+		f.parts = new(convert(messages, func(message string) string { return name + " " + message }))
+	}
+	p.ReportSetting(s, f)
 }
 
 // Running reports whether the launch is the record of a container that exists.

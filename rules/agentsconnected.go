@@ -1,7 +1,8 @@
 package rules
 
 import (
-	"slices"
+	"fmt"
+	"strings"
 
 	"github.com/imgharden/imgharden/lint"
 )
@@ -23,33 +24,57 @@ var agentsConnected = &lint.Rule{
 			return nil
 		}
 		l := p.Launch()
-		peers := slices.DeleteFunc(l.Neighbours(), func(other *lint.Launch) bool { return !other.IsAgent() })
-		if replica, ok := l.Replica(); ok {
-			reportChannels(p, replica)
-		}
-		for _, peer := range peers {
-			if !reportChannels(p, peer) {
-				reportGoBetweens(p, peer)
+		var peers, services []*lint.Launch
+		for _, other := range l.Neighbours() {
+			if other.IsAgent() {
+				peers = append(peers, other)
+			} else {
+				services = append(services, other)
 			}
 		}
+		for _, peer := range peers {
+			if len(services) > 0 && len(l.Channels(peer)) == 0 {
+				reportGoBetweens(p, peer, services)
+			}
+		}
+		if replica, ok := l.Replica(); ok {
+			peers = append(peers, replica)
+		}
+		reportChannels(p, peers)
 		reportOpenNetworks(p)
 		return nil
 	},
 }
 
-func reportChannels(p *lint.Pass, peer *lint.Launch) (connected bool) {
-	channels := p.Launch().Channels(peer)
-	for _, channel := range channels {
-		p.ReportSetting(channel, lint.Finding{Message: "the agent " + channel.Value, Advice: keepApart})
+// reportChannels reports each shared thing once, however many agents share it.
+func reportChannels(p *lint.Pass, peers []*lint.Launch) {
+	const named = 3
+	l, sharers := p.Launch(), map[lint.Channel][]string{}
+	for _, peer := range peers {
+		for _, channel := range l.Channels(peer) {
+			sharers[channel] = append(sharers[channel], peer.Name())
+		}
 	}
-	return len(channels) > 0
+	for channel, names := range sharers {
+		var messages []string
+		for _, name := range names {
+			messages = append(messages, "the agent "+channel.To(name))
+		}
+		others := strings.Join(names[:min(len(names), named)], ", ")
+		if len(names) > named {
+			others += fmt.Sprintf(" and %d more", len(names)-named)
+		}
+		f := lint.Finding{Message: "the agent " + channel.To(others), Advice: keepApart}
+		p.ReportSettingOnce(channel.Setting(), f, messages)
+	}
 }
 
 // reportGoBetweens reports the services that are on the networks of two agents which are otherwise apart.
-func reportGoBetweens(p *lint.Pass, peer *lint.Launch) {
-	for _, service := range p.Launch().Neighbours() {
-		network, mine := p.Launch().SharedNetwork(service)
-		if _, theirs := peer.SharedNetwork(service); mine && theirs && !service.IsAgent() {
+func reportGoBetweens(p *lint.Pass, peer *lint.Launch, services []*lint.Launch) {
+	l := p.Launch()
+	for _, service := range services {
+		network, mine := l.SharedNetwork(service)
+		if _, theirs := peer.SharedNetwork(service); mine && theirs {
 			p.ReportSetting(network.Setting, lint.Finding{
 				Severity: lint.Low, Message: "the agent and " + peer.Name() + " both reach " + service.Name(),
 				Advice: "make sure that it passes nothing between them, or give each its own",

@@ -13,7 +13,7 @@ var rootUser = &lint.Rule{
 		"names an ordinary account for the agent, while a plain `docker run` still starts as root. It is also " +
 		"`low` if the entrypoint drops to such an account, and `high` if that drop keeps root's group or capabilities, " +
 		"or if some branch goes without it.",
-	Repair:   "`fix --user NAME` makes that account the image's user, and creates it if need be. It never guesses one. " +
+	Repair: "`fix --user NAME` makes that account the image's user, and creates it if need be. It never guesses one. " +
 		"An entrypoint that drops to the account keeps the image's user.",
 	Bad:      "FROM debian:12",
 	Good:     "FROM debian:12\nRUN useradd --create-home agent\nUSER agent",

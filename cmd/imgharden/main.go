@@ -57,10 +57,10 @@ func main() {
 }
 
 // tuneCollector lowers the peak for little speed, since the heap is mostly layer indexes that live to the end.
+// A memory limit would do the same, but makes the collector thrash once the live heap nears it.
 func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(40)
-		debug.SetMemoryLimit(400 << 20)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
 	}
 }
 

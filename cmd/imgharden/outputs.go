@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -92,16 +94,18 @@ func checkReportFile(file string, earlier []output, inputs []string) error {
 	return nil
 }
 
-// writeReports writes each output, also after a failure, so that no report of an earlier run
-// stays behind to read as this one's.
+// writeReports writes each output, also after a failure. Files go first, since a closed pipe on
+// standard output ends the process.
 func (in *invocation) writeReports(outputs []output, run report.Run) error {
 	run.Notes = append(run.Notes, in.acceptor.Notes(len(run.Failures) == 0)...)
 	var errs []error
 	for _, o := range outputs {
-		switch {
-		case o.file != "":
+		if o.file != "" {
 			errs = append(errs, writeReportFile(o, run))
-		case o.format != report.Text || len(run.Report.Targets) > 0:
+		}
+	}
+	for _, o := range outputs {
+		if o.file == "" && (o.format != report.Text || len(run.Report.Targets) > 0) {
 			errs = append(errs, report.Write(in.stdout, o.format, run, takesColour(in.stdout)))
 		}
 	}
@@ -110,16 +114,28 @@ func (in *invocation) writeReports(outputs []output, run report.Run) error {
 
 func takesColour(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
-// writeReportFile writes in place, as the file may be a pipe or the job summary of a CI runner.
+// writeReportFile leaves the previous report whole if it fails.
 func writeReportFile(o output, run report.Run) error {
 	var content bytes.Buffer
-	err := report.Write(&content, o.format, run, false)
-	if err == nil {
-		err = os.WriteFile(o.file, content.Bytes(), 0o666)
+	if err := report.Write(&content, o.format, run, false); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = os.Truncate(o.file, 0) // half a report could read as a short list of findings
+	if err := writeFile(o.file, content.Bytes()); err != nil {
 		return fault.WithHint(fmt.Errorf("writing the %s report: %w", o.format, err), "check the path and the free space")
 	}
 	return nil
+}
+
+// writeFile writes in place only where a rename cannot work: to a pipe or a device, to a file that
+// is mounted by itself, and in a directory that is closed, as a CI runner's job summary may be.
+func writeFile(name string, content []byte) error {
+	info, err := os.Stat(name)
+	if err == nil && !info.Mode().IsRegular() || strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/") {
+		return os.WriteFile(name, content, 0o666)
+	}
+	err = userfile.Replace(name, content)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EROFS) {
+		return os.WriteFile(name, content, 0o666)
+	}
+	return err
 }

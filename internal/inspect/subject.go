@@ -108,19 +108,7 @@ func Subjects(in Input) ([]*Subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	subjects := make([]*Subject, len(agents))
-	for i, agent := range agents {
-		s := shared
-		s.Agent, s.Notes = agent, slices.Clone(shared.Notes)
-		if err := s.analysePrivilege(); err != nil {
-			return nil, err
-		}
-		if err := s.analysePolicy(); err != nil {
-			return nil, err
-		}
-		subjects[i] = &s
-	}
-	return subjects, nil
+	return shared.analyse(agents)
 }
 
 // chooseAccounts sets Starter, and returns the accounts to judge.

@@ -25,6 +25,7 @@ var (
 		`(/(docker(/containerd)?|containerd|podman|crio|buildkit|k3s(/containerd)?|user(/\d+(/(podman|docker|buildkit))?)?))?` +
 		`|.*/\.(docker/(run|desktop)|colima(/[^/]+)?|orbstack(/run)?|rd))$`)
 
+	engineWords = []string{"docker", "dind", "podman", "socket-proxy", "socat"}
 	engineImage = regexp.MustCompile(`(^|/)docker(:(latest|[\d.]+)(-alpine[\d.]*)?)?(@|$)|(^|[/:_-])dind($|[:@_-])|(^|/)podman/stable|socket-proxy`)
 )
 
@@ -71,10 +72,10 @@ func (c *Container) EngineRoutes() (routes []Setting[string]) {
 		}
 		channels := c.Channels(other)
 		if name, joins := other.Namespace("network").Joins(); joins && c.Name == name {
-			channels = append(channels, Setting[string]{"lends its network to " + other.Name, c.At})
+			channels = append(channels, Channel{At: c.At, verb: "lends its network to "})
 		}
 		if len(channels) > 0 {
-			routes = append(routes, Setting[string]{"the agent " + channels[0].Value + ", which serves an engine", channels[0].At})
+			routes = append(routes, Setting[string]{"the agent " + channels[0].To(other.Name) + ", which serves an engine", channels[0].At})
 		}
 	}
 	offline := len(c.Networks) == 0 && c.Namespace("network").Mode == "" && c.Label == ""
@@ -90,6 +91,11 @@ func (c *Container) EngineRoutes() (routes []Setting[string]) {
 
 // servesEngine reports whether c runs a container engine for others, or relays the host's.
 func (c *Container) servesEngine() bool {
+	// Each agent asks this of each neighbour, so the usual case is spared the pattern.
+	suspect := func(word string) bool { return strings.Contains(c.Image.Value, word) }
+	if len(c.Entrypoint.Value)+len(c.Command.Value) == 0 && !slices.ContainsFunc(engineWords, suspect) {
+		return false
+	}
 	if engineImage.MatchString(c.Image.Value) {
 		return true
 	}

@@ -97,11 +97,10 @@ func (c *Container) NetworkOwner() *Container {
 	owner := c
 	for range c.Neighbours { // A chain that is any longer is a cycle.
 		name, joins := owner.Namespace("network").Joins()
-		next := owner.Neighbour(name)
-		if !joins || next == nil {
+		if !joins || owner.Neighbour(name) == nil {
 			break
 		}
-		owner = next
+		owner = owner.Neighbour(name)
 	}
 	return owner
 }

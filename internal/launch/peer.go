@@ -32,27 +32,39 @@ func Agents(containers []*Container) []*Container {
 	return slices.DeleteFunc(slices.Clone(containers), func(c *Container) bool { return !c.Agent })
 }
 
-// Channels describes each way in which c can talk to other, in words that follow the name of c.
-func (c *Container) Channels(other *Container) (channels []Setting[string]) {
-	add := func(at Position, text string) { channels = append(channels, Setting[string]{text, at}) }
+// A Channel is a way in which a container can talk to others. It is the same for all that share it.
+type Channel struct {
+	At Position
+	// The name of what is shared stands between verb and link, and after follows the others' names.
+	verb, name, link, after string
+}
+
+// To describes the channel to the named others, in words that follow the container's own name.
+func (c Channel) To(others string) string { return c.verb + c.name + c.link + others + c.after }
+
+// Channels returns each way in which c can talk to other.
+func (c *Container) Channels(other *Container) (channels []Channel) {
+	add := func(at Position, verb, name, link, after string) {
+		channels = append(channels, Channel{at, verb, name, link, after})
+	}
 	if network, ok := c.SharedNetwork(other); ok {
-		add(network.At, "shares the network "+network.Name+" with "+other.Name)
+		add(network.At, "shares the network ", network.Name, " with ", "")
 	}
 	for _, kind := range []string{"network", "pid", "ipc"} {
 		mine, theirs := c.Namespace(kind), other.Namespace(kind)
 		name, joins := mine.Joins()
 		if joins && c.Neighbour(name) == other || mine.Shared() && mine.Mode == theirs.Mode {
-			add(mine.At, "shares a "+kind+" namespace with "+other.Name)
+			add(mine.At, "shares a ", kind, " namespace with ", "")
 		}
 	}
 	if host := c.NetworkOwner().Namespace("network"); host.Mode == "host" && len(other.NetworkOwner().Networks) > 0 {
-		add(host.At, "reaches "+other.Name+" from the host's network")
+		add(host.At, "reaches ", "", "", " from the host's network")
 	}
 	if route, out := c.RouteOut(); out && len(other.NetworkOwner().Ports) > 0 {
-		add(route.At, "reaches a port that "+other.Name+" publishes")
+		add(route.At, "reaches a port that ", "", "", " publishes")
 	}
 	if m, ok := c.sharedMount(other); ok {
-		add(m.At, "shares the files at "+m.Target+" with "+other.Name)
+		add(m.At, "shares the files at ", m.Target, " with ", "")
 	}
 	return channels
 }

@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -14,6 +15,10 @@ import (
 
 // maxExpansion bounds the values and bytes that aliases may add to a file.
 const maxExpansion = 4 << 20
+
+// maxDepth is far beyond any real file. The libraries that read a file after this one take minutes
+// for a depth of thousands.
+const maxDepth = 100
 
 // ParseYAML reads the documents of a YAML file, whose size the caller bounds. An empty document
 // is null. Aliases and merge keys are resolved, and refused if they never end. No error quotes the file.
@@ -34,6 +39,9 @@ func ParseYAML(content []byte) ([]*Document, *SyntaxError) {
 		if err != nil {
 			return nil, yamlError(err)
 		}
+		if deepest := tooDeep(&parsed, maxDepth); deepest != nil {
+			return nil, &SyntaxError{deepest.Line, fmt.Sprintf("values are nested more than %d deep", maxDepth)}
+		}
 		r.Document = new(*file)
 		r.take(prologue)
 		r.Node = r.read(parsed.Content[0], false)
@@ -43,6 +51,19 @@ func ParseYAML(content []byte) ([]*Document, *SyntaxError) {
 		r.Line = parsed.Line
 		documents = append(documents, r.Document)
 	}
+}
+
+// tooDeep returns a node that lies more than depth levels below y, or nil.
+func tooDeep(y *yaml.Node, depth int) *yaml.Node {
+	if depth < 0 {
+		return y
+	}
+	for _, child := range y.Content {
+		if deepest := tooDeep(child, depth-1); deepest != nil {
+			return deepest
+		}
+	}
+	return nil
 }
 
 var (

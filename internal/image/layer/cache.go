@@ -24,6 +24,9 @@ const (
 	cacheSize     = 512 << 20
 	cacheSuffix   = ".layer"
 	shortFileSize = 256
+	batchSize     = 4096
+	// encodedEntrySize is about what an entry takes besides its names.
+	encodedEntrySize = 28
 )
 
 // A diskCache keeps one file per layer. A file is replaced by renaming, so parallel runs need no
@@ -36,7 +39,9 @@ type diskCache struct {
 
 // cached is the part of a record that may be written to disk.
 type cached struct {
+	// Index comes without its entries. They follow in batches, as gob holds a whole value in memory twice.
 	Index   Index
+	Entries int
 	Sums    map[int]Sums
 	Heads   map[int]string
 	Derived map[derivation][]byte
@@ -123,8 +128,15 @@ func (c *diskCache) put(k key, body []byte) bool {
 func (c *diskCache) read(k key) *record {
 	r := newRecord()
 	stored := cached{Index: r.Index, Sums: r.Sums, Heads: r.Heads, Derived: r.Derived}
-	if gob.NewDecoder(bytes.NewReader(c.get(k))).Decode(&stored) != nil {
+	decoder := gob.NewDecoder(bytes.NewReader(c.get(k)))
+	if decoder.Decode(&stored) != nil {
 		return nil
+	}
+	stored.Index.Entries = make([]Entry, stored.Entries)
+	for batch := range slices.Chunk(stored.Index.Entries, batchSize) {
+		if decoder.Decode(&batch) != nil { // gob fills a slice that has the capacity
+			return nil
+		}
 	}
 	r.Index, r.Stamps, r.saved = stored.Index, stored.Stamps, true
 	for entry, content := range stored.Files {
@@ -143,11 +155,22 @@ func (c *diskCache) write(k key, r *record) bool {
 	}
 	r.saved = true
 	var body bytes.Buffer
-	return gob.NewEncoder(&body).Encode(r.cacheable()) == nil && c.put(k, body.Bytes())
+	body.Grow(int(r.weight()) + encodedEntrySize*len(r.Entries))
+	encoder := gob.NewEncoder(&body)
+	if encoder.Encode(r.cacheable()) != nil {
+		return false
+	}
+	for batch := range slices.Chunk(r.Entries, batchSize) {
+		if encoder.Encode(batch) != nil {
+			return false
+		}
+	}
+	return c.put(k, body.Bytes())
 }
 
 func (r *record) cacheable() cached {
 	c := cached{Index: r.Index, Sums: maps.Clone(r.Sums), Heads: maps.Clone(r.Heads), Derived: r.Derived, Files: map[int][]byte{}, Stamps: r.Stamps}
+	c.Entries, c.Index.Entries = len(r.Entries), nil
 	for entry, f := range r.files {
 		if f.worthCaching && !f.private && len(r.Scans[entry].Hits) == 0 && !confidential(r.Entries[entry].Path, f.content) {
 			c.Files[entry] = f.content

@@ -16,8 +16,7 @@ import (
 // plainDir describes a directory that no entry describes.
 var plainDir = &layer.Meta{Mode: fs.ModeDir | 0o755}
 
-// Merge applies layers, lowest first, as an engine does.
-func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
+func merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	t := &Tree{
 		Limits:    limits,
 		root:      &File{Meta: plainDir, Origin: edit.Entry{Index: -1}, Data: edit.Entry{Index: -1}},
@@ -37,7 +36,7 @@ func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	return t, nil
 }
 
-// impliedFolderCost is how many entries take the memory of one directory that no entry describes.
+// impliedDirCost is how many entries take the memory of one directory that no entry describes.
 const impliedDirCost = 3
 
 type merger struct {

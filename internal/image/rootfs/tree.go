@@ -84,6 +84,8 @@ type Tree struct {
 
 	root   *File
 	layers []*layer.Layer
+	// shared keeps the tree whose files these are available to [Merge].
+	shared *Tree
 	// hardLinks holds every name that content with several names ever had.
 	hardLinks map[edit.Entry][]*File
 	// placed holds the real path of each entry that was written through a link.

@@ -83,7 +83,10 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	if err != nil {
 		return nil, err
 	}
-	project, err := p.load(ctx, index, vars)
+	project, err := p.loadUntilDone(ctx, index, vars)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		return nil, vars.explain(p.Files[0], err)
 	}
@@ -107,6 +110,23 @@ func defaultFiles(dir string, env map[string]string) ([]string, error) {
 		return withOverride(file), nil
 	}
 	return nil, fault.WithHint(errors.New("this directory has no compose file"), "name one with -f")
+}
+
+// loadUntilDone abandons the loader once ctx is done, since it does not look at ctx while it works.
+func (p Project) loadUntilDone(ctx context.Context, index *index, vars *variables) (*types.Project, error) {
+	var project *types.Project
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		project, err = p.load(ctx, index, vars)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return project, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (p Project) load(ctx context.Context, index *index, vars *variables) (project *types.Project, err error) {

@@ -7,6 +7,7 @@ package account
 
 import (
 	"slices"
+	"time"
 
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -31,11 +32,14 @@ type Group struct {
 // A Password is one that the image's history shows being set. User may be empty.
 type Password struct{ User, Text string }
 
-// A Database is the accounts of one image. It does not change once it is loaded.
+// A Database is the accounts of one image. Once it is loaded, only [Database.Guess] and
+// [Database.SkipUntried] change it.
 type Database struct {
 	// Doubts holds the files that could not be read, and the sources of accounts outside the image.
 	Doubts doubt.List
 
+	// spent is the estimated cost of the guesses that were put off.
+	spent                          time.Duration
 	tree                           *rootfs.Tree
 	passwd, group, shadow, gshadow file
 	// The backups that the account tools keep have no effect, but a repair covers them too.
@@ -56,7 +60,7 @@ func Load(t *rootfs.Tree, candidates ...Password) (*Database, error) {
 		{"/etc/shadow", shadowLayout, &db.shadow, &db.oldShadow},
 		{"/etc/gshadow", gshadowLayout, &db.gshadow, &db.oldGshadow},
 	} {
-		err := source.active.load(t, source.name, source.layout, newCracker())
+		err := source.active.load(t, source.name, source.layout, &cracker{quickCost})
 		if err == nil {
 			err = source.active.tryCandidates(t, candidates)
 		}

@@ -111,3 +111,10 @@ func TestDoubts(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswdThatIsTooLargeIsNotAMissingAccount(t *testing.T) {
+	tree := imagetest.Tree(t, "-- /etc/passwd --\n"+strings.Repeat("a:x:1:1::/:\n", maxItems+1))
+	if _, err := load(tree).Resolve("agent"); err == nil || errors.Is(err, ErrUnknown) {
+		t.Errorf("with too many entries: %v", err)
+	}
+}

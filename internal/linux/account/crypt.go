@@ -49,8 +49,6 @@ type guess struct {
 // A cracker tries guesses against the hashes of one file. The zero value tries none.
 type cracker struct{ left time.Duration }
 
-func newCracker() *cracker { return &cracker{maxFileCost} }
-
 func (c *cracker) try(text string, guesses []guess) verdict {
 	v, known := verifierOf(text)
 	switch {

@@ -93,6 +93,9 @@ func (db *Database) engineUser(spec string) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
+	if db.passwd.Overlong && !numeric {
+		return User{}, fmt.Errorf("%s was not read, as it has more than %d entries", db.passwd.path, maxItems)
+	}
 	var names []string
 	for i := range db.passwd.Records {
 		r := &db.passwd.Records[i]

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A layout says what the fields of a file mean.
@@ -54,6 +55,8 @@ type record struct {
 
 	PasswordField span
 	Verdict       verdict
+	// Cost is the estimate for all guesses at the password.
+	Cost time.Duration
 }
 
 type member struct {

@@ -28,6 +28,7 @@ const (
 	strong
 	unknownScheme
 	tooCostly
+	untried
 	sameAsName
 	usualDefault
 	inHistory
@@ -43,6 +44,7 @@ var meanings = [...]struct {
 	strong:        {Strong, "is none of the usual guesses"},
 	unknownScheme: {Unjudged, "is hashed with a scheme that is not judged"},
 	tooCostly:     {Unjudged, "would take too long to judge"},
+	untried:       {Unjudged, "was not tried"},
 	sameAsName:    {Weak, "is the same as the name"},
 	usualDefault:  {Weak, "is a usual default"},
 	inHistory:     {Weak, "stands in the image's history"},
@@ -118,29 +120,9 @@ func (f *file) state(r *record, backup *file) PasswordState {
 	return state
 }
 
-// usualDefaults is short, since every guess costs as much as a login.
-var usualDefaults = []string{
-	"password", "root", "toor", "admin", "changeme", "docker", "Docker!", "123456", "1234", "12345678", "123",
-	"pass", "passwd", "secret", "test", "user", "dev", "ubuntu", "alpine", "vagrant", "screencast",
-}
-
-func (t *table) judge(content []byte, c *cracker) {
-	for i := range t.Records {
-		r := &t.Records[i]
-		switch text := string(content[r.PasswordField.Start:r.PasswordField.End]); text {
-		case "":
-			r.Verdict = empty
-		case "x", "##" + r.Name:
-			r.Verdict = inShadow
-		default:
-			r.Verdict = c.try(text, []guess{{sameAsName, []string{r.Name}}, {usualDefault, append([]string{""}, usualDefaults...)}})
-		}
-	}
-}
-
 // tryCandidates works on the file itself, since nothing that depends on a candidate may be cached.
 func (f *file) tryCandidates(t *rootfs.Tree, candidates []Password) error {
-	open := func(r record) bool { return r.Verdict == strong || r.Verdict == tooCostly }
+	open := func(r record) bool { return r.Verdict == strong || r.Verdict == tooCostly || r.Verdict == untried }
 	if len(candidates) == 0 || !slices.ContainsFunc(f.Records, open) {
 		return nil
 	}
@@ -148,7 +130,7 @@ func (f *file) tryCandidates(t *rootfs.Tree, candidates []Password) error {
 	if err != nil {
 		return err
 	}
-	c := newCracker()
+	c := &cracker{maxFileCost}
 	for i, r := range f.Records {
 		if !open(r) {
 			continue

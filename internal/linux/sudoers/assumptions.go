@@ -32,7 +32,7 @@ const (
 	sudoIs       questionKind = "the installed sudo "
 )
 
-const maxWorlds = 512
+const maxAssumptionSets = 512
 
 // explore runs visit under every set of assumptions, those with the fewest answers of yes first.
 // It reports false if there are too many.
@@ -46,7 +46,7 @@ func explore(visit func(*assumptions)) (complete bool) {
 			script := make([]bool, n+1)
 			copy(script, w.script)
 			script[n] = true
-			scripts, complete = append(scripts, script), len(scripts) < maxWorlds
+			scripts, complete = append(scripts, script), len(scripts) < maxAssumptionSets
 		}
 	}
 	return complete

@@ -70,6 +70,9 @@ func (m *matcher) coversArgs(outer, inner Command) bool {
 	if !fixed || outer.Args == NoArgs {
 		return false
 	}
+	if !isRegex(outer.Args) && !hasWildcard(outer.Args) && !strings.Contains(outer.Args, `\`) {
+		return outer.Args == strings.Join(args, " ")
+	}
 	var mode pattern.Mode
 	if outer.Kind == Sudoedit {
 		mode = pattern.Filenames

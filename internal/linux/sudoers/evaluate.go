@@ -119,18 +119,19 @@ func (m *matcher) decide(c *call) []Grant {
 	}
 	users, groups := gains(c.requests, m.caller)
 	var grants []Grant
+	rivals := newRivals(candidates)
 	for i, this := range candidates {
-		later := candidates[i+1:]
+		earlier, later := rivals.of(i)
 		if this.negated || users == nil || m.exhausted() || m.hides(later, this.spec, this.Command) {
 			continue
 		}
 		for _, v := range m.variants(this.Command, c.defaults) {
-			if !m.spend(stepsPerGrant+len(candidates)+len(users)+len(groups)) || m.hides(later, this.spec, v.Command) {
+			if !m.spend(stepsPerGrant+len(earlier)+len(later)+len(users)+len(groups)) || m.hides(later, this.spec, v.Command) {
 				continue
 			}
 			g := m.newGrant(reference{m.set, this.spec, this.command}, v.Command, v.settings)
 			g.RunAs, g.RunAsGroups = users, groups
-			g.Except, g.hidden = m.exceptions(g, later), m.wouldUncover(g, candidates[:i], c.defaults)
+			g.Except, g.hidden = m.exceptions(g, later), m.wouldUncover(g, earlier, c.defaults)
 			grants = append(grants, g)
 		}
 	}

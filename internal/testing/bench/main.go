@@ -84,9 +84,20 @@ func prepare(image, dir string) ([]*job, error) {
 		{name: "`fix`, no secret to remove", argv: []string{tool, "fix", image, output}},
 		{name: "`fix`, a secret in the largest layer", argv: []string{tool, "fix", in("secret"), output}},
 		{name: "`check`, one 20 GB file", argv: []string{tool, "check", in("huge")}, exit: 1},
-		{name: "`check`, 30,000 files", argv: []string{tool, "check", in("few")}, exit: 1},
-		{name: "`check`, 300,000 files", argv: []string{tool, "check", in("many")}, exit: 1},
 	}
+	for _, size := range []struct{ name, count string }{{"few", "95,000"}, {"many", "950,000"}} {
+		check := []string{tool, "check", in(size.name)}
+		jobs = append(jobs,
+			&job{name: "`check`, " + size.count + " files", argv: check, exit: 1},
+			&job{name: "the same, cached", argv: check, exit: 1, warm: true},
+			&job{name: "`fix`, " + size.count + " files", argv: []string{tool, "fix", in(size.name), output}})
+	}
+	jobs = append(jobs,
+		&job{name: "2,000 lines of sudoers", argv: []string{tool, "check", in("sudoers")}},
+		&job{name: "1,000 included files", argv: []string{tool, "check", in("includes")}},
+		&job{name: "20 accounts with yescrypt hashes", argv: []string{tool, "check", in("accounts")}},
+		&job{name: "500 compose services, `--deny peers`", argv: []string{tool, "check", "--skip-images", "--deny=peers", in("compose.yaml")}, exit: 1},
+		&job{name: "9,000 nested brackets, refused", argv: []string{tool, "check", in("compose.deep.yaml")}, exit: 2})
 	if trivy, err := exec.LookPath("trivy"); err == nil {
 		flags := strings.Fields("image --scanners secret --offline-scan --skip-db-update --disable-telemetry --skip-version-check")
 		jobs = slices.Insert(jobs, 1, &job{name: "Trivy", argv: slices.Concat([]string{trivy}, flags, []string{"--input", image})})
@@ -95,7 +106,9 @@ func prepare(image, dir string) ([]*job, error) {
 	}
 	return jobs, errors.Join(
 		sample.WithSecret(in("secret"), image), sample.Files(in("huge"), 1, 20e9),
-		sample.Files(in("few"), 30_000, 4096), sample.Files(in("many"), 300_000, 4096),
+		sample.Files(in("few"), 95_000, 16), sample.Files(in("many"), 950_000, 16),
+		sample.Sudoers(in("sudoers"), 2000), sample.Includes(in("includes"), 1000), sample.Accounts(in("accounts"), 20),
+		sample.Services(in("compose.yaml"), 500), sample.Brackets(in("compose.deep.yaml"), 9000),
 	)
 }
 

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 )
 
 // CheckFile says whether [Packed.WriteFile] can be expected to work.
@@ -25,19 +25,22 @@ func CheckFile(path string) error {
 // WriteFile replaces the file at path with the whole archive, or leaves it as it was.
 func (p Packed) WriteFile(ctx context.Context, path string) error {
 	path = Resolve(path)
-	staged := stagingName(filepath.Dir(path))
-	defer os.Remove(staged)
+	stage, err := userfile.NewStage(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer stage.Close()
 	mode := fs.FileMode(0o666)
 	if old, err := os.Stat(path); err == nil {
 		mode = old.Mode().Perm()
 	}
-	if err := create(staged, mode, func(w io.Writer) error { return p.Stream(ctx, w) }); err != nil {
+	if err := create(stage.Path, mode, func(w io.Writer) error { return p.Stream(ctx, w) }); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return os.Rename(staged, path)
+	return os.Rename(stage.Path, path)
 }
 
 // Resolve returns the absolute path that a write to path reaches, whether or not it exists.
@@ -57,15 +60,13 @@ func Resolve(path string) string {
 	return filepath.Clean(path)
 }
 
-// stagingName is in the destination's own directory, since only a rename within a file system is atomic.
-func stagingName(dir string) string { return filepath.Join(dir, ".imgharden-"+rand.Text()) }
-
 func checkWritable(dir string) error {
-	probe := stagingName(dir)
-	if err := os.Mkdir(probe, 0o700); err != nil {
+	probe, err := userfile.NewStage(dir)
+	if err != nil {
 		return fault.WithHint(fmt.Errorf("cannot write in %s: %w", dir, errors.Unwrap(err)), "create that directory, or choose another --output")
 	}
-	return os.Remove(probe)
+	probe.Close()
+	return nil
 }
 
 // create writes a new file through to the disk, where a lack of space may first show.

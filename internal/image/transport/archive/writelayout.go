@@ -19,6 +19,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport/blob"
 )
 
@@ -29,7 +30,7 @@ func CheckLayout(path, ref string, limits limit.Set) error {
 	}
 	held, err := os.ReadDir(path)
 	isOther := func(e fs.DirEntry) bool {
-		return !strings.HasPrefix(e.Name(), ".imgharden-") && e.Name() != "lost+found"
+		return !strings.HasPrefix(e.Name(), userfile.StagePrefix) && e.Name() != "lost+found"
 	}
 	if err != nil || slices.ContainsFunc(held, isOther) && !isLayout(path) {
 		return fault.WithHint(fmt.Errorf("%s exists, and is neither an OCI layout nor an empty directory", path), "choose another --output")
@@ -46,14 +47,19 @@ func CheckLayout(path, ref string, limits limit.Set) error {
 func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, limits limit.Set) error {
 	path = Resolve(path)
 	isNew := !exists(path)
-	stage := stagingName(path)
+	dir := path
 	if isNew {
-		stage = stagingName(filepath.Dir(path))
+		dir = filepath.Dir(path)
 	}
+	reserved, err := userfile.NewStage(dir)
+	if err != nil {
+		return err
+	}
+	defer reserved.Close()
+	stage := reserved.Path
 	if err := os.Mkdir(stage, 0o777); err != nil {
 		return err
 	}
-	defer os.RemoveAll(stage)
 	blobs, root := slices.Concat(bundle.Blobs, bundle.Manifests), withRef(bundle.Root(), ref)
 	if err := stageBlobs(ctx, stage, path, blobs); err != nil {
 		return err
