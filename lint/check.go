@@ -76,6 +76,9 @@ func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, erro
 	case target.Launch == nil:
 		return nil, errors.New("the target is empty")
 	default:
+		if err := input.ReadHost(); err != nil {
+			return nil, err
+		}
 		result, err := c.judge(ctx, target, input)
 		return []Result{result}, err
 	}

@@ -72,7 +72,8 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 
 	const reason = "only the built image gives a verdict"
 	result := Result{
-		Target: judged.Target, Origin: judged.Origin, Platform: base.Platform.String(), Verdict: Verdict{Unknown, reason, Unknown, reason},
+		Target: judged.Target, Origin: judged.Origin, Platform: base.Platform.String(),
+		Verdict:      Verdict{Unknown, reason, Unknown, reason, Unknown, inspect.NoLaunch, judged.Verdict.HostDenied},
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: judged.Gaps, Notes: []string{},
 	}
 	for _, note := range append(judged.Notes, sketch.Notes...) {

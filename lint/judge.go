@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -106,8 +107,13 @@ func summarise(subjects []*inspect.Subject) Result {
 			policy = p
 		}
 	}
+	host := lead.CanReachHost(root)
 	result := Result{
-		Verdict:      Verdict{answers[root.Certainty], secret.Mask(root.Reason), answers[policy.Certainty], secret.Mask(policy.Reason)},
+		Verdict: Verdict{
+			CanBecomeRoot: answers[root.Certainty], RootReason: secret.Mask(root.Reason),
+			CanChangePolicy: answers[policy.Certainty], PolicyReason: secret.Mask(policy.Reason),
+			CanReachHost: answers[host.Certainty], HostReason: secret.Mask(host.Reason), HostDenied: lead.Deny.Has(deny.Host),
+		},
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: []Gap{}, Notes: convert(lead.Notes, secret.Mask),
 	}
 	for _, s := range root.Steps {

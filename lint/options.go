@@ -23,7 +23,8 @@ type Options struct {
 	Strict bool
 	// User is the agent's account. The default comes from the launch, the devcontainer label or the config.
 	User string
-	// Deny lists what the agent must not have: sudo, web, mcp, bypass, hooks, override, peers, egress or all.
+	// Deny lists what the agent must not have: sudo, web, mcp, bypass, hooks, override, peers, egress,
+	// host, or all, which stands for each but host.
 	Deny []string
 	// Protect lists further paths in the image that must be as closed as a policy.
 	Protect []string

@@ -3,6 +3,7 @@ package lint
 import (
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -65,16 +66,26 @@ const (
 	Unknown Answer = "unknown"
 )
 
-// A Verdict answers the two questions. Neither the choice of rules nor an ignore changes it.
+// A Verdict answers the three questions. Neither the choice of rules nor an ignore changes it.
 type Verdict struct {
 	CanBecomeRoot   Answer `json:"can_become_root"`
 	RootReason      string `json:"root_reason,omitempty"`
 	CanChangePolicy Answer `json:"can_change_policy"`
 	PolicyReason    string `json:"policy_reason,omitempty"`
+	// CanReachHost says whether the agent can have the host run something that no person chose to run.
+	CanReachHost Answer `json:"can_reach_host,omitempty"`
+	HostReason   string `json:"host_reason,omitempty"`
+	// HostDenied says that [Options.Deny] names host, so that [Verdict.Closed] takes that answer in.
+	HostDenied bool `json:"host_denied,omitempty"`
 }
 
-// Closed reports whether both questions are answered with [No].
-func (v Verdict) Closed() bool { return v.CanBecomeRoot == No && v.CanChangePolicy == No }
+// Closed reports whether root and policy are answered with [No], and the host too if it is denied.
+func (v Verdict) Closed() bool {
+	return v.CanBecomeRoot == No && v.CanChangePolicy == No && (v.CanReachHost == No || !v.HostDenied)
+}
+
+// HasLaunch reports whether a launch was judged. Without one, CanReachHost is always [Unknown].
+func (v Verdict) HasLaunch() bool { return v.CanReachHost != "" && v.HostReason != inspect.NoLaunch }
 
 // A Step is one thing that is used on the way to root, such as a group, a rule or a file.
 type Step struct {

@@ -25,7 +25,7 @@ import (
 //	image FILE                          the image, in the form of package imagetest with "== directive =="
 //	deny WORDS, protect PATH            options
 //	want SEVERITY RULE [PATH:LINE]      one line per finding; any other finding fails the test
-//	root ANSWER, policy ANSWER          the verdicts
+//	root, policy or host ANSWER         the verdicts
 //	says TEXT                           some message, reason, note or tool holds TEXT
 func TestLaunchFixtures(t *testing.T) {
 	names, _ := filepath.Glob("../testdata/launch/*.txtar")
@@ -40,7 +40,9 @@ func TestLaunchFixtures(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Run(filepath.Base(name), func(t *testing.T) {
-			t.Chdir(t.TempDir())
+			dir := t.TempDir()
+			t.Chdir(dir)
+			t.Setenv("HOME", filepath.Join(dir, "home"))
 			if err := txtar.Write(archive, "."); err != nil {
 				t.Fatal(err)
 			}
@@ -60,7 +62,7 @@ func parseLaunchCase(t *testing.T, text string) launchCase {
 	c := launchCase{text, map[string][]string{}}
 	for line := range strings.Lines(text) {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if !slices.Contains(strings.Fields("# launch agents image deny protect want root policy says"), word) {
+		if !slices.Contains(strings.Fields("# launch agents image deny protect want root policy host says"), word) {
 			t.Fatalf("unknown line %q", line)
 		}
 		c.lines[word] = append(c.lines[word], rest)
@@ -113,7 +115,11 @@ func (c launchCase) check(t *testing.T) (*lint.Report, error) {
 		image.WriteString(string(text))
 		target.Image = imagetest.Image(t, strings.NewReplacer("== ", "-- ", " ==\n", " --\n").Replace(image.String()))
 	}
-	return lint.Check(t.Context(), target, launchRules, lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]})
+	rules := launchRules
+	if !strings.Contains(t.Name(), "/host-") { // Its advice goes with nearly every workspace.
+		rules = slices.DeleteFunc(slices.Clone(rules), func(r *lint.Rule) bool { return r == hostRunsWritable })
+	}
+	return lint.Check(t.Context(), target, rules, lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]})
 }
 
 func (c launchCase) run(t *testing.T) {
@@ -134,7 +140,8 @@ func (c launchCase) run(t *testing.T) {
 	if diff := cmp.Diff(slices.Sorted(slices.Values(c.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("%s\n\nfindings (-want +got):\n%s%s", c.text, diff, said)
 	}
-	for word, answer := range map[string]lint.Answer{"root": result.Verdict.CanBecomeRoot, "policy": result.Verdict.CanChangePolicy} {
+	v := result.Verdict
+	for word, answer := range map[string]lint.Answer{"root": v.CanBecomeRoot, "policy": v.CanChangePolicy, "host": v.CanReachHost} {
 		if want := c.lines[word]; want != nil && want[0] != string(answer) {
 			t.Errorf("%s\n\n%s is %s:\n%s", c.text, word, answer, said)
 		}
@@ -148,7 +155,7 @@ func (c launchCase) run(t *testing.T) {
 
 var launchRules = []*lint.Rule{
 	privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
-	egressOpen, agentsConnected, launchUnknown,
+	hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
 }
 
 // The launch rules prove that an outside rule can do what they do.

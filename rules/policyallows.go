@@ -93,7 +93,9 @@ func unjudged(s *inspect.Subject, word deny.Word) (reason, advice string) {
 	switch {
 	case word == deny.Egress && s.Launch == nil:
 		return "only a launch decides where the network leads", giveLaunch
-	case word == deny.All, word == deny.Egress, word == deny.Peers && s.Launch != nil:
+	case word == deny.Host && s.Launch == nil:
+		return "only a launch decides what the agent gets of the host", giveLaunch
+	case word == deny.All, word == deny.Egress, word == deny.Host, word == deny.Peers && s.Launch != nil:
 		return "", ""
 	case s.Image == nil:
 		return "the image was not opened", "check the image too"

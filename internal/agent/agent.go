@@ -26,8 +26,14 @@ type Agent struct {
 	Dir string
 	// NeedsRootOwner says that it skips a policy which does not belong to root, even a mounted one.
 	NeedsRootOwner bool
-	// KeyVariables name the variables that pass it a credential, and Hosts serve its models.
-	KeyVariables, Hosts []string
+	// KeyVariables name the variables that pass it a credential.
+	KeyVariables []string
+	// Hosts are those without which it does not start or reach its models. LoginHosts serve only
+	// those who sign in with an account.
+	Hosts, LoginHosts []string
+	// UserSettings, relative to a home, and ProjectSettings, relative to a project, can name commands
+	// that it runs. LoginFiles, relative to a home, hold only a credential.
+	UserSettings, ProjectSettings, LoginFiles []string
 
 	npmPackage string
 	// homeDirs are where its own installer puts the command, relative to a home.

@@ -15,10 +15,14 @@ import (
 
 var _ = register(&Agent{
 	Name: "claude", Title: "Claude Code", Dir: "/etc/claude-code",
-	KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
-	Hosts:        []string{"api.anthropic.com"},
-	npmPackage:   "@anthropic-ai/claude-code",
-	homeDirs:     []string{".claude/local"},
+	KeyVariables:    []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
+	Hosts:           []string{"api.anthropic.com", "platform.claude.com"},
+	LoginHosts:      []string{"claude.ai", "claude.com"},
+	UserSettings:    []string{".claude", ".claude.json"},
+	ProjectSettings: []string{".claude", ".mcp.json"},
+	LoginFiles:      []string{".claude/.credentials.json"},
+	npmPackage:      "@anthropic-ai/claude-code",
+	homeDirs:        []string{".claude/local"},
 	// Its changelog names the last hole in the MCP lock, in the ban on bypass and in the refresh.
 	// The others are the oldest versions that were tried.
 	holdsSince: map[deny.Word]string{

@@ -12,10 +12,14 @@ import (
 
 var _ = register(&Agent{
 	Name: "codex", Title: "Codex", Dir: "/etc/codex",
-	KeyVariables: []string{"OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
-	Hosts:        []string{"api.openai.com"},
-	npmPackage:   "@openai/codex",
-	homeDirs:     []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
+	KeyVariables:    []string{"OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
+	Hosts:           []string{"api.openai.com"},
+	LoginHosts:      []string{"auth.openai.com", "chatgpt.com"},
+	UserSettings:    []string{".codex"},
+	ProjectSettings: []string{".codex"},
+	LoginFiles:      []string{".codex/auth.json"},
+	npmPackage:      "@openai/codex",
+	homeDirs:        []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
 	// These are the oldest versions that were tried and kept the denial.
 	holdsSince: map[deny.Word]string{
 		deny.Web: "0.140.0", deny.Bypass: "0.140.0", deny.MCP: "0.140.0", deny.Hooks: "0.177.3", deny.Override: "0.177.3",

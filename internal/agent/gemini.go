@@ -17,9 +17,13 @@ import (
 
 var _ = register(&Agent{
 	Name: "gemini", Title: "Gemini CLI", Dir: "/etc/gemini-cli", NeedsRootOwner: true,
-	KeyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-	Hosts:        []string{"generativelanguage.googleapis.com"},
-	npmPackage:   "@google/gemini-cli",
+	KeyVariables:    []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+	Hosts:           []string{"generativelanguage.googleapis.com"},
+	LoginHosts:      []string{"cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
+	UserSettings:    []string{".gemini"},
+	ProjectSettings: []string{".gemini"},
+	LoginFiles:      []string{".gemini/oauth_creds.json", ".gemini/gemini-credentials.json"},
+	npmPackage:      "@google/gemini-cli",
 	// These are the oldest versions that were tried and kept the denial.
 	holdsSince: map[deny.Word]string{
 		deny.Web: "0.30.0", deny.MCP: "0.30.0", deny.Hooks: "0.30.0", deny.Peers: "0.30.0", deny.Bypass: "0.51.0",

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/inspect/host"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -21,6 +22,7 @@ type hostFacts struct {
 	mounts []rootfs.Mount
 	// unread are the mounts that decide a policy or an account, and whose content was not seen.
 	unread []PolicyMount
+	reach  host.Reach
 }
 
 // A LaunchHandle lets a public type carry a launch without showing it, as a [Handle] does a Subject.
@@ -49,18 +51,21 @@ func (s *Subject) Started() *launch.Container {
 }
 
 // ReadHost fits the launch to the image: it merges in the image's label, and reads the files of this
-// machine that are mounted where they matter. Call it once for an input that has both, before [Subjects].
+// machine that are mounted where they matter. Call it once, before [Subjects].
 func (in *Input) ReadHost() (err error) {
 	if in.Launch == nil {
 		return nil
 	}
-	if label := in.Image.Label.Label; in.Launch.Workspace != nil && label != "" {
-		in.Launch, err = devcontainer.WithLabel(in.Launch, label, in.Limits)
+	if in.Image != nil && in.Launch.Workspace != nil && in.Image.Label.Label != "" {
+		in.Launch, err = devcontainer.WithLabel(in.Launch, in.Image.Label.Label, in.Limits)
 		if err != nil {
 			return err
 		}
 	}
-	in.host = (&Subject{Input: *in}).readMounts()
+	if in.Image != nil {
+		in.host = (&Subject{Input: *in}).readMounts()
+	}
+	in.host.reach = host.Survey(in.Launch, in.Limits)
 	return nil
 }
 
@@ -72,6 +77,9 @@ func (s *Subject) applyLaunch() {
 	s.Process.amend(s.Launch)
 	for _, gap := range s.Launch.Gaps {
 		s.Notes = append(s.Notes, placed(gap.At, gap.Reason))
+	}
+	if s.Launch.Workspace != nil {
+		s.Notes = append(s.Notes, editorForwards)
 	}
 	for _, m := range s.host.unread {
 		s.Notes = append(s.Notes, placed(m.At.Location, "what is mounted at "+m.Target+" was not read: "+m.Unread))
@@ -117,7 +125,7 @@ func (p *Process) amend(c *launch.Container) {
 	}
 }
 
-func (s *Subject) readMounts() (host hostFacts) {
+func (s *Subject) readMounts() (facts hostFacts) {
 	// An engine gives each VOLUME of the image a writable copy, even under a read-only root.
 	writable := slices.Sorted(maps.Keys(s.Image.Config.Volumes))
 	if s.Launch.Engine.Podman && s.Launch.ReadOnly.Value {
@@ -126,7 +134,7 @@ func (s *Subject) readMounts() (host hostFacts) {
 	for _, name := range writable {
 		target := path.Join("/", name)
 		if !slices.ContainsFunc(s.Launch.Mounts, func(m launch.Mount) bool { return m.Target == target }) {
-			host.mounts = append(host.mounts, rootfs.Mount{Target: target})
+			facts.mounts = append(facts.mounts, rootfs.Mount{Target: target})
 		}
 	}
 	for _, m := range s.Launch.Mounts {
@@ -137,11 +145,11 @@ func (s *Subject) readMounts() (host hostFacts) {
 			decisive, err = true, errors.New("it takes the place of the image's own programs")
 		}
 		if err != nil && decisive {
-			host.unread = append(host.unread, PolicyMount{Mount: m, Unread: err.Error()})
+			facts.unread = append(facts.unread, PolicyMount{Mount: m, Unread: err.Error()})
 		}
-		host.mounts = append(host.mounts, s.treeMount(m, files))
+		facts.mounts = append(facts.mounts, s.treeMount(m, files))
 	}
-	return host
+	return facts
 }
 
 // treeMount returns m as the agent meets it.

@@ -21,6 +21,9 @@ type Container struct {
 	Name, Alias string
 	// At is where the definition starts.
 	At Position
+	// Files are all that define the launch, or would if they existed. HostScripts are those that it
+	// may run on the host.
+	Files, HostScripts []string
 
 	Image Setting[string]
 	// ImageID is set for a container that exists, and names the image that it really runs.

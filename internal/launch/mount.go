@@ -66,6 +66,12 @@ func (c *Container) Mount(m Mount) {
 // nothing: a dev container gives its user the host's uid, and other engines map owners.
 func (m Mount) IsAgents() bool { return !m.ReadOnly && (m.Type == Bind || m.Chowned) }
 
+// ShowsKernel reports whether m shows the host's processes, or lets its kernel be set.
+func (m Mount) ShowsKernel() bool {
+	kernel := rootfs.Within(m.Source, "/proc") || rootfs.Within(m.Source, "/sys")
+	return m.Type == Bind && (m.Source == "/proc" || kernel && !m.ReadOnly)
+}
+
 // WithDriverOptions sees through a volume that the local driver binds to a directory of the host.
 func (m Mount) WithDriverOptions(options map[string]string) Mount {
 	flags := strings.Split(options["o"], ",")

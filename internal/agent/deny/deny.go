@@ -23,13 +23,15 @@ const (
 	Override Word = "override"
 	Peers    Word = "peers"
 	Egress   Word = "egress"
+	Host     Word = "host"
 
-	// All stands for every word that applies to the target.
+	// All stands for every word that applies to the target, except [Host]. That one changes how the
+	// user gets at the agent's work, and so has to be named.
 	All Word = "all"
 )
 
 // Words lists the vocabulary, without [All].
-func Words() []Word { return []Word{Sudo, Web, MCP, Bypass, Hooks, Override, Peers, Egress} }
+func Words() []Word { return []Word{Sudo, Web, MCP, Bypass, Hooks, Override, Peers, Egress, Host} }
 
 // A Set is the words that the user gave.
 type Set []Word
@@ -52,7 +54,7 @@ func Parse(lists ...string) (Set, error) {
 }
 
 // Has reports whether word is denied, by name or through [All].
-func (s Set) Has(word Word) bool { return s.Named(word) || s.Named(All) }
+func (s Set) Has(word Word) bool { return s.Named(word) || s.Named(All) && word != Host }
 
 // Named reports whether the user asked for word itself, which makes it a fault if nothing can judge it.
 func (s Set) Named(word Word) bool { return slices.Contains(s, word) }

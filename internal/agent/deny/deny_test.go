@@ -15,6 +15,9 @@ func TestParse(t *testing.T) {
 	if !set.Has(Egress) || set.Named(Egress) {
 		t.Error("all must deny egress without naming it")
 	}
+	if set.Has(Host) {
+		t.Error("all must leave host to be named")
+	}
 	if _, err := Parse("wbe"); fault.Hint(err) != `did you mean "web"?` {
 		t.Errorf("a typo gives %v", err)
 	}

@@ -35,6 +35,9 @@ var refused = map[string]string{
 	"allow-host":     "open its own way out of the sandbox",
 	"proxy-image":    "choose what guards the way out of its sandbox",
 	"workspace":      "have any of your directories mounted in its sandbox",
+	"keep-home":      "keep what it wrote from one run to the next",
+	"writable":       "make more of its sandbox writable",
+	"agents":         "choose the limits of its own sandbox",
 	"env":            "have any of your variables passed to it",
 }
 

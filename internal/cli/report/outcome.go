@@ -75,7 +75,7 @@ func (run Run) tally() string {
 // strictFailure names the first answer of a target that --strict does not take, or is empty.
 func (run Run) strictFailure(t lint.Result) string {
 	for _, q := range questions(t.Verdict) {
-		if run.Report.Strict && q.answer != lint.No {
+		if run.Report.Strict && q.strict && q.answer != lint.No {
 			return fmt.Sprintf("With --strict, %q must be no, and is %s.", q.label, q.answer)
 		}
 	}

@@ -48,18 +48,25 @@ func runsAs(t lint.Result) string {
 	return fmt.Sprintf("runs as %s (%d)", t.Agent.Name, t.Agent.UID)
 }
 
-// A question is one half of a verdict.
+// A question is one part of a verdict.
 type question struct {
 	label  string
 	answer lint.Answer
 	reason string
+	// strict says that --strict takes only no for an answer.
+	strict bool
 }
 
+// questions leaves out the host, unless there is a launch or the user asked about it.
 func questions(v lint.Verdict) []question {
-	return []question{
-		{"Can become root", cmp.Or(v.CanBecomeRoot, lint.Unknown), v.RootReason},
-		{"Can change policy", cmp.Or(v.CanChangePolicy, lint.Unknown), v.PolicyReason},
+	list := []question{
+		{"Can become root", cmp.Or(v.CanBecomeRoot, lint.Unknown), v.RootReason, true},
+		{"Can change policy", cmp.Or(v.CanChangePolicy, lint.Unknown), v.PolicyReason, true},
 	}
+	if v.HasLaunch() || v.HostDenied {
+		list = append(list, question{"Can reach host", v.CanReachHost, v.HostReason, v.HostDenied})
+	}
+	return list
 }
 
 // noPolicy stands for a "no" that only means that there is nothing to change, which is no achievement.

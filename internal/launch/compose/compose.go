@@ -96,9 +96,24 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	}
 	for _, c := range containers {
 		c.ApplyKeepID(p.Caller)
+		c.Files = append(c.Files, p.definingFiles(index)...)
 	}
 	launch.ChooseAgents(containers, nil, nil)
 	return containers, err
+}
+
+// definingFiles returns the files that were read, and those that compose would read if they appeared.
+func (p Project) definingFiles(index *index) []string {
+	files := slices.Concat(slices.Sorted(maps.Keys(index.content)), p.EnvFiles)
+	if len(p.EnvFiles) == 0 {
+		files = append(files, filepath.Join(p.Dir, ".env"))
+	}
+	if slices.Contains(cli.DefaultFileNames, filepath.Base(p.Files[0])) {
+		for _, name := range slices.Concat(cli.DefaultFileNames, cli.DefaultOverrideFileNames) {
+			files = append(files, filepath.Join(filepath.Dir(p.Files[0]), name))
+		}
+	}
+	return files
 }
 
 // defaultFiles returns the files that compose reads when no flag names one.

@@ -68,6 +68,7 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	}
 	d.Entrypoint, d.Command = c.Entrypoint, c.Command
 	c.Workspace = &d.Workspace
+	c.Files, c.HostScripts = append(c.Files, d.file), d.hostScripts()
 	switch {
 	case c.OverrideCommand != nil:
 		overrideCommand(c, *c.OverrideCommand)
@@ -76,6 +77,23 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	}
 	putRemoteEnvLast(c)
 	return c, nil
+}
+
+// hostScripts returns each word of initializeCommand that is a path, or names a file in the workspace.
+func (d *devContainer) hostScripts() (paths []string) {
+	var commands launch.Container
+	readHook(&commands, "initializeCommand", d.root.get("initializeCommand"))
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>\"'`", r) }
+	for _, hook := range commands.Hooks {
+		for _, word := range strings.FieldsFunc(hook.Script+" "+strings.Join(hook.Argv, " "), isSeparator) {
+			name := launch.HostPath(d.Local, word)
+			info, err := os.Stat(name)
+			if err == nil && !info.IsDir() || err != nil && strings.Contains(word, "/") {
+				paths = append(paths, name)
+			}
+		}
+	}
+	return paths
 }
 
 // workspaceOf returns the directory that holds the .devcontainer directory, or else the file.

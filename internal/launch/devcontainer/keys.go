@@ -10,7 +10,7 @@ import (
 var (
 	modelledKeys = slices.Concat(hookNames, strings.Fields(`
 		appPort build capAdd containerEnv containerUser dependsOn dockerComposeFile dockerFile features image mounts
-		overrideCommand privileged remoteEnv remoteUser runArgs securityOpt service workspaceFolder workspaceMount`))
+		initializeCommand overrideCommand privileged remoteEnv remoteUser runArgs securityOpt service workspaceFolder workspaceMount`))
 
 	harmlessKeys = slices.Concat(
 		// They describe, or set up the editor. The last three are from before "customizations".
@@ -24,8 +24,6 @@ var (
 		strings.Fields(`init runServices shutdownAction waitFor`),
 		// The probe runs as the agent, and a writable bind is the agent's whatever its uid.
 		strings.Fields(`userEnvProbe updateRemoteUserUID`),
-		// It runs on the host, before there is a container.
-		[]string{"initializeCommand"},
 	)
 
 	// remarkKey matches "$schema", and the keys in which people write comments.

@@ -1,0 +1,31 @@
+package rules
+
+import "github.com/imgharden/imgharden/lint"
+
+var hostMount = &lint.Rule{
+	ID:      "host-mount",
+	Summary: "The host's home, settings, keys or a socket that acts for the user is mounted",
+	Doc: "The host runs what it finds in its home, its system directories and a coding agent's settings, so to " +
+		"write there is to leave the container. The SSH and GPG agents, D-Bus and a display act for the user, even " +
+		"through a read-only mount. A mount that only shows keys or logins is `medium`. The credential that the " +
+		"agent needs, as a variable or as its one login file, is no finding.",
+	Bad:      "docker run -v ~/.claude:/home/agent/.claude agent",
+	Good:     "docker run -e ANTHROPIC_API_KEY -v agent-home:/home/agent agent",
+	Severity: lint.High,
+	Needs:    lint.NeedsLaunch,
+	Run: func(p *lint.Pass) error {
+		for _, m := range p.HostMounts() {
+			f := lint.Finding{
+				Key: m.Target, Message: m.Target + " gives the agent the host's " + m.What,
+				Advice: "remove the mount; imgharden sandbox --keep-home keeps logins and history in a volume",
+			}
+			if m.ReachesHost != lint.Yes {
+				f.Severity, f.Key = lint.Medium, m.Target+" read-only"
+				f.Message = m.Target + " lets the agent read the host's " + m.What
+				f.Advice = "remove the mount, and pass a token for this task alone as a variable"
+			}
+			p.ReportSetting(m.Setting, f)
+		}
+		return nil
+	},
+}
