@@ -257,7 +257,11 @@ func (in *inspection) write(w shell.Write) {
 	switch name := w.Path.String(); {
 	case w.Path.Choice != shell.NotChosen:
 		in.add(w.Path.Choice == shell.Chosen && (w.Path.Prefix() == "" || w.Content == shell.Chosen), w.At, "the caller chooses a file that is written")
-	case !path.IsAbs(name), w.Removes:
+	case !path.IsAbs(name):
+	case w.Removes:
+		if dir := path.Dir(name); in.canRedirect(dir) {
+			in.add(false, w.At, "%s can put a link in place of %s, in which a file is removed", in.caller, dir)
+		}
 	case in.isAuthority(w.Path):
 		in.add(w.Content == shell.Chosen, w.At, "it writes %s", name)
 	case in.canRedirect(name):

@@ -80,6 +80,9 @@ func TestStartUpGrants(t *testing.T) {
 		all[name] = scenario{s.root, s.fix, asRoot(s.image, drop)}
 	}
 	all["a sudoer's password"] = scenario{yes, repaired, withPassword + asRoot(`echo "agent:${PW:-agent}" | chpasswd`, drop)}
+	all["a password for sshd"] = scenario{
+		yes, refused, entry("/etc/ssh/sshd_config", "PermitRootLogin yes") + asRoot("echo root:root | chpasswd; sshd", drop),
+	}
 	all["a sudoers' group"] = scenario{yes, repaired, sudoers("%users ALL=NOPASSWD: ALL") + asRoot("usermod -aG users agent", drop)}
 	all.run(t)
 }
@@ -98,13 +101,15 @@ func TestNarrowing(t *testing.T) {
 	const rule = "agent ALL=(root) NOPASSWD: "
 	script := bash(firewall+" 0755", "ls")
 	for image, want := range map[string]string{
-		start("sudo firewall || true") + script:                                    rule + firewall + ` ""`,
-		start(`sudo firewall "$@"`) + script + config("Cmd", []string{"a"}):        rule + firewall,
-		start("sudo firewall") + bash(firewall+" 0755"+agents):                     rule + firewall + ` ""`,
-		label(`[{"postStartCommand":"sudo firewall --mode=a,b"}]`) + script:        rule + firewall + ` --mode\=a\,b`,
-		start("sudo chown -R agent:agent /home/agent"):                             rule + `/usr/bin/chown -R agent\:agent /home/agent`,
-		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):         "",
-		start("if sudo -n true; then sudo ls; sudo sh /home/agent/x; fi") + script: rule + `/usr/bin/ls ""`,
+		start("sudo firewall || true") + script:                                                               rule + firewall + ` ""`,
+		start(`sudo firewall "$@"`) + script + config("Cmd", []string{"a"}):                                   rule + firewall,
+		start("sudo firewall") + bash(firewall+" 0755"+agents):                                                rule + firewall + ` ""`,
+		label(`[{"postStartCommand":"sudo firewall --mode=a,b"}]`) + script:                                   rule + firewall + ` --mode\=a\,b`,
+		start("sudo chown -R agent:agent /home/agent"):                                                        rule + `/usr/bin/chown -R agent\:agent /home/agent`,
+		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):                                    "",
+		start("if sudo -n true; then sudo ls; sudo sh /home/agent/x; fi") + script:                            rule + `/usr/bin/ls ""`,
+		start(`sudo ls; if [ -d /host ]; then sudo rm -r /home/agent/x; sudo cp -a /host/. /home/agent/; fi`): rule + `/usr/bin/ls ""`,
+		start(`sudo rm -r /home/agent/.config/x || true`):                                                     "",
 	} {
 		_, result := harden(t, allowAll+image)
 		got, err := imagetest.TreeOf(t, result.Plans[0].Repaired).ReadFile("/etc/sudoers.d/site")

@@ -78,7 +78,7 @@ func group(steps []lostStep) (breaks []Break) {
 	var merged []lostStep
 	for _, l := range steps {
 		i := slices.IndexFunc(merged, func(m lostStep) bool {
-			return m.script == l.script && m.kind == l.kind && (m.what == l.what || l.kind == onlyIf)
+			return m.script == l.script && m.kind == l.kind && (m.what == l.what || l.kind == onlyIf || l.first() > 0 && m.first() == l.first())
 		})
 		if i < 0 {
 			merged = append(merged, l)

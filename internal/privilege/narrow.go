@@ -31,26 +31,27 @@ type narrower struct {
 var ruleWord = regexp.MustCompile(`^[\w@%+,./:=-]+$`)
 
 // elevations returns the calls of a tool that n makes at start-up, whatever command the entrypoint is given.
-func (s *search) elevations(n *node, tool string) (calls []shell.Elevation) {
+func (s *search) elevations(n *node, tool string, plain bool) (calls []shell.Elevation) {
 	for _, command := range s.Commands {
 		if command.User.UID != 0 && command.User.UID != n.UID {
 			continue
 		}
-		var general []shell.Elevation
+		start := shell.Start{Plain: plain}
+		given := s.startup.follow(command, start).Elevations
 		if command.Main && command.Entrypoint > 0 {
-			anyCommand := command.with(shell.Value{Text: shell.Unknown.Text, Many: true})
-			general = s.startup.follow(command, shell.Start{Argv: anyCommand, Effort: &s.effort}).Elevations
+			start.Argv = command.with(shell.Value{Text: shell.Unknown.Text, Many: true})
+			general := s.startup.follow(command, start).Elevations
+			given = append(general, slices.DeleteFunc(given, func(e shell.Elevation) bool { return includes(general, e) })...)
 		}
-		calls = append(calls, general...)
-		for _, e := range s.startup.follow(command, shell.Start{Effort: &s.effort}).Elevations {
-			if !slices.ContainsFunc(general, func(other shell.Elevation) bool { return sameCall(e, other) }) {
-				calls = append(calls, e)
-			}
-		}
+		calls = append(calls, given...)
 	}
 	return slices.DeleteFunc(calls, func(e shell.Elevation) bool {
 		return e.Tool != tool || e.User.Name == "" || e.User.UID != n.UID
 	})
+}
+
+func includes(calls []shell.Elevation, e shell.Elevation) bool {
+	return slices.ContainsFunc(calls, func(other shell.Elevation) bool { return sameCall(e, other) })
 }
 
 func sameCall(a, b shell.Elevation) bool { return a.At == b.At && callName(a) == callName(b) }
@@ -96,37 +97,45 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 	}
 }
 
+// closedNeeds returns the rules for those of the calls that are closed, and the edits that make them so.
+// It reports whether that is all of them.
+func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs []need, edits []edit.Edit, all bool) {
+	all = true
+	// Probes come last. A script that is told that sudo works goes on to use it for everything.
+	for _, probes := range []bool{false, true} {
+		for _, e := range calls {
+			if e.Probe != probes || probes && (!all || len(needs) == 0) {
+				continue
+			}
+			nd, closing, why := s.judgeNeed(n, g, e)
+			if why != "" {
+				all = false
+				continue
+			}
+			needs, edits = append(needs, nd), append(edits, closing...)
+		}
+	}
+	return needs, edits, all
+}
+
 // narrowed returns the repair that puts closed rules for start-up's calls in the place of a grant of
 // every command. It returns nil if there is no such rule.
 func (s *search) narrowed(n *node, g grant) *Repair {
-	var (
-		rules, programs []string
-		edits           []edit.Edit
-		probes          []shell.Elevation
-	)
-	complete := true
-	allow := func(e shell.Elevation) {
-		nd, closing, why := s.judgeNeed(n, g, e)
-		complete = complete && why == ""
-		if why == "" && !slices.Contains(rules, g.narrower.rule(nd)) {
-			rules, programs, edits = append(rules, g.narrower.rule(nd)), append(programs, nd.argv[0]), append(edits, closing...)
-		}
+	calls := s.elevations(n, g.tool, false)
+	needs, edits, all := s.closedNeeds(n, g, calls)
+	if !all {
+		// Only a plain start is served then. Half of an optional step can be worse than none: it may
+		// remove what it then fails to copy.
+		needs, edits, _ = s.closedNeeds(n, g, s.elevations(n, g.tool, true))
 	}
-	for _, e := range s.elevations(n, g.tool) {
-		if e.Probe {
-			probes = append(probes, e)
-		} else {
-			allow(e)
+	var rules, programs []string
+	for _, nd := range needs {
+		if rule := g.narrower.rule(nd); !slices.Contains(rules, rule) {
+			rules, programs = append(rules, rule), append(programs, nd.argv[0])
 		}
 	}
 	if len(rules) == 0 {
 		return nil
-	}
-	// A script that is told that sudo works goes on to use it for everything.
-	for _, e := range probes {
-		if complete {
-			allow(e)
-		}
 	}
 	removal := g.remove()
 	line := removal[0].(edit.Splice)

@@ -48,8 +48,14 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 		if r.presumed {
 			w.Message += ", if it is started"
 		}
-		if w.Repair == nil {
+		switch home := s.Getenv("HOME"); {
+		case w.Repair != nil:
+		case !s.drops():
 			w.Advice += ", or start the container as the agent with fix --user"
+		case r.presumed && home != "" && rootfs.Within(load.Path, home):
+			w.Advice = "leave HOME out of the image's variables, since root gets it too, and set it after the drop"
+		default:
+			w.Advice += ", or " + asAccount(n)
 		}
 		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed && load.How != shell.Importable, step(w.At, w.Message), w)
 	}

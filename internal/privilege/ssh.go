@@ -127,6 +127,7 @@ func (s *search) trySSHLogin(n *node, config *sshd.Config, user account.User) {
 		w := passwordWeakness(user.Name, p)
 		s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, "sshd starts, and "+w.Message), w)
 	}
+	s.tryStartupLogin(n, config, user)
 	may, sure := config.AcceptsKey(user)
 	login := sshLogin{s, n, user, sure}
 	for _, keyword := range []string{"AuthorizedKeysCommand", "AuthorizedPrincipalsCommand"} {

@@ -13,6 +13,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/doas"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/linux/sshd"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -154,6 +155,19 @@ func (s *search) startupPassword(n *node, owner account.User) (best key) {
 		}
 	}
 	return best
+}
+
+// tryStartupLogin covers a password of start-up's that sshd may take. No setuid bit has a say in that.
+func (s *search) tryStartupLogin(n *node, config *sshd.Config, user account.User) {
+	permits := func(setting sshd.Setting) bool { return strings.EqualFold(setting.Args[0], "yes") }
+	if user.UID == 0 && !slices.ContainsFunc(config.Settings("PermitRootLogin"), permits) {
+		return
+	}
+	if w := s.startupPassword(n, user).Weakness; w.Message != "" {
+		w.Message, w.Key, w.Repair = w.Message+", and sshd may take it", w.Key+" sshd", nil
+		w.Advice = "leave the password locked, and log in with a key"
+		s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, w.Message), w)
+	}
 }
 
 // tryJoin covers a call that puts n's account into groups which it names. It reports whether the call is one.
