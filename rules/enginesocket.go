@@ -8,7 +8,8 @@ var engineSocket = &lint.Rule{
 	Doc: "Whoever reaches an engine can start a privileged container with any mount. That goes for a mounted " +
 		"socket, a directory above one, a Docker-in-Docker service on the agent's network, and a `DOCKER_HOST` " +
 		"on the network. A read-only mount does not stop a socket from answering.",
-	Repair:   "Removes the mount from the image's devcontainer label. A launch is yours to change.",
+	Repair: "Removes the mount from the image's devcontainer label, or the whole entry of a feature that " +
+		"has an entrypoint. A launch is yours to change.",
 	Bad:      "docker run -v /var/run/docker.sock:/var/run/docker.sock:ro agent",
 	Good:     "docker run -v ./project:/workspace agent",
 	Severity: lint.Critical,

@@ -7,7 +7,8 @@ var privileged = &lint.Rule{
 	Summary: "The container is privileged, or has a disk of the host",
 	Doc: "In a privileged container root has every capability and every device. It can remount a read-only " +
 		"policy, and leave the container. A raw disk or `/dev/mem` gives as much, and is `high`.",
-	Repair:   "Removes the setting from the image's devcontainer label. A launch is yours to change.",
+	Repair: "Removes the setting from the image's devcontainer label, or the whole entry of a feature that " +
+		"has an entrypoint. A launch is yours to change.",
 	Bad:      "docker run --privileged agent",
 	Good:     "docker run --cap-drop ALL --security-opt no-new-privileges agent",
 	Severity: lint.Critical,

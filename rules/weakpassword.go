@@ -11,7 +11,7 @@ var weakPassword = &lint.Rule{
 	Doc: "The guesses are the account's name, a short list of usual defaults, and whatever the image's history shows " +
 		"being set. The finding is `critical` if su, sudo or doas then lead to root, and otherwise `medium`. A hash " +
 		"that is too costly to try is `medium` too.",
-	Repair:   "Locks the password.",
+	Repair:   "Locks the password. If start-up sets it, su, sudo and doas lose their setuid bit.",
 	Bad:      "RUN echo root:root | chpasswd",
 	Good:     "RUN passwd --lock root",
 	Severity: lint.Critical,

@@ -150,6 +150,7 @@ func TestStartUpNeedsARemovedFile(t *testing.T) {
 		"made if missing":     {no, repaired, serverKey + start("k=/etc/app/server.key; [ -f $k ] || openssl genrsa -out $k; server $k")},
 		"host keys":           {no, repaired, hostKey + asRoot("sshd", drop)},
 		"as a service":        {no, repaired, hostKey + asRoot("service ssh start", drop)},
+		"by its init script":  {no, repaired, hostKey + binary("/etc/init.d/ssh 0755") + asRoot("/etc/init.d/ssh start", drop)},
 		"with no root at all": {no, breaks, hostKey + programs("sshd ssh-keygen") + grant(`/usr/bin/sshd ""`) + start("sudo sshd")},
 	}
 	all.run(t)

@@ -23,14 +23,13 @@ func (c *comparison) keyless() bool {
 
 // unkeyedStart returns the call that starts sshd before anything has made its keys.
 func unkeyedStart(runs []run) (run, shell.Call, bool) {
-	sshd := scheduler{names: []string{"sshd", "ssh"}}
 	for _, r := range runs {
 		for _, call := range r.Calls {
 			switch {
 			case r.presumed:
 			case call.Name == "ssh-keygen" && call.HasFlag("A") && call.User.IsRoot():
 				return run{}, shell.Call{}, false
-			case call.Name != "ssh" && sshd.isStartedBy(call):
+			case startsSSH(call) && call.Name != "dropbear":
 				return r, call, true
 			}
 		}

@@ -2,6 +2,7 @@ package privilege
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -54,6 +55,8 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 			w.Advice += ", or start the container as the agent with fix --user"
 		case r.presumed && home != "" && rootfs.Within(load.Path, home):
 			w.Advice = "leave HOME out of the image's variables, since root gets it too, and set it after the drop"
+		case load.How == shell.Searched:
+			w.Advice = "put " + path.Dir(load.Path) + " into PATH only after the drop"
 		default:
 			w.Advice += ", or " + asAccount(n)
 		}

@@ -17,6 +17,11 @@ import (
 
 var sshServers = scheduler{names: []string{"sshd", "ssh", "sshd.service", "ssh.service", "dropbear"}}
 
+// startsSSH tells the service from the client, which are both named ssh.
+func startsSSH(call shell.Call) bool {
+	return sshServers.isStartedBy(call) && (call.Name != "ssh" || strings.Contains(call.Path, "/init.d/"))
+}
+
 // noteServers records the calls of a granted command that [search.rootsCalls] is asked for.
 func (s *search) noteServers(calls []shell.Call) {
 	for _, call := range calls {
@@ -41,8 +46,7 @@ func (s *search) rootsCalls() []shell.Call {
 func (s *search) sshConfigs() (configs []*sshd.Config) {
 	var seen [][]string
 	for _, call := range s.rootsCalls() {
-		// The client and the service are both named ssh.
-		if call.Name == "ssh" && !strings.Contains(call.Path, "/init.d/") || !sshServers.isStartedBy(call) {
+		if !startsSSH(call) {
 			continue
 		}
 		var options argv.Options[string]

@@ -6,11 +6,14 @@ package repair
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -72,6 +75,9 @@ func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rew
 	if err := w.setLabels(source.Config.Labels, repaired.Config.Labels); err != nil {
 		return err
 	}
+	if err := w.setEntrypoint(source.Config, repaired.Config); err != nil {
+		return err
+	}
 	if repaired.Config.User == user {
 		return nil
 	}
@@ -98,6 +104,27 @@ func (w *writer) describe(plan rewrite.Plan, removed []string) {
 	for _, text := range slices.Concat(plan.Breaks, plan.Warnings) {
 		w.comment("Warning: %s", text)
 	}
+}
+
+// setEntrypoint repeats the command, which a builder forgets when it is given an entrypoint.
+func (w *writer) setEntrypoint(before, after v1.Config) error {
+	if len(after.Entrypoint) <= len(before.Entrypoint) {
+		return nil
+	}
+	for _, line := range []struct {
+		instruction string
+		words       []string
+	}{{"ENTRYPOINT", after.Entrypoint}, {"CMD", after.Cmd}} {
+		list, err := json.Marshal(append([]string{}, line.words...))
+		if err != nil {
+			return err
+		}
+		if report.Safe(string(list)) != string(list) || holdsSecret("", string(list)) {
+			return fmt.Errorf("%s: %w", line.instruction, errUnprintable)
+		}
+		fmt.Fprintf(w, "%s %s\n", line.instruction, list)
+	}
+	return nil
 }
 
 // setLabels empties a label that has to go, since most builders cannot remove one.
