@@ -40,14 +40,14 @@ func doasNarrower(g doas.Grant, caller *node) *narrower {
 		program: func(e shell.Elevation) string { return e.Argv[0].Text },
 		rule: func(nd need) string {
 			// A quoted word is never taken for a keyword.
-			rule := fmt.Sprintf("permit nopass %q as %q cmd %q", caller.Name, nd.target.Name, nd.argv[0])
+			words := []string{fmt.Sprintf("permit nopass %q as %q cmd %q", caller.Name, nd.target.Name, nd.argv[0])}
 			if !nd.anyArgs {
-				rule += " args"
+				words = append(words, "args")
 			}
 			for _, arg := range nd.argv[1:] {
-				rule += " " + strconv.Quote(arg)
+				words = append(words, strconv.Quote(arg))
 			}
-			return rule
+			return strings.Join(words, " ")
 		},
 		permit: func(nd need) permit {
 			narrow := g

@@ -49,7 +49,7 @@ func (s *startup) handover() (h handover) {
 	if len(plain) == 0 || slices.ContainsFunc(plain, func(site shell.Site) bool { return site.User.IsRoot() }) {
 		return h
 	}
-	h.sites = append(plain, s.handovers(s.follow(command, shell.Start{Argv: anyCommand}))...)
+	h.sites = slices.Concat(plain, s.handovers(s.follow(command, shell.Start{Argv: anyCommand})))
 	for _, site := range h.sites {
 		id, ok := s.identityAt(site)
 		same := func(other account.Identity) bool { return other.UID == id.UID && sameSet(other.GIDs, id.GIDs) }

@@ -119,6 +119,14 @@ func TestNarrowing(t *testing.T) {
 	}
 }
 
+func TestNarrowingDoas(t *testing.T) {
+	image := binary("/usr/bin/doas 4755") + entry("/etc/doas.conf 0400", "permit nopass agent")
+	scenarios{
+		"a closed command": {yes, keepsGrant, image + start("doas ls -l /srv")},
+		"an open one":      {yes, breaks, image + start("doas sh /home/agent/x")},
+	}.run(t)
+}
+
 func TestWhatIsSaidOfLostSteps(t *testing.T) {
 	_, result := harden(t, allowAll+start(
 		`if [ -n "$EXTRA" ]; then sudo sh /home/agent/a; fi`, `sudo sh /home/agent/b`, `[ ! -d /host ] || sudo chown agent /home/agent/c`,

@@ -41,7 +41,7 @@ func (s *search) elevations(n *node, tool string, plain bool) (calls []shell.Ele
 		if command.Main && command.Entrypoint > 0 {
 			start.Argv = command.with(shell.Value{Text: shell.Unknown.Text, Many: true})
 			general := s.startup.follow(command, start).Elevations
-			given = append(general, slices.DeleteFunc(given, func(e shell.Elevation) bool { return includes(general, e) })...)
+			given = slices.Concat(general, slices.DeleteFunc(given, func(e shell.Elevation) bool { return includes(general, e) }))
 		}
 		calls = append(calls, given...)
 	}

@@ -11,9 +11,11 @@ import (
 // enginesOwn holds what an engine puts into every container.
 var enginesOwn = strings.Fields("/dev /proc /sys /.dockerenv /run/.containerenv /etc/hosts /etc/hostname /etc/resolv.conf")
 
+var fileTests = strings.Fields("-e -d -f -s -S -r -w -x")
+
 // testFile decides a test such as -d on a plain start, where a file is as the image has it.
 func (p process) testFile(op string, name Value) status {
-	if !p.Plain || !name.Known() || len(op) != 2 || !strings.Contains("edfsSrwx", op[1:]) {
+	if !p.Plain || !name.Known() || !slices.Contains(fileTests, op) {
 		return undecided
 	}
 	if name.Text == "" {
