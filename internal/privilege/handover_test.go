@@ -120,7 +120,7 @@ func TestNarrowing(t *testing.T) {
 }
 
 func TestNarrowingDoas(t *testing.T) {
-	image := binary("/usr/bin/doas 4755") + entry("/etc/doas.conf 0400", "permit nopass agent")
+	image := packaged("/usr/bin/doas 4755") + entry("/etc/doas.conf 0400", "permit nopass agent")
 	scenarios{
 		"a closed command": {yes, keepsGrant, image + start("doas ls -l /srv")},
 		"an open one":      {yes, breaks, image + start("doas sh /home/agent/x")},

@@ -37,7 +37,7 @@ func TestOtherAccounts(t *testing.T) {
 		"a second uid 0, open":       {yes, repaired, toor + entry("append /etc/shadow", "toor::20000::::::")},
 		"a second uid 0, as runas":   {yes, repaired, toor + sudoers("agent ALL=(toor) NOPASSWD: ALL")},
 		"a second uid 0 is the user": {yes, refused, toor + config("User", "toor")},
-		"a directory service":        {unknown, passes, entry("/etc/nsswitch.conf", "sudoers: files ldap")},
+		"a directory service":        {unknown, refused, entry("/etc/nsswitch.conf", "sudoers: files ldap")},
 	}.run(t)
 }
 
@@ -106,7 +106,7 @@ func TestPrivilegedPrograms(t *testing.T) {
 		"a copy of a stock one":        {no, passes, entry("copy /opt/su /usr/bin/su")},
 		"a stranger":                   {unknown, repaired, binary("/opt/a 4755")},
 		"a changed stock one":          {unknown, repaired, entry("append /usr/bin/su", "more")},
-		"fixuid":                       {unknown, passes, binary("/usr/local/bin/fixuid 4755") + entrypoint("fixuid", "-q")},
+		"fixuid":                       {unknown, refused, binary("/usr/local/bin/fixuid 4755") + entrypoint("fixuid", "-q")},
 		"needed to start":              {unknown, breaks, binary("/opt/a 4755") + entrypoint("/opt/a")},
 		"SETUID on an interpreter":     {yes, repaired, capability("/usr/bin/python3.11", setuid)},
 		"CHOWN on chown":               {yes, repaired, capability("/usr/bin/chown", chown)},
