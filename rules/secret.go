@@ -78,7 +78,7 @@ func reportFileSecrets(p *lint.Pass, file inspect.SecretFile) {
 		if f.Fix == nil && hit.Low == "" {
 			f.Advice = "rebuild the file without it, or drop the file with fix --remove"
 		}
-		if f.Fix != nil && file.Visible && !hit.Provider && secret.InLibrary(file.Path) {
+		if f.Fix != nil && hit.Low == "" && file.Visible && !hit.Provider && secret.InLibrary(file.Path) {
 			f.Advice = "a dependency may need it; if it is no secret of yours, ignore the finding"
 			f.Fix.Warning = file.Path + " belongs to a dependency, which may need what was removed from it; " + secret.Rotate
 		}

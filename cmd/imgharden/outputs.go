@@ -24,19 +24,22 @@ import (
 type outputFlags struct {
 	format  string
 	reports []string
+	verbose bool
 }
 
 func (o *outputFlags) add(cmd *cobra.Command, moreFormats ...string) {
 	formats := append(plainWords(report.Formats()), moreFormats...)
 	cmd.Flags().StringVar(&o.format, "format", string(report.Text), "`FORMAT` of standard output: "+joinWords(formats))
 	cmd.Flags().StringArrayVar(&o.reports, "report", nil, "also write a report, as `FORMAT=FILE`")
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "list low findings, and why each tool is on or off")
 	completeWith(cmd, "format", formats)
 }
 
 // An output is one report to write. It goes to standard output if file is empty.
 type output struct {
-	format report.Format
-	file   string
+	format  report.Format
+	file    string
+	verbose bool
 }
 
 // parse refuses a file that cannot be written, or that is one of the inputs, before any work is done.
@@ -47,7 +50,7 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 		if err != nil {
 			return nil, err
 		}
-		outputs = append(outputs, output{format: format})
+		outputs = append(outputs, output{format: format, verbose: o.verbose})
 	}
 	for _, pair := range o.reports {
 		name, file, _ := strings.Cut(pair, "=")
@@ -62,7 +65,7 @@ func (o *outputFlags) parse(inputs []string) ([]output, error) {
 		if err := checkReportFile(file, outputs, inputs); err != nil {
 			return nil, fault.WithHint(fmt.Errorf("cannot write the report %s: %w", file, err), "name another file, in a directory that exists")
 		}
-		outputs = append(outputs, output{format, file})
+		outputs = append(outputs, output{format, file, o.verbose})
 	}
 	return outputs, nil
 }
@@ -106,6 +109,7 @@ func (in *invocation) writeReports(outputs []output, run report.Run) error {
 	}
 	for _, o := range outputs {
 		if o.file == "" && (o.format != report.Text || len(run.Report.Targets) > 0) {
+			run.Verbose = o.verbose
 			errs = append(errs, report.Write(in.stdout, o.format, run, takesColour(in.stdout)))
 		}
 	}
@@ -117,6 +121,7 @@ func takesColour(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR
 // writeReportFile leaves the previous report whole if it fails.
 func writeReportFile(o output, run report.Run) error {
 	var content bytes.Buffer
+	run.Verbose = o.verbose
 	if err := report.Write(&content, o.format, run, false); err != nil {
 		return err
 	}

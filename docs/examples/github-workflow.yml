@@ -28,7 +28,12 @@ jobs:
           sarif: imgharden.sarif
 
       # An unfinished report would close the alerts that it did not get to.
-      - if: ${{ !cancelled() && contains(fromJSON('["0", "1"]'), steps.imgharden.outputs.exit-code) }}
+      - id: finished
+        name: Drop ignored findings, since GitHub does not read suppressions
+        if: ${{ !cancelled() && contains(fromJSON('["0", "1"]'), steps.imgharden.outputs.exit-code) }}
+        run: jq '.runs[].results |= map(select(.suppressions == []))' imgharden.sarif >upload.sarif
+
+      - if: ${{ !cancelled() && steps.finished.outcome == 'success' }}
         uses: github/codeql-action/upload-sarif@v4
         with:
-          sarif_file: imgharden.sarif
+          sarif_file: upload.sarif

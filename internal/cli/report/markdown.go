@@ -23,6 +23,11 @@ func writeMarkdown(out *bytes.Buffer, run Run) {
 	for _, f := range run.Failures {
 		s.block("**Error:** %s", join(" ", code(f.Target), "could not be finished:", prose(join("; ", f.Error, f.Hint))))
 	}
+	if rows := run.overview(); rows != nil {
+		s.table(rows[0], mapped(rows[1:], func(row []string) []string {
+			return append([]string{code(row[0])}, mapped(row[1:], prose)...)
+		}))
+	}
 	s.labelled("Warning", run.warnings())
 	s.labelled("Note", run.allNotes())
 	for i, t := range run.Report.Targets {

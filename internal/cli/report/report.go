@@ -46,6 +46,8 @@ type Run struct {
 	// Report holds the targets that were finished. For fix, it is the check of the repaired image.
 	Report   *lint.Report
 	Failures []Failure
+	// Verbose makes the text list low findings, and the causes of the tools' states.
+	Verbose bool
 	// Config is the configuration file that was used.
 	Config  string
 	Notes   []string

@@ -40,12 +40,18 @@ func readJUnit(text string) (doc junitReport) {
 // readers get the findings back out of each format.
 var readers = map[Format]func(string) []listed{
 	Text: func(text string) (list []listed) {
-		heading := regexp.MustCompile(`(?m)^(CRITICAL|HIGH|MEDIUM|LOW|IGNORED) +(\S+) *(.*)\n +(\w+)`)
-		for _, m := range heading.FindAllStringSubmatch(text, -1) {
-			if m[1] == "IGNORED" {
+		block := regexp.MustCompile(`(?m)^(CRITICAL|HIGH|MEDIUM|LOW|IGNORED) +(\S+) *(.*)\n +(\w+).*((?:\n .*)*)`)
+		member := regexp.MustCompile(`(?m)^ {12}(\S+)  (?:(\w+)  )?fingerprint`)
+		for _, m := range block.FindAllStringSubmatch(text, -1) {
+			switch severity := strings.ToLower(m[1]); {
+			case m[1] == "IGNORED":
 				list = append(list, listed{m[2], m[4], m[3], true})
-			} else {
-				list = append(list, listed{m[2], strings.ToLower(m[1]), m[3], false})
+			case strings.HasSuffix(m[3], " places"):
+				for _, one := range member.FindAllStringSubmatch(m[5], -1) {
+					list = append(list, listed{m[2], distinct([]string{one[2], severity})[0], one[1], false})
+				}
+			default:
+				list = append(list, listed{m[2], severity, m[3], false})
 			}
 		}
 		return list
@@ -94,6 +100,7 @@ func TestAllFormatsCarryTheSameFindings(t *testing.T) {
 		}
 	}
 	for name, run := range runs {
+		run.Verbose = true
 		for _, f := range Formats() {
 			if diff := cmp.Diff(sorted(mapped(run.findings(), listedOf)), sorted(readers[f](render(f, run)))); diff != "" {
 				t.Errorf("%s as %s: %s", name, f, diff)

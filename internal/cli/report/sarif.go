@@ -3,11 +3,13 @@ package report
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,11 +33,16 @@ func writeSARIF(out *bytes.Buffer, run Run) error {
 	rules := run.describedRules()
 	results := []object{}
 	occurrences := map[string]int{}
-	for _, t := range run.Report.Targets {
+	scopes := imageScopes(run.Report.Targets)
+	for i, t := range run.Report.Targets {
 		for _, f := range t.Findings {
-			occurrences[f.Fingerprint]++
+			scope := scopes[i]
+			if f.Local {
+				scope = ""
+			}
+			occurrences[scope+f.Fingerprint]++
 			index := slices.IndexFunc(rules, func(r *lint.Rule) bool { return r.ID == f.Rule })
-			results = append(results, sarifResult(t, f, index, occurrences[f.Fingerprint]))
+			results = append(results, sarifResult(t, f, scope, index, occurrences[scope+f.Fingerprint]))
 		}
 	}
 	findings := run.findings()
@@ -88,19 +95,22 @@ func sarifRule(r *lint.Rule, findings []lint.Finding) object {
 	}
 }
 
-func sarifResult(t lint.Result, f lint.Finding, ruleIndex, occurrence int) object {
-	line := max(f.Line, 1)
+func sarifResult(t lint.Result, f lint.Finding, scope string, ruleIndex, occurrence int) object {
+	line, alert := max(f.Line, 1), f.Fingerprint
+	if scope != "" {
+		alert = fmt.Sprintf("%.16x", sha256.Sum256([]byte(scope+f.Fingerprint)))
+	}
 	result := object{
 		"ruleId":    f.Rule,
 		"ruleIndex": ruleIndex,
 		"level":     sarifLevels[f.Severity],
 		"message":   sarifMessage(slices.Concat([]string{f.Message}, details(f), []string{"in " + join(": ", title(t), f.Place())})...),
 		"locations": []object{{"physicalLocation": object{
-			"artifactLocation": object{"uri": sarifURI(f)},
+			"artifactLocation": object{"uri": sarifURI(f, scope)},
 			"region":           object{"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1},
 		}}},
 		// GitHub reads only primaryLocationLineHash, and merges the results that share one.
-		"partialFingerprints": object{"imgharden/v1": f.Fingerprint, "primaryLocationLineHash": fmt.Sprintf("%s:%d", f.Fingerprint, occurrence)},
+		"partialFingerprints": object{"imgharden/v1": f.Fingerprint, "primaryLocationLineHash": fmt.Sprintf("%s:%d", alert, occurrence)},
 		"properties":          object{"severity": f.Severity, "security-severity": sarifScores[f.Severity], "target": t.Target, "platform": t.Platform},
 		// Either every result has this list or none has (SARIF 3.27.23).
 		"suppressions": []object{},
@@ -118,10 +128,42 @@ func sarifMessage(lines ...string) object {
 	return object{"text": sarifMarkup.Replace(safeLines(lines...))}
 }
 
+var (
+	tagOrDigest = regexp.MustCompile(`(:[\w][\w.-]*)?(@\w+:\w+)?$`)
+	transport   = regexp.MustCompile(`^(docker://|docker-daemon:|docker-archive:|oci:|oci-archive:)`)
+	notInScope  = regexp.MustCompile(`[^\w-]+`)
+)
+
+// imageScopes returns for each target a word that tells its image from the others of the run, or
+// "" if it is the only one. The word holds the tag and the platform only where nothing else differs.
+func imageScopes(targets []lint.Result) []string {
+	repository := func(t lint.Result) string {
+		return tagOrDigest.ReplaceAllString(transport.ReplaceAllString(t.Target, ""), "")
+	}
+	images := filtered(targets, func(t lint.Result) bool { return t.Agent != nil })
+	ofRepository, ofTarget := map[string]int{}, map[string]int{}
+	for _, t := range images {
+		ofRepository[repository(t)]++
+		ofTarget[t.Target]++
+	}
+	return mapped(targets, func(t lint.Result) string {
+		name := title(t)
+		switch {
+		case len(images) < 2:
+			return ""
+		case ofRepository[repository(t)] < 2:
+			name = repository(t)
+		case ofRepository[repository(t)] == ofTarget[t.Target]:
+			name = repository(t) + " " + t.Platform
+		}
+		return cmp.Or(strings.Trim(notInScope.ReplaceAllString(name, "-"), "-"), "-")
+	})
+}
+
 // sarifURI is always relative, as code scanning needs. A path in an image lies below "image", so
 // that it is not taken for a file of the repository, and holds no tag, so that a rebuild keeps its alerts.
-func sarifURI(f lint.Finding) string {
-	name := path.Join("image", path.Clean("/"+f.Path))
+func sarifURI(f lint.Finding, scope string) string {
+	name := path.Join("image", scope, path.Clean("/"+f.Path))
 	if f.Local {
 		name = cmp.Or(fromWorkingDir(f.Path), "command")
 	}

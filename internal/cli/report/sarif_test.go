@@ -102,7 +102,7 @@ func TestSARIFLocations(t *testing.T) {
 		{"../other/Dockerfile", true, "other/Dockerfile"},
 		{"", true, "command"},
 	} {
-		if got := sarifURI(lint.Finding{Location: edit.Location{Path: c.path}, Local: c.local}); got != c.want {
+		if got := sarifURI(lint.Finding{Location: edit.Location{Path: c.path}, Local: c.local}, ""); got != c.want {
 			t.Errorf("%q is at %q, want %q", c.path, got, c.want)
 		}
 	}
@@ -118,6 +118,35 @@ func TestARuleIsGradedByItsWorstFindingThatCounts(t *testing.T) {
 	} {
 		if got := sarifRule(rule, findings)["properties"].(object)["security-severity"]; got != want {
 			t.Errorf("%v: got %v, want %s", findings, got, want)
+		}
+	}
+}
+
+func TestImagesOfOneRunGetScopesThatSurviveARebuild(t *testing.T) {
+	for targets, want := range map[string]string{
+		"a:1 linux/amd64": "",
+		"a:1 linux/amd64,docker://r.example/b:2 linux/amd64": "a,r-example-b",
+		"a:1 linux/amd64,a:1 linux/arm64":                    "a-linux-amd64,a-linux-arm64",
+		"a:1 linux/amd64,a:2 linux/amd64":                    "a-1-linux-amd64,a-2-linux-amd64",
+	} {
+		results := mapped(strings.Split(targets, ","), func(text string) lint.Result {
+			name, platform, _ := strings.Cut(text, " ")
+			return lint.Result{Target: name, Platform: platform, Agent: &lint.Account{}}
+		})
+		if got := strings.Join(imageScopes(results), ","); got != want {
+			t.Errorf("%s: got %s, want %s", targets, got, want)
+		}
+	}
+}
+
+func TestOneFindingInTwoImagesIsTwoAlertsWithOneFingerprint(t *testing.T) {
+	run := sampleCheck()
+	run.Report.Targets = append(run.Report.Targets, run.Report.Targets[0])
+	run.Report.Targets[1].Target = "other:1"
+	got := render(SARIF, run)
+	for text, want := range map[string]int{`"image/agent/etc/sudoers"`: 1, `"image/other/etc/sudoers"`: 1, `"imgharden/v1": "f1"`: 2} {
+		if strings.Count(got, text) != want {
+			t.Errorf("want %s %d times in:\n%s", text, want, got)
 		}
 	}
 }

@@ -16,20 +16,16 @@ const (
 	verdictColumn = len("  Can change policy  ")
 )
 
-var (
-	severityStyles = map[lint.Severity]style{lint.Critical: bad, lint.High: poor, lint.Medium: unsure, lint.Low: faint}
-	answerStyles   = map[lint.Answer]style{lint.Yes: bad, lint.No: good, lint.Unknown: unsure, noPolicy: unsure}
-	toolStyles     = map[lint.ToolState]style{lint.ToolOff: good, lint.ToolDisplaceable: unsure, lint.ToolUnknown: unsure}
-)
-
 func writeText(p *page, run Run) {
+	p.table(0, 0, run.overview())
 	for i, t := range run.Report.Targets {
 		p.gap()
 		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense())))
 		p.gap()
 		p.verdict(t, run.source(i))
+		p.tools(t.CodingAgents, run.Verbose)
 		p.plan(run.plan(i), run.Fix != nil && run.Fix.Written)
-		p.findings(classify(t.Findings, run.Report.FailOn), run.Fix == nil)
+		p.findings(run, t)
 	}
 	for _, failure := range run.Failures {
 		p.gap()
@@ -63,7 +59,7 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 		answer := strings.Replace(string(q.answer), "yes", "YES", 1)
 		p.put(plain.of("  " + q.label))
 		p.spaces = verdictColumn - p.column
-		p.put(answerStyles[q.answer].of(fmt.Sprintf("%-*s  ", width, answer)))
+		p.put(cellStyles[string(q.answer)].of(fmt.Sprintf("%-*s  ", width, answer)))
 		if source != nil {
 			q.reason = join("  ", changeFrom(shownQuestions(*source)[i].answer, q.answer), q.reason)
 		}
@@ -81,10 +77,6 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 	for _, note := range t.Notes {
 		p.fact("Note", unsure.of(note))
 	}
-	p.gap()
-	for _, agent := range t.CodingAgents {
-		p.codingAgent(agent)
-	}
 }
 
 func changeFrom(before, after lint.Answer) string {
@@ -99,23 +91,19 @@ func changeFrom(before, after lint.Answer) string {
 
 func (p *page) fact(label string, body ...span) { p.row(plain.of("  "+label), verdictColumn, body...) }
 
-func (p *page) codingAgent(agent lint.CodingAgent) {
-	var states []span
-	for i, tool := range agent.Tools {
-		if i > 0 {
-			states = append(states, faint.wholeOf(" · "))
+func (p *page) tools(agents []lint.CodingAgent, withCauses bool) {
+	p.gap()
+	p.table(2, verdictColumn-2, toolTable(agents))
+	if !withCauses {
+		return
+	}
+	p.gap()
+	for _, agent := range agents {
+		label := agent.Name
+		for _, cause := range toolCauses(agent) {
+			p.fact(label, faint.of(cause))
+			label = ""
 		}
-		states = append(states, toolStyles[tool.State].wholeOf(toolState(tool)))
-	}
-	p.fact(agent.Name, states...)
-	causes := toolCauses(agent)
-	if agent.Version != "" && len(causes) == 0 {
-		causes = []string{""}
-	}
-	version := "  " + shorten(agent.Version, verdictColumn-4)
-	for _, cause := range causes {
-		p.row(faint.of(version), verdictColumn, faint.of(cause))
-		version = ""
 	}
 }
 
@@ -141,54 +129,6 @@ func (p *page) plan(plan rewrite.Plan, written bool) {
 	for _, cause := range plan.Breaks {
 		p.row(bad.of("BREAKS"), findingColumn, plain.of(cause))
 	}
-}
-
-func (p *page) findings(c findingClasses, offerFix bool) {
-	for _, f := range c.prominent {
-		p.gap()
-		p.heading(severityLabel(f), f.Rule, f.Place())
-		p.detail(plain, f.Message)
-		p.detail(quoted, shorten(f.Evidence, maxEvidence))
-		p.detail(faint, origin(f, cmp.Or(p.width, maxOrigin)-findingColumn))
-		if offerFix {
-			p.detail(good, remedy(f))
-		} else {
-			p.detail(good, f.Advice)
-		}
-		p.detail(faint, "fingerprint "+f.Fingerprint)
-	}
-	p.briefly(c.advice)
-	p.briefly(c.ignored)
-}
-
-// briefly says what findings share once, and then lists their places.
-func (p *page) briefly(findings []lint.Finding) {
-	shared := func(f lint.Finding) [5]string {
-		return [...]string{f.Severity.String(), f.Rule, f.Message, f.Advice, ignoredNote(f)}
-	}
-	for _, group := range grouped(findings, shared) {
-		f := group[0]
-		label, message, next := severityLabel(f), f.Message, f.Advice
-		if f.Ignored != nil {
-			label, message, next = faint.of("IGNORED"), f.Severity.String()+": "+f.Message, "reason: "+f.Ignored.Reason
-		}
-		places := mapped(group, func(member lint.Finding) string { return member.Place() })
-		where := fmt.Sprintf("%d times", len(group))
-		if len(group) == 1 {
-			where, places = places[0], nil
-		}
-		p.gap()
-		p.heading(label, f.Rule, where)
-		p.detail(plain, message)
-		for _, at := range places {
-			p.detail(faint, at)
-		}
-		p.detail(plain, next)
-	}
-}
-
-func severityLabel(f lint.Finding) span {
-	return severityStyles[f.Severity].of(strings.ToUpper(f.Severity.String()))
 }
 
 func (p *page) heading(label span, rule, place string) {

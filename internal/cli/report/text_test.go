@@ -58,9 +58,23 @@ func sampleFix(from, to int) Run {
 	return run
 }
 
+// sampleSeveral is a verbose run on three targets, in which one step of a build brought two findings.
+func sampleSeveral() Run {
+	run := sampleCheck()
+	first := &run.Report.Targets[0]
+	twin := first.Findings[0]
+	twin.Line, twin.Severity, twin.Fingerprint = 48, lint.Medium, "f5"
+	first.Findings = append(first.Findings, twin)
+	run.Report.Targets = append(run.Report.Targets, lint.Result{Target: "Dockerfile"})
+	run.Verbose, run.Failures = true, []Failure{{Target: "gone:1", Error: "not found"}}
+	return run
+}
+
 func TestLayout(t *testing.T) {
 	golden(t, "testdata/check.txt", render(Text, sampleCheck()))
 	golden(t, "testdata/check-80.txt", onTerminal(sampleCheck(), 80, false))
+	golden(t, "testdata/several.txt", render(Text, sampleSeveral()))
+	golden(t, "testdata/several.md", render(Markdown, sampleSeveral()))
 	golden(t, "testdata/check.md", render(Markdown, sampleCheck()))
 	golden(t, "testdata/fix.txt", render(Text, sampleFix(1, 2)))
 	golden(t, "testdata/fix.md", render(Markdown, sampleFix(1, 2)))
