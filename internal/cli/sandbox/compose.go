@@ -11,33 +11,44 @@ import (
 )
 
 type composeFile struct {
-	Services map[string]service `yaml:"services"`
-	Networks map[string]network `yaml:"networks,omitempty"`
+	Name     string                 `yaml:"name,omitempty"`
+	Services map[string]service     `yaml:"services"`
+	Networks map[string]network     `yaml:"networks,omitempty"`
+	Volumes  map[string]namedVolume `yaml:"volumes,omitempty"`
+}
+
+// A namedVolume keeps compose from putting the project's name, which is only that of a directory, before its own.
+type namedVolume struct {
+	Name string `yaml:"name"`
+}
+
+type dependency struct {
+	Condition string `yaml:"condition"`
 }
 
 type service struct {
-	Image       string            `yaml:"image,omitempty"`
-	Build       string            `yaml:"build,omitempty"`
-	Platform    string            `yaml:"platform,omitempty"`
-	Labels      map[string]string `yaml:"labels"`
-	User        string            `yaml:"user"`
-	Entrypoint  []string          `yaml:"entrypoint,omitempty,flow"`
-	Command     []string          `yaml:"command,omitempty,flow"`
-	WorkingDir  string            `yaml:"working_dir,omitempty"`
-	StdinOpen   bool              `yaml:"stdin_open,omitempty"`
-	TTY         bool              `yaml:"tty,omitempty"`
-	CapDrop     []string          `yaml:"cap_drop,flow"`
-	CapAdd      []string          `yaml:"cap_add,omitempty,flow"`
-	SecurityOpt []string          `yaml:"security_opt"`
-	ReadOnly    bool              `yaml:"read_only"`
-	PidsLimit   int               `yaml:"pids_limit"`
-	Environment []string          `yaml:"environment,omitempty"`
-	Tmpfs       []string          `yaml:"tmpfs,omitempty"`
-	Volumes     []volume          `yaml:"volumes,omitempty"`
-	NetworkMode string            `yaml:"network_mode,omitempty"`
-	Networks    []string          `yaml:"networks,omitempty,flow"`
-	DNS         []string          `yaml:"dns,omitempty,flow"`
-	DependsOn   []string          `yaml:"depends_on,omitempty,flow"`
+	Image       string                `yaml:"image,omitempty"`
+	Build       string                `yaml:"build,omitempty"`
+	Platform    string                `yaml:"platform,omitempty"`
+	Labels      map[string]string     `yaml:"labels"`
+	User        string                `yaml:"user"`
+	Entrypoint  []string              `yaml:"entrypoint,omitempty,flow"`
+	Command     []string              `yaml:"command,omitempty,flow"`
+	WorkingDir  string                `yaml:"working_dir,omitempty"`
+	StdinOpen   bool                  `yaml:"stdin_open,omitempty"`
+	TTY         bool                  `yaml:"tty,omitempty"`
+	CapDrop     []string              `yaml:"cap_drop,flow"`
+	CapAdd      []string              `yaml:"cap_add,omitempty,flow"`
+	SecurityOpt []string              `yaml:"security_opt"`
+	ReadOnly    bool                  `yaml:"read_only"`
+	PidsLimit   int                   `yaml:"pids_limit"`
+	Environment []string              `yaml:"environment,omitempty"`
+	Tmpfs       []string              `yaml:"tmpfs,omitempty"`
+	Volumes     []volume              `yaml:"volumes,omitempty"`
+	NetworkMode string                `yaml:"network_mode,omitempty"`
+	Networks    []string              `yaml:"networks,omitempty,flow"`
+	DNS         []string              `yaml:"dns,omitempty,flow"`
+	DependsOn   map[string]dependency `yaml:"depends_on,omitempty"`
 }
 
 type volume struct {
@@ -46,6 +57,7 @@ type volume struct {
 	Target   string           `yaml:"target"`
 	ReadOnly bool             `yaml:"read_only,omitempty"`
 	Bind     map[string]bool  `yaml:"bind,omitempty,flow"`
+	Volume   map[string]bool  `yaml:"volume,omitempty,flow"`
 }
 
 type network struct {
@@ -60,14 +72,21 @@ var (
 	internalNetwork = network{true, map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
 )
 
-func serviceOf(c *launch.Container) service {
+func serviceOf(c *launch.Container, spell func(path string) string) service {
 	s := service{
 		Image: c.Image.Value, Platform: c.Platform, Labels: c.Labels, User: c.User.Value,
 		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin,
-		TTY: c.TTY, ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS, DependsOn: c.DependsOn,
+		TTY: c.TTY, ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS,
+		DependsOn: map[string]dependency{},
 	}
 	if c.Dockerfile != "" {
-		s.Build = path.Dir(c.Dockerfile)
+		s.Build = spell(path.Dir(c.Dockerfile))
+	}
+	for _, name := range c.DependsOn {
+		s.DependsOn[name] = dependency{"service_started"}
+		if name == setupOf(c.Name) {
+			s.DependsOn[name] = dependency{"service_completed_successfully"}
+		}
 	}
 	for _, dropped := range c.CapDrop {
 		s.CapDrop = append(s.CapDrop, string(dropped.Value))
@@ -82,13 +101,15 @@ func serviceOf(c *launch.Container) service {
 		s.Environment = append(s.Environment, v.Assignment())
 	}
 	for _, m := range c.Mounts {
-		switch m.Type {
-		case launch.Tmpfs:
+		switch {
+		case m.Type == launch.Tmpfs:
 			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
-		case launch.Bind:
-			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, bindOptions})
+		case m.Type == launch.Bind:
+			s.Volumes = append(s.Volumes, volume{m.Type, spell(m.Source), m.Target, m.ReadOnly, bindOptions, nil})
+		case m.NoCopy:
+			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil, map[string]bool{"nocopy": true}})
 		default:
-			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil})
+			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil, nil})
 		}
 	}
 	if len(c.Networks) == 0 {
@@ -97,10 +118,16 @@ func serviceOf(c *launch.Container) service {
 	return s
 }
 
-func composeText(containers []*launch.Container) (string, error) {
-	file := composeFile{map[string]service{}, map[string]network{}}
+// composeText writes each path of the host as spell returns it.
+func composeText(project string, containers []*launch.Container, spell func(path string) string) (string, error) {
+	file := composeFile{project, map[string]service{}, map[string]network{}, map[string]namedVolume{}}
 	for _, c := range containers {
-		s := serviceOf(c)
+		s := serviceOf(c, spell)
+		for _, m := range c.Mounts {
+			if m.Type == launch.Volume && m.Source != "" {
+				file.Volumes[m.Source] = namedVolume{m.Source}
+			}
+		}
 		for _, n := range c.Networks {
 			s.Networks, file.Networks[n.Name] = append(s.Networks, n.Name), network{}
 			if n.Reach == launch.Internal {

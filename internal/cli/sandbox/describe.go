@@ -25,7 +25,8 @@ import (
 
 var engineTransport = regexp.MustCompile(`^docker(://|-daemon:)`)
 
-// Describe returns what a sandbox must know of an image, for the platform that an engine on this machine would run.
+// Describe returns what a sandbox must know of an image, for the platform that an engine on this
+// machine would run. The options are those that [Options.For] gives for its agent.
 func Describe(ctx context.Context, name string, images transport.Options, l lint.Options, o Options) (a Agent, err error) {
 	source, err := transport.Open(ctx, name, images)
 	if err != nil {
@@ -50,6 +51,10 @@ func Describe(ctx context.Context, name string, images transport.Options, l lint
 		}
 		// Of two accounts, the first is the one that a dev container gives the agent.
 		a, err = describe(subjects[0], o)
+		if err != nil || l.User != "" {
+			return err
+		}
+		a, err = a.asWorkspaceOwner(subjects[0], o)
 		return err
 	})
 	a.Image = engineTransport.ReplaceAllString(name, "")
@@ -58,6 +63,34 @@ func Describe(ctx context.Context, name string, images transport.Options, l lint
 		a.Warnings = append(a.Warnings, "no engine runs "+name+" from there, so the output names the ID that it gets from docker load")
 	}
 	return a, err
+}
+
+// asWorkspaceOwner returns the agent under the uid of a workspace that it could not write otherwise,
+// unless it needs its own account.
+func (a Agent) asWorkspaceOwner(own *inspect.Subject, o Options) (Agent, error) {
+	if !o.writesWorkspace() || a.StartsAsRoot || len(a.WritableDirs) > 0 {
+		return a, nil
+	}
+	uid, gid, foreign := a.foreignOwner(launch.Resolve(o.Workspaces[0]))
+	if !foreign || uid == 0 || gid == 0 {
+		return a, nil
+	}
+	input := own.Input
+	input.User = fmt.Sprintf("%d:%d", uid, gid)
+	subjects, err := inspect.Subjects(input)
+	if err != nil {
+		return a, err
+	}
+	for _, p := range own.Policies {
+		for _, install := range p.Installs {
+			if !own.Tree.Can(subjects[0].Credentials(), rootfs.Execute, install.Program) {
+				return a, nil
+			}
+		}
+	}
+	owner, err := describe(subjects[0], o)
+	owner.warn("the agent runs as uid %d, which owns the workspace, and without the home of %s; --user %[2]s keeps that account", uid, a.User)
+	return owner, err
 }
 
 func describe(s *inspect.Subject, o Options) (Agent, error) {
@@ -70,7 +103,20 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 		return a, fault.WithHint(errors.New("the image's devcontainer label adds privileges or mounts, which no devcontainer.json can take away"),
 			"remove them with imgharden fix --fail-on low, or use another format")
 	}
+	has := func(program string) bool { return s.Tree.LookPath(program, s.Process.Getenv("PATH"), "/") != "" }
+	a.HasGit, a.HasApt = has("git"), has("apt-get") && has("dpkg-deb")
+	if len(o.Workspaces) > 0 && o.Deny.Has(deny.Host) {
+		if !has("/bin/sh") || !has("cp") || !has("chown") {
+			a.warn("--deny host copies the workspace with sh, cp and chown, which the image lacks")
+		}
+		if !a.HasGit {
+			a.warn("the image has no git, with which the agent commits and you fetch")
+		}
+	}
 	a.fitStartUp(s, o)
+	if err := a.addWritable(s, o); err != nil {
+		return a, err
+	}
 	if o.Deny.Named(deny.Sudo) {
 		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A Dir is written to the host, and mounted read-only at Target.
@@ -54,17 +55,38 @@ func (s *Sandbox) PathOf(f Dir) string {
 	for _, name := range slices.Sorted(maps.Keys(f.Files)) {
 		fmt.Fprintf(sum, "%q %o %q\n", name, modeOf(f.Files[name]), f.Files[name].Content)
 	}
-	return path.Join(s.Dir, fmt.Sprintf("%s-%x", path.Base(f.Target), sum.Sum(nil)[:8]))
+	return path.Join(s.root, fmt.Sprintf("%s-%x", path.Base(f.Target), sum.Sum(nil)[:8]))
+}
+
+// pathsFrom returns the way to spell a path of the host in a file that lies in dir.
+func (s *Sandbox) pathsFrom(dir string) func(path string) string {
+	return func(name string) string {
+		relative, err := filepath.Rel(launch.Resolve(dir), name)
+		if err != nil || !s.isPortable() {
+			return name
+		}
+		if relative == "." || !filepath.IsLocal(relative) {
+			return filepath.ToSlash(relative)
+		}
+		return "./" + filepath.ToSlash(relative)
+	}
 }
 
 // WriteFiles writes the directories that the sandbox mounts. Each appears whole or not at all.
 func (s *Sandbox) WriteFiles() error {
 	var dirs []Dir
 	for _, m := range s.members {
-		dirs = append(dirs, m.Policies...)
+		dirs = slices.Concat(dirs, m.Policies, m.tools())
+		if m.proxy != nil {
+			dirs = append(dirs, *m.proxy)
+		}
 	}
-	if s.proxy != nil {
-		dirs = append(dirs, *s.proxy)
+	compose, err := s.devContainerCompose()
+	if err != nil {
+		return err
+	}
+	if compose != nil {
+		dirs = append(dirs, *compose)
 	}
 	for _, f := range dirs {
 		dir := filepath.FromSlash(s.PathOf(f))

@@ -36,7 +36,11 @@ func runCommand(c *launch.Container) []string {
 	if c.WorkingDir != "" {
 		words = append(words, "--workdir", c.WorkingDir)
 	}
-	return slices.Concat(words, []string{c.Image.Value}, c.Command.Value)
+	command := c.Command.Value
+	if entrypoint := c.Entrypoint.Value; len(entrypoint) > 0 {
+		words, command = append(words, "--entrypoint", entrypoint[0]), slices.Concat(entrypoint[1:], command)
+	}
+	return slices.Concat(words, []string{c.Image.Value}, command)
 }
 
 // runFlags returns the flags for which a devcontainer.json has no property.
@@ -98,6 +102,9 @@ func mountValue(m launch.Mount) string {
 	fields = append(fields, "target="+m.Target)
 	if m.ReadOnly {
 		fields = append(fields, "readonly")
+	}
+	if m.NoCopy {
+		fields = append(fields, "volume-nocopy")
 	}
 	var record strings.Builder
 	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // A Builder takes every write.

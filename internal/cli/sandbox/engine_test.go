@@ -87,7 +87,7 @@ sudo -n true 2>/dev/null && echo root
 	if err := os.Mkdir(workspace, 0o755); err != nil || os.Chmod(workspace, 0o777) != nil {
 		r.Fatal(err)
 	}
-	options := Options{Dir: r.TempDir(), Workspaces: []string{workspace}, Deny: deny.Set{deny.Egress}, Command: []string{
+	options := Options{Dir: r.TempDir(), Workspaces: []string{workspace}, Limits: Limits{Deny: deny.Set{deny.Egress}}, Command: []string{
 		"sh", "-c", attempts + `cat $d/managed-settings.json; ~/.local/bin/tool "$ANTHROPIC_API_KEY" "$0"
 touch ~/new ./new && cp /bin/echo /tmp && /tmp/echo writable; grep CapBnd /proc/self/status; ls /sys/class/net`, awkward,
 	}}
@@ -157,7 +157,7 @@ func (r rig) servicesKeepApart() {
 }
 
 func (r rig) onlyAllowedHostAnswers() {
-	project, a, b := r.up(Options{AllowHosts: []string{"allowed.test", "*.wild.test"}, ProxyImage: lab.BaseImage})
+	project, a, b := r.up(Options{Limits: Limits{AllowHosts: []string{"allowed.test", "*.wild.test"}}, ProxyImage: lab.BaseImage})
 	allowed := []string{"allowed.test", "a.wild.test"}
 	others := []string{"other.test", "allowed.test.other.test", "not-allowed.test", "allowed-test", "wild.test"}
 	args := []string{"run", "--detach", "--user", "0", "--network", project + "_" + outsideNetwork}

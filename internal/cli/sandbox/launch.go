@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"path"
+	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -19,18 +21,21 @@ const (
 // nowhere is the position of every setting here, since no file holds them yet.
 var nowhere launch.Position
 
-// containers returns the launch of each agent, and of its proxy if it has one.
+// containers returns the launch of each agent, and of what comes with it, in the order in which they start.
 func (s *Sandbox) containers() (list []*launch.Container) {
 	for _, m := range s.members {
 		c := s.agentContainer(m)
+		if setup := s.setupContainer(m); setup != nil {
+			list, c.DependsOn = append(list, setup), []string{setup.Name}
+		}
 		list = append(list, c)
 		switch {
-		case s.offline():
-		case s.proxy != nil:
-			list = append(list, s.addProxy(c))
-		case s.Format == Compose: // Compose puts the project's name before the network's.
+		case m.offline:
+		case m.proxy != nil:
+			list = append(list, s.addProxy(c, *m.proxy))
+		case s.Format == Compose || s.Format == DevContainer && len(list) > 1: // Compose puts the project's name before the network's.
 			c.Networks = []launch.Network{{Name: m.name, Reach: launch.Outside}}
-		case len(s.members) == 1 && !s.Deny.Has(deny.Peers):
+		case len(s.members) == 1 && !m.Deny.Has(deny.Peers):
 			c.Attach(launch.DefaultNetwork, nowhere)
 		default:
 			// Two projects that run the same image must not meet on one network.
@@ -42,7 +47,7 @@ func (s *Sandbox) containers() (list []*launch.Container) {
 	return list
 }
 
-// closedContainer returns what agents and proxies have in common.
+// closedContainer returns what all containers of a sandbox have in common.
 func closedContainer(name, role, image, user string) *launch.Container {
 	return &launch.Container{
 		Name: name, Labels: map[string]string{launch.RoleLabel: role}, Agent: role == launch.RoleAgent,
@@ -57,6 +62,9 @@ func closedContainer(name, role, image, user string) *launch.Container {
 func (s *Sandbox) agentContainer(m member) *launch.Container {
 	c := closedContainer(m.name, launch.RoleAgent, m.Image, m.User)
 	c.Platform, c.Command.Value, c.Mounts = s.Platform, s.Command, m.ownMounts()
+	if m.KeepHome {
+		m.keep(c)
+	}
 	c.TTY = s.Terminal || s.Format == Compose
 	c.Stdin = c.TTY || len(s.members) == 1 // The first of several would eat the others from a piped script.
 	if m.StartsAsRoot {
@@ -73,7 +81,17 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 	}
 	if m.workspace != "" {
 		c.WorkingDir = workspaceTarget
-		c.Mount(launch.Mount{Type: launch.Bind, Source: m.workspace, Target: workspaceTarget, ReadOnly: m.shared})
+		c.Mount(bindOf(m.workspace, workspaceTarget, m.shared))
+	}
+	if m.worksOnCopy() {
+		c.Mount(m.copyAt(workspaceTarget))
+		c.Mount(bindOf(m.workspace, originalTarget, true))
+	}
+	if m.usesGit() {
+		c.SetEnv("GIT_CONFIG_SYSTEM="+gitConfigFile, nowhere)
+	}
+	for _, tool := range m.tools() {
+		c.Mount(bindOf(path.Join(s.PathOf(tool), path.Base(tool.Target)), tool.Target, true))
 	}
 	for _, policy := range m.Policies {
 		c.Mount(s.bind(policy))
@@ -81,22 +99,39 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 	return c
 }
 
-// ownMounts returns /tmp, the home and what start-up writes in. The agent shares them with nobody.
+// ownMounts returns /tmp, the home and the other writable paths. The agent shares them with nobody.
 func (a Agent) ownMounts() []launch.Mount {
+	scratch := func(dir string) launch.Mount {
+		return launch.Mount{Type: launch.Tmpfs, Target: dir, Options: fmt.Sprintf("exec,mode=0700,uid=%d,gid=%d", a.UID, a.GID)}
+	}
 	// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
-	home := launch.Mount{Type: launch.Volume, Target: a.home()}
+	home := launch.Mount{Type: launch.Volume, Target: a.Home}
 	if a.Home == "" {
-		home.Type, home.Options = launch.Tmpfs, fmt.Sprintf("exec,mode=0700,uid=%d,gid=%d", a.UID, a.GID)
+		home = scratch(spareHome)
 	}
 	mounts := []launch.Mount{{Type: launch.Tmpfs, Target: "/tmp", Options: "exec,mode=1777"}, home}
-	for _, dir := range a.StartUpDirs {
+	for _, dir := range slices.Concat(a.StartUpDirs, a.WritableDirs) {
 		mounts = append(mounts, launch.Mount{Type: launch.Volume, Target: dir})
+	}
+	for _, dir := range a.ScratchDirs {
+		mounts = append(mounts, scratch(dir))
 	}
 	return mounts
 }
 
+// keep gives names to the volumes of the home and of the toolchains, so that they outlast c.
+func (m member) keep(c *launch.Container) {
+	c.Mount(launch.Mount{Type: launch.Volume, Source: m.volume("home"), Target: m.home(), NoCopy: m.Home == ""})
+	for _, dir := range m.WritableDirs {
+		sum := sha256.Sum256([]byte(dir))
+		c.Mount(launch.Mount{Type: launch.Volume, Source: m.volume(fmt.Sprintf("path-%x", sum[:4])), Target: dir})
+	}
+}
+
 func (a Agent) home() string { return cmp.Or(a.Home, spareHome) }
 
-func (s *Sandbox) bind(f Dir) launch.Mount {
-	return launch.Mount{Type: launch.Bind, Source: s.PathOf(f), Target: f.Target, ReadOnly: true}
+func (s *Sandbox) bind(f Dir) launch.Mount { return bindOf(s.PathOf(f), f.Target, true) }
+
+func bindOf(source, target string, readOnly bool) launch.Mount {
+	return launch.Mount{Type: launch.Bind, Source: source, Target: target, ReadOnly: readOnly}
 }

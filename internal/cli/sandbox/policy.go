@@ -46,6 +46,9 @@ func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 			continue
 		}
 		a.Keys = append(a.Keys, coder.KeyVariables...)
+		if own[coder] == nil || len(own[coder].Installs) > 0 {
+			a.warnOfMissingHosts(coder, o)
+		}
 		if err := a.addPolicy(s, coder, own[coder], o); err != nil {
 			return err
 		}
@@ -90,7 +93,11 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Dir),
 			"remove the secret with imgharden fix, or give a policy with --policy %s=FILE", coder.Name)
 	default:
-		a.Policies = append(a.Policies, Dir{coder.Dir, files, coder.NeedsRootOwner && len(files) > 0})
+		dir := Dir{coder.Dir, files, coder.NeedsRootOwner && len(files) > 0}
+		if len(files) == 0 && o.isPortable() {
+			dir.Files = agent.Dir{".gitkeep": {}} // Git keeps no empty directory.
+		}
+		a.Policies = append(a.Policies, dir)
 		return a.verifyPolicy(s, coder, o)
 	}
 	return nil
@@ -115,7 +122,7 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 	for _, name := range p.Protected {
 		if len(tree.Openings(reader.Credentials, name)) > 0 {
 			return fault.WithHint(fmt.Errorf("the policy of %s relies on %s, which the agent could change in the sandbox", coder.Title, name),
-				"keep it in %s, or elsewhere outside the home, /tmp, the workspace and the image's volumes", coder.Dir)
+				"keep it in %s, or elsewhere outside the home, /tmp, the workspace, --writable and the image's volumes", coder.Dir)
 		}
 	}
 	if override := p.Tools[deny.Override]; p.Displaceable() && !override.Unenforceable {

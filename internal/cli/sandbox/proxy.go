@@ -3,9 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
@@ -26,35 +24,10 @@ const (
 
 func proxyOf(name string) string { return name + "-proxy" }
 
-// A host is a name that agents may reach, which may start with "*.", and its port for HTTPS.
-type host struct {
-	name string
-	port uint64
-}
-
-var hostPattern = regexp.MustCompile(`^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*)(?::(\d+))?$`)
-
-func parseHosts(names []string) (hosts []host, err error) {
-	for _, text := range names {
-		h := host{port: 443}
-		match := hostPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-		if match != nil && match[2] != "" {
-			h.port, err = strconv.ParseUint(match[2], 10, 16)
-		}
-		if match == nil || err != nil || h.port == 0 {
-			// A URL may hold a password.
-			return nil, fault.WithHint(fmt.Errorf("--allow-host: %q is not a host name", text[strings.LastIndex(text, "@")+1:]),
-				"write it like api.anthropic.com, *.example.com or git.example.com:8443, with no scheme or path")
-		}
-		h.name = match[1]
-		hosts = append(hosts, h)
-	}
-	return hosts, nil
-}
-
-func (s *Sandbox) newProxy() (*Dir, error) {
-	hosts, err := parseHosts(s.AllowHosts)
-	if err != nil {
+// newProxy returns the configuration that allows the hosts, or nil if there are none.
+func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
+	hosts, err := parseHosts(allowed)
+	if err != nil || len(hosts) == 0 {
 		return nil, err
 	}
 	config := []string{
@@ -63,7 +36,7 @@ func (s *Sandbox) newProxy() (*Dir, error) {
 	}
 	var filter []string
 	for _, h := range hosts {
-		if slices.ContainsFunc(s.members, func(m member) bool { return h.name == m.name || h.name == proxyOf(m.name) }) {
+		if slices.ContainsFunc(s.members, func(m member) bool { return slices.Contains(partsOf(m.name), h.name) }) {
 			return nil, fault.WithHint(fmt.Errorf("--allow-host: %s is a part of the sandbox", h.name), "name only hosts outside it")
 		}
 		// Basic regular expressions, which every version of Tinyproxy reads by default.
@@ -84,17 +57,17 @@ func (s *Sandbox) newProxy() (*Dir, error) {
 
 // addProxy gives an agent a proxy of its own, and returns it. No proxy is on the network of a second
 // agent, so no request, whatever the filter makes of it, can arrive there.
-func (s *Sandbox) addProxy(client *launch.Container) *launch.Container {
+func (s *Sandbox) addProxy(client *launch.Container, config Dir) *launch.Container {
 	p := closedContainer(proxyOf(client.Name), launch.RoleProxy, s.ProxyImage, proxyUser)
 	if s.ProxyImage == "" {
-		p.Dockerfile = path.Join(s.PathOf(*s.proxy), "Dockerfile")
+		p.Dockerfile = path.Join(s.PathOf(config), "Dockerfile")
 	}
-	p.Mount(s.bind(*s.proxy))
+	p.Mount(s.bind(config))
 	p.Entrypoint.Value = []string{"tinyproxy", "-d", "-c", proxyDir + "/tinyproxy.conf"}
 	inside := launch.Network{Name: client.Name, Reach: launch.Internal}
 	p.Networks = []launch.Network{inside, {Name: outsideNetwork, Reach: launch.Outside}}
 
-	client.Networks, client.DependsOn = []launch.Network{inside}, []string{p.Name}
+	client.Networks, client.DependsOn = []launch.Network{inside}, append(client.DependsOn, p.Name)
 	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
 	client.DNS = []string{"127.0.0.1"}
 	url := "http://" + p.Name + ":" + proxyPort

@@ -2,11 +2,14 @@
 // devcontainer.json, and the files that those mount.
 //
 // [Describe] learns from each image what its agent needs. From that, launch.go builds the same
-// model that the check command reads, and is the one place that decides a hardening setting. Each
+// model that the check command reads, and is the one place that decides a hardening setting. An agent
+// may come with a proxy (proxy.go), and with a container that copies its workspace (copy.go). Each
 // format only spells that model.
 package sandbox
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"regexp"
@@ -17,6 +20,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	hostfiles "github.com/imgharden/imgharden/internal/inspect/host"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -32,6 +36,9 @@ type Agent struct {
 	// StartsAsRoot says that the entrypoint drops to the account itself, and writes in StartUpDirs before that.
 	StartsAsRoot bool
 	StartUpDirs  []string
+	// WritableDirs start as copies of the image's. ScratchDirs are not in the image.
+	WritableDirs, ScratchDirs []string
+	HasGit, HasApt            bool
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
 	Policies []Dir
@@ -39,21 +46,32 @@ type Agent struct {
 	Warnings []string
 }
 
+func (a *Agent) warn(format string, args ...any) {
+	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+}
+
 // A Sandbox is ready to be written down.
 type Sandbox struct {
 	Options
 	members []member
-	// proxy is the configuration that the proxies of all agents share. It is nil unless hosts are allowed.
-	proxy *Dir
+	// root is Dir as an absolute path.
+	root string
 }
 
 // A member is an agent with its place in the sandbox.
 type member struct {
 	Agent
+	Limits
 	name      string
 	workspace string
+	// worktree is set if the workspace is a linked worktree that is copied.
+	worktree hostfiles.Repository
 	// shared is set if the workspace is read-only, so that agents cannot talk through it.
 	shared bool
+	// proxy is the configuration of its proxy. It is nil unless hosts are allowed.
+	proxy *Dir
+	// offline is set if it has no network at all.
+	offline bool
 }
 
 // New lays out a sandbox. It writes nothing.
@@ -61,28 +79,57 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 	if err := o.Validate(len(agents)); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Options: o}
-	s.Dir = launch.Resolve(o.Dir)
+	s := &Sandbox{Options: o, root: launch.Resolve(o.Dir)}
 	for i, a := range agents {
-		m := member{Agent: a, name: s.freeName(a.Image)}
-		if n := len(o.Workspaces); n > 0 {
-			m.workspace, m.shared = launch.Resolve(o.Workspaces[i%n]), n < len(agents)
+		name := s.freeName(a.Image)
+		if len(o.Entries) > 0 {
+			name = o.Entries[i].Name
 		}
-		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Keys, o.Variables))))
-		if m.workspace != "" && rootfs.Within(m.Home, workspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
-			m.Home = ""
+		if s.isTaken(name) {
+			return nil, fmt.Errorf("the name %s clashes with another part of the sandbox; choose another in %s", name, o.AgentsFile)
 		}
-		if strings.ContainsFunc(m.User, isUnprintable) {
-			m.User = fmt.Sprintf("%d:%d", m.UID, m.GID)
+		m, err := newMember(name, a, o.For(i, len(agents)))
+		if err != nil {
+			return nil, err
 		}
-		m.StartUpDirs = slices.DeleteFunc(slices.Clone(m.StartUpDirs), func(dir string) bool { return strings.ContainsFunc(dir, isUnprintable) })
+		// Beside an agent with a list of hosts, one without a list gets none, and not all.
+		m.offline = len(m.AllowHosts) == 0 && (m.Deny.Has(deny.Egress) || o.hasProxy())
 		s.members = append(s.members, m)
 	}
-	var err error
-	if len(o.AllowHosts) > 0 {
-		s.proxy, err = s.newProxy()
+	for i, m := range s.members {
+		var err error
+		s.members[i].proxy, err = s.newProxy(m.AllowHosts)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return s, err
+	return s, nil
+}
+
+func newMember(name string, a Agent, o Options) (m member, err error) {
+	m = member{Agent: a, Limits: o.Limits, name: name, shared: o.shared}
+	if len(o.Workspaces) > 0 {
+		m.workspace = launch.Resolve(o.Workspaces[0])
+	}
+	m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Keys, o.Variables))))
+	if m.workspace != "" && rootfs.Within(m.Home, workspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
+		m.Home = ""
+	}
+	if strings.ContainsFunc(m.User, isUnprintable) {
+		m.User = fmt.Sprintf("%d:%d", m.UID, m.GID)
+	}
+	m.StartUpDirs = slices.DeleteFunc(slices.Clone(m.StartUpDirs), func(dir string) bool { return strings.ContainsFunc(dir, isUnprintable) })
+	if m.worksOnCopy() {
+		err = m.findWorktree()
+	}
+	return m, err
+}
+
+// volume names what lasts from one run to the next. Two projects must not meet in it, while a new
+// version of the image must find it again.
+func (m member) volume(kind string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", cmp.Or(m.workspace, launch.Resolve(".")), m.UID))
+	return fmt.Sprintf("imgharden-%s-%x-%s", m.name, sum[:4], kind)
 }
 
 func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
@@ -98,20 +145,28 @@ func (s *Sandbox) freeName(image string) string {
 		base = "agent"
 	}
 	for name, n := base, 2; ; name, n = base+"-"+strconv.Itoa(n), n+1 {
-		clashes := func(m member) bool { return m.name == name || proxyOf(m.name) == name || m.name == proxyOf(name) }
-		if !slices.ContainsFunc(s.members, clashes) {
+		if !s.isTaken(name) {
 			return name
 		}
 	}
 }
 
+// isTaken reports whether an agent of that name, or what comes with it, would bear a name that is in use.
+func (s *Sandbox) isTaken(name string) bool {
+	return slices.ContainsFunc(s.members, func(m member) bool {
+		return slices.ContainsFunc(partsOf(m.name), func(part string) bool { return slices.Contains(partsOf(name), part) })
+	})
+}
+
+func partsOf(name string) []string { return []string{name, proxyOf(name), setupOf(name)} }
+
 // Text returns the sandbox in its format.
 func (s *Sandbox) Text() (string, error) {
 	switch s.Format {
 	case Compose:
-		return composeText(s.containers())
+		return composeText("", s.containers(), s.pathsFrom("."))
 	case DevContainer:
-		return devContainerText(s.containers()[0], s.members[0].home())
+		return s.devContainerText()
 	default:
 		return commandText(s.containers()), nil
 	}
@@ -120,25 +175,19 @@ func (s *Sandbox) Text() (string, error) {
 // Warnings returns what the user should know before starting the sandbox.
 func (s *Sandbox) Warnings() (warnings []string) {
 	for _, m := range s.members {
-		warnings = append(warnings, m.Warnings...)
-		if m.shared {
-			warnings = append(warnings, "the agents share the workspace, so it is read-only; give --workspace once for each image to let them write")
-		} else if m.workspace != "" && !m.canWriteWorkspace() {
-			warnings = append(warnings, fmt.Sprintf("the agent (uid %d) cannot write to %s unless the engine maps owners", m.UID, m.workspace))
+		warnings = slices.Concat(warnings, m.Warnings, m.workspaceWarnings())
+		switch {
+		case m.offline:
+			warnings = append(warnings, "with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through")
+		case m.proxy != nil:
+			warnings = append(warnings, "under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4")
+		case len(s.members) > 1:
+			warnings = append(warnings, "only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other")
 		}
-	}
-	if s.offline() {
-		warnings = append(warnings, "with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through")
-	}
-	if len(s.members) > 1 && !s.offline() && len(s.AllowHosts) == 0 {
-		warnings = append(warnings, "only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other")
-	}
-	if s.proxy != nil {
-		warnings = append(warnings, "under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4")
+		if s.Format == DevContainer && m.Deny.Has(deny.Host) {
+			warnings = append(warnings, "an editor may forward the SSH and GPG agents, git's credentials and the display, which no devcontainer.json can forbid")
+		}
 	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }
-
-// offline reports whether agents have no network at all.
-func (s *Sandbox) offline() bool { return s.proxy == nil && s.Deny.Has(deny.Egress) }

@@ -123,13 +123,13 @@ func TestRefusals(t *testing.T) {
 	}
 	for want, o := range map[string]Options{
 		"starts one image":          {Format: DevContainer},
-		"add --format compose":      {AllowHosts: []string{"a.test"}},
-		`"a.test/v1" is not a host`: {Format: Compose, AllowHosts: []string{"https://me:word@a.test/v1"}},
-		`"*" is not a host`:         {Format: Compose, AllowHosts: []string{"*"}},
-		`"a:70000" is not a host`:   {Format: Compose, AllowHosts: []string{"a:70000"}},
-		"agent-2-proxy is a part":   {Format: Compose, AllowHosts: []string{"agent-2-proxy"}},
+		"add --format compose":      {Limits: Limits{AllowHosts: []string{"a.test"}}},
+		`"a.test/v1" is not a host`: {Format: Compose, Limits: Limits{AllowHosts: []string{"https://me:word@a.test/v1"}}},
+		`"*" is not a host`:         {Format: Compose, Limits: Limits{AllowHosts: []string{"*"}}},
+		`"a:70000" is not a host`:   {Format: Compose, Limits: Limits{AllowHosts: []string{"a:70000"}}},
+		"agent-2-proxy is a part":   {Format: Compose, Limits: Limits{AllowHosts: []string{"agent-2-proxy"}}},
 		"no use without":            {ProxyImage: "p"},
-		"and no value":              {Variables: []string{"A=b"}},
+		"and no value":              {Limits: Limits{Variables: []string{"A=b"}}},
 		"is not a directory":        {Workspaces: []string{"missing"}},
 		"engine's socket":           {Workspaces: []string{"/"}},
 		"ws/new lies in the work":   {Workspaces: []string{"ws"}, Dir: "ws/new"},
@@ -187,7 +187,7 @@ func TestEachFormatReadsBackAsTheModel(t *testing.T) {
 	homeless.Home = ""
 	for _, format := range Formats() {
 		for _, a := range []Agent{sampleAgent(), homeless} {
-			o := Options{Format: format, Dir: t.TempDir(), Workspaces: []string{t.TempDir()}, Deny: deny.Set{deny.Egress}}
+			o := Options{Format: format, Dir: t.TempDir(), Workspaces: []string{t.TempDir()}, Limits: Limits{Deny: deny.Set{deny.Egress}}}
 			s, err := New([]Agent{a}, o)
 			if err != nil {
 				t.Fatal(err)

@@ -29,6 +29,9 @@ func sandboxFor(t *testing.T, user string, lines ...string) *Sandbox {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if err := s.WriteFiles(); err != nil {
+		t.Fatal(err)
+	}
 	return s
 }
 
