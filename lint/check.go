@@ -100,6 +100,7 @@ func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, erro
 		if err != nil {
 			return nil, err
 		}
+		result.IndexDigest = indexDigest(target)
 		results = append(results, result)
 		input.Documents = nil // what all platforms share is reported once
 	}
@@ -115,10 +116,16 @@ func (c checker) checkMember(ctx context.Context, target Target, member oci.Memb
 	if err != nil {
 		return Result{}, err
 	}
-	if err := input.ReadHost(); err != nil {
-		return Result{}, err
-	}
-	result, err := c.judge(ctx, target, input)
+	result, err := c.judgeImage(ctx, target, input)
 	result.Digest, result.Platform = member.Digest.String(), member.Platform.String()
 	return result, err
+}
+
+// indexDigest is empty if the target is no index. One that was walked has a digest.
+func indexDigest(target Target) string {
+	if target.Index == nil {
+		return ""
+	}
+	digest, _ := target.Index.Digest()
+	return digest.String()
 }

@@ -25,6 +25,8 @@ type Finding struct {
 	Evidence string `json:"evidence,omitempty"`
 	// Layer defaults to the one that last wrote Path.
 	Layer *Layer `json:"layer,omitempty"`
+	// AfterStart says that the finding is in a running container, and not in its image or its launch.
+	AfterStart bool `json:"after_start,omitempty"`
 	// Secret is set for a credential.
 	Secret *Secret `json:"secret,omitempty"`
 	// AboutUser says that the fault is the account as which the image runs.

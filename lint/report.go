@@ -21,10 +21,11 @@ type Report struct {
 	Targets []Result `json:"targets"`
 }
 
-// Passed reports whether no finding fails the gate, and no verdict a strict one.
+// Passed reports whether no finding or observation fails the gate, and no verdict a strict one.
 func (r *Report) Passed() bool {
 	return !slices.ContainsFunc(r.Targets, func(t Result) bool {
 		return r.Strict && !t.Verdict.Closed() ||
+			slices.ContainsFunc(t.Observed, func(o Observation) bool { return o.Fails }) ||
 			slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Fails(r.FailOn) })
 	})
 }
@@ -36,6 +37,8 @@ type Result struct {
 	Origin   string `json:"origin,omitempty"`
 	Digest   string `json:"digest,omitempty"`
 	Platform string `json:"platform,omitempty"`
+	// IndexDigest is that of the index which lists the image, if there is one.
+	IndexDigest string `json:"index_digest,omitempty"`
 	// Agent is nil if no image was opened. Of several accounts, it is the one that fares worst.
 	Agent   *Account `json:"agent,omitempty"`
 	Verdict Verdict  `json:"verdict"`
@@ -46,6 +49,8 @@ type Result struct {
 	Findings []Finding `json:"findings"`
 	Gaps     []Gap     `json:"gaps"`
 	Notes    []string  `json:"notes"`
+	// Observed is what the verify command saw in a running container. A check leaves it empty.
+	Observed []Observation `json:"observed,omitempty"`
 }
 
 // An Account is a user in the image. Its name is empty if /etc/passwd does not list it.

@@ -28,10 +28,14 @@ var unproven = &lint.Rule{
 			advice := cmp.Or(w.Advice, "take it out of the image, or replace it with something that can be judged")
 			p.Report(lint.Finding{Message: w.Message, Location: w.At, Key: w.Key, Advice: advice + orIgnore})
 		}
+		advice := "check the running container, with container:NAME"
+		if s.Started().Present != nil {
+			advice = "put it in the image, or in a small mount that is read-only"
+		}
 		for _, d := range s.Unseen() {
 			p.Report(lint.Finding{
 				Message: d.Reason, Location: d.At, Local: d.At.Path != "", Key: s.Started().Name + " " + d.Reason,
-				Advice: "check the running container, with container:NAME" + orIgnore,
+				Advice: advice + orIgnore,
 			})
 		}
 		return nil

@@ -120,6 +120,24 @@ func (in *invocation) readPolicies() ([]rewrite.Policy, error) {
 func (in *invocation) newRun() report.Run {
 	return report.Run{
 		Report: &lint.Report{Schema: lint.Schema, FailOn: in.lint.FailOn, Strict: in.lint.Strict, Targets: []lint.Result{}},
+		Time:   time.Now().UTC().Format(time.RFC3339), Terms: in.terms(),
 		Config: in.settings.Path, Rules: in.rules, Version: buildVersion(), FixCommands: map[string][]string{}, FixStops: map[string][]string{},
 	}
+}
+
+func (in *invocation) terms() report.Terms {
+	terms := report.Terms{Protect: in.settings.Protect, Baseline: in.settings.Baseline}
+	for _, word := range deny.Words() {
+		if in.deny.Has(word) {
+			terms.Deny = append(terms.Deny, string(word))
+		}
+	}
+	for _, i := range in.acceptor.InForce() {
+		ignore := report.Ignore{Rule: i.Rule, Path: i.Path, Fingerprint: i.Fingerprint, Reason: i.Reason}
+		if !i.Expires.IsZero() {
+			ignore.Expires = i.Expires.Format(time.DateOnly)
+		}
+		terms.Ignores = append(terms.Ignores, ignore)
+	}
+	return terms
 }

@@ -31,6 +31,8 @@ type Image struct {
 	LabelError error
 	Layers     layer.Stack
 	Tree       *rootfs.Tree
+	// Changes is set if the top layer holds the files of a container that exists.
+	Changes *launch.Changes
 
 	store  *layer.Store
 	limits limit.Set
@@ -113,7 +115,7 @@ func (i *Image) CreatedBy(index int) string {
 			instructions = append(instructions, h.CreatedBy)
 		}
 	}
-	if len(instructions) != len(i.Layers) {
+	if len(instructions) != len(i.Built()) || index >= len(instructions) {
 		return ""
 	}
 	return secret.Mask(instructions[index])
@@ -126,7 +128,7 @@ func (i *Image) RunUntilLoaded(ctx context.Context, analyse func() error) error 
 	if i == nil {
 		return analyse()
 	}
-	defer i.store.Save(i.Layers)
+	defer i.store.Save(i.Built())
 	// Each run follows includes one level deeper, and a few levels lead to the first include.
 	const runsBeforeIncludes = 16
 	for run := int64(-runsBeforeIncludes); ; run++ {

@@ -85,6 +85,7 @@ func (s *Subject) applyLaunch() {
 		s.Notes = append(s.Notes, placed(m.At.Location, "what is mounted at "+m.Target+" was not read: "+m.Unread))
 	}
 	if s.Image != nil {
+		s.noteSkipped()
 		s.Tree = s.Tree.WithMounts(s.Launch.ReadOnly.Value, s.host.mounts)
 	}
 }
@@ -140,7 +141,7 @@ func (s *Subject) readMounts() (facts hostFacts) {
 	for _, m := range s.Launch.Mounts {
 		_, decisive := s.guardedIn(m)
 		decisive = decisive || rootfs.Within(s.resolve(m.Target), "/etc")
-		files, err := m.Files(decisive, s.Limits)
+		files, err := s.filesOf(m, decisive)
 		if s.hidesSystemPrograms(m) && err == nil {
 			decisive, err = true, errors.New("it takes the place of the image's own programs")
 		}

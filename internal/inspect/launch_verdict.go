@@ -101,5 +101,8 @@ func (s *Subject) Unseen() (unseen doubt.List) {
 	for _, m := range s.host.unread {
 		unseen.Add(m.At.Location, "what is mounted at %s was not read", m.Target)
 	}
+	if s.Image != nil && s.Image.Changes != nil {
+		unseen = append(unseen, s.Image.Changes.Unread...)
+	}
 	return unseen
 }

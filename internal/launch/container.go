@@ -28,6 +28,8 @@ type Container struct {
 	Image Setting[string]
 	// ImageID is set for a container that exists, and names the image that it really runs.
 	ImageID string
+	// Present is set if the files of such a container can be read.
+	Present Present
 	// Dockerfile is the path of the file that the image is built from, if the launch builds it.
 	Dockerfile string
 	Platform   string

@@ -39,7 +39,7 @@ func TestCommandReadsAsTheEngineRecordsIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		// The record also holds the image's variables and the engine's defaults.
-		recorded.Env, recorded.Gaps = nil, nil
+		recorded.Env, recorded.Present = nil, nil
 		recorded.SetNamespace("ipc", "", recorded.At)
 		recorded.SetNamespace("cgroupns", "", recorded.At)
 		typed := readCommand(t, "docker "+strings.Join(words, " "))

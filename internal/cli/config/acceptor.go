@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,11 @@ func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
 		return &lint.Ignored{Reason: "in the baseline " + a.baseline.path, Baseline: true}
 	}
 	return ignored
+}
+
+// InForce returns the file's ignores that have not expired.
+func (a *Acceptor) InForce() []Ignore {
+	return slices.DeleteFunc(slices.Clone(a.file.Ignores), func(i Ignore) bool { return i.expired(a.now) })
 }
 
 // Notes points out the entries that have expired. If the run finished, it adds those that matched

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"unicode/utf16"
 
+	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -17,11 +18,39 @@ type jsonReport struct {
 	Passed  bool          `json:"passed"`
 	FailOn  lint.Severity `json:"fail_on"`
 	Strict  bool          `json:"strict,omitempty"`
+	Time    string        `json:"time,omitempty"`
+	Terms
 	Config  string        `json:"config,omitempty"`
 	Targets []lint.Result `json:"targets"`
 	Errors  []Failure     `json:"errors"`
 	Notes   []string      `json:"notes"`
 	Fix     *jsonFix      `json:"fix,omitempty"`
+}
+
+// Terms are what was in force besides the gate, without which a reader cannot weigh a pass.
+type Terms struct {
+	Deny     []string `json:"deny,omitempty"`
+	Protect  []string `json:"protect,omitempty"`
+	Ignores  []Ignore `json:"ignores,omitempty"`
+	Baseline string   `json:"baseline,omitempty"`
+}
+
+// An Ignore is an entry of the config that has not expired.
+type Ignore struct {
+	Rule        string `json:"rule,omitempty"`
+	Path        string `json:"path,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Reason      string `json:"reason"`
+	Expires     string `json:"expires,omitempty"`
+}
+
+func (t Terms) masked() Terms {
+	t.Protect, t.Baseline = mapped(t.Protect, secret.Mask), secret.Mask(t.Baseline)
+	t.Ignores = mapped(t.Ignores, func(i Ignore) Ignore {
+		i.Path, i.Reason = secret.Mask(i.Path), secret.Mask(i.Reason)
+		return i
+	})
+	return t
 }
 
 type jsonFix struct {
@@ -33,15 +62,18 @@ type jsonFix struct {
 	Before  []lint.Result  `json:"before"`
 }
 
-func writeJSON(out *bytes.Buffer, run Run) error {
+func writeJSON(out *bytes.Buffer, run Run) error { return encodeJSON(out, jsonOf(run)) }
+
+func jsonOf(run Run) jsonReport {
 	doc := jsonReport{
+		Time: run.Time, Terms: run.Terms.masked(),
 		Schema: lint.Schema, Version: run.Version, Passed: run.passed(), FailOn: run.Report.FailOn, Strict: run.Report.Strict,
 		Config: run.Config, Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
 	}
 	if fix := run.Fix; fix != nil {
 		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists)}
 	}
-	return encodeJSON(out, doc)
+	return doc
 }
 
 func withLists(t lint.Result) lint.Result {

@@ -72,8 +72,11 @@ func (run Run) tally() string {
 	return join(" ", text, strings.Join(distinct(mapped(run.Report.Targets, run.strictFailure)), " "))
 }
 
-// strictFailure names the first answer of a target that --strict does not take, or is empty.
+// strictFailure names what fails a target besides findings: an observation, or an answer that --strict does not take.
 func (run Run) strictFailure(t lint.Result) string {
+	if cause := failedObservation(t); cause != "" {
+		return cause
+	}
 	for _, q := range questions(t.Verdict) {
 		if run.Report.Strict && q.strict && q.answer != lint.No {
 			return fmt.Sprintf("With --strict, %q must be no, and is %s.", q.label, q.answer)

@@ -28,10 +28,11 @@ const (
 	SARIF    Format = "sarif"
 	Markdown Format = "markdown"
 	JUnit    Format = "junit"
+	InToto   Format = "intoto"
 )
 
 // Formats lists every format, the default first.
-func Formats() []Format { return []Format{Text, JSON, SARIF, Markdown, JUnit} }
+func Formats() []Format { return []Format{Text, JSON, SARIF, Markdown, JUnit, InToto} }
 
 // ParseFormat reads the name of a format, in any case.
 func ParseFormat(name string) (Format, error) {
@@ -53,6 +54,9 @@ type Run struct {
 	Notes   []string
 	Rules   []*lint.Rule
 	Version string
+	// Time is when the run began, as RFC 3339 spells it.
+	Time  string
+	Terms Terms
 	// FixCommands holds, by [lint.Result.Target], the command that repairs a target that fix applies to.
 	FixCommands map[string][]string
 	// FixStops holds, in the same way, why that command would write nothing.
@@ -85,6 +89,8 @@ func Write(w io.Writer, f Format, run Run, colour bool) error {
 		writeText(&page{out: &out, width: widthOf(w), colour: colour}, run)
 	case JSON:
 		err = writeJSON(&out, run)
+	case InToto:
+		err = writeInToto(&out, run)
 	case SARIF:
 		err = writeSARIF(&out, run)
 	case Markdown:

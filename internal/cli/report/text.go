@@ -74,6 +74,7 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 	if summary := gaps(t); summary != "" {
 		p.fact("Gaps", plain.of(summary))
 	}
+	p.observed(t)
 	for _, note := range t.Notes {
 		p.fact("Note", unsure.of(note))
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
-	"github.com/imgharden/imgharden/internal/launch/live"
 	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/lint"
 )
@@ -53,29 +52,6 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 	}
 	c.checkAgents(ctx, file, append([]*launch.Container{container}, launch.Agents(container.Neighbours)...))
 	return nil
-}
-
-func (c Checker) checkLive(ctx context.Context, name string) error {
-	client, err := engine.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	identity := engine.Identify(ctx, engine.Choice{}, true)
-	records := live.Engine{
-		Container: func(name string) ([]byte, error) { return client.Container(ctx, name) },
-		Network:   func(name string) ([]byte, error) { return client.Network(ctx, name) },
-		Volume:    func(name string) ([]byte, error) { return client.Volume(ctx, name) },
-		Local:     !identity.Remote,
-	}
-	if identity.Podman {
-		records.PodmanContainer = func(id string) ([]byte, error) { return client.PodmanContainer(ctx, id) }
-	}
-	container, err := live.Read(records, strings.TrimPrefix(name, livePrefix))
-	if err == nil {
-		c.Done(c.checkLaunch(ctx, name, container))
-	}
-	return err
 }
 
 // findEngine tells containers that start together which engine runs them, where the launch leaves that open.

@@ -1,7 +1,8 @@
 // Package live reads an engine's record of an existing container into a launch.
 //
 // The record shows what came of every file, flag and default, so it settles what the other readers
-// must leave unknown. It does not show what was changed inside the container.
+// must leave unknown. What was changed inside the container is read through the engine as well, into
+// one more layer. Each engine hides something there, so Docker and podman are read in different ways.
 package live
 
 import (
@@ -23,6 +24,7 @@ type Engine struct {
 	PodmanContainer func(name string) ([]byte, error)
 	// Local is set if the engine's host is this machine, so that the sources of binds can be read.
 	Local bool
+	Files Files
 }
 
 // record is the part of an engine's record of a container that bears on a launch.
@@ -61,7 +63,7 @@ func Read(engine Engine, name string) (*launch.Container, error) {
 		return nil, err
 	}
 	c.Agent = true
-	c.Gaps.Add(c.At.Location, "what was changed inside the container since it started is not seen")
+	c.Present = &present{Files: engine.Files, container: c}
 	if owner, ok := c.Namespace("network").Joins(); ok {
 		members = append(members, owner)
 	}
