@@ -24,9 +24,11 @@ const dockerfileFormat = "dockerfile"
 type fixFlags struct {
 	settings
 	outputFlags
+	startFlags
 	output        string
 	remove        []string
 	dryRun, force bool
+	verify        bool
 }
 
 func newFixCommand() *cobra.Command {
@@ -55,6 +57,8 @@ Without --output, the result is tagged NAME:TAG-hardened in the local engine. On
 	flags.StringVarP(&f.output, "output", "o", "", "`DEST` to write to: a name in the local engine, docker://REF, oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan only, and exit as the real run would")
 	flags.BoolVar(&f.force, "force", false, "write although start-up would break or findings remain")
+	flags.BoolVar(&f.verify, "verify", false, "start the result with no network, and write it only if it passes verify")
+	f.addTimeoutFlag(cmd)
 	flags.StringArrayVar(&f.remove, "remove", nil, "drop `PATH` from every layer")
 	f.addPolicyFlag(cmd, "install")
 	f.addImageFlags(cmd)
@@ -133,6 +137,9 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 		return err
 	}
 	defer result.Close()
+	if err := f.verifyRepair(ctx, in, result); err != nil {
+		return err
+	}
 	in.progress.clear()
 	run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: f.dryRun}
 	if destination != nil {

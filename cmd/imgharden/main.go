@@ -86,7 +86,7 @@ Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
 		cmd.SetOut(os.Stderr)
 		return errors.Join(cmd.Help(), exitUnfinished)
 	}
-	root.AddCommand(newCheckCommand(), newFixCommand(), newSandboxCommand(), newRulesCommand())
+	root.AddCommand(newCheckCommand(), newFixCommand(), newSandboxCommand(), newVerifyCommand(), newRulesCommand())
 	return root
 }
 
@@ -94,7 +94,7 @@ func rejectUnknownCommand(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	return fault.WithHint(fmt.Errorf("unknown command %q", args[0]), "%s", suggest.Hint(args[0], []string{"check", "fix", "sandbox", "rules"}))
+	return fault.WithHint(fmt.Errorf("unknown command %q", args[0]), "%s", suggest.Hint(args[0], []string{"check", "fix", "sandbox", "verify", "rules"}))
 }
 
 func buildVersion() string {

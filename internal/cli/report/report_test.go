@@ -90,6 +90,16 @@ var readers = map[Format]func(string) []listed{
 	},
 }
 
+// readBack lists the findings in a report. A statement holds the JSON report.
+func readBack(f Format, text string) []listed {
+	if f != InToto {
+		return readers[f](text)
+	}
+	var doc struct{ Predicate json.RawMessage }
+	must.Do(json.Unmarshal([]byte(text), &doc))
+	return readers[JSON](string(doc.Predicate))
+}
+
 func TestAllFormatsCarryTheSameFindings(t *testing.T) {
 	sorted := func(list []listed) []string { return slices.Sorted(slices.Values(mapped(list, listed.String))) }
 	runs := realRuns(t)
@@ -102,7 +112,7 @@ func TestAllFormatsCarryTheSameFindings(t *testing.T) {
 	for name, run := range runs {
 		run.Verbose = true
 		for _, f := range Formats() {
-			if diff := cmp.Diff(sorted(mapped(run.findings(), listedOf)), sorted(readers[f](render(f, run)))); diff != "" {
+			if diff := cmp.Diff(sorted(mapped(run.findings(), listedOf)), sorted(readBack(f, render(f, run)))); diff != "" {
 				t.Errorf("%s as %s: %s", name, f, diff)
 			}
 		}
@@ -114,6 +124,7 @@ func TestOnlyAPassedRunReadsAsOne(t *testing.T) {
 		Text:     func(s string) bool { return strings.Contains(s, "\nPassed: ") },
 		Markdown: func(s string) bool { return strings.HasPrefix(s, "## imgharden: passed") },
 		JSON:     func(s string) bool { return parseJSON(s).(object)["passed"].(bool) },
+		InToto:   func(s string) bool { return parseJSON(s).(object)["predicate"].(object)["passed"].(bool) },
 		SARIF:    func(s string) bool { return strings.Contains(s, `"passed": true`) },
 		JUnit:    func(s string) bool { return readJUnit(s).Failures+readJUnit(s).Errors == 0 },
 	}
@@ -122,6 +133,8 @@ func TestOnlyAPassedRunReadsAsOne(t *testing.T) {
 	cleanSoFar := runs["clean"]
 	cleanSoFar.Failures = runs["not done"].Failures
 	runs["clean so far"] = cleanSoFar
+	runs["belied"] = checkRun(t, "")
+	runs["belied"].Report.Targets[0].Observed = []lint.Observation{{Probe: "sudo", Expected: "no", Seen: "yes", Fails: true}}
 	for name, run := range runs {
 		for _, f := range Formats() {
 			if want := name == "clean" || name == "fixed"; passes[f](render(f, run)) != want {

@@ -125,6 +125,10 @@ func staysText(text string) error {
 				var read lint.Report
 				note(f, json.Unmarshal([]byte(out), &read))
 				note(f, require(read.Targets[0].Findings[0].Path == string([]rune(text)), "it does not read back"))
+			case InToto:
+				var read struct{ Predicate lint.Report }
+				note(f, json.Unmarshal([]byte(out), &read))
+				note(f, require(read.Predicate.Targets[0].Findings[0].Path == string([]rune(text)), "it does not read back"))
 			case SARIF:
 				note(f, validateSARIF(out))
 				message := strings.NewReplacer("{{", "", "}}", "").Replace(*readSARIF(out).Results[0].Message.Text)

@@ -32,6 +32,8 @@ type Source struct {
 	Artifact oci.Artifact
 	// Origin says where it was found: "local engine", "registry", "OCI layout", "OCI archive" or "docker archive".
 	Origin string
+	// EngineID is its ID in the local engine, if it was found there.
+	EngineID string
 
 	// tag is NAME:TAG, if the source has one.
 	tag string
@@ -184,7 +186,7 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 	if err := op.load(ctx, client, cmp.Or(image.ID, withTag(text)), image.Revision); err != nil {
 		return err
 	}
-	op.Origin = fromEngine
+	op.Origin, op.EngineID = fromEngine, image.ID
 	isID := strings.HasPrefix(strings.TrimPrefix(image.ID, "sha256:"), strings.TrimPrefix(text, "sha256:"))
 	if !slices.Contains(image.RepoTags, withTag(text)) && (isID || tagOf(text) == "") {
 		for _, tag := range image.RepoTags {

@@ -35,16 +35,17 @@ type job struct {
 
 func main() {
 	rounds := flag.Int("rounds", 5, "how often each job runs")
+	container := flag.String("container", "", "the `NAME` of a running container of the image, to check as well")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: bench [-rounds N] LAYOUT")
+		log.Fatal("usage: bench [-rounds N] [-container NAME] LAYOUT")
 	}
-	if err := run(flag.Arg(0), *rounds); err != nil {
+	if err := run(flag.Arg(0), *container, *rounds); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(image string, rounds int) error {
+func run(image, container string, rounds int) error {
 	dir, err := os.MkdirTemp("", "imgharden-bench")
 	if err != nil {
 		return err
@@ -53,6 +54,12 @@ func run(image string, rounds int) error {
 	jobs, err := prepare(image, dir)
 	if err != nil {
 		return err
+	}
+	if container != "" {
+		check := []string{filepath.Join(dir, "imgharden"), "check", "container:" + container}
+		jobs = append(jobs,
+			&job{name: "`check` of a running container, cold", argv: check, exit: 1},
+			&job{name: "`check` of a running container, again", argv: check, exit: 1, warm: true})
 	}
 	// The jobs take turns, and each is compared with the floor of its own round, so that a machine
 	// whose speed drifts does not favour any.

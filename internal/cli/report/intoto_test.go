@@ -1,0 +1,61 @@
+package report
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	images "github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rules"
+)
+
+func TestCosignAttestsAndVerifiesTheStatement(t *testing.T) {
+	program, registry, home := lab.Program(t, "cosign"), lab.StartRegistry(t), lab.Isolate(t)
+	registry.Login(t, home)
+	t.Chdir(home)
+	// Whatever cosign asks of any host but loopback ends here.
+	noWayOut := httptest.NewServer(http.NotFoundHandler())
+	defer noWayOut.Close()
+	cosign := func(words string) *exec.Cmd {
+		cmd := exec.Command(program, strings.Fields(words)...)
+		cmd.Env = append(os.Environ(), "COSIGN_PASSWORD=", "HTTPS_PROXY="+noWayOut.URL, "HTTP_PROXY="+noWayOut.URL, "NO_PROXY=,")
+		return cmd
+	}
+
+	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: imagetest.Image(t, openImage)})
+	destination := must.Get(images.ParseDestination("docker://"+registry.Host+"/agent:1", nil, images.Options{}))
+	image := registry.Host + "/agent@" + must.Get(destination.Write(t.Context(), index)).Digest.String()
+	run := Run{Terms: Terms{Deny: []string{"web"}}}
+	run.Report = must.Get(lint.Check(t.Context(), lint.Target{Name: "agent:1", Index: index}, rules.All(), lint.Options{}))
+	lab.WriteFile(t, "verdict.json", render(InToto, run))
+
+	lab.Output(t, cosign("generate-key-pair"))
+	const offline = " --key cosign.key --use-signing-config=false --tlog-upload=false --yes"
+	lab.Output(t, cosign("attest-blob --statement verdict.json --bundle verdict.sigstore.json"+offline))
+	lab.Output(t, cosign("attach attestation --attestation verdict.sigstore.json "+image))
+	check := "verify-attestation --key cosign.pub --insecure-ignore-tlog --type " + PredicateType + " " + image
+	var envelope struct{ Payload []byte }
+	must.Do(json.Unmarshal([]byte(lab.Output(t, cosign(check))), &envelope))
+	var signed statement
+	must.Do(json.Unmarshal(envelope.Payload, &signed))
+	report := signed.Predicate
+	if len(signed.Subject) != 2 || len(report.Deny) != 1 || report.Targets[0].Verdict.CanBecomeRoot != lint.Yes {
+		t.Errorf("cosign gives back %s", envelope.Payload)
+	}
+
+	lab.Output(t, cosign("generate-key-pair --output-key-prefix other"))
+	if cosign(strings.Replace(check, "cosign.pub", "other.pub", 1)).Run() == nil {
+		t.Error("another key verifies the statement")
+	}
+}

@@ -1,0 +1,181 @@
+// Package verify holds a check against a running container.
+//
+// A check is a model: it reads files and predicts. This package asks the kernel and the real sudo the
+// same questions, as the agent's account, and reports where the two disagree. It is the only part of
+// imgharden that runs anything. The check comes first, since it says which programs are safe to ask.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/cli/targets"
+	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/image/transport/engine"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// DefaultTimeout is how long start-up may take, unless the user says otherwise.
+const DefaultTimeout = 30 * time.Second
+
+// ErrCannotObserve reports a container that could be checked, but not probed.
+var ErrCannotObserve = errors.New("cannot observe")
+
+func cannotObserve(why, hint string) error {
+	return fault.WithHint(fmt.Errorf("%w: %s", ErrCannotObserve, why), "%s", hint)
+}
+
+// A Verifier observes containers with one set of options.
+type Verifier struct {
+	Engine *engine.Client
+	Rules  []*lint.Rule
+	Lint   lint.Options
+	Images transport.Options
+	// Timeout bounds the wait for an image to start.
+	Timeout time.Duration
+	// Unreachable lists the hosts to which the agent must fail to connect. No other is tried.
+	Unreachable []Address
+}
+
+// Verify observes what an argument names. With [ErrCannotObserve], the result still holds the check.
+func (v Verifier) Verify(ctx context.Context, argument string) (lint.Result, error) {
+	target, image := lint.Target{Name: argument}, argument
+	name, isContainer := targets.ContainerName(argument)
+	var container *launch.Container
+	if isContainer {
+		var err error
+		container, err = targets.ReadContainer(ctx, v.Engine, name)
+		if err != nil {
+			return lint.Result{}, err
+		}
+		image = "docker-daemon:" + container.ImageID
+	} else if !targets.IsImage(argument) {
+		return lint.Result{}, fault.WithHint(errors.New("verify takes an image or container:NAME"),
+			"start what the file describes, and name its container")
+	}
+	source, err := targets.Open(ctx, image, v.Images, &target)
+	if err != nil {
+		return lint.Result{}, err
+	}
+	defer source.Close()
+	if target.Index != nil && v.Lint.Platform == nil {
+		v.Lint.Platform, err = v.Engine.Platform(ctx)
+		if err != nil {
+			return lint.Result{}, err
+		}
+	}
+	if isContainer {
+		return v.observe(ctx, target, container)
+	}
+	return v.start(ctx, target, source.EngineID)
+}
+
+// A model is a check, with the facts behind it for the account that fares worst.
+type model struct {
+	lint.Result
+	facts *inspect.Subject
+}
+
+// check judges an image, in a container unless that is nil.
+func (v Verifier) check(ctx context.Context, target lint.Target, container *launch.Container) (model, error) {
+	if container != nil {
+		target.Launch = &lint.Launch{}
+		inspect.SetLaunch(target.Launch, container)
+	}
+	subjects := map[int]*inspect.Subject{}
+	keep := &lint.Rule{ID: "verify", Run: func(p *lint.Pass) error {
+		// A container is also judged as it was at its start.
+		if s := inspect.Of(p); container == nil || s.Image.Changes != nil {
+			subjects[s.Agent.UID] = s
+		}
+		return nil
+	}}
+	report, err := lint.Check(ctx, target, append(slices.Clone(v.Rules), keep), v.Lint)
+	if err != nil {
+		return model{}, err
+	}
+	result := report.Targets[0]
+	return model{result, subjects[result.Agent.UID]}, nil
+}
+
+func (v Verifier) observe(ctx context.Context, target lint.Target, container *launch.Container) (lint.Result, error) {
+	m, err := v.check(ctx, target, container)
+	if err != nil {
+		return lint.Result{}, err
+	}
+	state, err := v.Engine.State(ctx, container.Alias)
+	if err != nil {
+		return lint.Result{}, err
+	}
+	if !state.Runs() {
+		return m.Result, cannotObserve("the container is "+state.Status, "start it; check reads one that does not run")
+	}
+	sh, err := v.shellIn(container.Alias, m.facts)
+	if err != nil {
+		return m.Result, err
+	}
+	running, err := sh.processes(ctx)
+	if err != nil {
+		return m.Result, err
+	}
+	m, err = v.settle(ctx, target, container, m, running)
+	if err != nil {
+		return lint.Result{}, err
+	}
+	if m.facts.Agent.UID == 0 { // There is no program that root could not change, and nothing left to ask.
+		m.add(lint.Observation{Probe: "uid", Expected: "0", Seen: "0", Fails: true})
+		return m.Result, nil
+	}
+	sh, err = v.shellIn(container.Alias, m.facts)
+	if err != nil {
+		return m.Result, err
+	}
+	err = prober{sh, &m}.probe(ctx, running, v.Unreachable)
+	m.requireClosed()
+	return m.Result, err
+}
+
+// settle corrects a check that could not follow root's part of start-up, if that part is over.
+// The processes then show whom it handed the container to, and the files show all else that it did.
+func (v Verifier) settle(
+	ctx context.Context, target lint.Target, container *launch.Container, m model, running processes,
+) (_ model, err error) {
+	uid, handedOn := running.receiver()
+	if m.facts.Starter.UID != 0 || !handedOn {
+		return m, nil
+	}
+	if m.facts.Agent.UID == 0 && v.Lint.User == "" {
+		v.Lint.User = strconv.Itoa(uid)
+		m, err = v.check(ctx, target, container)
+	}
+	if err != nil || m.Verdict.CanBecomeRoot == lint.No || m.facts.Agent.UID != uid {
+		return m, err
+	}
+	started := *container
+	started.Entrypoint.Value, started.Command.Value, v.Lint.User = []string{}, []string{}, strconv.Itoa(uid)
+	settled, err := v.check(ctx, target, &started)
+	// What the check did follow stays, such as a script of the agent's that root runs at the next start.
+	followed := func(f lint.Finding) bool {
+		same := func(other lint.Finding) bool { return other.Fingerprint == f.Fingerprint }
+		return f.Severity > lint.Low && f.Rule != "unproven" && !slices.ContainsFunc(settled.Findings, same)
+	}
+	if err != nil || slices.ContainsFunc(m.Findings, followed) {
+		return m, err
+	}
+	settled.Notes = append(settled.Notes, "start-up was judged by what it left behind, which holds for this start only")
+	return settled, nil
+}
+
+// requireClosed fails a way to root or to the policy even if its findings are ignored.
+func (m *model) requireClosed() {
+	if m.Verdict.CanBecomeRoot == lint.Yes || m.Verdict.CanChangePolicy == lint.Yes {
+		m.add(lint.Observation{Probe: "verdict", Expected: "closed", Seen: "open", Fails: true})
+	}
+}
