@@ -55,7 +55,7 @@ func writeJUnit(out *bytes.Buffer, run Run) error {
 			cases = append(cases, findingCase(f, run.Report.FailOn))
 		}
 		if cause := run.strictFailure(t); cause != "" {
-			cases = append(cases, junitCase{Name: "every answer is no", Failure: &junitProblem{Message: cause}})
+			cases = append(cases, junitCase{Name: "every answer is no", Failure: &junitProblem{Message: Safe(cause)}})
 		}
 		for _, cause := range run.plan(i).Breaks {
 			cases = append(cases, breakCase(cause, run.stoppedByBreak()))

@@ -16,7 +16,7 @@ func contrast(o lint.Observation) string {
 func failedObservation(t lint.Result) string {
 	for _, o := range t.Observed {
 		if o.Fails {
-			return "In the container, " + Safe(contrast(o)) + "."
+			return "In the container, " + contrast(o) + "."
 		}
 	}
 	return ""

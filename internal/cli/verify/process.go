@@ -9,8 +9,8 @@ import (
 
 // A process is what the kernel says of one. Its arguments are left alone, as they may hold a secret.
 type process struct {
-	pid  int
-	name string
+	pid, parent int
+	name        string
 	// uids starts with the real and the effective ID. groups has the primary and the supplementary ones.
 	uids, groups    []int
 	capabilities    uint64
@@ -49,6 +49,8 @@ func parseStatus(text string) (list processes) {
 			p.dead = strings.HasPrefix(value, "Z")
 		case "Pid":
 			p.pid, _ = strconv.Atoi(value)
+		case "PPid":
+			p.parent, _ = strconv.Atoi(value)
 		case "Uid":
 			p.uids = numbers(value)
 		case "Gid", "Groups":
@@ -80,6 +82,17 @@ var waiters = strings.Fields("docker-init podman-init catatonit tini tini-static
 // rootIsBusy reports whether root may still be changing the container.
 func (list processes) rootIsBusy() bool {
 	return slices.ContainsFunc(list, func(p process) bool { return p.isRoot() && !slices.Contains(waiters, p.name) })
+}
+
+// asksForPassword returns a program that should have started another as root, and has not.
+func (list processes) asksForPassword() (name string, ok bool) {
+	for _, p := range list {
+		isChild := func(other process) bool { return other.parent == p.pid }
+		if slices.Contains([]string{"sudo", "doas", "su"}, p.name) && !slices.ContainsFunc(list, isChild) {
+			return p.name, true
+		}
+	}
+	return "", false
 }
 
 // receiver returns the one ordinary account that has the container, if root has finished.

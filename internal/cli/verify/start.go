@@ -82,7 +82,10 @@ func (v Verifier) startOnce(
 	if err := v.Engine.Start(ctx, id); err != nil {
 		return m.notStarted(err.Error()), ctx.Err()
 	}
-	late := v.await(ctx, id, m)
+	atRest, late := v.await(ctx, id, m)
+	if name, ok := atRest.asksForPassword(); ok {
+		return m.notStarted(name + " waits for a password"), nil
+	}
 	var result lint.Result
 	container, err := targets.ReadContainer(ctx, v.Engine, id)
 	if err != nil {
@@ -121,8 +124,9 @@ func startFailure(r lint.Result) (seen string, failed bool) {
 	return "", false
 }
 
-// await waits until the container has come to rest or ended, and reports whether time ran out first.
-func (v Verifier) await(ctx context.Context, id string, m model) (late bool) {
+// await waits until the container has come to rest or ended. It returns the processes at rest,
+// or reports that time ran out first.
+func (v Verifier) await(ctx context.Context, id string, m model) (atRest processes, late bool) {
 	sh, noShell := v.shellIn(id, m.facts)
 	// Root's part of start-up may sleep for long before it acts. An image that simply runs as root has none.
 	mayHandOn := len(m.facts.Process.Entrypoint) > 0 || m.facts.Agent.UID != 0
@@ -131,22 +135,23 @@ func (v Verifier) await(ctx context.Context, id string, m model) (late bool) {
 	for time.Now().Before(deadline) {
 		select {
 		case <-ctx.Done():
-			return false
+			return nil, false
 		case <-time.After(pollTime):
 		}
 		if state, err := v.Engine.State(ctx, id); err != nil || !state.Runs() {
-			return false
+			return nil, false
 		}
 		var running processes
 		if noShell == nil {
 			running, _ = sh.processes(ctx) // The observation proper reports a fault that lasts.
 		}
 		same := func(a, b process) bool { return a.pid == b.pid && a.name == b.name && a.uid() == b.uid() }
-		if !slices.EqualFunc(running, last, same) || mayHandOn && running.rootIsBusy() {
+		_, stuck := running.asksForPassword()
+		if !slices.EqualFunc(running, last, same) || mayHandOn && running.rootIsBusy() && !stuck {
 			last, since = running, time.Now()
 		} else if time.Since(since) >= quietTime {
-			return false
+			return running, false
 		}
 	}
-	return true
+	return nil, true
 }
