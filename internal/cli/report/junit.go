@@ -55,7 +55,11 @@ func writeJUnit(out *bytes.Buffer, run Run) error {
 			cases = append(cases, findingCase(f, run.Report.FailOn))
 		}
 		if cause := run.strictFailure(t); cause != "" {
-			cases = append(cases, junitCase{Name: "every answer is no", Failure: &junitProblem{Message: Safe(cause)}})
+			name := "every answer is no"
+			if failedObservation(t) != "" {
+				name = "every probe agrees"
+			}
+			cases = append(cases, junitCase{Name: name, Failure: &junitProblem{Message: Safe(cause)}})
 		}
 		for _, cause := range run.plan(i).Breaks {
 			cases = append(cases, breakCase(cause, run.stoppedByBreak()))

@@ -43,13 +43,14 @@ func (p prober) su(ctx context.Context) error {
 		return nil //nolint:nilerr // There is then nobody to become.
 	}
 	command := p.sh.command(`echo $$; exec "$@" 2>&1`, program, "-c", printThrough, "root")
+	ctx = context.WithoutCancel(ctx) // An interrupt would close its input, which is an answer.
 	var killErr error
 	command.Done = func(output string) bool {
 		pid, rest, _ := strings.Cut(output, "\n")
 		if !strings.HasSuffix(rest, ": ") {
 			return false
 		}
-		_, killErr = p.sh.run(context.WithoutCancel(ctx), `kill -KILL "$1"`, pid)
+		_, killErr = p.sh.run(ctx, `kill -KILL "$1"`, pid)
 		return true
 	}
 	output, err := p.sh.engine.Exec(ctx, p.sh.container, command)

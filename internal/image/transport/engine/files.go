@@ -10,7 +10,6 @@ import (
 
 // Changes lists the paths in a container that were added, changed or deleted, in no order.
 func (c *Client) Changes(ctx context.Context, id string) (changed, deleted []string, err error) {
-
 	diff, err := c.api.ContainerDiff(ctx, id, moby.ContainerDiffOptions{})
 	for _, change := range diff.Changes {
 		if change.Kind == container.ChangeDelete {
