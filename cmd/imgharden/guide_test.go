@@ -46,8 +46,8 @@ type reader struct {
 func TestTheGuide(t *testing.T) {
 	engine, agents, keys := lab.Docker(t), lab.Part(t, "IMGHARDEN_LAB_AGENTS"), t.TempDir()
 	hosts := must.Get(agent.Named("claude")).Hosts
-	lab.Output(t, engine.Shell(t, keys, lab.Program(t, "openssl")+" req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem "+
-		"-subj /CN=stand-in -addext subjectAltName=DNS:"+strings.Join(hosts, ",DNS:")))
+	lab.Output(t, engine.Shell(t, keys, lab.Program(t, "openssl")+" req -x509 -newkey rsa:2048 -nodes "+
+		"-keyout key.pem -out cert.pem -subj /CN=stand-in -addext subjectAltName=DNS:"+strings.Join(hosts, ",DNS:")))
 	image := engine.Build(t, guideDockerfile, lab.Program(t, "git"), agents+"/bin/claude", keys+"/cert.pem")
 	r := &reader{t, engine, filepath.Join(t.TempDir(), image), `
 export DOCKER_CONFIG=` + keys + ` XDG_CACHE_HOME=` + keys + ` ANTHROPIC_API_KEY=made-up
@@ -56,7 +56,9 @@ imgharden() { if [ $1 = sandbox ]; then set -- "$@" --proxy-image ` + lab.BaseIm
 	must.Do(os.Mkdir(r.dir, 0o755))
 	r.sh("mkdir $DOCKER_CONFIG/cli-plugins; ln -s " + lab.Program(t, "docker-compose") + " $DOCKER_CONFIG/cli-plugins")
 	r.sh("git init -q; echo text >file; git add file; git commit -qm first")
-	t.Cleanup(func() { r.sh("docker compose down --volumes --timeout 0 || true; docker rmi " + image + ":latest-hardened") })
+	t.Cleanup(func() {
+		r.sh("docker compose down --volumes --timeout 0 || true; docker rmi " + image + ":latest-hardened")
+	})
 
 	var said strings.Builder
 	stopStandIn := func() {}
@@ -76,7 +78,9 @@ imgharden() { if [ $1 = sandbox ]; then set -- "$@" --proxy-image ` + lab.BaseIm
 			stopStandIn = r.startStandIn(agents, keys, hosts)
 		}
 	}
-	for _, want := range []string{"it is open", "Author: writer <", `refused on filtered domain "other.test"`, "Can reach host     no"} {
+	for _, want := range []string{
+		"it is open", "Author: writer <", `refused on filtered domain "other.test"`, "Can reach host     no",
+	} {
 		if !strings.Contains(said.String(), want) {
 			t.Errorf("the guide's commands never print %q:\n%s", want, &said)
 		}
@@ -102,14 +106,16 @@ func (r *reader) startStandIn(agents, keys string, hosts []string) (stop func())
 // commitInClaude goes through Claude Code's first start in a terminal, and commits from its prompt.
 func (r *reader) commitInClaude(script string) {
 	const up, down, enter = "\x1b[A", "\x1b[B", "\r"
-	term := startTerminal(r.T, r.command("exec "+lab.Program(r, "script")+" -qefc 'stty cols 120 rows 50; "+script+"' /dev/null"))
+	script = "exec " + lab.Program(r, "script") + " -qefc 'stty cols 120 rows 50; " + script + "' /dev/null"
+	term := startTerminal(r.T, r.command(script))
 	term.answer("text style", enter)
 	term.answer("use this API key", up, enter)
 	term.answer("Press Enter to continue", enter)
 	term.answer("trust this folder", down, enter)
 	term.answer("for shortcuts|shift.tab", "!",
 		"echo x >>file; git commit -am work; "+
-			`(exec 3<>/dev/tcp/$(echo ${HTTP_PROXY#*//} | tr : /); printf 'GET http://other.test/ HTTP/1.0\r\n\r\n' >&3; cat <&3 >/dev/null)`, enter)
+			`(exec 3<>/dev/tcp/$(echo ${HTTP_PROXY#*//} | tr : /); `+
+			`printf 'GET http://other.test/ HTTP/1.0\r\n\r\n' >&3; cat <&3 >/dev/null)`, enter)
 	term.answer("1 file changed", "\x1b", "/exit", enter)
 	term.wait()
 }
@@ -176,5 +182,6 @@ func (t *terminal) answer(pattern string, keys ...string) {
 
 func (t *terminal) wait() {
 	for deadline := time.After(time.Minute); t.read(deadline, "end"); {
+		t.screen = nil
 	}
 }

@@ -50,10 +50,12 @@ For --allow-host, these stand for several hosts:
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&f.options.Format), "format", string(sandbox.Docker), "`FORMAT` to print: docker, compose or devcontainer")
 	flags.StringArrayVar(&f.options.Workspaces, "workspace", nil, "`DIR` to mount at /workspace; once, or once for each image")
-	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil, "let agents reach this `HOST` or @SET, and no other, through a proxy")
+	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil,
+		"let agents reach this `HOST` or @SET, and no other, through a proxy")
 	flags.StringVar(&f.options.ProxyImage, "proxy-image", "", "`IMAGE` that has tinyproxy (default: built on Alpine)")
 	flags.StringSliceVar(&f.options.Variables, "env", nil, "the `NAME` of a further variable to pass on")
-	flags.BoolVar(&f.options.KeepHome, "keep-home", false, "keep logins, history and installed tools from one run to the next")
+	flags.BoolVar(&f.options.KeepHome, "keep-home", false,
+		"keep logins, history and installed tools from one run to the next")
 	flags.StringArrayVar(&f.options.Writable, "writable", nil, "one more `PATH` in the image that the agent may write")
 	flags.StringVar(&f.options.AgentsFile, "agents", "", "`FILE` with each agent's name, image and own limits")
 	flags.StringVar(&f.options.Dir, "dir", "", "`DIR` for the files that are mounted (default $XDG_STATE_HOME/imgharden)")

@@ -54,6 +54,7 @@ func (s *Subject) Started() *launch.Container {
 // machine that are mounted where they matter. Call it once, before [Subjects].
 func (in *Input) ReadHost() (err error) {
 	if in.Launch == nil {
+		in.host.reach = host.SurveyLabel(in.Image.Label)
 		return nil
 	}
 	if in.Image != nil && in.Launch.Workspace != nil && in.Image.Label.Label != "" {

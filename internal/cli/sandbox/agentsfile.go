@@ -67,7 +67,9 @@ func (e *Entry) set(n *document.Node) (err error) {
 	var words []string
 	var keepHome string
 	texts := map[string]*string{"image": &e.Image, "workspace": &e.Workspace, "keep-home": &keepHome}
-	lists := map[string]*[]string{"allow-host": &e.AllowHosts, "writable": &e.Writable, "env": &e.Variables, "deny": &words}
+	lists := map[string]*[]string{
+		"allow-host": &e.AllowHosts, "writable": &e.Writable, "env": &e.Variables, "deny": &words,
+	}
 	values := []*document.Node{n}
 	if n.Is(document.List) && lists[n.Key] != nil {
 		values = n.Children()

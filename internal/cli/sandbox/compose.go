@@ -101,16 +101,17 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 		s.Environment = append(s.Environment, v.Assignment())
 	}
 	for _, m := range c.Mounts {
+		v := volume{Type: m.Type, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
 		switch {
 		case m.Type == launch.Tmpfs:
 			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
+			continue
 		case m.Type == launch.Bind:
-			s.Volumes = append(s.Volumes, volume{m.Type, spell(m.Source), m.Target, m.ReadOnly, bindOptions, nil})
+			v.Source, v.Bind = spell(m.Source), bindOptions
 		case m.NoCopy:
-			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil, map[string]bool{"nocopy": true}})
-		default:
-			s.Volumes = append(s.Volumes, volume{m.Type, m.Source, m.Target, m.ReadOnly, nil, nil})
+			v.Volume = map[string]bool{"nocopy": true}
 		}
+		s.Volumes = append(s.Volumes, v)
 	}
 	if len(c.Networks) == 0 {
 		s.NetworkMode = "none"

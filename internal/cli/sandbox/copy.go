@@ -40,8 +40,8 @@ func (m *member) findWorktree() error {
 	case r.IsWorktreeOf(m.workspace):
 		m.worktree = r
 	case launch.Resolve(r.Common) != path.Join(m.workspace, ".git") && r.Dir != m.workspace:
-		return fault.WithHint(fmt.Errorf("the git directory of %s lies outside it, and does not list it as a worktree", m.workspace),
-			"make a workspace with git clone")
+		err := fmt.Errorf("the git directory of %s lies outside it, and does not list it as a worktree", m.workspace)
+		return fault.WithHint(err, "make a workspace with git clone")
 	}
 	return nil
 }
@@ -101,9 +101,12 @@ func (s *Sandbox) Notes() (notes []string) {
 		notes = append(notes, "the paths in the output start at this directory, so keep it here")
 	}
 	for _, m := range s.members {
-		if m.worksOnCopy() {
-			const note = "%s works on a copy in the volume %s; to get its commits, run this in your repository:"
-			notes = append(notes, fmt.Sprintf(note, m.name, m.volume("workspace")), "  "+s.fetchCommand(m))
+		if !m.worksOnCopy() {
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("%s works on a copy, which lasts in the volume %s", m.name, m.volume("workspace")))
+		if m.HasGit {
+			notes = append(notes, "to get its commits, run this in your repository:", "  "+s.fetchCommand(m))
 		}
 	}
 	return notes

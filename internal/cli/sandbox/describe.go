@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,11 +73,11 @@ func (a Agent) asWorkspaceOwner(own *inspect.Subject, o Options) (Agent, error) 
 		return a, nil
 	}
 	uid, gid, foreign := a.foreignOwner(launch.Resolve(o.Workspaces[0]))
-	if !foreign || uid == 0 || gid == 0 {
+	if !foreign || uid == 0 {
 		return a, nil
 	}
 	input := own.Input
-	input.User = fmt.Sprintf("%d:%d", uid, gid)
+	input.User = fmt.Sprintf("%d:%d", uid, cmp.Or(gid, a.GID)) // Never root's group.
 	subjects, err := inspect.Subjects(input)
 	if err != nil {
 		return a, err
@@ -89,7 +90,8 @@ func (a Agent) asWorkspaceOwner(own *inspect.Subject, o Options) (Agent, error) 
 		}
 	}
 	owner, err := describe(subjects[0], o)
-	owner.warn("the agent runs as uid %d, which owns the workspace, and without the home of %s; --user %[2]s keeps that account", uid, a.User)
+	owner.warn("the agent runs as uid %d, which owns the workspace, and without the home of %s; "+
+		"--user %[2]s keeps that account", uid, a.User)
 	return owner, err
 }
 

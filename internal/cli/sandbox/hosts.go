@@ -50,7 +50,8 @@ func parseHosts(texts []string) (hosts []host, err error) {
 		if set := names[0]; strings.HasPrefix(set, "@") {
 			names = hostSets()[set]
 			if names == nil {
-				return nil, fault.WithHint(fmt.Errorf("--allow-host: there is no set %q", set), "%s", suggest.Hint(set, HostSets()))
+				return nil, fault.WithHint(fmt.Errorf("--allow-host: there is no set %q", set),
+					"%s", suggest.Hint(set, HostSets()))
 			}
 		}
 		for _, name := range names {
@@ -90,6 +91,7 @@ func (a *Agent) warnOfMissingHosts(coder *agent.Agent, o Options) {
 		})
 	})
 	if len(allowed) > 0 && len(missing) > 0 {
-		a.warn("%s needs %s, which the proxy will refuse; add --allow-host @%s", coder.Title, strings.Join(missing, " and "), coder.Name)
+		a.warn("%s needs %s, which the proxy will refuse; add --allow-host @%s",
+			coder.Title, strings.Join(missing, " and "), coder.Name)
 	}
 }

@@ -33,7 +33,8 @@ func (s *Sandbox) containers() (list []*launch.Container) {
 		case m.offline:
 		case m.proxy != nil:
 			list = append(list, s.addProxy(c, *m.proxy))
-		case s.Format == Compose || s.Format == DevContainer && len(list) > 1: // Compose puts the project's name before the network's.
+		case s.Format == Compose || s.Format == DevContainer && len(list) > 1:
+			// Compose puts the project's name before the network's.
 			c.Networks = []launch.Network{{Name: m.name, Reach: launch.Outside}}
 		case len(s.members) == 1 && !m.Deny.Has(deny.Peers):
 			c.Attach(launch.DefaultNetwork, nowhere)
@@ -102,7 +103,8 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 // ownMounts returns /tmp, the home and the other writable paths. The agent shares them with nobody.
 func (a Agent) ownMounts() []launch.Mount {
 	scratch := func(dir string) launch.Mount {
-		return launch.Mount{Type: launch.Tmpfs, Target: dir, Options: fmt.Sprintf("exec,mode=0700,uid=%d,gid=%d", a.UID, a.GID)}
+		options := fmt.Sprintf("exec,mode=0700,uid=%d,gid=%d", a.UID, a.GID)
+		return launch.Mount{Type: launch.Tmpfs, Target: dir, Options: options}
 	}
 	// The engine fills a new volume from the image. A tmpfs would hide an agent in ~/.local/bin.
 	home := launch.Mount{Type: launch.Volume, Target: a.Home}

@@ -129,7 +129,8 @@ func (l Limits) validate() error {
 	}
 	for _, name := range l.Writable {
 		if !path.IsAbs(name) {
-			return fault.WithHint(fmt.Errorf("--writable: %q is not an absolute path", name), "give a path inside the image")
+			return fault.WithHint(fmt.Errorf("--writable: %q is not an absolute path", name),
+				"give a path inside the image")
 		}
 	}
 	_, err := parseHosts(l.AllowHosts)

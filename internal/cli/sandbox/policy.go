@@ -122,7 +122,8 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 	for _, name := range p.Protected {
 		if len(tree.Openings(reader.Credentials, name)) > 0 {
 			return fault.WithHint(fmt.Errorf("the policy of %s relies on %s, which the agent could change in the sandbox", coder.Title, name),
-				"keep it in %s, or elsewhere outside the home, /tmp, the workspace, --writable and the image's volumes", coder.Dir)
+				"keep it in %s, or elsewhere outside the home, /tmp, the workspace, --writable and the image's volumes",
+				coder.Dir)
 		}
 	}
 	if override := p.Tools[deny.Override]; p.Displaceable() && !override.Unenforceable {

@@ -86,7 +86,8 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 			name = o.Entries[i].Name
 		}
 		if s.isTaken(name) {
-			return nil, fmt.Errorf("the name %s clashes with another part of the sandbox; choose another in %s", name, o.AgentsFile)
+			return nil, fmt.Errorf("the name %s clashes with another part of the sandbox; choose another in %s",
+				name, o.AgentsFile)
 		}
 		m, err := newMember(name, a, o.For(i, len(agents)))
 		if err != nil {
@@ -118,7 +119,9 @@ func newMember(name string, a Agent, o Options) (m member, err error) {
 	if strings.ContainsFunc(m.User, isUnprintable) {
 		m.User = fmt.Sprintf("%d:%d", m.UID, m.GID)
 	}
-	m.StartUpDirs = slices.DeleteFunc(slices.Clone(m.StartUpDirs), func(dir string) bool { return strings.ContainsFunc(dir, isUnprintable) })
+	m.StartUpDirs = slices.DeleteFunc(slices.Clone(m.StartUpDirs), func(dir string) bool {
+		return strings.ContainsFunc(dir, isUnprintable)
+	})
 	if m.worksOnCopy() {
 		err = m.findWorktree()
 	}
@@ -153,9 +156,8 @@ func (s *Sandbox) freeName(image string) string {
 
 // isTaken reports whether an agent of that name, or what comes with it, would bear a name that is in use.
 func (s *Sandbox) isTaken(name string) bool {
-	return slices.ContainsFunc(s.members, func(m member) bool {
-		return slices.ContainsFunc(partsOf(m.name), func(part string) bool { return slices.Contains(partsOf(name), part) })
-	})
+	clashes := func(part string) bool { return slices.Contains(partsOf(name), part) }
+	return slices.ContainsFunc(s.members, func(m member) bool { return slices.ContainsFunc(partsOf(m.name), clashes) })
 }
 
 func partsOf(name string) []string { return []string{name, proxyOf(name), setupOf(name)} }
@@ -178,14 +180,18 @@ func (s *Sandbox) Warnings() (warnings []string) {
 		warnings = slices.Concat(warnings, m.Warnings, m.workspaceWarnings())
 		switch {
 		case m.offline:
-			warnings = append(warnings, "with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through")
+			warnings = append(warnings, "with no route out the model's API is cut off too; "+
+				"--format compose --allow-host NAME lets it through")
 		case m.proxy != nil:
-			warnings = append(warnings, "under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4")
+			warnings = append(warnings, "under podman the agents can still reach the host's own services, "+
+				"since it drops Docker's inhibit_ipv4")
 		case len(s.members) > 1:
-			warnings = append(warnings, "only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other")
+			warnings = append(warnings, "only the engine's firewall keeps the agents apart; "+
+				"with --deny egress or --allow-host they have no route to each other")
 		}
 		if s.Format == DevContainer && m.Deny.Has(deny.Host) {
-			warnings = append(warnings, "an editor may forward the SSH and GPG agents, git's credentials and the display, which no devcontainer.json can forbid")
+			warnings = append(warnings, "an editor may forward the SSH and GPG agents, git's credentials "+
+				"and the display, which no devcontainer.json can forbid")
 		}
 	}
 	slices.Sort(warnings)

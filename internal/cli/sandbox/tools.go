@@ -3,6 +3,7 @@ package sandbox
 import (
 	_ "embed"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
@@ -15,18 +16,19 @@ var aptUser string
 
 // tools returns the single files that make the sandbox a place to work in. Each Target is that of the file.
 func (m member) tools() (files []Dir) {
-	add := func(target, name string, f agent.File) {
-		files = append(files, Dir{Target: target, Files: agent.Dir{name: f}})
+	add := func(target string, f agent.File) {
+		files = append(files, Dir{Target: target, Files: agent.Dir{path.Base(target): f}})
 	}
 	if m.usesGit() {
 		// As the system's config, it gives way to an identity that the repository or the image sets.
 		const config = "[safe]\n\tdirectory = %[1]s\n\tdirectory = %[2]s\n\tdirectory = %[2]s/.git\n" +
 			"[user]\n\tname = %[3]s\n\temail = %[3]s@sandbox.invalid\n[include]\n\tpath = /etc/gitconfig\n"
-		add(gitConfigFile, "gitconfig", agent.File{Content: fmt.Appendf(nil, config, workspaceTarget, originalTarget, m.name)})
+		content := fmt.Appendf(nil, config, workspaceTarget, originalTarget, m.name)
+		add(gitConfigFile, agent.File{Content: content})
 	}
 	if m.HasApt && !m.offline {
 		script := strings.ReplaceAll(aptUser, "\r\n", "\n") // As git may check it out on Windows.
-		add("/usr/local/bin/apt-user", "apt-user", agent.File{Content: []byte(script), Executable: true})
+		add("/usr/local/bin/apt-user", agent.File{Content: []byte(script), Executable: true})
 	}
 	return files
 }

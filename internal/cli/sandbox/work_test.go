@@ -17,7 +17,8 @@ import (
 
 // workDockerfile has a toolchain prefix, and a mirror with a program that needs a library from a second package.
 const workDockerfile = lab.GitDockerfile + `
-RUN install -d -o agent /opt/npm && mkdir -p /mirror /p/hello/DEBIAN /p/hello/usr/bin /p/dep/DEBIAN /p/dep/usr/lib/any-linux-gnu \
+RUN install -d -o agent /opt/npm && mkdir -p /mirror \
+ /p/hello/DEBIAN /p/hello/usr/bin /p/dep/DEBIAN /p/dep/usr/lib/any-linux-gnu \
  && cd /p && sed s/libz.so.1/libq.so.1/ /usr/bin/git >hello/usr/bin/hello && chmod +x hello/usr/bin/hello \
  && cp /usr/lib/*/libz.so.1 dep/usr/lib/any-linux-gnu/libq.so.1 \
  && for p in dep hello; do \
@@ -120,7 +121,8 @@ func (b bench) hostRunsNothing(plant string) {
 	s, _ := b.run(denying(deny.Host, deny.Egress), prelude+`echo more >>file; git commit -qam work
 mkdir .vscode .claude; touch .envrc .vscode/tasks.json .claude/settings.json; `+plant+`
 cd `+originalTarget+`; touch .envrc && exit 1; set +e; `+plant+`; true`)
-	if got := b.sh("cd project; " + s.fetchCommand(s.members[0]) + "; git log -1 --format=%s --remotes; git status -s"); got != "work\n" {
+	got := b.sh("cd project; " + s.fetchCommand(s.members[0]) + "; git log -1 --format=%s --remotes; git status -s")
+	if got != "work\n" {
 		b.Errorf("the last fetched commit and the changed files are %q", got)
 	}
 	if b.sh(use); ran() {
@@ -143,7 +145,7 @@ func (b bench) wantCommit(got string) {
 }
 
 func (b bench) anyOwnerWorks() {
-	b.sh("chown -R 4321:4321 project; chmod -R go= project")
+	b.sh("chown -R 4321:0 project; chmod -R go= project")
 	for _, o := range []Options{denying(deny.Egress, deny.Host), denying(deny.Egress)} {
 		_, got := b.run(o, commit)
 		b.wantCommit(got)
@@ -184,8 +186,10 @@ func (b bench) packagesInstall() {
 	mirror := b.engine.Run(b, nil, "run", "--detach", "--pull=never", "--user=0", "--network="+project+"_"+outsideNetwork,
 		"--network-alias=deb.debian.org", b.agent.Image, "perl", "-e", serveMirror)
 	b.Cleanup(func() { b.engine.Run(b, nil, "rm", "--force", strings.TrimSpace(mirror)) })
-	const script = "apt-user install hello >&2; ~/.local/debian/usr/bin/hello --version && exit 1; ~/.local/bin/hello --version"
-	if got := b.sh(compose + shellLine("run", "--rm", "-T", b.agent.Image, "sh", "-ec", script)); !strings.HasPrefix(got, "git version") {
+	const script = "apt-user install hello >&2; ~/.local/debian/usr/bin/hello --version && exit 1; " +
+		"~/.local/bin/hello --version"
+	got := b.sh(compose + shellLine("run", "--rm", "-T", b.agent.Image, "sh", "-ec", script))
+	if !strings.HasPrefix(got, "git version") {
 		b.Errorf("the installed program printed %q", got)
 	}
 }
@@ -203,7 +207,8 @@ func (b bench) devContainerComesUp() {
 	b.sh("cd project; git add .; git commit -qm sandbox; git clone -q . ../moved; rm -r state")
 	b.Cleanup(func() { b.sh("docker-compose -p " + s.members[0].volume("dev") + " down --timeout 0") })
 	b.sh(tool + " up" + flags)
-	got := b.sh(tool + " exec" + flags + " " + shellLine("sh", "-ec", commit+"; id -un; grep -q ' / .* ro,' /proc/mounts; getent hosts "+proxyOf(b.agent.Image)))
+	script := commit + "; id -un; grep -q ' / .* ro,' /proc/mounts; getent hosts " + proxyOf(b.agent.Image)
+	got := b.sh(tool + " exec" + flags + " " + shellLine("sh", "-ec", script))
 	lines := slices.Collect(strings.Lines(got))
 	if len(lines) != 3 || lines[1] != "agent\n" || !regexp.MustCompile(`^\d+\.`).MatchString(lines[2]) {
 		b.Fatalf("the dev container printed %q", got)

@@ -47,8 +47,8 @@ func (o Options) validateWorkspaces(agents int) error {
 		}
 		for _, other := range earlier {
 			if (!m.ReadOnly || !other.ReadOnly) && (m.Contains(other) || other.Contains(m)) {
-				return fault.WithHint(fmt.Errorf("the workspace %s overlaps another, so agents could talk through it", own.Workspaces[0]),
-					"give each agent a copy of its own, as --deny host does")
+				err := fmt.Errorf("the workspace %s overlaps another, so agents could talk through it", own.Workspaces[0])
+				return fault.WithHint(err, "give each agent a copy of its own, as --deny host does")
 			}
 		}
 		earlier = append(earlier, m)
@@ -59,22 +59,25 @@ func (o Options) validateWorkspaces(agents int) error {
 func (o Options) validateWorkspace(m launch.Mount) error {
 	name, state := o.Workspaces[0], launch.BindOf(o.Dir, "/")
 	if info, err := os.Stat(m.Resolved); err != nil || !info.IsDir() || name == "" {
-		return fault.WithHint(fmt.Errorf("the workspace %q is not a directory", name), "create it, or name another with --workspace")
+		return fault.WithHint(fmt.Errorf("the workspace %q is not a directory", name),
+			"create it, or name another with --workspace")
 	}
 	place, isHosts := hostfiles.Place(&launch.Container{}, m)
 	switch {
 	case strings.ContainsFunc(m.Resolved, isUnprintable):
 		return fault.WithHint(fmt.Errorf("the path of %q cannot be printed", name), "rename the workspace")
 	case m.HoldsEngineSocket():
-		return fault.WithHint(fmt.Errorf("the workspace %s holds a container engine's socket", name), "name the project's own directory")
+		return fault.WithHint(fmt.Errorf("the workspace %s holds a container engine's socket", name),
+			"name the project's own directory")
 	case isHosts && o.Deny.Has(deny.Host):
-		return fault.WithHint(fmt.Errorf("the workspace %s shows the host's %s", name, place.What), "name the project's own directory")
+		return fault.WithHint(fmt.Errorf("the workspace %s shows the host's %s", name, place.What),
+			"name the project's own directory")
 	case !o.Deny.Has(deny.Host) && m.Contains(state):
 		return fault.WithHint(fmt.Errorf("%s lies in the workspace, where the agent could change its policy", o.Dir),
 			"choose a directory outside the workspace with --dir, or give the agent a copy with --deny host")
 	case !m.ReadOnly && o.AgentsFile != "" && m.Contains(launch.BindOf(o.AgentsFile, "/")):
-		return fault.WithHint(fmt.Errorf("%s lies in the workspace, where the agent could change its limits", o.AgentsFile),
-			"move it out, or give the agent a copy with --deny host")
+		err := fmt.Errorf("%s lies in the workspace, where the agent could change its limits", o.AgentsFile)
+		return fault.WithHint(err, "move it out, or give the agent a copy with --deny host")
 	case state.Contains(m):
 		return fault.WithHint(fmt.Errorf("the workspace lies in %s, which holds policies", o.Dir),
 			"give those a directory of their own with --dir")
@@ -97,7 +100,8 @@ func (m member) workspaceWarnings() (warnings []string) {
 			"or give --workspace once for each image")
 	}
 	if _, _, foreign := m.foreignOwner(m.workspace); foreign {
-		const text = "the agent (uid %d) cannot write to %s unless the engine maps owners; --deny host gives it a copy of its own"
+		const text = "the agent (uid %d) cannot write to %s unless the engine maps owners; " +
+			"--deny host gives it a copy of its own"
 		warnings = append(warnings, fmt.Sprintf(text, m.UID, m.workspace))
 	}
 	return warnings

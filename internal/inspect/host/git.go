@@ -45,7 +45,8 @@ func readText(name string, limits limit.Set) string {
 
 // pathSetting matches core.hooksPath, core.fsmonitor and the path of an include. It pays no heed to
 // sections, and so finds at worst a path too many.
-var pathSetting = regexp.MustCompile(`(?im)^(?:\s*\[.*\])?\s*(hookspath|fsmonitor|path)\s*=\s*(?:"([^"\n]+)"|([^#;\r\n]+))`)
+var pathSetting = regexp.MustCompile(
+	`(?im)^(?:\s*\[.*\])?\s*(hookspath|fsmonitor|path)\s*=\s*(?:"([^"\n]+)"|([^#;\r\n]+))`)
 
 // maxConfigs bounds a chain of includes.
 const maxConfigs = 20
@@ -62,7 +63,7 @@ func gitPaths(dir string, limits limit.Set) []string {
 		path.Join(r.Common, "config"), path.Join(r.Dir, "config.worktree"),
 		launch.HostPath(".", "~/.gitconfig"), path.Join(userfile.ConfigHome(), "git/config"),
 	}
-	for i := 0; i < min(len(configs), maxConfigs); i++ {
+	for i := 0; i < len(configs) && i < maxConfigs; i++ { // The list grows.
 		for _, match := range pathSetting.FindAllStringSubmatch(readText(configs[i], limits), -1) {
 			value := strings.TrimSpace(match[2] + match[3])
 			if strings.EqualFold(match[1], "path") {

@@ -7,6 +7,9 @@
 package host
 
 import (
+	"path"
+	"regexp"
+
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -38,6 +41,26 @@ func Survey(c *launch.Container, limits limit.Set) (r Reach) {
 			r.Places = append(r.Places, found)
 		} else if found, ok := runsFrom(c, m, limits); ok {
 			r.Writable = append(r.Writable, found)
+		}
+	}
+	return r
+}
+
+var (
+	homeVariable  = regexp.MustCompile(`^(\$\{(localEnv|env):(HOME|USERPROFILE)\})+`)
+	agentVariable = regexp.MustCompile(`^\$\{(localEnv|env):SSH_AUTH_SOCK\b.*`)
+)
+
+// SurveyLabel judges the binds that an image's devcontainer label asks of any host, by their names.
+func SurveyLabel(label *launch.Container) (r Reach) {
+	for _, m := range label.Mounts {
+		m.Source = homeVariable.ReplaceAllString(m.Source, "/home/user")
+		m.Source = agentVariable.ReplaceAllString(m.Source, "/ssh-agent.sock")
+		if m.Type != launch.Bind || !path.IsAbs(m.Source) || isAgentLogin(m) {
+			continue
+		}
+		if found, ok := Place(label, m); ok {
+			r.Places = append(r.Places, found)
 		}
 	}
 	return r

@@ -49,9 +49,9 @@ var userSockets = []struct {
 	what, variable string
 	source         *regexp.Regexp
 }{
-	{"SSH agent", "SSH_AUTH_SOCK", regexp.MustCompile(`^/tmp/ssh-\w+$|/ssh-\w+/agent\.\d+$|/com\.apple\.launchd\.\w+(/Listeners)?$|` +
-		`/(ssh-auth|ssh-agent|ssh_auth|1password/agent|\.1password/agent)[._]sock(et)?$|^/run/user/\d+/(keyring|gcr|openssh_agent)(/|$)|` +
-		`^/run/host-services$|^~/\.ssh/agent(/|$)`)},
+	{"SSH agent", "SSH_AUTH_SOCK", regexp.MustCompile(`^/tmp/ssh-\w+$|/ssh-\w+/agent\.\d+$|` +
+		`/com\.apple\.launchd\.\w+(/Listeners)?$|/(ssh-auth|ssh-agent|ssh_auth|\.?1password/agent)[._]sock(et)?$|` +
+		`^/run/user/\d+/(keyring|gcr|openssh_agent)(/|$)|^/run/host-services$|^~/\.ssh/agent(/|$)`)},
 	{"GPG agent", "GPG_AGENT_INFO", regexp.MustCompile(`/S\.gpg-agent[\w.]*$|^/run/user/\d+/gnupg(/|$)`)},
 	{"D-Bus", "", regexp.MustCompile(`^/run/dbus(/|$)|^/run/user/\d+/(bus|systemd)(/|$)|^/run/systemd(/private)?$`)},
 	{"display", "", regexp.MustCompile(`/\.X11-unix(/|$)|/wayland-\d+$|^/mnt/wslg(/|$)`)},
@@ -63,6 +63,8 @@ var (
 	anyHome = regexp.MustCompile(`^(/root|(/var)?/home/[^/]+|(/host_mnt|/mnt/[a-z]|/[a-z]|[A-Za-z]:)?/Users/[^/]+)(/|$)`)
 	// aboveHomes holds every user's home.
 	aboveHomes = regexp.MustCompile(`^(/|/home|(/host_mnt|/mnt/[a-z]|[A-Za-z]:)?/Users|/mnt/[a-z]|[A-Za-z]:/?)$`)
+	// keyDir is what it seems wherever it lies, since a home can be anywhere.
+	keyDir = regexp.MustCompile(`/\.(ssh|gnupg|aws|azure|kube)(/.*)?$`)
 	// public matches what lies among keys, and is none.
 	public = regexp.MustCompile(`(\.pub|/known_hosts|/ssh_known_hosts|/\.ssh/config|/\.aws/config)$`)
 )
@@ -89,6 +91,9 @@ func spellings(m launch.Mount) (names []string) {
 		}
 		if aboveHomes.MatchString(name) {
 			names = append(names, "~")
+		}
+		if dir := keyDir.FindString(name); dir != "" {
+			names = append(names, "~"+dir)
 		}
 		names = append(names, name, path.Clean(anyHome.ReplaceAllString(name, "~/")))
 	}
@@ -157,7 +162,9 @@ func socketIn(c *launch.Container, m launch.Mount, names []string) (what string,
 	}
 	for _, s := range userSockets {
 		outside := os.Getenv(s.variable)
-		inside := slices.ContainsFunc(c.Env, func(v launch.Variable) bool { return v.Name == s.variable && v.Value == m.Target })
+		inside := slices.ContainsFunc(c.Env, func(v launch.Variable) bool {
+			return v.Name == s.variable && rootfs.Within(v.Value, m.Target)
+		})
 		if inside || slices.ContainsFunc(names, s.source.MatchString) ||
 			path.IsAbs(outside) && m.Contains(launch.BindOf(outside, "/")) {
 			return s.what, true
@@ -166,8 +173,12 @@ func socketIn(c *launch.Container, m launch.Mount, names []string) (what string,
 	return "", false
 }
 
-// isSocket reports whether name is a socket on this machine.
-func isSocket(name string) bool {
+// holdsSocket reports whether name is a socket on this machine, or a directory with one in it.
+func holdsSocket(name string) bool {
 	info, err := os.Stat(name)
-	return err == nil && info.Mode().Type() == fs.ModeSocket
+	if err != nil || !info.IsDir() {
+		return err == nil && info.Mode().Type() == fs.ModeSocket
+	}
+	entries, _ := os.ReadDir(name) // What cannot be listed is judged by its name.
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Type() == fs.ModeSocket })
 }

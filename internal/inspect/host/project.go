@@ -37,8 +37,8 @@ func runsFrom(c *launch.Container, m launch.Mount, limits limit.Set) (Mount, boo
 	switch {
 	case m.Source == os.DevNull || m.HoldsEngineSocket():
 		return Mount{}, false
-	case isSocket(m.Resolved):
-		return Mount{m, "it is a socket of an unknown program", false}, true
+	case (m.ReadOnly || m.File) && holdsSocket(m.Resolved):
+		return Mount{m, "it has the socket of an unknown program", false}, true
 	case m.ReadOnly:
 		return Mount{}, false
 	case m.Resolved == "":
@@ -64,10 +64,7 @@ func runsFrom(c *launch.Container, m launch.Mount, limits limit.Set) (Mount, boo
 // triggersAround returns those above, at and just below the source of m. In a project, a file that
 // does not exist yet counts like one that does.
 func triggersAround(c *launch.Container, m launch.Mount, limits limit.Set) []trigger {
-	triggers := []trigger{{"the launch's own files", c.Files}, {"what initializeCommand runs", c.HostScripts}}
-	if c.At.Path != "" {
-		triggers[0].paths = append(slices.Clip(c.Files), c.At.Path)
-	}
+	triggers := []trigger{{"the launch's own files", launchFiles(c)}, {"what initializeCommand runs", c.HostScripts}}
 	kinds := projectTriggers()
 	for _, dir := range directoriesAround(m) {
 		var found []trigger
@@ -86,6 +83,15 @@ func triggersAround(c *launch.Container, m launch.Mount, limits limit.Set) []tri
 		triggers = append(triggers, trigger{gitFiles, gitPaths(dir, limits)})
 	}
 	return triggers
+}
+
+// launchFiles returns those that decide how c starts the next time.
+func launchFiles(c *launch.Container) []string {
+	files := append([]string{c.At.Path, c.Dockerfile}, c.Files...)
+	for _, v := range c.Env {
+		files = append(files, v.At.Path)
+	}
+	return slices.DeleteFunc(slices.Compact(files), func(name string) bool { return name == "" })
 }
 
 // maxChildren bounds the look below a mount. A project that is missed leaves the answer unknown.

@@ -56,6 +56,7 @@ func (e Engine) Shell(t testing.TB, dir, script string) *exec.Cmd {
 		t.Fatal(err)
 	}
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(e.Command().Env, "GIT_CONFIG_GLOBAL="+config, "GIT_CONFIG_NOSYSTEM=1")
+	cmd.Dir, cmd.Env = dir, e.Command().Env
+	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL="+config, "GIT_CONFIG_NOSYSTEM=1")
 	return cmd
 }
