@@ -1,7 +1,9 @@
 - id: imgharden
   name: imgharden
-  description: Check the Dockerfiles of a coding agent's image for root access and secrets
-  entry: imgharden check --skip-images
+  description: Check the files that build and start a coding agent for root access and secrets
+  entry: imgharden check --skip-images .
   language: golang
-  types: [dockerfile]
+  files: '(?i)((docker|container)file[^/]*|compose[^/]*\.ya?ml|devcontainer\.json)$'
+  # Files that belong together are judged together, whichever of them changed.
+  pass_filenames: false
   minimum_pre_commit_version: 3.0.0

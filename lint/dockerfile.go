@@ -43,6 +43,15 @@ func ReadDockerfile(path string, build Build, options Options) (*Dockerfile, err
 	return &Dockerfile{file}, nil
 }
 
+// WithContent returns the same build of the Dockerfile with other text, as an edit would leave it.
+func (d *Dockerfile) WithContent(content []byte) (*Dockerfile, error) {
+	file, err := d.file.With(content)
+	if err != nil {
+		return nil, err
+	}
+	return &Dockerfile{file}, nil
+}
+
 // Base returns the name of the image that the final stage is built on, which is empty for scratch.
 // An argument that has no value stands in it as ${NAME}.
 func (d *Dockerfile) Base() string { return unknown.Show(d.file.Base) }
@@ -61,11 +70,15 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 	if err != nil {
 		return nil, fmt.Errorf("the base image: %w", err)
 	}
-	sketch, err := file.Sketch(ctx, options)
-	if err != nil {
-		return nil, err
+	judgeSketch := func(file *dockerfile.File) (*dockerfile.Sketch, Result, error) {
+		sketch, err := file.Sketch(ctx, options)
+		if err != nil {
+			return nil, Result{}, err
+		}
+		judged, err := c.judge(ctx, target, inspect.Input{Image: sketch.Image, Sketched: true, Documents: sketch.Documents, Settings: c.settings})
+		return sketch, judged, err
 	}
-	judged, err := c.judge(ctx, target, inspect.Input{Image: sketch.Image, Sketched: true, Documents: sketch.Documents, Settings: c.settings})
+	sketch, judged, err := judgeSketch(file)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +98,9 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 			f.Ignored = c.options.Ignore(f)
 		}
 		if placed, ok := p.place(f); ok {
+			if c.options.RepairFiles && placed.Fails(c.options.gate()) {
+				placed = mender{p, judged, c.settings.User, judgeSketch}.mend(f, placed)
+			}
 			result.Findings = addPlaced(result.Findings, placed)
 		}
 	}

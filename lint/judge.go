@@ -52,7 +52,7 @@ func (c checker) runRules(s *inspect.Subject, read func(string) ([]byte, error))
 		if rule.Needs == NeedsImage && s.Image == nil || rule.Needs == NeedsLaunch && s.Launch == nil {
 			continue
 		}
-		p := &Pass{subjectHandle: s.Handle(), rule: rule, read: read}
+		p := &Pass{subjectHandle: s.Handle(), rule: rule, read: read, repairFiles: c.options.RepairFiles}
 		if s.Image != nil {
 			p.Agent, p.Config = accountOf(s), s.Image.Config
 		}

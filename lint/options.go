@@ -34,6 +34,9 @@ type Options struct {
 	Limits map[string]int64
 	// Ignore, if set, is asked about each finding, and returns nil unless it is accepted.
 	Ignore func(Finding) *Ignored
+	// RepairFiles gives a finding in one of the user's own files a Fix, where one is known. Its edits
+	// are splices of that file.
+	RepairFiles bool
 	// Cache shares the work on layers between checks.
 	Cache *Cache
 	// Progress, if set, is told of each layer that has to be read. It returns the function that is

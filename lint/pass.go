@@ -23,9 +23,10 @@ type Pass struct {
 	Config v1.Config
 
 	subjectHandle
-	rule     *Rule
-	read     func(path string) ([]byte, error)
-	findings []Finding
+	rule        *Rule
+	read        func(path string) ([]byte, error)
+	findings    []Finding
+	repairFiles bool
 }
 
 // A File is a file, directory or link that is visible in the container.

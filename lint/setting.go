@@ -86,6 +86,30 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 	p.Report(f)
 }
 
+// Removal returns the fix that takes a setting out of the user's file. It is nil without
+// [Options.RepairFiles], and for a setting that a container which is no agent shares.
+func (p *Pass) Removal(s Setting) *Fix {
+	if !p.repairFiles {
+		return nil
+	}
+	return fileFix("removes the setting", inspect.Of(p).Started().Removal(s.at))
+}
+
+// MakingReadOnly is [Pass.Removal] for the fix that makes a mount read-only.
+func (p *Pass) MakingReadOnly(m Mount) *Fix {
+	if !p.repairFiles || m.ReadOnly {
+		return nil
+	}
+	return fileFix("makes the mount read-only", inspect.Of(p).Started().MakingReadOnly(m.at))
+}
+
+func fileFix(summary string, splices []edit.Splice) *Fix {
+	if len(splices) == 0 {
+		return nil
+	}
+	return &Fix{Summary: summary, Edits: convert(splices, func(s edit.Splice) edit.Edit { return s })}
+}
+
 // ReportSettingOnce is [Pass.ReportSetting] for one finding that stands for many, whose messages
 // are given. It is accepted by its own fingerprint, which changes with the list, or if all of theirs are.
 func (p *Pass) ReportSettingOnce(s Setting, f Finding, messages []string) {

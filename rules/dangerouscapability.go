@@ -13,7 +13,7 @@ var dangerousCapability = &lint.Rule{
 		"`SYS_PTRACE` is `medium`. `NET_ADMIN` is `low`, since many agent images raise their firewall with it. " +
 		"Both are `high` if the namespace that they act on is the host's. Podman gives added capabilities to " +
 		"any account, so there `SETUID`, `CHOWN` and their like count too.",
-	Repair:   "Removes the capability from the image's devcontainer label. A launch is yours to change.",
+	Repair:   "Removes the capability from the image's devcontainer label. In a launch file, edits the setting.",
 	Bad:      "docker run --cap-add SYS_ADMIN agent",
 	Good:     "docker run --cap-drop ALL agent",
 	Severity: lint.High,
@@ -40,6 +40,7 @@ var dangerousCapability = &lint.Rule{
 			if onHost {
 				f.Severity, f.Message = lint.High, f.Message+", here those of the host"
 			}
+			f.Fix = p.Removal(added.Setting)
 			p.ReportSetting(added.Setting, f)
 		}
 		return nil

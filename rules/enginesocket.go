@@ -9,7 +9,7 @@ var engineSocket = &lint.Rule{
 		"socket, a directory above one, a Docker-in-Docker service on the agent's network, and a `DOCKER_HOST` " +
 		"on the network. A read-only mount does not stop a socket from answering.",
 	Repair: "Removes the mount from the image's devcontainer label, or the whole entry of a feature that " +
-		"has an entrypoint. A launch is yours to change.",
+		"has an entrypoint. In a launch file, edits the setting.",
 	Bad:      "docker run -v /var/run/docker.sock:/var/run/docker.sock:ro agent",
 	Good:     "docker run -v ./project:/workspace agent",
 	Severity: lint.Critical,
@@ -18,6 +18,7 @@ var engineSocket = &lint.Rule{
 		for _, route := range p.Launch().EngineRoutes() {
 			p.ReportSetting(route, lint.Finding{
 				Message: route.Value, Advice: "take the engine away, and build or run containers outside the sandbox",
+				Fix: p.Removal(route),
 			})
 		}
 		return nil

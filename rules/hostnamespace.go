@@ -12,7 +12,7 @@ var hostNamespace = &lint.Rule{
 	Doc: "With the host's processes in view, the agent reaches their files and variables through `/proc`. On the " +
 		"host's network it reaches every service that trusts loopback. Those, the host's IPC and a mount of its " +
 		"`/proc` are `high`. Other namespaces, and the processes of another container, are `medium`.",
-	Repair:   "Removes a mount from the image's devcontainer label. A launch is yours to change.",
+	Repair:   "Removes a mount from the image's devcontainer label. In a launch file, edits the setting.",
 	Bad:      "docker run --pid host --network host agent",
 	Good:     "docker run agent",
 	Severity: lint.High,
@@ -22,6 +22,7 @@ var hostNamespace = &lint.Rule{
 			if severity, message := judgeNamespace(ns, p.Launch().Running()); message != "" {
 				p.ReportSetting(ns.Setting, lint.Finding{
 					Severity: severity, Message: message, Advice: "remove the setting, so that the container gets its own",
+					Fix: p.Removal(ns.Setting),
 				})
 			}
 		}

@@ -8,7 +8,7 @@ var policyMount = &lint.Rule{
 	Doc: "A read-only mount is the one thing that keeps a policy from root. It does nothing if the same files " +
 		"are also in the workspace, or in a mount of another agent. Mounting less than the whole directory is " +
 		"`low`, since files can be added beside it. A policy whose text cannot be read is `medium` under `--deny`.",
-	Repair:   "Removes the mount from the image's devcontainer label. A launch is yours to change.",
+	Repair:   "Removes the mount from the image's devcontainer label. In a launch file, edits the setting.",
 	Bad:      "docker run -v .:/workspace -v ./policy:/etc/claude-code:ro agent",
 	Good:     "docker run -v ./project:/workspace -v ./policy:/etc/claude-code:ro agent",
 	Severity: lint.Critical,
@@ -20,6 +20,7 @@ var policyMount = &lint.Rule{
 				p.ReportSetting(m.Setting, lint.Finding{
 					Message: "the policy can be changed: " + m.Opening,
 					Advice:  "mount the policy's directory read-only, from a place outside every writable mount",
+					Fix:     p.MakingReadOnly(m.Mount),
 				})
 			case m.Unread != "":
 				p.ReportSetting(m.Setting, lint.Finding{

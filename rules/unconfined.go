@@ -12,7 +12,7 @@ var unconfined = &lint.Rule{
 	Doc: "These filters keep a process from the parts of the kernel through which containers are left. " +
 		"Turning off SELinux labels is `medium`, as is a seccomp profile that allows every call it does not name. " +
 		"Any other profile of your own is `low`, because it is not judged.",
-	Repair:   "Removes the option from the image's devcontainer label. A launch is yours to change.",
+	Repair:   "Removes the option from the image's devcontainer label. In a launch file, edits the setting.",
 	Bad:      "docker run --security-opt seccomp=unconfined agent",
 	Good:     "docker run --security-opt no-new-privileges agent",
 	Severity: lint.High,
@@ -22,6 +22,7 @@ var unconfined = &lint.Rule{
 			if severity, message := judgeSecurityOption(option); message != "" {
 				p.ReportSetting(option.Setting, lint.Finding{
 					Severity: severity, Message: message, Advice: "remove the option, so that the engine's default applies",
+					Fix: p.Removal(option.Setting),
 				})
 			}
 		}

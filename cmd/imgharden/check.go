@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -11,15 +9,12 @@ import (
 
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/cli/targets"
-	"github.com/imgharden/imgharden/lint"
 )
 
 type checkFlags struct {
 	settings
 	outputFlags
-	build               lint.Build
-	services, buildArgs []string
-	skipImages          bool
+	fileFlags
 }
 
 func newCheckCommand() *cobra.Command {
@@ -30,13 +25,14 @@ func newCheckCommand() *cobra.Command {
 		Long: `Check says whether the agent can become root or change its policy, and finds secrets.
 
 A TARGET is an image, a Dockerfile, a compose file, a devcontainer.json or container:NAME.
+A directory, written as . or with a slash, stands for all such files below it.
 A run command after -- is parsed, never run.
 
 An image is a name (the local engine's if it has one, else the registry's), a path, - for standard
 input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:TAG], oci-archive:FILE.`,
 		Example: `  imgharden check agent:latest
-  imgharden check --deny web,mcp --report sarif=imgharden.sarif docker://example.com/agent:1
-  imgharden check --skip-images compose.yaml Dockerfile
+  imgharden check --deny web,override --report sarif=imgharden.sarif docker://example.com/agent:1
+  imgharden check --skip-images .
   imgharden check -- docker run --privileged agent:latest`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -49,11 +45,7 @@ input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:
 	f.addImageFlags(cmd)
 	f.addGateFlags(cmd)
 	f.add(cmd)
-	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of a compose service that is an agent")
-	cmd.Flags().BoolVar(&f.skipImages, "skip-images", false, "do not open the images that a file or command names")
-	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
-	cmd.Flags().StringVar(&f.build.Target, "target", "", "the final `STAGE` of a Dockerfile (default: the last)")
-	cmd.Flags().StringVar(&f.build.Context, "context", "", "the `DIR` that a Dockerfile copies from (default: its own)")
+	f.addFileFlags(cmd)
 	return cmd
 }
 
@@ -61,12 +53,6 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	in, err := newInvocation(cmd, &f.settings)
 	if err != nil {
 		return err
-	}
-	if len(f.services) > 0 {
-		in.settings.Services = f.services
-	}
-	if cmd.Flags().Changed("skip-images") {
-		in.settings.SkipImages = f.skipImages
 	}
 	names, command := args, []string(nil)
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
@@ -77,12 +63,16 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	f.build.Args = parseBuildArgs(f.buildArgs)
 	run := in.newRun()
-	checker := targets.Checker{
-		Rules: in.rules, Lint: in.lint, Images: in.images, Build: f.build,
-		Services: in.settings.Services, SkipImages: in.settings.SkipImages, Rehearse: true,
-		Done: func(o targets.Outcome) { f.record(in, &run, o) },
+	checker := f.checker(cmd, in, &run)
+	checker.Rehearse = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.Text || o.format == report.Markdown })
+	checker.Lint.RepairFiles = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.SARIF })
+	checker.Done = func(o targets.Outcome) {
+		in.record(&run, o)
+		if o.Err == nil && o.Source != nil {
+			run.FixCommands[o.Results[0].Target] = f.fixCommand(o.Results[0].Target, o.Source.NeedsOutput())
+			run.FixStops[o.Results[0].Target] = o.Stops
+		}
 	}
 	for _, name := range names {
 		checker.Check(cmd.Context(), name)
@@ -90,33 +80,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	if command != nil {
 		checker.CheckCommand(cmd.Context(), command)
 	}
-	switch err := in.writeReports(outputs, run); {
-	case err != nil:
-		return err
-	case cmd.Context().Err() != nil:
-		return cmd.Context().Err()
-	case len(run.Failures) > 0:
-		return exitUnfinished
-	case !run.Report.Passed():
-		return exitFindings
-	}
-	return nil
-}
-
-// record adds an outcome to the run, and prints a failure at once.
-func (f *checkFlags) record(in *invocation, run *report.Run, o targets.Outcome) {
-	in.progress.clear()
-	run.Report.Targets = append(run.Report.Targets, o.Results...)
-	if o.Err != nil {
-		failure := failureOf(o.Name, o.Err)
-		run.Failures = append(run.Failures, failure)
-		if !errors.Is(o.Err, context.Canceled) {
-			printError(in.stderr, failure)
-		}
-	} else if o.Source != nil {
-		run.FixCommands[o.Results[0].Target] = f.fixCommand(o.Results[0].Target, o.Source.NeedsOutput())
-		run.FixStops[o.Results[0].Target] = o.Stops
-	}
+	return in.finish(cmd.Context(), outputs, run)
 }
 
 // fixCommand returns the command that repairs what this one found.
@@ -145,19 +109,4 @@ func (s *settings) fixCommand(image string, needsOutput bool) []string {
 		add("--output", "oci:hardened")
 	}
 	return command
-}
-
-// parseBuildArgs takes an argument without a value from the environment, as docker build does.
-func parseBuildArgs(pairs []string) map[string]string {
-	args := map[string]string{}
-	for _, pair := range pairs {
-		name, value, given := strings.Cut(pair, "=")
-		if !given {
-			value, given = os.LookupEnv(name)
-		}
-		if given {
-			args[name] = value
-		}
-	}
-	return args
 }

@@ -25,29 +25,34 @@ type fixFlags struct {
 	settings
 	outputFlags
 	startFlags
+	fileFlags
 	output        string
 	remove        []string
 	dryRun, force bool
-	verify        bool
+	verify, write bool
 }
 
 func newFixCommand() *cobra.Command {
 	var f fixFlags
 	cmd := &cobra.Command{
-		Use:   "fix IMAGE",
-		Short: "Write a hardened image",
+		Use:   "fix IMAGE... | fix FILE|DIR...",
+		Short: "Write a hardened image, or repair the files that build and start one",
 		Long: `Fix repairs what check would fail on, checks the result again, and only then writes it.
 Privileges are repaired in one appended layer, and a secret is removed from the layer that holds it.
 The source is never changed.
 
-Without --output, the result is tagged NAME:TAG-hardened in the local engine. Only docker:// pushes.`,
+Without --output, the result is tagged NAME:TAG-hardened in the local engine. Only docker:// pushes.
+
+For a Dockerfile, a compose file, a devcontainer.json or a directory of them, fix prints a diff.
+--write applies it.`,
 		Example: `  imgharden fix agent:latest --dry-run
-  imgharden fix agent:latest --deny web,mcp
+  imgharden fix agent:latest --deny web,override
   imgharden fix oci:agent --user agent --output docker://example.com/agent:hardened
-  imgharden fix agent:latest --format dockerfile`,
+  imgharden fix agent:latest --format dockerfile
+  imgharden fix --write .`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("fix takes one image, not %d", len(args))
+			if len(args) == 0 {
+				return errors.New("there is nothing to repair")
 			}
 			return nil
 		},
@@ -60,6 +65,8 @@ Without --output, the result is tagged NAME:TAG-hardened in the local engine. On
 	flags.BoolVar(&f.verify, "verify", false, "start the result with no network, and write it only if it passes verify")
 	f.addTimeoutFlag(cmd)
 	flags.StringArrayVar(&f.remove, "remove", nil, "drop `PATH` from every layer")
+	flags.BoolVar(&f.write, "write", false, "change the files, and print no diff")
+	f.addFileFlags(cmd)
 	f.addPolicyFlag(cmd, "install")
 	f.addImageFlags(cmd)
 	f.addGateFlags(cmd)
@@ -73,6 +80,14 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	asDockerfile := f.format == dockerfileFormat
+	switch {
+	case slices.ContainsFunc(args, targets.IsFiles):
+		return f.fixFiles(cmd, in, args)
+	case f.write:
+		return errWriteImage
+	case len(args) > 1 && (f.output != "" || len(f.reports) > 0 || f.format != string(report.Text)):
+		return fault.WithHint(errors.New("--output, --report and --format are for one image"), "run fix once for each")
+	}
 	if asDockerfile {
 		if f.output != "" {
 			return fault.WithHint(errors.New("--format dockerfile writes no image"), "leave out --output, or choose another format")
@@ -84,12 +99,31 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
+	if len(args) == 1 {
+		return f.fixImage(cmd.Context(), in, args[0], outputs, asDockerfile)
+	}
+	var status error
+	for _, name := range args {
+		switch err := f.fixImage(cmd.Context(), in, name, outputs, false); {
+		case cmd.Context().Err() != nil:
+			return cmd.Context().Err()
+		case err != nil && !errors.Is(err, exitFindings):
+			printError(in.stderr, failureOf("", err))
+			status = exitUnfinished
+		case status == nil:
+			status = err
+		}
+	}
+	return status
+}
+
+func (f *fixFlags) fixImage(ctx context.Context, in *invocation, name string, outputs []output, asDockerfile bool) error {
 	run := in.newRun()
-	if err := f.fix(cmd.Context(), in, args[0], &run, asDockerfile); err != nil {
+	if err := f.fix(ctx, in, name, &run, asDockerfile); err != nil {
 		run = in.newRun()
-		run.Failures = []report.Failure{failureOf(args[0], err)}
+		run.Failures = []report.Failure{failureOf(name, err)}
 		_ = in.writeReports(outputs, run) // The first failure is the one to show.
-		return fmt.Errorf("%s: %w", args[0], err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	if err := in.writeReports(outputs, run); err != nil {
 		return err

@@ -48,10 +48,11 @@ type File struct {
 	// BaseLine is the line of the FROM that names it.
 	BaseLine int
 
-	lines  []string
-	escape rune
-	stages []instructions.Stage
-	final  int
+	content []byte
+	lines   []string
+	escape  rune
+	stages  []instructions.Stage
+	final   int
 	// globals holds the arguments that are declared before the first stage.
 	globals    variables
 	globalLine map[string]int
@@ -70,6 +71,9 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 	return parse(path, content, build)
 }
 
+// Content returns the bytes that were parsed.
+func (f *File) Content() []byte { return f.content }
+
 func parse(path string, content []byte, build Build) (*File, error) {
 	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
 		return nil, fault.WithHint(errors.New("the file is in UTF-16, which a builder cannot read"), "save it as UTF-8")
@@ -85,7 +89,7 @@ func parse(path string, content []byte, build Build) (*File, error) {
 	if len(stages) == 0 {
 		return nil, fault.WithHint(errors.New("the Dockerfile has no FROM"), "start it with the image that it builds on")
 	}
-	f := &File{Path: path, Build: build, lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages}
+	f := &File{Path: path, Build: build, content: content, lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages}
 	if err := f.declareGlobals(globals); err != nil {
 		return nil, err
 	}

@@ -24,6 +24,8 @@ type Container struct {
 	// Files are all that define the launch, or would if they existed. HostScripts are those that it
 	// may run on the host.
 	Files, HostScripts []string
+	// Sources are the compose files that were read.
+	Sources []string
 
 	Image Setting[string]
 	// ImageID is set for a container that exists, and names the image that it really runs.
@@ -32,6 +34,7 @@ type Container struct {
 	Present Present
 	// Dockerfile is the path of the file that the image is built from, if the launch builds it.
 	Dockerfile string
+	Build      Build
 	Platform   string
 	Labels     map[string]string
 
@@ -83,6 +86,15 @@ type Container struct {
 	Neighbours []*Container
 	// Agent is set on the containers that are judged as agents.
 	Agent bool
+	// Presumed says that nothing shows which of several is the agent, so this one is judged but not edited.
+	Presumed bool
+}
+
+// A Build holds what a launch tells the builder of its image.
+type Build struct {
+	Args    map[string]string
+	Target  string
+	Context string
 }
 
 // A Workspace is the directory that the user opens, on the host and in the container.

@@ -12,7 +12,7 @@ import (
 
 var (
 	// plainText is what no YAML parser takes for anything but a string, unless it is a keyword.
-	plainText = regexp.MustCompile(`^[A-Za-z/][\w./=-]*(:[\w./=-]+)*$`)
+	plainText = regexp.MustCompile(`^([A-Za-z/]|\.\.?/)[\w./=-]*(:[\w./=-]+)*$`)
 	keyword   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 	nextComma = regexp.MustCompile(`^(\s|(//|#).*\n|/\*([^*]|\*+[^*/])*\*+/)*,`)
 )

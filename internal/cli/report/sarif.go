@@ -56,6 +56,7 @@ func writeSARIF(out *bytes.Buffer, run Run) error {
 		"runs": []object{{
 			"tool":        object{"driver": driver},
 			"results":     results,
+			"columnKind":  "utf16CodeUnits",
 			"invocations": []object{{"executionSuccessful": len(run.Failures) == 0, "toolExecutionNotifications": run.notifications()}},
 			"properties": object{"passed": run.passed(), "targets": mapped(run.Report.Targets, func(t lint.Result) object {
 				return object{"target": t.Target, "platform": t.Platform, "digest": t.Digest, "verdict": t.Verdict}
@@ -114,6 +115,9 @@ func sarifResult(t lint.Result, f lint.Finding, scope string, ruleIndex, occurre
 		"properties":          object{"severity": f.Severity, "security-severity": sarifScores[f.Severity], "target": t.Target, "platform": t.Platform},
 		// Either every result has this list or none has (SARIF 3.27.23).
 		"suppressions": []object{},
+	}
+	if fixes := sarifFixes(f); fixes != nil {
+		result["fixes"] = fixes
 	}
 	if f.Ignored != nil {
 		result["suppressions"] = []object{{"kind": "external", "status": "accepted", "justification": Safe(f.Ignored.Reason)}}

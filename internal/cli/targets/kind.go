@@ -21,6 +21,9 @@ const (
 	composeFile
 	devContainerFile
 	liveContainer
+	directory
+	// A fragment is a template, or a file that only adds to another.
+	fragment
 )
 
 const livePrefix = "container:"
@@ -30,7 +33,9 @@ var (
 	dockerfileStart = regexp.MustCompile(`^(\s*(#.*|(?i:ARG)\s(.*\\\s*\n)*.*)\n)*\s*FROM\s+\S`)
 	composeKey      = regexp.MustCompile(`(?m)^(\{\s*)?\s*["']?(services|include)["']?\s*:`)
 	devContainerKey = regexp.MustCompile(`"(image|build|dockerFile|dockerComposeFile)"\s*:`)
-	jsonStart       = regexp.MustCompile(`^\s*(\{|//|/\*)`)
+	// isPath keeps "check agent" about the image, also beside a directory of that name.
+	isPath    = regexp.MustCompile(`^\.|[/\\]`)
+	jsonStart = regexp.MustCompile(`^\s*(\{|//|/\*)`)
 )
 
 // kindOf takes whatever is no text file for an image, so that the error for it says where it was sought.
@@ -38,6 +43,8 @@ func kindOf(name string) kind {
 	switch info, err := os.Stat(name); {
 	case err != nil && strings.HasPrefix(name, livePrefix):
 		return liveContainer
+	case err == nil && info.IsDir() && isPath.MatchString(name) && !transport.IsImage(name):
+		return directory
 	case err != nil, name == "-", !info.Mode().IsRegular(), transport.IsImage(name):
 		return image
 	}

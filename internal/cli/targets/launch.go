@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -95,9 +96,16 @@ func (c Checker) checkServices(ctx context.Context, name string, services []*lau
 		}
 	}
 	c.findEngine(ctx, services)
-	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool { return c.mayHoldAgent(ctx, s) })
+	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool {
+		holds := c.holdsAgent(ctx, s)
+		s.Presumed = holds != lint.Yes && !agentName.MatchString(s.Name+" "+s.Image.Value)
+		return holds != lint.No
+	})
 	agents := launch.Agents(services)
 	var notes []string
+	if presumed := slices.DeleteFunc(slices.Clone(agents), func(a *launch.Container) bool { return !a.Presumed }); c.Lint.RepairFiles && len(presumed) > 0 {
+		notes = append(notes, "not edited, unless --service names them as agents: "+strings.Join(launch.Names(presumed), ", "))
+	}
 	isAgent := func(name string) bool { return slices.Contains(launch.Names(agents), name) }
 	if others := slices.DeleteFunc(names, isAgent); len(others) > 0 {
 		notes = append(notes, "not judged as agents, unless --service names them: "+strings.Join(others, ", "))
@@ -121,22 +129,28 @@ func (c Checker) checkAgents(ctx context.Context, file string, agents []*launch.
 	}
 }
 
-// mayHoldAgent says yes after a fault, which the check of that service then reports.
-func (c Checker) mayHoldAgent(ctx context.Context, service *launch.Container) bool {
+var agentName = regexp.MustCompile(`(?i)agent|claude|codex|gemini`)
+
+// holdsAgent does not know after a fault, which the check of that service then reports.
+func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint.Answer {
 	if c.SkipImages {
-		return true
+		return lint.Unknown
 	}
 	var target lint.Target
 	source, err := c.openImageOf(ctx, service, &target)
 	if err != nil {
-		return true
+		return lint.Unknown
 	}
 	defer source.Close()
 	// Any image has this account, and a database's need not have the agent's.
 	c.Lint.User, c.Rules = "0", nil
-	outcome := c.judge(ctx, target)
-	holds := func(r lint.Result) bool { return len(r.CodingAgents) > 0 }
-	return outcome.Err != nil || slices.ContainsFunc(outcome.Results, holds)
+	switch outcome := c.judge(ctx, target); {
+	case outcome.Err != nil:
+		return lint.Unknown
+	case slices.ContainsFunc(outcome.Results, func(r lint.Result) bool { return len(r.CodingAgents) > 0 }):
+		return lint.Yes
+	}
+	return lint.No
 }
 
 func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {

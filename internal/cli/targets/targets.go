@@ -16,6 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -42,6 +43,8 @@ type Outcome struct {
 	Name    string
 	Results []lint.Result
 	Err     error
+	// Notes name the files of a directory that are not judged.
+	Notes []string
 	// Source is set if the target is itself an image.
 	Source *transport.Source
 	// Stops says why fix would not write such an image, although each finding has a repair.
@@ -50,10 +53,18 @@ type Outcome struct {
 
 // Check checks what an argument names.
 func (c Checker) Check(ctx context.Context, name string) {
-	if err := c.check(ctx, name); err != nil {
-		c.Done(Outcome{Name: name, Err: err})
+	for _, u := range c.unitsOf(ctx, name) {
+		u.run(ctx)
 	}
 }
+
+func (u unit) run(ctx context.Context) {
+	if err := u.check(ctx, u.name); err != nil {
+		u.Done(Outcome{Name: u.name, Err: err})
+	}
+}
+
+func (c Checker) gate() lint.Severity { return cmp.Or(c.Lint.FailOn, lint.Medium) }
 
 func (c Checker) check(ctx context.Context, name string) error {
 	if err := ctx.Err(); err != nil {
@@ -109,7 +120,7 @@ func (c Checker) checkImage(ctx context.Context, name string) error {
 	defer source.Close()
 	outcome := c.judge(ctx, target)
 	outcome.Source = source
-	if report := (&lint.Report{FailOn: cmp.Or(c.Lint.FailOn, lint.Medium), Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
+	if report := (&lint.Report{FailOn: c.gate(), Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
 		outcome.Stops, err = rewrite.Rehearse(ctx, target, report, c.Rules, c.Lint)
 		if err != nil { // The check itself is finished, and stands.
 			outcome.Stops = []string{err.Error()}
@@ -128,6 +139,9 @@ func isRepairable(report *lint.Report) bool {
 
 func (c Checker) checkDockerfile(ctx context.Context, name string) error {
 	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
+	if draft, ok := userfile.DraftsOf(ctx)[userfile.Canonical(name)]; ok && err == nil {
+		file, err = file.WithContent(draft)
+	}
 	if err != nil {
 		return err
 	}

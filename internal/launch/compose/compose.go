@@ -25,6 +25,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -79,7 +80,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 		}
 		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	index, err := indexFiles(p.Files, p.Dir, vars, limits)
+	index, err := indexFiles(p.Files, p.Dir, vars, userfile.DraftsOf(ctx), limits)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +97,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	}
 	for _, c := range containers {
 		c.ApplyKeepID(p.Caller)
-		c.Files = append(c.Files, p.definingFiles(index)...)
+		c.Files, c.Sources = append(c.Files, p.definingFiles(index)...), slices.Sorted(maps.Keys(index.content))
 	}
 	launch.ChooseAgents(containers, nil, nil)
 	return containers, err

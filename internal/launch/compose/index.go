@@ -18,6 +18,7 @@ import (
 // An index finds the positions of settings, which the loader forgets. It never decides a value.
 type index struct {
 	vars    *variables
+	drafts  userfile.Drafts
 	limits  limit.Set
 	content map[string][]byte
 	// roots holds each file's documents, and project those that define the project's
@@ -42,9 +43,9 @@ func entries(n *document.Node) []*document.Node {
 	return []*document.Node{n}
 }
 
-func indexFiles(files []string, dir string, vars *variables, limits limit.Set) (*index, error) {
+func indexFiles(files []string, dir string, vars *variables, drafts userfile.Drafts, limits limit.Set) (*index, error) {
 	x := &index{
-		vars: vars, limits: limits, content: map[string][]byte{},
+		vars: vars, drafts: drafts, limits: limits, content: map[string][]byte{},
 		roots: map[string][]*document.Node{}, origins: map[*document.Document]origin{},
 	}
 	for _, file := range slices.Backward(files) {
@@ -90,7 +91,7 @@ func (x *index) parse(file, dir string) ([]*document.Node, error) {
 	if _, ok := x.content[file]; ok {
 		return x.roots[file], nil
 	}
-	content, err := userfile.ReadRegular(file, x.limits)
+	content, err := x.drafts.ReadRegular(file, x.limits)
 	if err != nil {
 		return nil, err
 	}

@@ -82,6 +82,7 @@ func (s service) convertProcess() {
 	c.Image = launch.Set(s.Image, s.lines.key("image"))
 	if s.Build != nil {
 		c.Dockerfile = launch.Under(s.Build.Context, s.Build.Dockerfile)
+		c.Build = launch.Build{Args: s.Build.Args.ToMapping(), Target: s.Build.Target, Context: s.Build.Context}
 		c.Image.Value = cmp.Or(s.Image, s.project.Name+"-"+s.Name)
 	}
 	c.Platform, c.Labels, c.WorkingDir = s.Platform, s.Labels, s.WorkingDir

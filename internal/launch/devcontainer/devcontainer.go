@@ -30,13 +30,14 @@ type devContainer struct {
 	root   node
 	file   string
 	limits limit.Set
+	drafts userfile.Drafts
 	launch.Workspace
 }
 
 // Read returns the container that a devcontainer.json starts, marked as the agent.
 // If the file names a compose file, the other services are its neighbours.
 func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container, error) {
-	d := &devContainer{file: file, limits: limits, Workspace: launch.Workspace{Local: workspaceOf(file)}}
+	d := &devContainer{file: file, limits: limits, drafts: userfile.DraftsOf(ctx), Workspace: launch.Workspace{Local: workspaceOf(file)}}
 	var err error
 	d.root, err = d.parse(file)
 	if err != nil {
@@ -79,6 +80,19 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	return c, nil
 }
 
+// build leaves a context that is not set to the Dockerfile's directory.
+func (d *devContainer) build() launch.Build {
+	settings := d.root.get("build")
+	build := launch.Build{Target: settings.get("target").text(), Args: map[string]string{}}
+	if dir := cmp.Or(settings.get("context").text(), d.root.get("context").text()); dir != "" {
+		build.Context = launch.Under(filepath.Dir(d.file), dir)
+	}
+	for _, arg := range settings.get("args").Children() {
+		build.Args[arg.Key] = d.expand(arg.Text)
+	}
+	return build
+}
+
 // hostScripts returns each word of initializeCommand that is a path, or names a file in the workspace.
 func (d *devContainer) hostScripts() (paths []string) {
 	var commands launch.Container
@@ -110,7 +124,7 @@ func workspaceOf(file string) string {
 var fileSyntax = document.Syntax{Comments: true, TrailingCommas: true, BOM: true, UTF16: true, UTF16BE: true}
 
 func (d *devContainer) parse(file string) (node, error) {
-	content, err := userfile.ReadRegular(file, d.limits)
+	content, err := d.drafts.ReadRegular(file, d.limits)
 	if err != nil {
 		return node{}, err
 	}
@@ -148,7 +162,7 @@ func (d *devContainer) readCommon(c *launch.Container) error {
 func (d *devContainer) readSingle() (*launch.Container, error) {
 	c := &launch.Container{At: d.root.at(), Image: d.root.get("image").setting(), WorkingDir: d.Remote, Agent: true}
 	if name := cmp.Or(d.root.get("build").get("dockerfile").text(), d.root.get("dockerFile").text()); name != "" {
-		c.Dockerfile = launch.Under(filepath.Dir(d.file), name)
+		c.Dockerfile, c.Build = launch.Under(filepath.Dir(d.file), name), d.build()
 	}
 	if c.Image.Value == "" && c.Dockerfile == "" {
 		return nil, fault.WithHint(fmt.Errorf("%s names no image", d.file), `it needs "image", "build" or "dockerComposeFile"`)

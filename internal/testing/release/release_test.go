@@ -143,7 +143,7 @@ func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
 		}
 	}
 	hook := readYAML[[]struct{ Entry string }](".pre-commit-hooks.yaml")[0]
-	if log, code := j.shell(hook.Entry + " Dockerfile"); code != 1 || !strings.Contains(log, "sudo-nopasswd") {
+	if log, code := j.shell(hook.Entry); code != 1 || !strings.Contains(log, "sudo-nopasswd") {
 		t.Errorf("the hook gives exit %d and %q", code, log)
 	}
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
+)
+
+// fixFiles repairs the user's own files. Without --write, standard output holds the diff alone.
+func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) error {
+	if i := slices.IndexFunc(names, func(name string) bool { return !targets.IsFiles(name) }); i >= 0 {
+		return fault.WithHint(fmt.Errorf("%s is no file, and the other arguments are", names[i]), "repair images and files in separate runs")
+	}
+	for _, flag := range []string{"output", "force", "remove", "verify", "policy"} {
+		if cmd.Flags().Changed(flag) {
+			return fault.WithHint(fmt.Errorf("--%s is for an image, and %s is none", flag, names[0]), "leave it out; --write changes files in place")
+		}
+	}
+	write := f.write && !f.dryRun
+	outputs, err := f.parse(append(slices.Clone(names), in.settings.Path))
+	if err != nil {
+		return err
+	}
+	run := in.newRun()
+	drafts := f.checker(cmd, in, &run).Repair(cmd.Context(), names)
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	for _, file := range slices.Sorted(maps.Keys(drafts)) {
+		name := nameFromHere(file)
+		if write {
+			err = userfile.Replace(file, drafts[file])
+			run.Notes = append(run.Notes, "repaired "+name)
+		} else {
+			err = in.printDiff(name, drafts[file], &run)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if !write {
+		in.stdout = in.stderr
+		if len(drafts) > 0 {
+			run.Notes = append(run.Notes, "this is the check of the files as the diff leaves them; --write applies it")
+		}
+	}
+	return in.finish(cmd.Context(), outputs, run)
+}
+
+func nameFromHere(file string) string {
+	if name, err := filepath.Rel(userfile.Canonical("."), file); err == nil {
+		return name
+	}
+	return file
+}
+
+func (in *invocation) printDiff(name string, after []byte, run *report.Run) error {
+	before, err := userfile.ReadRegular(name, nil)
+	if err != nil {
+		return err
+	}
+	isUTF16 := !utf8.Valid(before) && bytes.IndexByte(before, 0) >= 0
+	if isUTF16 {
+		before, after = userfile.Text(before), userfile.Text(after)
+	}
+	diff, applies := report.Diff(filepath.ToSlash(name), before, after)
+	if !applies || isUTF16 {
+		run.Notes = append(run.Notes, "git apply cannot take the diff of "+name+", which masks a secret or is decoded from UTF-16; use --write")
+	}
+	for line := range strings.Lines(diff) {
+		if isTerminal(in.stdout) {
+			line = line[:1] + report.Safe(strings.ReplaceAll(strings.TrimRight(line[1:], "\r\n"), "\t", "    ")) + "\n"
+		}
+		if _, err := io.WriteString(in.stdout, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errWriteImage = fault.WithHint(errors.New("--write is for files, and an image is never changed"), "leave it out, and name the result with --output")

@@ -1,0 +1,188 @@
+package targets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/compose"
+	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// A unit is one target, with the options that apply to it.
+type unit struct {
+	Checker
+	name string
+}
+
+// unitsOf returns the targets that an argument stands for, and reports a directory that has none.
+func (c Checker) unitsOf(ctx context.Context, name string) []unit {
+	if kindOf(name) != directory {
+		return []unit{{c, name}}
+	}
+	units, notes, err := c.find(ctx, name)
+	if err == nil && len(units) == 0 {
+		err = fault.WithHint(errors.New("the directory holds no Dockerfile, compose file or devcontainer.json, and is no OCI layout"),
+			"name a file that .gitignore hides by itself")
+	}
+	c.Done(Outcome{Name: name, Notes: notes, Err: err})
+	return units
+}
+
+// A candidate is a file of a directory that looks like a target or a part of one.
+type candidate struct {
+	name       string
+	kind       kind
+	containers []*launch.Container
+}
+
+func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []string, err error) {
+	files, err := filesBelow(ctx, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	var candidates []candidate
+	var services []string
+	for _, name := range files {
+		if kind := kindOfFound(name); kind != otherFile {
+			containers := c.containersOf(ctx, name, kind)
+			candidates, services = append(candidates, candidate{name, kind, containers}), append(services, launch.Names(containers)...)
+		}
+	}
+	for _, wanted := range c.Services {
+		if len(services) > 0 && !slices.Contains(services, wanted) {
+			return nil, nil, fault.WithHint(fmt.Errorf("no file has a service %q", wanted), "correct --service")
+		}
+	}
+	for _, f := range candidates {
+		switch {
+		case slices.ContainsFunc(candidates, f.isPartOf):
+		case f.kind == fragment:
+			notes = append(notes, f.name+" is not judged, since it is a template or only a part; check what it is made into, "+
+				"or for compose the command: check -- docker compose -f FILE -f FILE up")
+		default:
+			units = append(units, c.unitFor(f, candidates))
+		}
+	}
+	return units, notes, nil
+}
+
+// containersOf leaves a fault to the check of the file.
+func (c Checker) containersOf(ctx context.Context, name string, kind kind) (containers []*launch.Container) {
+	if kind == composeFile {
+		containers, _ = compose.Read(ctx, name, c.Images.Limits)
+	}
+	if kind == devContainerFile {
+		if container, err := devcontainer.Read(ctx, name, c.Images.Limits); err == nil {
+			containers = append([]*launch.Container{container}, container.Neighbours...)
+		}
+	}
+	return containers
+}
+
+// isPartOf reports whether the check of another file covers this one.
+func (f candidate) isPartOf(whole candidate) bool {
+	if whole.name == f.name || len(whole.containers) == 0 || f.kind != composeFile && f.kind != fragment {
+		return false
+	}
+	name := userfile.Canonical(f.name)
+	return slices.ContainsFunc(whole.containers[0].Sources, func(source string) bool { return userfile.Canonical(source) == name }) &&
+		userfile.Canonical(whole.name) != name &&
+		// A file that lends one service through "extends" may have others.
+		!slices.ContainsFunc(launch.Names(f.containers), func(s string) bool { return !slices.Contains(launch.Names(whole.containers), s) })
+}
+
+// unitFor gives a file the services that it has, and a Dockerfile the build of a launch that uses it.
+func (c Checker) unitFor(f candidate, all []candidate) unit {
+	names := launch.Names(f.containers)
+	c.Services = slices.DeleteFunc(slices.Clone(c.Services), func(s string) bool { return !slices.Contains(names, s) })
+	if f.kind != dockerfile || c.Build.Context != "" || c.Build.Target != "" || len(c.Build.Args) > 0 {
+		return unit{c, f.name}
+	}
+	var builds []launch.Build
+	for _, other := range all {
+		for _, container := range other.containers {
+			if container.Dockerfile != "" && userfile.Canonical(container.Dockerfile) == userfile.Canonical(f.name) {
+				builds = append(builds, container.Build)
+			}
+		}
+	}
+	if len(builds) > 0 {
+		c.Build = lint.Build(builds[0])
+	}
+	// Of several stages that are built, none may stand for the others.
+	if slices.ContainsFunc(builds, func(b launch.Build) bool { return b.Target != c.Build.Target }) {
+		c.Build.Target = ""
+	}
+	return unit{c, f.name}
+}
+
+var (
+	usualDockerfile = regexp.MustCompile(`(^|\.)(docker|container)file$`)
+	usualCompose    = regexp.MustCompile(`^(docker-)?compose\.ya?ml$`)
+	templateName    = regexp.MustCompile(`\.(j2|jinja2?|tmpl|tpl|template|in|erb|ejs|hbs)$`)
+	templateText    = regexp.MustCompile(`(?m)^\s*(\{[{%]|FROM\s.*(\{\{|%%))`)
+)
+
+// kindOfFound is stricter than kindOf, since nobody has said that the file is a target.
+func kindOfFound(file string) kind {
+	name := strings.ToLower(filepath.Base(file))
+	isYAML := strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")
+	isDockerfile, isCompose := dockerfileName.MatchString(name), strings.Contains(name, "compose")
+	switch {
+	case name == "devcontainer.json" || name == ".devcontainer.json":
+		return devContainerFile
+	case usualCompose.MatchString(name):
+		return composeFile
+	case (isDockerfile || isCompose) && templateName.MatchString(name):
+		return fragment
+	case !isYAML && !isDockerfile:
+		return otherFile
+	}
+	content, err := userfile.ReadRegular(file, nil)
+	switch {
+	case isYAML:
+		return kindOfYAML(content, isCompose)
+	case usualDockerfile.MatchString(name) && (templateText.Match(content) || err == nil && !fromLine.Match(userfile.Text(content))):
+		return fragment
+	case usualDockerfile.MatchString(name) || dockerfileStart.Match(userfile.Text(content)):
+		return dockerfile
+	}
+	return otherFile
+}
+
+var fromLine = regexp.MustCompile(`(?im)^\s*FROM\s`)
+
+// kindOfYAML tells compose's services from those of a CI pipeline or a site, which name no image.
+func kindOfYAML(content []byte, namedCompose bool) kind {
+	documents, invalid := document.ParseYAML(content)
+	if invalid != nil || len(documents) == 0 {
+		if namedCompose && composeKey.Match(userfile.Text(content)) {
+			return fragment
+		}
+		return otherFile
+	}
+	root, whole := documents[0].Node, 0
+	services := root.Get("services").Children()
+	for _, s := range services {
+		if s.Key != "" && (s.Get("image").Is(document.String) || s.Get("build") != nil || s.Get("extends") != nil) {
+			whole++
+		}
+	}
+	switch {
+	case whole > 0 && whole == len(services), namedCompose && root.Get("include") != nil:
+		return composeFile
+	case whole > 0, namedCompose && len(services) > 0:
+		return fragment
+	}
+	return otherFile
+}
