@@ -26,10 +26,10 @@ func (s Subject) analyse(agents []account.Identity) ([]*Subject, error) {
 		for _, agent := range agents {
 			one := s
 			one.Agent, one.Notes = agent, slices.Clone(s.Notes)
-			if err := one.analysePrivilege(); err != nil {
+			if err := one.analysePolicy(); err != nil {
 				return nil, err
 			}
-			if err := one.analysePolicy(); err != nil {
+			if err := one.analysePrivilege(); err != nil {
 				return nil, err
 			}
 			subjects = append(subjects, &one)

@@ -69,14 +69,27 @@ func (s *Subject) guardAll(top string) {
 
 // canChangePolicy answers the second question for the image, given the answer to the first.
 func (s *Subject) canChangePolicy(root Certainty) Answer {
-	switch exposures := s.Exposures(); {
-	case len(exposures) == 0:
-		return s.canChangeClosedPolicy(root)
-	case exposures[0].Sure:
-		return Yes.because(exposures[0].Way)
-	default:
-		return worse(Unknown.because(exposures[0].Way), s.canChangeClosedPolicy(root))
+	var ways []Answer
+	for _, e := range s.Exposures() {
+		ways = append(ways, certainty(e.Sure).because(e.Way))
 	}
+	for _, o := range s.Overwrites() {
+		ways = append(ways, certainty(o.Sure).because(o.Way))
+	}
+	if i := slices.IndexFunc(ways, func(a Answer) bool { return a.Certainty == Yes }); i >= 0 {
+		return ways[i]
+	}
+	if len(ways) > 0 {
+		return worse(ways[0], s.canChangeClosedPolicy(root))
+	}
+	return s.canChangeClosedPolicy(root)
+}
+
+func certainty(sure bool) Certainty {
+	if sure {
+		return Yes
+	}
+	return Unknown
 }
 
 // canChangeClosedPolicy answers for files that no ordinary account can change.

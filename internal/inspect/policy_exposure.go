@@ -101,3 +101,21 @@ func relinks(e edit.Edit) bool {
 	}
 	return false
 }
+
+// An Overwrite is a step of root's at start-up through which the agent changes a policy or a protected path.
+type Overwrite struct {
+	privilege.Overwrite
+	// Subject names what is changed.
+	Subject string
+}
+
+// Overwrites lists each such step once.
+func (s *Subject) Overwrites() (all []Overwrite) {
+	for _, o := range s.Privilege.Overwrites() {
+		i := slices.IndexFunc(s.mustBeClosed, func(g guardedPath) bool { return g.name == o.Guarded })
+		if found := (Overwrite{o, s.mustBeClosed[i].subject()}); !slices.Contains(all, found) {
+			all = append(all, found)
+		}
+	}
+	return all
+}

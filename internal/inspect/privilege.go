@@ -29,6 +29,10 @@ func (s *Subject) container() privilege.Container {
 	for _, a := range agent.All() {
 		programs = append(programs, a.Name)
 	}
+	var guarded []string
+	for _, g := range s.mustBeClosed {
+		guarded = append(guarded, g.name)
+	}
 	started, starter := s.Started(), s.Starter
 	if name := started.User.Value; s.Launch == nil && name != "" {
 		starter = s.resolveOr(name, starter)
@@ -39,7 +43,7 @@ func (s *Subject) container() privilege.Container {
 		Tree: s.Tree, Accounts: s.Accounts, Packages: s.Packages, Labels: s.Image.Config.Labels, Limits: s.Limits,
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
 		Starter: starter, Commands: s.startCommands(starter), CodingAgents: programs, Getenv: s.Process.Getenv,
-		NoNewPrivileges: s.Process.NoNewPrivileges,
+		Guarded: guarded, NoNewPrivileges: s.Process.NoNewPrivileges,
 		Holds: func(c capability.Capability) bool {
 			_, ok := started.Holds(c)
 			return ok

@@ -2,7 +2,6 @@ package privilege
 
 import (
 	"fmt"
-	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -26,7 +25,11 @@ type commandWeakness struct {
 // An inspection finds the weaknesses in what one command does for one caller.
 type inspection struct {
 	*search
-	caller     *node
+	caller *node
+	// gifts holds what start-up gives to the caller, beyond what is open in the image.
+	gifts gifts
+	// atStart says that the command is a step of start-up, and not a grant.
+	atStart    bool
 	weaknesses []commandWeakness
 }
 
@@ -46,7 +49,7 @@ func (in *inspection) file(name string) {
 
 func (in *inspection) isOpen(name string) bool {
 	_, _, open := in.firstOpening(in.caller.identities(), name)
-	return open
+	return open || in.gifts.open(in.Tree, name)
 }
 
 func (in *inspection) load(l shell.Load) {
@@ -113,7 +116,7 @@ var (
 	// paging matches the commands that show their output in a pager, from which a shell can be started.
 	paging = regexp.MustCompile(`^(systemctl .*\b(status|show|cat|list-[a-z-]+)|dpkg (-l|--list)|apt(-get)? changelog)\b`)
 	// fileName matches a relative path, as far as that can be told from any other word.
-	fileName = regexp.MustCompile(`^\.\.?(/|$)|^[^:/][^:]*\.(apk|awk|cfg|conf|deb|json|rpm|sed|t?gz|tar|xz|ya?ml|zip)$`)
+	fileName = regexp.MustCompile(`^\.\.?(/|$)|^[^:/][^:]*\.(apk|awk|cfg|conf|deb|json|rpm|sed|t?gz|tar|txt|whl|xz|ya?ml|zip)$`)
 )
 
 func (in *inspection) call(c shell.Call) {
@@ -144,6 +147,25 @@ func (in *inspection) call(c shell.Call) {
 	in.operands(c)
 }
 
+// chooser names whoever has a say in the command.
+func (in *inspection) chooser() string {
+	if in.atStart {
+		return in.caller.String()
+	}
+	return "the caller"
+}
+
+var packageManagers = strings.Fields(`apk apt apt-get aptitude cargo conda dnf dpkg gem microdnf npm pacman pip pipx pnpm
+	rpm tdnf uv yarn yum zypper`)
+
+// installs reports whether a call installs packages, whose scripts it then runs.
+func installs(c shell.Call) bool {
+	isVerb := func(v shell.Value) bool {
+		return slices.Contains(strings.Fields("install add i in localinstall reinstall"), v.Text)
+	}
+	return slices.Contains(packageManagers, c.Name) && (slices.ContainsFunc(c.Args, isVerb) || c.HasFlag("i install U S"))
+}
+
 // arguments judges the arguments that the caller chooses.
 func (in *inspection) arguments(c shell.Call) {
 	kind := c.Kind()
@@ -152,11 +174,30 @@ func (in *inspection) arguments(c shell.Call) {
 			kind == program.Reader && (slices.Contains(textTakers, c.Name) || !slices.Contains(c.Files(), arg)) ||
 			c.Name == "awk" && i > 0 && c.Args[i-1].Text == "-v" ||
 			(c.Name == "curl" || c.Name == "wget") && strings.HasPrefix(arg.Text, "http"))
-		if arg.Choice != shell.NotChosen && !isData {
-			sure := kind.Obeys() && arg.Choice == shell.Chosen && (arg.Many || arg.Prefix() == "")
-			in.add(sure, c.At, "the caller chooses arguments of %s, which %s", c.Name, ability(kind))
+		switch isScript := (c.Name == "sed" || c.Name == "awk") && !slices.Contains(c.Files(), arg); {
+		case isData, arg.Choice == shell.NotChosen:
+		case arg.Choice == shell.PerhapsChosen && installs(c):
+			in.add(false, c.At, "%s chooses any package whose name passes a check, and %s runs that package's scripts", in.chooser(), c.Name)
+		default:
+			sure := kind.Obeys() && arg.Choice == shell.Chosen && (arg.Many || arg.Prefix() == "" || isScript)
+			in.add(sure, c.At, "%s chooses arguments of %s, which %s", in.chooser(), c.Name, ability(kind))
 		}
 	}
+}
+
+// fileTools do nothing with a path but what the trace's writes show.
+var fileTools = strings.Fields("cp dd install ln mkdir mv rm tee touch truncate")
+
+// places returns the arguments that tell a package manager where to install, and not what.
+func places(c shell.Call) []shell.Value {
+	return []shell.Value{c.Option("prefix"), c.Option("t target"), c.Option("root"), c.Option("cache cache-dir")}
+}
+
+// isCallers is like isOpen, but leaves out a file in a sticky directory, which root may have made first.
+func (in *inspection) isCallers(name string) bool {
+	return in.gifts.open(in.Tree, name) || slices.ContainsFunc(in.openings(in.caller, name), func(o rootfs.Opening) bool {
+		return !isSticky(o)
+	})
 }
 
 // operands judges the fixed paths that a program is given.
@@ -165,8 +206,8 @@ func (in *inspection) operands(c shell.Call) {
 		in.permissions(c)
 		return
 	}
-	if !c.Kind().Obeys() || c.Kind() == program.Interpreter || slices.Contains([]string{"tee", "cp", "mv", "install", "mkdir", "touch", "rm"}, c.Name) {
-		return // what these do with a path is among the trace's writes
+	if !c.Kind().Obeys() || c.Kind() == program.Interpreter || slices.Contains(fileTools, c.Name) {
+		return
 	}
 	for _, arg := range c.Args {
 		name := arg.String()
@@ -181,73 +222,15 @@ func (in *inspection) operands(c shell.Call) {
 		case c.Cwd.Choice != shell.NotChosen && fileName.MatchString(name):
 			in.add(false, c.At, "%s is given a path in a directory of the caller's", c.Name)
 		case path.IsAbs(name) && in.isOpen(name):
-			in.add(false, c.At, "%s is given %s, which %s can change", c.Name, name, in.caller)
+			obeyed := installs(c) && !slices.Contains(places(c), arg) || c.IsFilter() && c.Option("f file") == arg
+			in.add(obeyed && in.isCallers(name), c.At, "%s is given %s, which %s can change", c.Name, name, in.caller)
 		}
 	}
-}
-
-var (
-	permissionTools = []string{"chmod", "chown", "chgrp", "setfacl", "setcap"}
-	// generousMode matches a mode that lets others write, or that sets the setuid or setgid bit.
-	generousMode = regexp.MustCompile(`^0*[0-7]{2}[2367]$|^0*[0-7][2367][0-7]$|^0*[2-7][0-7]{3}$|^0*1[0-7]{2}[2367]$|[ago][ugoa]*[+=][rxX]*w|[+=][rwxX]*s`)
-	toRoot       = regexp.MustCompile(`^(root|0)?([:.](root|0)?)?$`)
-)
-
-// givenAway returns the files that a call of chmod or the like opens to another account.
-func givenAway(c shell.Call) (files []shell.Value, generous bool) {
-	operands := c.Files()
-	if !slices.Contains(permissionTools, c.Name) || len(operands) < 2 {
-		return nil, false
-	}
-	if c.Name == "chmod" {
-		return operands[1:], generousMode.MatchString(operands[0].Text) || !operands[0].Known()
-	}
-	return operands[1:], !toRoot.MatchString(operands[0].Text)
-}
-
-func (in *inspection) permissions(c shell.Call) {
-	files, generous := givenAway(c)
-	for _, file := range files {
-		if file.Choice == shell.NotChosen && file.Prefix() != "" && c.Cwd.Known() {
-			file.Text = rootfs.Join(c.Cwd.Text, file.Text)
-		}
-		switch name := file.String(); {
-		case !path.IsAbs(file.Text):
-			if file.Prefix() != "" && c.Cwd.Choice != shell.NotChosen {
-				in.add(generous, c.At, "%s is given a path in a directory of the caller's", c.Name)
-			}
-		case generous && in.holdsAuthority(file):
-			in.add(true, c.At, "%s gives away %s", c.Name, file)
-		case in.followsLink(c, name):
-			in.add(generous, c.At, "%s can put a link in place of %s, which %s follows", in.caller, name, c.Name)
-		case generous && isSystemPath(in.Tree.Resolve(file.String())):
-			in.add(false, c.At, "%s gives away %s", c.Name, file)
-		}
-	}
-}
-
-// followsLink reports whether the caller can lead chmod or the like to another file. chown -R and
-// -h change a link itself, but still follow those on the way to it.
-func (in *inspection) followsLink(c shell.Call, name string) bool {
-	if c.Name != "chmod" && c.HasFlag("R h recursive no-dereference") && !c.HasFlag("L H") {
-		name = path.Dir(name)
-	}
-	return in.canRedirect(name)
 }
 
 func isSystemPath(name string) bool {
 	return slices.ContainsFunc([]string{"/etc", "/usr", "/bin", "/sbin", "/lib", "/opt", "/root", "/var/spool", "/var/run/docker.sock", "/run/docker.sock"},
 		func(dir string) bool { return rootfs.Within(name, dir) })
-}
-
-// canRedirect reports whether the caller can put a link on the way to a path. Kernels, as
-// distributions configure them, follow no such link in a sticky directory.
-func (in *inspection) canRedirect(name string) bool {
-	return slices.ContainsFunc(in.caller.identities(), func(identity reachedIdentity) bool {
-		return slices.ContainsFunc(in.openings(identity.node, name), func(o rootfs.Opening) bool {
-			return o.IsDir() && o.Mode&fs.ModeSticky == 0 && o.File != in.Tree.Stat(name)
-		})
-	})
 }
 
 // inert matches the files whose content gives no privilege.

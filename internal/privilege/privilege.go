@@ -32,6 +32,8 @@ type Container struct {
 	// Starter is the account that runs the entrypoint.
 	Starter  account.Identity
 	Commands []Command
+	// Guarded holds the paths of policies, and the others that must be closed to the agent.
+	Guarded []string
 	// CodingAgents names the programs of coding agents.
 	CodingAgents []string
 	// Getenv returns the value of one of the container's variables, or "".

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
-	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -24,7 +23,7 @@ func (s *search) tryStartup(n *node) {
 		}
 		if n == s.nodes[0] && !r.presumed {
 			s.tryRootsInput(n, r)
-			s.doubtRun(n, r)
+			s.tryActs(n, r)
 		}
 	}
 	if n == s.nodes[0] {
@@ -36,6 +35,9 @@ func (s *search) tryStartup(n *node) {
 }
 
 func (s *search) tryLoad(n *node, r run, load shell.Load) {
+	if n == s.nodes[0] && len(s.openings(n, load.Path)) == 0 {
+		s.tryGivenCode(n, r, load)
+	}
 	for _, o := range s.openings(n, load.Path) {
 		w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
 		w.Kind, w.Risk = RootRunsWritable, Possible
@@ -64,6 +66,23 @@ func (s *search) tryLoad(n *node, r run, load shell.Load) {
 	}
 }
 
+// tryGivenCode covers code that is closed in the image, and that start-up itself gives to n.
+func (s *search) tryGivenCode(n *node, r run, load shell.Load) {
+	name := s.Tree.Resolve(load.Path)
+	i := slices.IndexFunc(s.startup.gifts, func(g gift) bool { return rootfs.Within(name, g.name) })
+	if i < 0 {
+		return
+	}
+	g := s.startup.gifts[i]
+	w := Weakness{
+		Kind: RootRunsWritable, Risk: Possible, At: g.call.At, Key: "gives " + g.name,
+		Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s takes code from %s", r.place(g.call.At), g.name, n, load.User.Name, load.Path),
+		Advice:  "give away only a directory that holds no code of root's: " + quote("chown", "-R", n.String(), n.Home),
+	}
+	sure := !r.presumed && load.How != shell.Importable && !g.sticky
+	s.link(n, s.reach(s.identityOf(load.User.UID)), sure, step(w.At, w.Message), w)
+}
+
 // tryRootsInput covers a file that root does not run, but whose text it turns into a command.
 func (s *search) tryRootsInput(n *node, r run) {
 	for _, e := range r.Escapes {
@@ -83,34 +102,6 @@ func (s *search) tryRootsInput(n *node, r run) {
 	}
 }
 
-// doubtRun covers what start-up does to the files that the search has just judged.
-func (s *search) doubtRun(n *node, r run) {
-	for _, d := range r.RootDoubts {
-		s.doubtStep(n, d.At, r.place(d.At)+" runs as root and "+d.Reason, "move the step into the build, or after the drop to "+n.String())
-	}
-	for _, call := range r.Calls {
-		if !call.User.IsRoot() || s.tryJoin(n, r, call) {
-			continue
-		}
-		if why, advice := s.doubtAbout(n, r, call); why != "" {
-			s.doubtStep(n, call.At, fmt.Sprintf("%s runs %s as root at start-up, and %s", r.place(call.At), call.Name, why), advice)
-		}
-	}
-	for _, write := range r.Writes {
-		switch {
-		case !write.User.IsRoot(), write.Removes:
-		case s.holdsRules(write.Path) && write.Content == shell.NotChosen:
-			s.tryRulesWrite(n, r, write)
-		case s.isAuthority(write.Path):
-			s.doubtStep(n, write.At, fmt.Sprintf("%s writes %s at start-up", r.place(write.At), write.Path),
-				"write it in the build; to change an account's IDs, use usermod -u and groupmod -g")
-		case write.Path.Choice != shell.NotChosen, write.Content != shell.NotChosen && !inert.MatchString(write.Path.Text):
-			what := fmt.Sprintf("%s writes %s as root at start-up, and %s has a say in what or where", r.place(write.At), write.Path, n)
-			s.doubtStep(n, write.At, what, asAccount(n))
-		}
-	}
-}
-
 // doubtStep is like doubt, for a step of start-up that can be written in a safer way.
 func (s *search) doubtStep(n *node, at edit.Location, text, advice string) {
 	w := Weakness{Kind: Unproven, Risk: Possible, At: at, Message: text, Key: lineNumber.ReplaceAllString(text, ""), Advice: advice}
@@ -119,34 +110,6 @@ func (s *search) doubtStep(n *node, at edit.Location, text, advice string) {
 
 func asAccount(n *node) string {
 	return "run the step as " + n.String() + ", by putting runuser -u " + n.String() + " -- before it"
-}
-
-// doubtAbout says how a program that root runs may serve n, or "", and what to do about that.
-func (s *search) doubtAbout(n *node, r run, call shell.Call) (why, advice string) {
-	if s.grantsPrivilege(call) {
-		return "that may grant a privilege", "give the account its groups and files in the build, where they can be judged"
-	}
-	in := &inspection{search: s, caller: n}
-	files, generous := givenAway(call)
-	for _, file := range files {
-		switch name := rootfs.Join(call.Cwd.String(), file.String()); {
-		case !generous || file.Prefix() == "":
-		case in.followsLink(call, name):
-			return fmt.Sprintf("%s can put a link in place of %s", n, name),
-				"use chown -R on the home itself, which follows no link; or " + asAccount(n)
-		case slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.User.IsRoot() && rootfs.Within(l.Path, name) }):
-			return "root also runs code from " + name, "give away only the directories that hold no code of root's"
-		}
-	}
-	if call.Kind() == program.Runner && call.Name != "find" { // what find runs is followed
-		call.At = edit.Location{}
-		in.operands(call)
-		in.arguments(call)
-	}
-	if len(in.weaknesses) > 0 {
-		return in.weaknesses[0].why, asAccount(n)
-	}
-	return "", ""
 }
 
 // listDormant notes what would matter if root were ever started in the container, as by docker exec.

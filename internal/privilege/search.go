@@ -86,6 +86,8 @@ type search struct {
 	// logins counts the attempts at su.
 	logins int
 	found  []Weakness
+	// overwrites holds the steps of start-up that reach a guarded path.
+	overwrites []Overwrite
 	// err is a limit that was exceeded on the way.
 	err     error
 	notedAt map[edit.Location]bool

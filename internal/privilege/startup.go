@@ -58,11 +58,21 @@ type startup struct {
 	runs func() []run
 	// privileged is like runs, without the commands that the agent's own account starts.
 	privileged func() []run
+	// gifts is set once privileged has been called.
+	gifts gifts
 }
 
 func newStartup(c Container, effort *shell.Effort, open func(pattern string) bool) *startup {
-	s, start := &startup{Container: c}, shell.Start{Effort: effort, Open: open}
-	s.privileged = sync.OnceValue(func() []run { return s.followAll(false, start) })
+	s := &startup{Container: c}
+	start := shell.Start{Effort: effort, Open: func(pattern string) bool { return open(pattern) || s.gifts.open(s.Tree, pattern) }}
+	s.privileged = sync.OnceValue(func() []run {
+		runs := s.followAll(false, start)
+		s.gifts = s.giftsIn(runs)
+		if slices.ContainsFunc(s.gifts, func(g gift) bool { return !open(g.name) }) {
+			return s.followAll(false, start) // a restart finds more of the agent's files than the first start
+		}
+		return runs
+	})
 	s.runs = sync.OnceValue(func() []run { return append(s.followAll(true, start), s.privileged()...) })
 	return s
 }

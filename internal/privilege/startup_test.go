@@ -42,17 +42,13 @@ func TestRootRunsWritable(t *testing.T) {
 		"a directory of jobs":  {yes, repaired, start("service cron start") + entry("dir /etc/cron.daily 0777")},
 		"a supervised job":     {yes, repaired, start("supervisord -c /opt/s.conf") + entry("/opt/s.conf", "[program:x]", "command=/opt/job") + job},
 		"run as the agent":     {no, passes, start("supervisord") + entry("/etc/supervisord.conf", "[program:x]", "command=/opt/job", "user=agent") + job},
-		"a Python script":      {yes, repaired, start("python3 /opt/main.py") + entry("/opt/main.py 0666")},
-		"a module beside it":   {unknown, repaired, start("python3 /opt/main.py") + entry("/opt/main.py") + entry("/opt/util.py 0666")},
-		"site-packages":        {unknown, repaired, start("python3 /opt/main.py") + entry("dir /usr/local/lib/python3.11/site-packages 0755"+agents)},
-		"a project":            {unknown, refused, workspace + start("npm start")},
+		"a Python script":      {yes, refused, start("python3 /opt/main.py") + entry("/opt/main.py 0666")},
+		"a module beside it":   {unknown, refused, start("python3 /opt/main.py") + entry("/opt/main.py") + entry("/opt/util.py 0666")},
+		"site-packages":        {unknown, refused, start("python3 /opt/main.py") + entry("dir /usr/local/lib/python3.11/site-packages 0755"+agents)},
+		"a project":            {yes, refused, workspace + start("npm start")},
 		"no project":           {no, passes, workspace + start("npm install -g x; git config --system a b")},
-		"chown through a link": {unknown, refused, start("chown agent /home/agent/.cache")},
-		"chown of root's code": {unknown, refused, start("chown -R agent /opt")},
 		"a rule is added":      {yes, repaired, start("echo 'agent ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/x")},
 		"a group is given":     {unknown, refused, start("usermod -aG sudo agent")},
-		"a file is installed":  {unknown, refused, start("cp /home/agent/x /usr/local/bin/")},
-		"an archive is opened": {unknown, refused, start("tar xf /home/agent/x.tar -C /")},
 	}
 	for name, s := range all {
 		all[name] = scenario{s.root, s.fix, rootStart + s.image}

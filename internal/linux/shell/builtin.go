@@ -169,6 +169,9 @@ func (p process) leave(how string, args []Value) status {
 		p.jump(p.returns)
 		p.gaveUp = result == failure && !p.site.Guarded && !p.Plain
 	default:
+		if how == "break" || len(args) > 0 {
+			p.loopsLeft++
+		}
 		if p.breaks != nil {
 			p.jump(p.breaks)
 		}

@@ -131,12 +131,7 @@ func (p process) caseClause(clause *syntax.CaseClause) status {
 		}
 		branches = append(branches, func(p process) status {
 			if !slices.ContainsFunc(patterns, isPattern) {
-				p.narrow(clause.Word, func(Value) (literals options) {
-					for _, pattern := range patterns {
-						literals = literals.or(one(pattern))
-					}
-					return literals
-				})
+				p.narrow(clause.Word, among(patterns))
 			}
 			return p.caseItems(clause.Items[i:])
 		})
@@ -176,39 +171,4 @@ func matches(subject Value, patterns []Value) status {
 		}
 	}
 	return result
-}
-
-// narrow replaces the unknown values of the variable that a word consists of, if it does.
-func (p process) narrow(word *syntax.Word, to func(Value) options) {
-	name, ok := soleVariable(word.Parts)
-	if !ok {
-		return
-	}
-	if name == "1" {
-		name = argsVar
-	} else if !syntax.ValidName(name) {
-		return
-	}
-	p.vars[name] = p.get(name).each(func(words []Value) options {
-		if nth(words, 0).Known() {
-			return one(words...)
-		}
-		return to(nth(words, 0)).cross(one(drop(words, 1)...), concat)
-	})
-}
-
-func soleVariable(parts []syntax.WordPart) (string, bool) {
-	if len(parts) != 1 {
-		return "", false
-	}
-	switch part := parts[0].(type) {
-	case *syntax.DblQuoted:
-		return soleVariable(part.Parts)
-	case *syntax.ParamExp:
-		defaults := part.Exp == nil || part.Exp.Op == syntax.DefaultUnsetOrNull || part.Exp.Op == syntax.DefaultUnset
-		if part.Param != nil && defaults && part.Index == nil && part.Slice == nil && part.Repl == nil && !part.Length && !part.Excl {
-			return part.Param.Value, true
-		}
-	}
-	return "", false
 }

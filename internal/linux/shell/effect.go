@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,6 +91,9 @@ func (p process) consumed(call Call) Choice {
 	return min(content.Choice, PerhapsChosen)
 }
 
+// ownerFormat matches a format with which stat prints only who owns a file.
+var ownerFormat = regexp.MustCompile(`^(%[ugUG]:?)+$`)
+
 // knownOutput covers the programs with which a script asks who and where it is.
 func (p process) knownOutput(call Call) (Value, bool) {
 	flags, operands := reader.Mixed(call.Args, "")
@@ -103,6 +107,11 @@ func (p process) knownOutput(call Call) (Value, bool) {
 		return name, true
 	case call.Name == "mktemp" && blur(call.Args...).Choice == NotChosen:
 		return Unknown, true
+	case call.Name == "stat" && ownerFormat.MatchString(call.Option("c format").Text):
+		_, files := reader.Mixed(call.Args, "c format")
+		file := p.absolute(nth(files, 0))
+		// Whoever owns a file cannot give it away, but may put another in its place.
+		return Unknown, len(files) == 1 && file.Known() && !p.isOpen(Literal(path.Dir(file.Text)))
 	case len(operands) != 1 || !name.Known():
 	case call.Name == "dirname":
 		return Literal(path.Dir(name.Text)), true
@@ -116,84 +125,6 @@ func (p process) knownOutput(call Call) (Value, bool) {
 		return name, true
 	}
 	return Value{}, false
-}
-
-// noteWrites records the files that a common program changes.
-func (p process) noteWrites(call Call) {
-	var (
-		targets []Value
-		content Choice
-	)
-	text := Unknown
-	switch call.Name {
-	case "tee", "sponge":
-		targets, content, text = call.Files(), call.Input.Choice, call.Input
-	case "touch", "rm", "truncate", "mkdir":
-		_, targets = reader.Mixed(call.Args, "m s")
-	case "sed":
-		if call.HasFlag("i in-place") {
-			targets = call.Files()
-		}
-	case "dd":
-		content = call.Input.Choice
-		for _, arg := range call.Args {
-			if name, ok := strings.CutPrefix(arg.Text, "of="); ok {
-				targets = append(targets, arg.part(name))
-			} else if name, ok := strings.CutPrefix(arg.Text, "if="); ok {
-				content = p.contentOf(arg.part(name)).Choice
-			}
-		}
-	case "cp", "mv", "install", "ln", "rsync":
-		targets, content = p.copied(call)
-	case "ssh-keygen":
-		if call.HasFlag("t N") {
-			targets = append(targets, call.Option("f"))
-		}
-	case "openssl":
-		for i, arg := range call.Args {
-			if arg.Text == "-out" || arg.Text == "-keyout" {
-				targets = append(targets, nth(call.Args, i+1))
-			}
-		}
-	}
-	for _, target := range targets {
-		appends := call.Name == "tee" && call.HasFlag("a append")
-		p.write(Write{Path: target, Content: content, Text: text, Appends: appends, Removes: call.Name == "rm"})
-	}
-}
-
-func (p process) copied(call Call) (targets []Value, content Choice) {
-	flags, sources := reader.Mixed(call.Args, map[string]string{"install": "m o g t", "cp": "t", "mv": "t"}[call.Name])
-	if call.Name == "install" && flags.Has("d") || len(sources) == 0 {
-		return sources, NotChosen
-	}
-	target := flags.Value("t")
-	if !flags.Has("t") {
-		target, sources = sources[len(sources)-1], sources[:len(sources)-1]
-	}
-	for _, source := range sources {
-		content = max(content, p.contentOf(source).Choice)
-	}
-	if !p.isDir(target) || flags.Has("T no-target-directory") {
-		return []Value{target}, content
-	}
-	for _, source := range sources {
-		name := source.part(path.Base(source.Text))
-		if name.Text == "." {
-			name = Unknown
-		}
-		targets = append(targets, target.part(strings.TrimSuffix(target.Text, "/")).Plus(Literal("/")).Plus(name))
-	}
-	return targets, content
-}
-
-func (p process) isDir(name Value) bool {
-	name = p.absolute(name)
-	if p.Tree == nil || !name.Known() {
-		return false
-	}
-	f := p.Tree.Stat(name.Text)
-	return f != nil && f.IsDir()
 }
 
 func echo(args []Value) Value {

@@ -115,16 +115,18 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		return p.statement(cmd.X)
 	}
 	right := func(p process) status { return p.statement(cmd.Y) }
-	switch cmd.Op {
+	switch condition := []*syntax.Stmt{cmd.X}; cmd.Op {
 	case syntax.OrStmt:
-		return p.decide(left, func(process) status { return success }, right)
+		done := func(process) status { return success }
+		return p.decide(left, knowing(condition, success, done), knowing(condition, failure, right))
 	case syntax.AndStmt:
 		first := len(p.Elevations)
 		result := left(p)
 		for i := first; i < len(p.Elevations); i++ {
 			p.Elevations[i].Guarded = p.Elevations[i].Guarded || p.Elevations[i].Probe
 		}
-		return p.branch(result, right, func(process) status { return failure })
+		done := func(process) status { return failure }
+		return p.branch(result, knowing(condition, success, right), knowing(condition, failure, done))
 	default: // a pipe
 		return p.pipe(p.capture(left).texts(), right)
 	}
@@ -150,8 +152,9 @@ func (p process) ifClause(clause *syntax.IfClause) status {
 	if len(clause.Cond) == 0 {
 		return then(p)
 	}
-	return p.decide(func(p process) status { return p.statements(clause.Cond) }, then,
-		func(p process) status { return p.ifClause(clause.Else) })
+	otherwise := func(p process) status { return p.ifClause(clause.Else) }
+	return p.decide(func(p process) status { return p.statements(clause.Cond) },
+		knowing(clause.Cond, success, then), knowing(clause.Cond, failure, otherwise))
 }
 
 // decide follows a condition whose failure the script expects. That guards the condition, unless
@@ -197,12 +200,15 @@ func (p process) forClause(clause *syntax.ForClause) {
 		item.Many = false
 		items = items.or(one(item))
 	}
-	if len(items) > 0 {
-		p.loop(func(p process) {
-			p.set(iteration.Name.Value, items)
-			p.statements(clause.Do)
-		})
+	if len(items) == 0 {
+		return
 	}
+	s := sieve{name: iteration.Name.Value, leaks: !overArguments(iteration)}
+	p.loop(func(p process) {
+		p.set(s.name, items)
+		s.round(p, clause.Do)
+	})
+	s.apply(p)
 }
 
 // loop follows a body until it changes nothing more. A variable that keeps changing loses its detail.

@@ -85,8 +85,25 @@ func (p process) builder(call Call) {
 	}
 	dir := cmp.Or(flags.Value("C prefix directory"), Literal("."))
 	if name := p.absolute(dir.Plus(Literal("/" + file))); name.Known() {
-		p.load(name.Text, Importable)
+		how := Importable
+		if obeysProject(call) {
+			how = Named
+		}
+		p.load(name.Text, how)
 	}
+}
+
+// obeysProject reports whether a build tool surely runs the commands of the project that it finds.
+func obeysProject(call Call) bool {
+	_, operands := reader.Mixed(call.Args, "C prefix directory")
+	switch verb := nth(operands, 0).Text; call.Name {
+	case "make", "just", "rake":
+		return !call.HasFlag("f file justfile")
+	case "npm", "pnpm", "yarn":
+		installs := len(operands) < 2 && slices.Contains([]string{"install", "i", "ci"}, verb) || call.Name == "yarn" && verb == ""
+		return installs && !call.HasFlag("ignore-scripts") || slices.Contains([]string{"run", "start", "test"}, verb)
+	}
+	return false
 }
 
 // runsInput matches a script of awk or sed that can hand its input to a shell.

@@ -109,6 +109,7 @@ func (p process) set(name string, value options) {
 		p.evaluated(value.blur().Choice)
 	}
 	p.vars[name] = value
+	p.sets[name]++
 }
 
 func (p process) uid() Value {

@@ -80,6 +80,8 @@ type Site struct {
 	Guarded bool
 	// Background says that the script does not wait for the result.
 	Background bool
+	// SkipsLinks says that find chose the operands, by a test that no link of the caller's passes.
+	SkipsLinks bool
 }
 
 // An Extra is what a process has that its account would not give it.
@@ -147,6 +149,12 @@ type Write struct {
 	Text Value
 	// Appends says that the file's content stays, and Removes that the file is deleted.
 	Appends, Removes bool
+	// By is the program that writes. It is nil for a redirection.
+	By *Call
+	// From is the file of the caller's that is copied or unpacked, if one is.
+	From Value
+	// Replaces says that a link at the end of Path is replaced, and not followed.
+	Replaces bool
 }
 
 // An Elevation is a call of sudo or doas.
@@ -195,6 +203,9 @@ type tracer struct {
 	names     map[string]identity
 	// running holds the scripts and functions that are being followed, to end recursion.
 	running map[activation]int
+	// sets counts the assignments to each variable, and loopsLeft the jumps out of a loop.
+	sets      map[string]int
+	loopsLeft int
 }
 
 type activation struct {
@@ -210,7 +221,10 @@ func Follow(start Start) *Trace {
 	if start.Cwd.Text == "" {
 		start.Cwd = Unknown
 	}
-	t := &tracer{Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{}}
+	t := &tracer{
+		Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{},
+		sets: map[string]int{},
+	}
 	p := process{
 		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,
 		position:  position{main: true, last: true},

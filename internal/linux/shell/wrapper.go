@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -154,17 +155,42 @@ func (p process) xargs(w argv.Wrapped[Value]) status {
 	return p.execute(concat(command, []Value{words}))
 }
 
+var (
+	// linkless matches a test of find's that leaves out links, or all that the account which is named owns.
+	linkless = regexp.MustCompile(` (-type [df]|(!|-not) (-user \S+|-uid \S+|-type l))( |$)`)
+	widened  = regexp.MustCompile(`(^| )(-o|-or|-L|-follow|(!|-not) -type [df]|(!|-not) \()( |$)`)
+)
+
 // findActions follows the commands after find's -exec.
 func (p process) findActions(args []Value) {
 	for i, arg := range args {
+		tests := join(args[:i], " ").Text
+		p.site.SkipsLinks = linkless.MatchString(tests) && !widened.MatchString(tests)
 		if arg.Text == "-exec" || arg.Text == "-execdir" {
 			command := args[i+1:]
 			if end := slices.IndexFunc(command, func(v Value) bool { return v.Text == ";" || v.Text == "+" }); end >= 0 {
 				command = command[:end]
 			}
-			p.execute(replaceMarker(command, "{}", args[0].Plus(Literal("/"+hole))))
+			for _, top := range startingPoints(args) {
+				p.execute(replaceMarker(command, "{}", inside(top, Unknown)))
+				if !strings.Contains(tests, "-mindepth") && !strings.Contains(tests, "name ") && !strings.Contains(tests, "-type f") {
+					p.execute(replaceMarker(command, "{}", top))
+				}
+			}
 		}
 	}
+}
+
+// startingPoints returns the directories that find searches.
+func startingPoints(args []Value) []Value {
+	for len(args) > 0 && slices.Contains([]string{"-H", "-L", "-P"}, args[0].Text) {
+		args = args[1:]
+	}
+	end := slices.IndexFunc(args, func(v Value) bool { return v.isOption() || v.Text == "!" || v.Text == "(" })
+	if end <= 0 {
+		return Literals(".")
+	}
+	return args[:end]
 }
 
 func replaceMarker(words []Value, marker string, by Value) []Value {

@@ -192,12 +192,16 @@ func (d *differential) inputsOf(t *testing.T, image v1.Image) (files []imagetest
 	for _, f := range tree.Find(func(f *rootfs.File) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Path(), prefix) })
 	}) {
-		e := dirEntry(f.Path()[1:])
-		if !f.IsDir() {
-			e = fileEntry(e.Name, 0, imagetest.Content(tree, f.Path()))
-		}
-		e.Mode, e.Uid, e.Gid = int64(f.Mode.Perm()), f.UID, f.GID
-		files = append(files, e)
+		files = append(files, entryOf(tree, f))
 	}
 	return files
+}
+
+func entryOf(tree *rootfs.Tree, f *rootfs.File) imagetest.Entry {
+	e := dirEntry(f.Path()[1:])
+	if !f.IsDir() {
+		e = fileEntry(e.Name, 0, imagetest.Content(tree, f.Path()))
+	}
+	e.Mode, e.Uid, e.Gid = int64(f.Mode.Perm()), f.UID, f.GID
+	return e
 }

@@ -1,0 +1,155 @@
+package privilege_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+	"github.com/imgharden/imgharden/rules"
+)
+
+// prepares returns an image in which root takes some steps, and then drops.
+func prepares(steps string) string {
+	return rootStart + workspace + programs("chgrp install ln mv pip stat touch xargs nginx") + entry("/opt/app.conf") +
+		start(steps, `exec gosu agent "$@"`)
+}
+
+func TestRootActs(t *testing.T) {
+	all := scenarios{}
+	for want, steps := range map[scenario][]string{
+		{root: yes, fix: refused}: {
+			// through a link
+			"echo x >/home/agent/log", "echo x | tee -a /workspace/log", "cp /opt/app.conf /home/agent", "cp -r /etc/skel/. ~agent/",
+			"install -m 0644 /opt/app.conf /home/agent/.conf", "install -d -o agent /home/agent/.cache", "mv /opt/app.conf /workspace/a/b",
+			"sed -i s/a/b/ /home/agent/.conf/x", "curl -o /home/agent/x https://example.com", "echo x >state",
+			"mkdir -p /home/agent/.cache; chown agent /home/agent/.cache", "chmod 600 /home/agent/.netrc", "chown agent /home/agent/*",
+			"chown -R agent /home/agent/.cache/pip", "chown -R agent /home/agent/.cache/", "chown -RL agent /home/agent",
+			"find /home/agent -exec chown agent {} +", "chown --reference=/home/agent /home/agent/.cache",
+			// in a directory that start-up gives away
+			"mkdir -p /data; chown agent /data; echo x >/data/log", "install -d -o 1000 /data; chown agent /data/x",
+			"mkdir -m 777 /data; . /data/env", "chgrp agent /srv; chmod g+w /srv; echo x >/srv/log",
+			"find /data -exec chown agent {} +", `chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
+			// into the system
+			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
+			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz", "ln -s /workspace/x.sh /etc/profile.d/x.sh",
+			// as text
+			"apt-get install -y $(cat /workspace/packages)", "xargs apt-get install <packages", "dpkg -i /workspace/x.deb",
+			"pip install -r requirements.txt", "npm install", `sed -i "s/a/$(cat /home/agent/name)/" /opt/app.conf`,
+			"sed -i -f /workspace/edit /opt/app.conf", `chown agent "$(cat /workspace/name)"`,
+		},
+		{root: no, fix: passes}: {
+			"mkdir -p /home/agent/.cache/pip", "touch /home/agent/.ready", "chown -R agent:agent /home/agent /workspace",
+			"chown -h agent /home/agent/.cache", "chown -R agent /home/agent/*", "chmod 755 /home/agent", "chmod -R u+w /workspace",
+			"mkdir -p /data; chown -R agent /data", "chmod 775 /srv; echo x >/srv/log", "chown nobody /srv; echo x >/srv/log",
+			`usermod -o -u "$PUID" -d /home/agent agent`, `usermod -u "$(stat -c %u /workspace)" agent`,
+			"find /home/agent ! -user agent -exec chown agent {} +", "find /workspace -type d -exec chmod 755 {} +",
+			"ln -sfn /workspace /home/agent/work", "rm -f /home/agent/app.pid", "echo x >/tmp/ready", "cat /workspace/x >/var/log/x",
+			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/", "echo x | gosu agent tee /home/agent/log",
+			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
+		},
+		{root: unknown, fix: refused}: {
+			"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "cp /workspace/x /srv/x", "cp -a /workspace/x /var/log/",
+			"git -C /workspace pull", "python3 /opt/setup.py", "node -e 'setup()'",
+		},
+	} {
+		for _, step := range steps {
+			all[step] = scenario{want.root, want.fix, prepares(step)}
+		}
+	}
+	all["a source that can be closed"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
+	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/init") + binary("/opt/init 0755")}
+	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}
+	all["the same after the drop"] = scenario{no, passes, prepares("gosu agent /opt/init") + binary("/opt/init 0755")}
+	all["a packaged program"] = scenario{no, passes, prepares("/opt/init") + packaged("/opt/init 0755")}
+	all["a prompt as the command"] = scenario{no, passes, rootStart + tools + config("Cmd", []string{"python3"})}
+	all.run(t)
+}
+
+func TestAStepEndsInItsSafeForm(t *testing.T) {
+	const policy = "/etc/claude-code/managed-settings.json"
+	for step, want := range map[string]struct{ rule, advice string }{
+		"chown agent /home/agent/.cache":         {"root-runs-writable", "chown -h agent /home/agent/.cache"},
+		"chown -R agent /home/agent/.cache/pip":  {"root-runs-writable", "chown -R agent /home/agent"},
+		"chmod 700 /home/agent/.ssh":             {"root-runs-writable", "runuser -u agent -- chmod 700 /home/agent/.ssh"},
+		"echo x >>'/home/agent/a b'":             {"root-runs-writable", "| runuser -u agent -- tee -a '/home/agent/a b' >/dev/null"},
+		"apt-get install -y $(cat packages)":     {"root-runs-writable", "RUN apt-get install -y PACKAGE"},
+		"cp /workspace/x /usr/local/bin":         {"root-runs-writable", "COPY FILE /usr/local/bin/x"},
+		"install /workspace/p.json " + policy:    {"policy-writable", "COPY FILE " + policy},
+		"cp /workspace/p.json /etc/claude-code/": {"policy-writable", "COPY FILE /etc/claude-code/p.json"},
+		"chown -R agent /etc/claude-code":        {"policy-writable", "chown -R agent /home/agent"},
+		"cp /workspace/x /srv/kept/x":            {"policy-writable", "COPY FILE /srv/kept/x"},
+	} {
+		got := checked(t, prepares(step)+entry(policy, "{}")+entry("/srv/kept/x"))
+		if got.Verdict.CanChangePolicy != yes {
+			t.Errorf("%s: the policy's answer is %s", step, got.Verdict.CanChangePolicy)
+		}
+		if f := findingOf(got, want.rule); f.Severity != lint.Critical || f.Path != "/opt/start" || !strings.HasSuffix(f.Advice, want.advice) {
+			t.Errorf("%s: got %+v, want a critical %s that ends in %q", step, f, want.rule, want.advice)
+		}
+	}
+}
+
+func TestWhatCannotBeFollowedLeadsToVerify(t *testing.T) {
+	got := checked(t, rootStart+tools+entrypoint("/opt/main")+entry("/opt/main 0755", "#!/usr/bin/env python3"))
+	if f := findingOf(got, "unproven"); !strings.Contains(f.Message, "/opt/main") || !strings.Contains(f.Advice, "imgharden verify") {
+		t.Errorf("got %s", summary(got))
+	}
+}
+
+func TestACheckedNameIsUnknownForWhatPackagesDo(t *testing.T) {
+	got := checked(t, script(`for p; do [[ $p =~ ^[a-z]+$ ]] || exit 2; done`, `apt-get install -y -- "$@"`))
+	if got.Verdict.CanBecomeRoot != unknown || !strings.Contains(got.Verdict.RootReason, "runs that package's scripts") {
+		t.Errorf("got %s", summary(got))
+	}
+}
+
+func TestGrantedScriptsThatCheckTheirArguments(t *testing.T) {
+	const install = `; apt-get install -y "$@"`
+	all := scenarios{}
+	for want, scripts := range map[scenario][]string{
+		{root: no, fix: passes}: {
+			`for p in "$@"; do case $p in jq | git) ;; *) exit 2;; esac; done` + install,
+			`for p; do case $p in jq) continue;; esac; exit 2; done` + install,
+			`for p; do [[ $p == jq || $p == "git" ]] || exit 2; done` + install,
+			`for p; do if [ "$p" != jq ] && [ "$p" != git ]; then exit 2; fi; done` + install,
+			`for p; do [[ $p =~ ^(jq|git)$ ]] || { echo no; exit 2; }; done` + install,
+			`[ "$1" = jq ] || exit; apt-get install "$1"`, `if [[ ! $1 == jq ]]; then exit; fi; apt-get install "$1"`,
+		},
+		{root: yes, fix: repaired}: {
+			`for p; do case $p in jq) ;; *) echo no;; esac; done` + install,
+			`for p; do case $p in jq) break;; *) exit 2;; esac; done` + install,
+			`for p; do case $p in jq) ;; *) continue;; esac; done` + install,
+			`for p; do case $p in jq) ;; *) (exit 2);; esac; done` + install,
+			`for p; do p=jq; done` + install, `for p in "$1"; do [ "$p" = jq ] || exit; done` + install,
+			`for p; do [ "$p" != bash ] || exit; done` + install, `[ "$1" = jq ] || exit` + install,
+			`[[ $1 == jq || $2 == jq ]] || exit; apt-get install "$1"`, `[[ $1 == j* ]] || exit; $2`,
+			`p=$1; [ "$p" = jq ] && p=$2 && apt-get install "$p"`, `for p; do case $p in bash) ;; *) exit;; esac; done; "$@"`,
+		},
+	} {
+		for _, text := range scripts {
+			all[text] = scenario{want.root, want.fix, script(text)}
+		}
+	}
+	all.run(t)
+}
+
+func checked(t *testing.T, image string) lint.Result {
+	options := rewrite.Options{Options: lint.Options{Protect: []string{"/srv/kept"}}}
+	result, err := rewrite.Harden(t.Context(), lint.Target{Image: imagetest.Image(t, image)}, rules.All(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer result.Close()
+	return result.Before.Targets[0]
+}
+
+func findingOf(r lint.Result, rule string) lint.Finding {
+	for _, f := range r.Findings {
+		if f.Rule == rule {
+			return f
+		}
+	}
+	return lint.Finding{}
+}
