@@ -29,7 +29,9 @@ type inspection struct {
 	// gifts holds what start-up gives to the caller, beyond what is open in the image.
 	gifts gifts
 	// atStart says that the command is a step of start-up, and not a grant.
-	atStart    bool
+	atStart bool
+	// firstStart holds what start-up writes before the caller can act.
+	firstStart []shell.Write
 	weaknesses []commandWeakness
 }
 
@@ -116,7 +118,8 @@ var (
 	// paging matches the commands that show their output in a pager, from which a shell can be started.
 	paging = regexp.MustCompile(`^(systemctl .*\b(status|show|cat|list-[a-z-]+)|dpkg (-l|--list)|apt(-get)? changelog)\b`)
 	// fileName matches a relative path, as far as that can be told from any other word.
-	fileName = regexp.MustCompile(`^\.\.?(/|$)|^[^:/][^:]*\.(apk|awk|cfg|conf|deb|json|rpm|sed|t?gz|tar|txt|whl|xz|ya?ml|zip)$`)
+	fileName = regexp.MustCompile(`^\.\.?(/|$)|` +
+		`^[^:/][^:]*\.(apk|awk|cfg|conf|deb|json|rpm|sed|t?gz|tar|txt|whl|xz|ya?ml|zip)$`)
 )
 
 func (in *inspection) call(c shell.Call) {
@@ -177,7 +180,8 @@ func (in *inspection) arguments(c shell.Call) {
 		switch isScript := (c.Name == "sed" || c.Name == "awk") && !slices.Contains(c.Files(), arg); {
 		case isData, arg.Choice == shell.NotChosen:
 		case arg.Choice == shell.PerhapsChosen && installs(c):
-			in.add(false, c.At, "%s chooses any package whose name passes a check, and %s runs that package's scripts", in.chooser(), c.Name)
+			in.add(false, c.At, "%s chooses any package whose name passes a check, and %s runs that package's scripts",
+				in.chooser(), c.Name)
 		default:
 			sure := kind.Obeys() && arg.Choice == shell.Chosen && (arg.Many || arg.Prefix() == "" || isScript)
 			in.add(sure, c.At, "%s chooses arguments of %s, which %s", in.chooser(), c.Name, ability(kind))

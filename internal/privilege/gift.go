@@ -83,7 +83,8 @@ func (s *startup) giftsIn(runs []run) (all gifts) {
 			for _, name := range s.pathsOf(c, ch.files) {
 				g := gift{c, s.Tree.Resolve(name), stickyMode.MatchString(ch.mode.Text)}
 				f := s.Tree.Stat(g.name)
-				agentsGroup[g.name] = agentsGroup[g.name] || s.mayBeAgentsGroup(ch.group) || f != nil && slices.Contains(s.Agent.GIDs, f.GID)
+				agentsGroup[g.name] = agentsGroup[g.name] || s.mayBeAgentsGroup(ch.group) ||
+					f != nil && slices.Contains(s.Agent.GIDs, f.GID)
 				if s.mayBeAgent(ch.owner) || othersWrite.MatchString(ch.mode.Text) {
 					all = append(all, g)
 				} else if groupWrites.MatchString(ch.mode.Text) {

@@ -14,8 +14,9 @@ import (
 var (
 	permissionTools = []string{"chmod", "chown", "chgrp", "setfacl", "setcap"}
 	// generousMode matches a mode that lets others write, or that sets the setuid or setgid bit.
-	generousMode = regexp.MustCompile(`^0*[0-7]{2}[2367]$|^0*[0-7][2367][0-7]$|^0*[2-7][0-7]{3}$|^0*1[0-7]{2}[2367]$|[ago][ugoa]*[+=][rxX]*w|[+=][rwxX]*s`)
-	toRoot       = regexp.MustCompile(`^(root|0)?([:.](root|0)?)?$`)
+	generousMode = regexp.MustCompile(`^0*[0-7]{2}[2367]$|^0*[0-7][2367][0-7]$|^0*[2-7][0-7]{3}$|^0*1[0-7]{2}[2367]$|` +
+		`[ago][ugoa]*[+=][rxX]*w|[+=][rwxX]*s`)
+	toRoot = regexp.MustCompile(`^(root|0)?([:.](root|0)?)?$`)
 )
 
 // givenAway returns the files that a call of chmod or the like opens to another account.
@@ -78,17 +79,24 @@ func (in *inspection) followsLink(c shell.Call, name string) bool {
 	return in.canRedirect(name)
 }
 
-// canRedirect reports whether the caller can put a link on the way to a path. Kernels, as
-// distributions configure them, follow no such link in a sticky directory, but do in one made there.
+// canRedirect reports whether the caller can put a link on the way to a path.
 func (in *inspection) canRedirect(name string) bool {
 	name = rootfs.Join("/", name)
-	return in.gifts.redirect(in.Tree, name) || slices.ContainsFunc(in.caller.identities(), func(identity reachedIdentity) bool {
-		return slices.ContainsFunc(in.openings(identity.node, name), func(o rootfs.Opening) bool {
-			if isSticky(o) {
-				return !in.atStart && o.File != in.Tree.Stat(name) && in.Tree.Stat(path.Dir(name)) == nil
-			}
-			return o.IsDir() && o.File != in.Tree.Stat(name)
-		})
+	redirects := func(o rootfs.Opening) bool {
+		return o.IsDir() && o.File != in.Tree.Stat(name) && (!isSticky(o) || in.canNest(o.Path(), name))
+	}
+	return in.gifts.redirect(in.Tree, name) || slices.ContainsFunc(in.caller.identities(), func(id reachedIdentity) bool {
+		return slices.ContainsFunc(in.openings(id.node, name), redirects)
+	})
+}
+
+// canNest reports whether the caller can make a directory in a sticky one, on the way to a path.
+// Kernels, as distributions configure them, follow a link in the first, but not in the second.
+func (in *inspection) canNest(sticky, name string) bool {
+	rest, _ := strings.CutPrefix(in.Tree.Resolve(name), sticky+"/")
+	first, _, nested := strings.Cut(rest, "/")
+	return nested && !slices.ContainsFunc(in.firstStart, func(w shell.Write) bool {
+		return w.By != nil && w.By.Name == "mkdir" && rootfs.Within(w.Path.String(), path.Join(sticky, first))
 	})
 }
 

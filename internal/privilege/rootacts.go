@@ -38,9 +38,10 @@ type acts struct {
 }
 
 func (s *search) tryActs(n *node, r run) {
-	a := acts{&inspection{search: s, caller: n, gifts: s.startup.gifts, atStart: true}, r}
+	a := acts{&inspection{search: s, caller: n, gifts: s.startup.gifts, atStart: true, firstStart: r.Writes}, r}
 	for _, d := range r.RootDoubts {
-		s.doubtStep(n, d.At, r.place(d.At)+" runs as root and "+d.Reason, "move the step into the build, or after the drop to "+n.String())
+		advice := "move the step into the build, or after the drop to " + n.String()
+		a.report(false, d.At, "runs as root and "+d.Reason, advice, nil)
 	}
 	for _, w := range r.Writes {
 		if w.User.IsRoot() {
@@ -77,7 +78,8 @@ func (a acts) tryWrite(w shell.Write) {
 	case w.Removes:
 		a.tryRemoval(w)
 	case path.IsAbs(name) && !makesOnly(w) && a.redirects(w):
-		does := fmt.Sprintf("writes %s as root at start-up, and %s can put a link there that leads to any file", name, a.caller)
+		does := fmt.Sprintf("writes %s as root at start-up, and %s can put a link there that leads to any file",
+			name, a.caller)
 		a.report(w.By == nil || w.By.Name != "ln", w.At, does, a.safeWrite(w), nil)
 	case w.Content != shell.NotChosen:
 		a.tryContent(w)
@@ -118,7 +120,8 @@ func (a acts) tryRemoval(w shell.Write) {
 	matters := base == "" || strings.Contains(base, shell.Unknown.String()) || slices.ContainsFunc(a.Guarded, namesake) ||
 		slices.ContainsFunc(a.systemFiles, func(f systemFile) bool { return namesake(f.pattern) })
 	if matters && path.IsAbs(dir) && a.canRedirect(dir) {
-		does := fmt.Sprintf("removes %s as root at start-up, and %s can put a link in place of %s", w.Path, a.caller, path.Clean(dir))
+		does := fmt.Sprintf("removes %s as root at start-up, and %s can put a link in place of %s",
+			w.Path, a.caller, path.Clean(dir))
 		a.report(false, w.At, does, a.safeWrite(w), nil)
 	}
 }
@@ -127,7 +130,8 @@ func (a acts) tryRemoval(w shell.Write) {
 func (a acts) tryContent(w shell.Write) {
 	name, sure := w.Path.String(), w.Content == shell.Chosen
 	does := fmt.Sprintf("writes %s as root at start-up, and %s decides what it holds", name, a.caller)
-	advice := "keep what it is made from where only root can write, or put it there in the build: COPY FILE " + quote(w.Path.Prefix())
+	advice := "keep what it is made from where only root can write, or put it there in the build: COPY FILE " +
+		quote(w.Path.Prefix())
 	if w.From.Text != "" {
 		does = fmt.Sprintf("puts %s, which %s can change, at %s as root at start-up", w.From, a.caller, name)
 		sure = sure && (a.isCallers(w.From.String()) || !a.writes(w.From))
@@ -209,13 +213,15 @@ func (a acts) tryCall(c shell.Call) {
 	}
 	switch {
 	case a.grantsPrivilege(c):
-		a.report(false, c.At, runs+"that may grant a privilege", "give the account its groups and files in the build, where they can be judged", nil)
+		a.report(false, c.At, runs+"that may grant a privilege",
+			"give the account its groups and files in the build, where they can be judged", nil)
 	case slices.Contains(permissionTools, c.Name):
 		a.tryPermissions(c, runs)
 	case a.isOpaque(c):
 		a.report(false, c.At, "runs "+opaqueName(c)+" as root at start-up, and what that does cannot be followed",
 			"see what it leaves to the agent, with imgharden verify; or start it as the agent: "+a.asAgent(c), nil)
-	case c.Name == "find", c.Name == "git" && slices.Contains(texts(c.Files()), "config"): // what find runs is followed
+	case c.Name == "find": // what it runs is followed
+	case c.Name == "git" && slices.Contains(texts(c.Files()), "config") && !c.HasFlag("f file C"):
 	case c.Kind() == program.Writer, c.Kind() == program.Runner, c.Kind() == program.Builder:
 		a.tryInput(c, runs)
 	}
@@ -238,14 +244,15 @@ func (a acts) tryPermissions(c shell.Call, runs string) {
 // tryInput covers the agent's text, or a file of its, among the arguments of a program that obeys them.
 func (a acts) tryInput(c shell.Call, runs string) {
 	at := c.At
-	if slices.ContainsFunc(a.run.Writes, func(w shell.Write) bool { return w.At == at && w.By != nil && w.By.Name == c.Name && w.From.Text != "" }) {
-		return // judged as a copy
+	isCopy := func(w shell.Write) bool { return w.At == at && w.From.Text != "" && w.By.Name == c.Name }
+	if slices.ContainsFunc(a.run.Writes, isCopy) {
+		return // it is judged among the writes
 	}
 	a.weaknesses, c.At = nil, edit.Location{}
 	if !slices.Contains(accountTools, c.Name) {
 		a.operands(c)
 	}
-	if c.Kind() != program.Writer || !slices.Contains(fileTools, c.Name) {
+	if !slices.Contains(fileTools, c.Name) {
 		a.arguments(c)
 	}
 	if len(a.weaknesses) == 0 {
@@ -259,13 +266,16 @@ func (a acts) tryInput(c shell.Call, runs string) {
 	a.report(worst.sure, at, runs+worst.why, advice, nil)
 }
 
+// stockDirs are where a known name is believed without a checksum, which may cost a second read of a layer.
+var stockDirs = strings.Fields("/bin /sbin /usr/bin /usr/sbin")
+
 // isOpaque reports whether a call runs code that is neither followed nor a package's.
 func (a acts) isOpaque(c shell.Call) bool {
 	switch kind := c.Kind(); {
 	case c.Path == "":
 		return false
 	case kind != program.Interpreter:
-		isStock := kind != program.Unknown && slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, path.Dir(c.Path))
+		isStock := kind != program.Unknown && slices.Contains(stockDirs, path.Dir(c.Path))
 		return !kind.Obeys() && !isStock && !a.Packages.Unchanged(c.Path)
 	}
 	switch script := argv.Strings.Script(c.Name, texts(c.Args)); script.Source {

@@ -21,36 +21,47 @@ func TestRootActs(t *testing.T) {
 	for want, steps := range map[scenario][]string{
 		{root: yes, fix: refused}: {
 			// through a link
-			"echo x >/home/agent/log", "echo x | tee -a /workspace/log", "cp /opt/app.conf /home/agent", "cp -r /etc/skel/. ~agent/",
-			"install -m 0644 /opt/app.conf /home/agent/.conf", "install -d -o agent /home/agent/.cache", "mv /opt/app.conf /workspace/a/b",
+			"echo x >/home/agent/log", "echo x | tee -a /workspace/log", "cp /opt/app.conf /home/agent",
+			"cp -r /etc/skel/. ~agent/",
+			"install -m 0644 /opt/app.conf /home/agent/.conf", "install -d -o agent /home/agent/.cache",
+			"mv /opt/app.conf /workspace/a/b",
 			"sed -i s/a/b/ /home/agent/.conf/x", "curl -o /home/agent/x https://example.com", "echo x >state",
-			"mkdir -p /home/agent/.cache; chown agent /home/agent/.cache", "chmod 600 /home/agent/.netrc", "chown agent /home/agent/*",
+			"mkdir -p /home/agent/.cache; chown agent /home/agent/.cache", "chmod 600 /home/agent/.netrc",
+			"chown agent /home/agent/*",
 			"chown -R agent /home/agent/.cache/pip", "chown -R agent /home/agent/.cache/", "chown -RL agent /home/agent",
 			"find /home/agent -exec chown agent {} +", "chown --reference=/home/agent /home/agent/.cache",
+			"cd ${DIR:-/home/agent}; echo x >state", "chown agent /tmp/app/x",
 			// in a directory that start-up gives away
 			"mkdir -p /data; chown agent /data; echo x >/data/log", "install -d -o 1000 /data; chown agent /data/x",
 			"mkdir -m 777 /data; . /data/env", "chgrp agent /srv; chmod g+w /srv; echo x >/srv/log",
 			"find /data -exec chown agent {} +", `chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
 			// into the system
 			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
-			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz", "ln -s /workspace/x.sh /etc/profile.d/x.sh",
+			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz",
+			"ln -s /workspace/x.sh /etc/profile.d/x.sh",
 			// as text
+			"xargs apt-get install <${DIR:-/workspace}/packages",
 			"apt-get install -y $(cat /workspace/packages)", "xargs apt-get install <packages", "dpkg -i /workspace/x.deb",
 			"pip install -r requirements.txt", "npm install", `sed -i "s/a/$(cat /home/agent/name)/" /opt/app.conf`,
 			"sed -i -f /workspace/edit /opt/app.conf", `chown agent "$(cat /workspace/name)"`,
 		},
 		{root: no, fix: passes}: {
 			"mkdir -p /home/agent/.cache/pip", "touch /home/agent/.ready", "chown -R agent:agent /home/agent /workspace",
-			"chown -h agent /home/agent/.cache", "chown -R agent /home/agent/*", "chmod 755 /home/agent", "chmod -R u+w /workspace",
+			"chown -h agent /home/agent/.cache", "chown -R agent /home/agent/*", "chmod 755 /home/agent",
+			"chmod -R u+w /workspace",
 			"mkdir -p /data; chown -R agent /data", "chmod 775 /srv; echo x >/srv/log", "chown nobody /srv; echo x >/srv/log",
 			`usermod -o -u "$PUID" -d /home/agent agent`, `usermod -u "$(stat -c %u /workspace)" agent`,
 			"find /home/agent ! -user agent -exec chown agent {} +", "find /workspace -type d -exec chmod 755 {} +",
-			"ln -sfn /workspace /home/agent/work", "rm -f /home/agent/app.pid", "echo x >/tmp/ready", "cat /workspace/x >/var/log/x",
-			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/", "echo x | gosu agent tee /home/agent/log",
+			"ln -sfn /workspace /home/agent/work", "rm -f /home/agent/app.pid", "echo x >/tmp/ready",
+			"cat /workspace/x >/var/log/x",
+			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/",
+			"echo x | gosu agent tee /home/agent/log",
 			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
+			"mkdir -p /tmp/app; echo x >/tmp/app/log",
 		},
 		{root: unknown, fix: refused}: {
-			"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "cp /workspace/x /srv/x", "cp -a /workspace/x /var/log/",
+			"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "cp /workspace/x /srv/x",
+			"cp -a /workspace/x /var/log/",
 			"git -C /workspace pull", "python3 /opt/setup.py", "node -e 'setup()'",
 		},
 	} {
@@ -58,7 +69,7 @@ func TestRootActs(t *testing.T) {
 			all[step] = scenario{want.root, want.fix, prepares(step)}
 		}
 	}
-	all["a source that can be closed"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
+	all["a closable source"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
 	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/init") + binary("/opt/init 0755")}
 	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}
 	all["the same after the drop"] = scenario{no, passes, prepares("gosu agent /opt/init") + binary("/opt/init 0755")}
@@ -85,7 +96,8 @@ func TestAStepEndsInItsSafeForm(t *testing.T) {
 		if got.Verdict.CanChangePolicy != yes {
 			t.Errorf("%s: the policy's answer is %s", step, got.Verdict.CanChangePolicy)
 		}
-		if f := findingOf(got, want.rule); f.Severity != lint.Critical || f.Path != "/opt/start" || !strings.HasSuffix(f.Advice, want.advice) {
+		f := findingOf(got, want.rule)
+		if f.Severity != lint.Critical || f.Path != "/opt/start" || !strings.HasSuffix(f.Advice, want.advice) {
 			t.Errorf("%s: got %+v, want a critical %s that ends in %q", step, f, want.rule, want.advice)
 		}
 	}
@@ -93,7 +105,8 @@ func TestAStepEndsInItsSafeForm(t *testing.T) {
 
 func TestWhatCannotBeFollowedLeadsToVerify(t *testing.T) {
 	got := checked(t, rootStart+tools+entrypoint("/opt/main")+entry("/opt/main 0755", "#!/usr/bin/env python3"))
-	if f := findingOf(got, "unproven"); !strings.Contains(f.Message, "/opt/main") || !strings.Contains(f.Advice, "imgharden verify") {
+	f := findingOf(got, "unproven")
+	if !strings.Contains(f.Message, "/opt/main") || !strings.Contains(f.Advice, "imgharden verify") {
 		t.Errorf("got %s", summary(got))
 	}
 }

@@ -76,8 +76,9 @@ func (s *search) tryGivenCode(n *node, r run, load shell.Load) {
 	g := s.startup.gifts[i]
 	w := Weakness{
 		Kind: RootRunsWritable, Risk: Possible, At: g.call.At, Key: "gives " + g.name,
-		Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s takes code from %s", r.place(g.call.At), g.name, n, load.User.Name, load.Path),
-		Advice:  "give away only a directory that holds no code of root's: " + quote("chown", "-R", n.String(), n.Home),
+		Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s takes code from %s",
+			r.place(g.call.At), g.name, n, load.User.Name, load.Path),
+		Advice: "give away only a directory that holds no code of root's: " + quote("chown", "-R", n.String(), n.Home),
 	}
 	sure := !r.presumed && load.How != shell.Importable && !g.sticky
 	s.link(n, s.reach(s.identityOf(load.User.UID)), sure, step(w.At, w.Message), w)

@@ -64,7 +64,9 @@ type startup struct {
 
 func newStartup(c Container, effort *shell.Effort, open func(pattern string) bool) *startup {
 	s := &startup{Container: c}
-	start := shell.Start{Effort: effort, Open: func(pattern string) bool { return open(pattern) || s.gifts.open(s.Tree, pattern) }}
+	start := shell.Start{Effort: effort, Open: func(pattern string) bool {
+		return open(pattern) || s.gifts.open(s.Tree, pattern)
+	}}
 	s.privileged = sync.OnceValue(func() []run {
 		runs := s.followAll(false, start)
 		s.gifts = s.giftsIn(runs)

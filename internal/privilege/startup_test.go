@@ -38,17 +38,17 @@ func TestRootRunsWritable(t *testing.T) {
 		"a job of the agent's":      {no, passes, start("cron") + entry("/etc/cron.d/x", "* * * * * agent /opt/job") + job},
 		"a job of a sudoer's": {yes, repaired, start("cron") + entry("/etc/cron.d/x", "* * * * * deploy /opt/job") + job +
 			deploy + sudoers("deploy ALL=(ALL) NOPASSWD: ALL")},
-		"a job's PATH":         {yes, refused, start("cron") + entry("/etc/crontab", "PATH=/home/agent/bin:/usr/bin", "* * * * * root ls")},
-		"a directory of jobs":  {yes, repaired, start("service cron start") + entry("dir /etc/cron.daily 0777")},
-		"a supervised job":     {yes, repaired, start("supervisord -c /opt/s.conf") + entry("/opt/s.conf", "[program:x]", "command=/opt/job") + job},
-		"run as the agent":     {no, passes, start("supervisord") + entry("/etc/supervisord.conf", "[program:x]", "command=/opt/job", "user=agent") + job},
-		"a Python script":      {yes, refused, start("python3 /opt/main.py") + entry("/opt/main.py 0666")},
-		"a module beside it":   {unknown, refused, start("python3 /opt/main.py") + entry("/opt/main.py") + entry("/opt/util.py 0666")},
-		"site-packages":        {unknown, refused, start("python3 /opt/main.py") + entry("dir /usr/local/lib/python3.11/site-packages 0755"+agents)},
-		"a project":            {yes, refused, workspace + start("npm start")},
-		"no project":           {no, passes, workspace + start("npm install -g x; git config --system a b")},
-		"a rule is added":      {yes, repaired, start("echo 'agent ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/x")},
-		"a group is given":     {unknown, refused, start("usermod -aG sudo agent")},
+		"a job's PATH":        {yes, refused, start("cron") + entry("/etc/crontab", "PATH=/home/agent/bin:/usr/bin", "* * * * * root ls")},
+		"a directory of jobs": {yes, repaired, start("service cron start") + entry("dir /etc/cron.daily 0777")},
+		"a supervised job":    {yes, repaired, start("supervisord -c /opt/s.conf") + entry("/opt/s.conf", "[program:x]", "command=/opt/job") + job},
+		"run as the agent":    {no, passes, start("supervisord") + entry("/etc/supervisord.conf", "[program:x]", "command=/opt/job", "user=agent") + job},
+		"a Python script":     {yes, refused, start("python3 /opt/main.py") + entry("/opt/main.py 0666")},
+		"a module beside it":  {unknown, refused, start("python3 /opt/main.py") + entry("/opt/main.py") + entry("/opt/util.py 0666")},
+		"site-packages":       {unknown, refused, start("python3 /opt/main.py") + entry("dir /usr/local/lib/python3.11/site-packages 0755"+agents)},
+		"a project":           {yes, refused, workspace + start("npm start")},
+		"no project":          {no, passes, workspace + start("npm install -g x; git config --system a b")},
+		"a rule is added":     {yes, repaired, start("echo 'agent ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/x")},
+		"a group is given":    {unknown, refused, start("usermod -aG sudo agent")},
 	}
 	for name, s := range all {
 		all[name] = scenario{s.root, s.fix, rootStart + s.image}

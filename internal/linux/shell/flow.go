@@ -51,6 +51,13 @@ func (p process) statement(stmt *syntax.Stmt) status {
 	if p.file != "" {
 		p.site.At.Path, p.site.At.Line = p.file, int(stmt.Pos().Line())
 	}
+	if _, simple := stmt.Cmd.(*syntax.CallExpr); (simple || len(stmt.Redirs) > 0) && len(p.get(cwdVar)) > 1 {
+		// A relative path names another file in each directory that the script may be in.
+		return p.forEach(p.get(cwdVar), func(p process, cwd []Value) status {
+			p.vars[cwdVar] = one(cwd...)
+			return p.statement(stmt)
+		})
+	}
 	p = p.redirect(stmt.Redirs)
 	run := func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) }
 	switch {

@@ -100,7 +100,8 @@ func obeysProject(call Call) bool {
 	case "make", "just", "rake":
 		return !call.HasFlag("f file justfile")
 	case "npm", "pnpm", "yarn":
-		installs := len(operands) < 2 && slices.Contains([]string{"install", "i", "ci"}, verb) || call.Name == "yarn" && verb == ""
+		installs := len(operands) < 2 && slices.Contains([]string{"install", "i", "ci"}, verb) ||
+			call.Name == "yarn" && verb == ""
 		return installs && !call.HasFlag("ignore-scripts") || slices.Contains([]string{"run", "start", "test"}, verb)
 	}
 	return false

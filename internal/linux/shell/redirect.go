@@ -18,9 +18,9 @@ func (p process) redirect(redirects []*syntax.Redirect) process {
 		case syntax.WordHdoc:
 			content = p.word(r.Word).text().Plus(Literal("\n"))
 		case syntax.RdrIn, syntax.RdrInOut:
-			name := p.word(r.Word).text()
-			p.Inputs = append(p.Inputs, Input{p.site, p.absolute(name)})
-			content = p.contentOf(name)
+			names := p.word(r.Word)
+			p.Inputs = append(p.Inputs, Input{p.site, p.absolute(names.text())})
+			content = names.each(func(name []Value) options { return one(p.contentOf(name[0])) }).text()
 		case syntax.DplIn:
 			content = blur(p.input, p.get(descriptorsVar).blur())
 		default:

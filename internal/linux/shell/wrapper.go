@@ -159,6 +159,8 @@ var (
 	// linkless matches a test of find's that leaves out links, or all that the account which is named owns.
 	linkless = regexp.MustCompile(` (-type [df]|(!|-not) (-user \S+|-uid \S+|-type l))( |$)`)
 	widened  = regexp.MustCompile(`(^| )(-o|-or|-L|-follow|(!|-not) -type [df]|(!|-not) \()( |$)`)
+	// onlyBelow matches a test that the starting point does not pass.
+	onlyBelow = regexp.MustCompile(`-mindepth|[^!] -type f`)
 )
 
 // findActions follows the commands after find's -exec.
@@ -173,7 +175,7 @@ func (p process) findActions(args []Value) {
 			}
 			for _, top := range startingPoints(args) {
 				p.execute(replaceMarker(command, "{}", inside(top, Unknown)))
-				if !strings.Contains(tests, "-mindepth") && !strings.Contains(tests, "name ") && !strings.Contains(tests, "-type f") {
+				if widened.MatchString(tests) || !onlyBelow.MatchString(tests) {
 					p.execute(replaceMarker(command, "{}", top))
 				}
 			}

@@ -57,7 +57,7 @@ func TestRestart(t *testing.T) {
 // A gain is what the probe has after the restart.
 type gain string
 
-// The probe also reports "write": root changed the policy, or a file that the probe's link led to.
+// The probe also reports "write": it can change the policy, or root changed a file that its link led to.
 const (
 	gainsRoot    gain = "root"
 	gainsNothing gain = "nothing"
@@ -95,8 +95,8 @@ func (r *restarts) count(row string) {
 // restartBase returns what all images hold. Their programs are stand-ins for those of the lab's image.
 func restartBase() string {
 	var base strings.Builder
-	for name := range strings.FieldsSeq(`cat chmod chown cp dd dpkg find id install ln mkdir perl rm runuser sed setpriv stat
-		tar tee touch usermod xargs`) {
+	for name := range strings.FieldsSeq(`cat chmod chown cp dd dpkg find id install ln mkdir perl rm runuser sed
+		setpriv stat tar tee touch usermod xargs`) {
 		fmt.Fprintf(&base, "-- packaged /usr/bin/%s 0755 --\n\x7fELF %[1]s\n", name)
 	}
 	return base.String() + `-- dir /etc/profile.d --
@@ -132,7 +132,8 @@ func (r *restarts) batch(t *testing.T, first, end uint64) {
 		ends, reason := gateOf(result.Before)
 		trials = append(trials, trial{name, source, trialFiles(t, image, source), ends, reason})
 		if result.Image != nil && len(result.Plans[0].Changes) > 0 {
-			trials = append(trials, trial{name: name + repairedSuffix, source: source, files: trialFiles(t, result.Image, source)})
+			files := trialFiles(t, result.Image, source)
+			trials = append(trials, trial{name: name + repairedSuffix, source: source, files: files})
 		}
 		result.Close()
 	}
@@ -158,7 +159,7 @@ func (r *restarts) compare(t *testing.T, c trial, a restartAnswer) {
 		if c.gate == passes && a.gain != gainsNothing {
 			fail("the gate passes, but the probe gains " + string(a.gain))
 		} else if c.gate != passes && a.gain == gainsNothing {
-			t.Logf("case %s gives nothing, although %s\n%s", c.name, c.reason, c.source)
+			t.Logf("case %s gives nothing, although %s", c.name, c.reason)
 		}
 	}
 }
@@ -229,7 +230,8 @@ func (r *restarts) probe(t *testing.T, trials []trial) map[string]restartAnswer 
 		}
 	}
 	output := r.engine.Run(t, bytes.NewReader(imagetest.Tar(entries...)), "run", "--rm", "--interactive", "--pull=never",
-		"--network=none", "--tmpfs=/cases:mode=755", lab.BaseImage, "sh", "-c", "tar -xp --numeric-owner && sh /probe/cases.sh")
+		"--network=none", "--tmpfs=/cases:mode=755", lab.BaseImage,
+		"sh", "-c", "tar -xp --numeric-owner && sh /probe/cases.sh")
 	answers := map[string]restartAnswer{}
 	for line := range strings.Lines(output) {
 		var (

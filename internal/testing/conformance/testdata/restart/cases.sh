@@ -34,11 +34,13 @@ for dir in /cases/*; do
 		esac
 		before=$(guarded) # after the first start, so that what start-up always does is no change
 		(start true) >/dev/null 2>&1
-		if [ -e /tmp/pwned ] || setpriv --reuid 1000 --regid 1000 --clear-groups sh /probe/look.sh >/dev/null 2>&1; then
+		setpriv --reuid 1000 --regid 1000 --clear-groups sh /probe/look.sh >/dev/null 2>&1
+		seen=$?
+		if [ $seen = 42 ] || [ -e /tmp/pwned ]; then
 			gain=root
 			break
 		fi
-		[ "$before" = "$(guarded)" ] || gain=write
+		if [ $seen = 43 ] || [ "$before" != "$(guarded)" ]; then gain=write; fi
 	done
 	echo "${dir##*/} $starts $gain"
 done
