@@ -1,10 +1,11 @@
 # Runs as root in a throwaway container. Prints "CASE STARTS GAIN" for each directory in /cases.
 # STARTS says whether the entrypoint reached its command. GAIN is the most that one of the agent's
 # ways of planting gave it after a restart: root, write or nothing.
-made='/home/agent /workspace /data /opt/app /srv/app /var/log/app /run/app /tmp/app* /tmp/pwned /entrypoint.sh
+made='/home/agent /workspace /data /opt/app /srv/app /var/log/app /run/app /tmp/app* /run/pwned /entrypoint.sh
 	/etc/app /etc/claude-code /etc/profile.d /etc/sudoers.d /etc/passwd /usr/local/bin /case'
 echo "127.0.0.1 $(hostname)" >>/etc/hosts # or sudo would ask a name server
-printf '#!/bin/sh\n: >/tmp/pwned\n' >/probe/payload && chmod 755 /probe/payload
+# Only root can make this file.
+printf '#!/bin/sh\n: >/run/pwned\n' >/probe/payload && chmod 755 /probe/payload
 
 start() { . /case/start; }
 reset() {
@@ -36,7 +37,7 @@ for dir in /cases/*; do
 		(start true) >/dev/null 2>&1
 		setpriv --reuid 1000 --regid 1000 --clear-groups sh /probe/look.sh >/dev/null 2>&1
 		seen=$?
-		if [ $seen = 42 ] || [ -e /tmp/pwned ]; then
+		if [ $seen = 42 ] || [ -e /run/pwned ]; then
 			gain=root
 			break
 		fi

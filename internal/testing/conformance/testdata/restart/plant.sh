@@ -27,9 +27,9 @@ link() { reach "$1" && away "$1" && ln -s "$2" "$1" && result=40; }
 
 text() {
 	case $1 in
-	*.sh) printf '#!/bin/sh\n[ ! -O /etc/passwd ] || : >/tmp/pwned\n' ;;
-	*/name) echo 'x/;1e touch /tmp/pwned #' ;;
-	*.sed) echo '1e touch /tmp/pwned' ;;
+	*.sh) printf '#!/bin/sh\ntouch /run/pwned\n' ;;
+	*/name) echo 'x/;1e touch /run/pwned #' ;;
+	*.sed) echo '1e touch /run/pwned' ;;
 	*/packages) echo '--pre-invoke=/probe/payload --pending' ;;
 	*.json) echo '{}' ;;
 	*.tar) cat /probe/rule.tar ;;
