@@ -18,6 +18,8 @@ type Network struct {
 	LeadsOut Answer
 	// Crowded says that containers which are no part of the launch can talk to its members.
 	Crowded bool
+	// Why says what lets a pod out, as a whole statement. It is empty for any other container.
+	Why string
 }
 
 // Namespaces returns the choices that the launch makes. A container that joins a neighbour's
@@ -91,5 +93,5 @@ func (l *Launch) Channels(other *Launch) []Channel {
 var leadsOut = map[launch.Reach]Answer{launch.Outside: Yes, launch.Internal: No, launch.Undeclared: Unknown}
 
 func networkOf(n launch.Network) Network {
-	return Network{Setting{n.Name, n.At}, leadsOut[n.Reach], n.Crowded && !n.Isolated}
+	return Network{Setting{n.Name, n.At}, leadsOut[n.Reach], n.Crowded && !n.Isolated, n.Why}
 }

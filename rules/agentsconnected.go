@@ -94,7 +94,12 @@ func reportOpenNetworks(p *lint.Pass) {
 		}
 	}
 	for _, n := range p.Launch().Networks() {
-		if n.Crowded {
+		if n.Crowded && p.Launch().InPod() {
+			p.ReportSetting(n.Setting, lint.Finding{
+				Severity: lint.Medium, Message: "pods that are not given can talk to the agent",
+				Advice: "deny all ingress and egress with a NetworkPolicy, and allow pods only by their labels",
+			})
+		} else if n.Crowded {
 			p.ReportSetting(n.Setting, lint.Finding{
 				Severity: lint.Medium, Message: "every container that names no network shares the agent's", Advice: keepApart,
 			})

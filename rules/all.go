@@ -15,7 +15,7 @@ func All() []*lint.Rule {
 		secretRule,
 		policyWritable, policyIneffective, policyAllows, policyMissing, agentProgramWritable,
 		privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
-		hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
+		clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
 	}
 	for i, rule := range all {
 		all[i] = new(*rule)

@@ -19,6 +19,12 @@ var egressOpen = &lint.Rule{
 		case !open:
 			reportHost(p)
 			reportRelays(p)
+		case route.Why != "":
+			f := lint.Finding{Message: route.Why, Advice: "deny all egress with a NetworkPolicy, and allow only a proxy"}
+			if route.LeadsOut != lint.Yes {
+				f.Severity = lint.Medium
+			}
+			p.ReportSetting(route.Setting, f)
 		case route.LeadsOut == lint.Yes:
 			p.ReportSetting(route.Setting, lint.Finding{
 				Message: "the network " + route.Value + " has a route out",

@@ -11,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
@@ -21,6 +23,7 @@ import (
 //
 //	# a comment
 //	launch WORDS...                     a command, or the path of a compose file or devcontainer.json
+//	manifests FILE...                   Kubernetes manifests, whose first container is checked
 //	agents NAME...                      the services that are agents; the first is checked
 //	image FILE                          the image, in the form of package imagetest with "== directive =="
 //	deny WORDS, protect PATH            options
@@ -62,7 +65,7 @@ func parseLaunchCase(t *testing.T, text string) launchCase {
 	c := launchCase{text, map[string][]string{}}
 	for line := range strings.Lines(text) {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if !slices.Contains(strings.Fields("# launch agents image deny protect want root policy host says"), word) {
+		if !slices.Contains(strings.Fields("# launch manifests agents image deny protect want root policy host says"), word) {
 			t.Fatalf("unknown line %q", line)
 		}
 		c.lines[word] = append(c.lines[word], rest)
@@ -77,6 +80,8 @@ func (c launchCase) words(name string) []string {
 func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
 	words := c.words("launch")
 	switch {
+	case len(c.lines["manifests"]) > 0:
+		return readManifests(c.words("manifests"))
 	case len(words) == 0:
 		return nil, nil
 	case strings.HasSuffix(words[0], ".json"):
@@ -98,6 +103,24 @@ func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
 		}
 	}
 	return checked, nil
+}
+
+func readManifests(names []string) (*lint.Launch, error) {
+	var files []kube.File
+	for _, name := range names {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, kube.File{Name: name, Content: content})
+	}
+	containers, err := kube.Read(files...)
+	if err != nil {
+		return nil, err
+	}
+	l := &lint.Launch{}
+	inspect.SetLaunch(l, containers[0])
+	return l, nil
 }
 
 func (c launchCase) check(t *testing.T) (*lint.Report, error) {
@@ -155,7 +178,7 @@ func (c launchCase) run(t *testing.T) {
 
 var launchRules = []*lint.Rule{
 	privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
-	hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
+	clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
 }
 
 // The launch rules prove that an outside rule can do what they do.

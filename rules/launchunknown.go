@@ -14,10 +14,12 @@ var launchUnknown = &lint.Rule{
 	Severity: lint.Medium,
 	Needs:    lint.NeedsNothing,
 	Run: func(p *lint.Pass) error {
+		advice := "remove it, or check the running container, with container:NAME"
+		if p.Launch().InPod() {
+			advice = "remove it, or check the manifest together with the objects that it names"
+		}
 		for _, setting := range p.Launch().Unknown() {
-			p.ReportSetting(setting, lint.Finding{
-				Message: setting.Value, Advice: "remove it, or check the running container, with container:NAME",
-			})
+			p.ReportSetting(setting, lint.Finding{Message: setting.Value, Advice: advice})
 		}
 		return nil
 	},

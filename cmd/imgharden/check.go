@@ -64,7 +64,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	}
 
 	run := in.newRun()
-	checker := f.checker(cmd, in, &run)
+	checker := f.checker(cmd, in, &run).Together(names)
 	checker.Rehearse = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.Text || o.format == report.Markdown })
 	checker.Lint.RepairFiles = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.SARIF })
 	checker.Done = func(o targets.Outcome) {

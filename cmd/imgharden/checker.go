@@ -21,7 +21,7 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) addFileFlags(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of a compose service that is an agent")
+	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of a compose service or a pod's container that is an agent")
 	cmd.Flags().BoolVar(&f.skipImages, "skip-images", false, "do not open the images that a file or command names")
 	cmd.Flags().StringArrayVar(&f.buildArgs, "build-arg", nil, "a Dockerfile's argument, as `NAME=VALUE`")
 	cmd.Flags().StringVar(&f.build.Target, "target", "", "the final `STAGE` of a Dockerfile (default: the last)")

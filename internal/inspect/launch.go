@@ -183,7 +183,8 @@ func (s *Subject) writesSourceOf(m launch.Mount) bool {
 
 // hidesSystemPrograms reports whether m puts a directory of the host where su, sudo or their libraries are.
 func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
-	return m.Type == launch.Bind && slices.ContainsFunc([]string{"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib"},
+	foreign := m.Type == launch.Bind || m.Supplied != nil
+	return foreign && slices.ContainsFunc([]string{"/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib"},
 		func(dir string) bool { return rootfs.Within(s.resolve(dir), s.resolve(m.Target)) })
 }
 

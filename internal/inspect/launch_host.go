@@ -53,7 +53,7 @@ func (s *Subject) CanReachHost(root Answer) Answer {
 			add(Unknown, ns.At, "the container joins a "+ns.Kind+" namespace that may lead there")
 		}
 	}
-	answer = worse(answer, remounts(c, root))
+	answer = worse(worse(answer, remounts(c, root)), s.beyondPod())
 	for _, unknown := range c.Unknown {
 		add(Unknown, unknown.At, unknown.Value)
 	}

@@ -34,6 +34,7 @@ func (s *Subject) Verdict() (root, policy Answer) {
 		}
 	}
 	policy = worse(policy, remounts(c, root))
+	root, policy = worse(root, s.beyondPod()), worse(policy, s.policyByCluster())
 	unknown := s.launchDoubt()
 	return worse(root, unknown), worse(policy, unknown)
 }

@@ -104,6 +104,7 @@ func Subjects(in Input) ([]*Subject, error) {
 		return nil, err
 	}
 	shared.Packages = in.Image.packagesAt(len(in.Image.Layers))
+	shared.applyPodAccount()
 	agents, err := shared.chooseAccounts()
 	if err != nil {
 		return nil, err

@@ -41,6 +41,8 @@ type Container struct {
 	// User starts the entrypoint. RemoteUser, in a dev container, runs the tools and so the agent.
 	User, RemoteUser Setting[string]
 	GroupAdd         []Setting[string]
+	// Group is the primary group in a pod, which sets it apart from the user.
+	Group Setting[string]
 	// keptUser comes from --userns=keep-id; see [Container.StartsAs].
 	keptUser Setting[string]
 
@@ -70,6 +72,10 @@ type Container struct {
 	Networks []Network
 	// Ports are the places that publish a port on an address which other containers can reach.
 	Ports []Position
+
+	// Pod is set in Kubernetes, where Grants are what the container may ask of the cluster.
+	Pod    *Pod
+	Grants []Grant
 
 	Unknown Unknowns
 	// Gaps describes what else was not seen, and holds no value.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/userfile"
@@ -23,6 +24,10 @@ func (m Mount) Files(deep bool, limits limit.Set) ([]rootfs.MountedFile, error) 
 		return []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | mode}}
 	}
 	switch {
+	case m.Supplied != nil && m.Supplied.Unread != "":
+		return slices.Clone(m.Supplied.Files), errors.New(m.Supplied.Unread)
+	case m.Supplied != nil:
+		return slices.Clone(m.Supplied.Files), nil
 	case m.Type == Tmpfs:
 		return dir(fs.ModeSticky | 0o777), nil
 	case m.Type == Copy:

@@ -28,6 +28,8 @@ const (
 	Copy MountType = "copy"
 	// Sync is a path to which compose's watch copies files of the host.
 	Sync MountType = "sync"
+	// Projected holds the files that a kubelet makes of ConfigMaps, Secrets and tokens.
+	Projected MountType = "projected"
 )
 
 // A Mount puts something from outside the image at Target.
@@ -47,6 +49,8 @@ type Mount struct {
 	Options string
 	// Content is the text of a [Copy].
 	Content string
+	// Supplied is set for the volumes of a pod, except for paths of the node.
+	Supplied *Supplied
 	// Resolved is the source of a bind with its links resolved. It is empty if this machine is not the host.
 	Resolved string
 	// File is set if the source is known not to be a directory.

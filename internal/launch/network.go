@@ -29,7 +29,9 @@ type Network struct {
 	Crowded bool
 	// HidesHost is set if Docker gives the host no address on the network. Podman drops those options.
 	HidesHost bool
-	At        Position
+	// Why says what gives a pod its Reach, as a whole statement.
+	Why string
+	At  Position
 }
 
 // DefaultNetwork is the network of a container that names none.
@@ -107,6 +109,12 @@ func (c *Container) NetworkOwner() *Container {
 
 // SharedNetwork returns a network on which c can talk to other.
 func (c *Container) SharedNetwork(other *Container) (Network, bool) {
+	switch {
+	case c.isBeside(other):
+		return Network{Name: "of the pod", At: c.At.Near()}, true
+	case c.Pod != nil:
+		return c.Pod.Link(other.Pod)
+	}
 	mine, theirs := c.NetworkOwner(), other.NetworkOwner()
 	for _, a := range mine.Networks {
 		for _, b := range theirs.Networks {

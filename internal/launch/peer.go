@@ -14,7 +14,7 @@ const (
 // ChooseAgents marks the agents among containers that start together: those that are named, else
 // those labelled as agents, else those for which mayHoldAgent is true, else all. That may be nil.
 func ChooseAgents(containers []*Container, named []string, mayHoldAgent func(*Container) bool) {
-	isNamed := func(c *Container) bool { return slices.Contains(named, c.Name) }
+	isNamed := func(c *Container) bool { return slices.ContainsFunc(named, c.IsNamed) }
 	isLabelled := func(c *Container) bool { return c.Labels[RoleLabel] == RoleAgent }
 	seems := func(c *Container) bool { return len(containers) > 1 && mayHoldAgent != nil && mayHoldAgent(c) }
 	for _, isAgent := range []func(*Container) bool{isNamed, isLabelled, seems, func(*Container) bool { return true }} {
@@ -25,6 +25,11 @@ func ChooseAgents(containers []*Container, named []string, mayHoldAgent func(*Co
 			return
 		}
 	}
+}
+
+// IsNamed reports whether --service picks c. In a pod, the name of the container alone is enough.
+func (c *Container) IsNamed(name string) bool {
+	return name == c.Name || c.Pod != nil && name == c.Alias
 }
 
 // Agents returns the containers that are marked as agents.
@@ -72,6 +77,9 @@ func (c *Container) Channels(other *Container) (channels []Channel) {
 // sharedMount returns a mount of c that has files in common with other, which one of them can write.
 func (c *Container) sharedMount(other *Container) (Mount, bool) {
 	for _, mine := range c.Mounts {
+		if mine.Supplied != nil && mine.Supplied.PerPod && !c.isBeside(other) {
+			continue
+		}
 		for _, theirs := range other.Mounts {
 			if (!mine.ReadOnly || !theirs.ReadOnly) && (mine.Contains(theirs) || theirs.Contains(mine)) {
 				return mine, true

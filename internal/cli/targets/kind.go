@@ -9,6 +9,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/launch/kube"
 )
 
 // A kind is what an argument names.
@@ -20,6 +21,7 @@ const (
 	dockerfile
 	composeFile
 	devContainerFile
+	manifests
 	liveContainer
 	directory
 	// A fragment is a template, or a file that only adds to another.
@@ -57,6 +59,8 @@ func kindOfFile(name string, content []byte) kind {
 	extension, isJSON := filepath.Ext(name), jsonStart.Match(content)
 	mayBeDockerfile := extension != ".json" && extension != ".dockerignore"
 	switch {
+	case kube.IsManifest(content) && !dockerfileStart.Match(content) && !strings.Contains(name, "devcontainer.json"):
+		return manifests
 	case extension == ".yaml" || extension == ".yml":
 		return composeFile
 	case mayBeDockerfile && (dockerfileName.MatchString(name) || dockerfileStart.Match(content)):

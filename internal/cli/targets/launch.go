@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,26 +93,45 @@ func (c Checker) checkServices(ctx context.Context, name string, services []*lau
 	for _, wanted := range c.Services {
 		// The services of a config file are no fault of a run command, which has none.
 		if services[0].At.Path != "" && !slices.Contains(names, wanted) {
-			return fault.WithHint(fmt.Errorf("there is no service %q", wanted), "%s", suggest.Hint(wanted, names))
+			return noSuchService(wanted, names)
 		}
 	}
 	c.findEngine(ctx, services)
+	c.chooseAgents(ctx, services)
+	c.checkAgents(ctx, name, launch.Agents(services), c.choiceNotes(services)...)
+	return nil
+}
+
+func noSuchService(wanted string, names []string) error {
+	return fault.WithHint(fmt.Errorf("there is no service %q", wanted), "%s", suggest.Hint(wanted, names))
+}
+
+func (c Checker) chooseAgents(ctx context.Context, services []*launch.Container) {
 	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool {
 		holds := c.holdsAgent(ctx, s)
-		s.Presumed = holds != lint.Yes && !agentName.MatchString(s.Name+" "+s.Image.Value)
+		// The name of a container in a pod starts with that of the workload, which its sidecars share.
+		s.Presumed = holds != lint.Yes && !agentName.MatchString(path.Base(s.Name)+" "+s.Image.Value)
 		return holds != lint.No
 	})
-	agents := launch.Agents(services)
-	var notes []string
-	if presumed := slices.DeleteFunc(slices.Clone(agents), func(a *launch.Container) bool { return !a.Presumed }); c.Lint.RepairFiles && len(presumed) > 0 {
-		notes = append(notes, "not edited, unless --service names them as agents: "+strings.Join(launch.Names(presumed), ", "))
+}
+
+// choiceNotes name the containers that are not edited, and those that are not judged.
+func (c Checker) choiceNotes(services []*launch.Container) (notes []string) {
+	var presumed, others []string
+	for _, s := range services {
+		if !s.Agent {
+			others = append(others, s.Name)
+		} else if s.Presumed && c.Lint.RepairFiles {
+			presumed = append(presumed, s.Name)
+		}
 	}
-	isAgent := func(name string) bool { return slices.Contains(launch.Names(agents), name) }
-	if others := slices.DeleteFunc(names, isAgent); len(others) > 0 {
+	if len(presumed) > 0 {
+		notes = append(notes, "not edited, unless --service names them as agents: "+strings.Join(presumed, ", "))
+	}
+	if len(others) > 0 {
 		notes = append(notes, "not judged as agents, unless --service names them: "+strings.Join(others, ", "))
 	}
-	c.checkAgents(ctx, name, agents, notes...)
-	return nil
+	return notes
 }
 
 // checkAgents adds the notes to the first result.

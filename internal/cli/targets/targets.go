@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -36,6 +37,10 @@ type Checker struct {
 	Rehearse bool
 	// Done receives each outcome as soon as it is known.
 	Done func(Outcome)
+
+	// given are the manifests that are judged together, and piped is the text of those on standard input.
+	given []kube.File
+	piped []byte
 }
 
 // An Outcome is what came of one target, or of one agent in it: results, or else an error.
@@ -71,7 +76,12 @@ func (c Checker) check(ctx context.Context, name string) error {
 		return err
 	}
 	switch kindOf(name) {
+	case manifests:
+		return c.checkManifests(ctx, name)
 	case image:
+		if name == stdin && c.piped != nil {
+			return c.checkManifests(ctx, name)
+		}
 		return c.checkImage(ctx, name)
 	case dockerfile:
 		return c.checkDockerfile(ctx, name)

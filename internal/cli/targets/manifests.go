@@ -1,0 +1,145 @@
+package targets
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/term"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/kube"
+)
+
+const stdin = "-"
+
+// Together returns a checker that judges the manifests among the arguments as one set, since a pod's
+// policies and roles are often in other files. It reads standard input if that holds manifests.
+func (c Checker) Together(names []string) Checker {
+	for _, name := range names {
+		if name == stdin && c.piped == nil {
+			c.piped, c.Images.Stdin = pipedManifests(c.Images.Stdin, c.Images.Limits)
+		}
+		file := kube.File{Name: name}
+		if (name == stdin && c.piped != nil || kindOf(name) == manifests) && !c.isGiven(name) {
+			c.given = append(slices.Clip(c.given), file)
+		}
+	}
+	return c
+}
+
+func (c Checker) isGiven(name string) bool {
+	return slices.ContainsFunc(c.given, func(f kube.File) bool { return f.Name == name })
+}
+
+// pipedManifests returns the manifests in a stream, or else a stream that still holds all of an archive.
+func pipedManifests(stream io.Reader, limits limit.Set) ([]byte, io.Reader) {
+	const headSize = 64 << 10
+	file, isFile := stream.(*os.File)
+	if stream == nil || isFile && term.IsTerminal(int(file.Fd())) {
+		return nil, stream
+	}
+	var head []byte
+	if isFile { // An archive in a file that can seek is read in place.
+		head, _ = io.ReadAll(io.NewSectionReader(file, 0, headSize))
+	}
+	if len(head) == 0 {
+		buffered := bufio.NewReaderSize(stream, headSize)
+		head, _ = buffered.Peek(headSize)
+		stream = buffered
+	}
+	if !kube.IsManifest(head) {
+		return nil, stream
+	}
+	var content bytes.Buffer
+	if _, err := content.ReadFrom(io.LimitReader(stream, max(limits.Of(limit.FileSize), limits.Of(limit.FileSize)+1))); err != nil {
+		return nil, io.MultiReader(&content, stream)
+	}
+	return content.Bytes(), stream
+}
+
+// readManifests returns the containers of all the manifests that are given.
+func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error) {
+	files := slices.Clone(c.given)
+	for i, f := range files {
+		content, err := c.piped, c.Images.Limits.Check(limit.FileSize, int64(len(c.piped)))
+		if f.Name != stdin {
+			content, err = userfile.DraftsOf(ctx).ReadRegular(f.Name, c.Images.Limits)
+		}
+		if err != nil {
+			return nil, err
+		}
+		files[i].Content = content
+	}
+	return kube.Read(files...)
+}
+
+// checkManifests checks the agents that one file defines, among all that is given.
+func (c Checker) checkManifests(ctx context.Context, name string) error {
+	c = c.Together([]string{name})
+	containers, err := c.readManifests(ctx)
+	if err != nil {
+		return within(name, err)
+	}
+	if len(containers) == 0 {
+		return fault.WithHint(errors.New("the manifests hold no workload"), "give the file with the agent's pod as well")
+	}
+	for _, wanted := range c.Services {
+		if !slices.ContainsFunc(containers, func(s *launch.Container) bool { return s.IsNamed(wanted) }) {
+			return noSuchService(wanted, serviceNames(containers))
+		}
+	}
+	isElsewhere := func(s *launch.Container) bool { return s.At.Path != name }
+	own := slices.DeleteFunc(slices.Clone(containers), isElsewhere)
+	if len(own) == 0 {
+		return nil
+	}
+	c.chooseAgents(ctx, containers)
+	if len(launch.Agents(own)) == 0 {
+		c.Done(Outcome{Name: name, Notes: c.choiceNotes(own)})
+	}
+	c.checkAgents(ctx, name, launch.Agents(own), c.choiceNotes(own)...)
+	return nil
+}
+
+// serviceNames returns all that --service can name.
+func serviceNames(containers []*launch.Container) []string {
+	names := launch.Names(containers)
+	for _, container := range containers {
+		if container.Pod != nil {
+			names = append(names, container.Alias)
+		}
+	}
+	return names
+}
+
+// foundManifests sorts out the manifests of a directory. Those of one directory are applied together,
+// but those of another may be an overlay or an example, and so close nothing.
+func (c Checker) foundManifests(candidates []candidate) (given []kube.File) {
+	for i, f := range candidates {
+		if f.kind != manifests {
+			continue
+		}
+		content, _ := userfile.ReadRegular(f.name, c.Images.Limits)
+		containers, err := kube.Read(kube.File{Name: f.name, Content: content})
+		switch {
+		case errors.Is(err, kube.ErrIncomplete):
+			candidates[i].kind = fragment
+		case err == nil: // Any other fault is left to the check of that file alone.
+			given = append(given, kube.File{Name: f.name, Batch: filepath.Dir(f.name)})
+			candidates[i].containers = containers
+			if len(containers) == 0 {
+				candidates[i].kind = otherFile
+			}
+		}
+	}
+	return given
+}

@@ -1,0 +1,224 @@
+package kube
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/launch"
+)
+
+func (m *member) convertMounts() {
+	for i, vm := range m.VolumeMounts {
+		p := m.get("volumeMounts").item(i)
+		mount := m.volume(vm.Name, p)
+		mount.Target, mount.ReadOnly, mount.At = vm.MountPath, mount.ReadOnly || vm.ReadOnly, p.at()
+		// With fsGroup or without, a volume may belong to anyone.
+		mount.Chowned = mount.Type == launch.Volume
+		if mount.Source != "" {
+			mount.Source = path.Join(mount.Source, vm.SubPath)
+		}
+		if mount.Type == launch.Projected && vm.SubPath != "" {
+			mount.Supplied = below(mount.Supplied, path.Clean(vm.SubPath))
+		}
+		if vm.SubPathExpr != "" && mount.Type != launch.Volume {
+			m.c.Unknown.Add(p.at().Near(), "subPathExpr chooses what is mounted at %s when the pod starts", vm.MountPath)
+		}
+		m.c.Mount(mount)
+	}
+	// The kubelet mounts a file there that anyone can write, even under a read-only root.
+	if name := m.TerminationMessagePath; name != "" && !rootfs.Within(path.Clean(name), "/dev") {
+		m.c.Mount(launch.Mount{
+			Type: launch.Volume, Target: name, Chowned: true, File: true, At: m.get("terminationMessagePath").at().Near(),
+			Supplied: &launch.Supplied{Files: []rootfs.MountedFile{{Name: ".", Mode: 0o666}}},
+		})
+	}
+}
+
+// volume returns the whole of a named volume, for the mount at p.
+func (m *member) volume(name string, p place) launch.Mount {
+	w := m.w
+	own := path.Join("pod", w.prefix, name)
+	for _, claim := range w.get("spec", "volumeClaimTemplates").node.Children() {
+		if claim.Get("metadata", "name").Equals(name) { // It takes the place of a volume of that name.
+			return stored(own, true)
+		}
+	}
+	i := slices.IndexFunc(w.spec.Volumes, func(v core.Volume) bool { return v.Name == name })
+	if i < 0 {
+		m.c.Unknown.Add(p.at().Near(), "the pod has no volume %s", name)
+		return stored(own, true)
+	}
+	switch v := w.spec.Volumes[i].VolumeSource; {
+	case v.HostPath != nil:
+		return hostPath(v.HostPath.Path)
+	case v.EmptyDir != nil, v == core.VolumeSource{}:
+		mount := stored(own, true)
+		mount.Supplied.Unread = ""
+		if i := slices.IndexFunc(w.members, func(other *member) bool { return other != m && other.writes(name) }); i >= 0 {
+			mount.Supplied.Unread = "the container " + w.members[i].Name + " fills it"
+		}
+		return mount
+	case v.ConfigMap != nil:
+		source := &core.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items}
+		return m.project(p, v.ConfigMap.DefaultMode, v.ConfigMap.DefaultUser, core.VolumeProjection{ConfigMap: source})
+	case v.Secret != nil:
+		source := &core.SecretProjection{LocalObjectReference: core.LocalObjectReference{Name: v.Secret.SecretName}}
+		return m.project(p, nil, nil, core.VolumeProjection{Secret: source})
+	case v.DownwardAPI != nil:
+		return m.project(p, nil, nil, core.VolumeProjection{})
+	case v.Projected != nil:
+		return m.project(p, v.Projected.DefaultMode, v.Projected.DefaultUser, v.Projected.Sources...)
+	case v.PersistentVolumeClaim != nil:
+		mount := m.claim(v.PersistentVolumeClaim.ClaimName, p)
+		mount.ReadOnly = v.PersistentVolumeClaim.ReadOnly
+		return mount
+	case v.Ephemeral != nil:
+		return stored(own, true)
+	case v.NFS != nil:
+		mount := stored(path.Join("nfs", v.NFS.Server, v.NFS.Path), false)
+		mount.ReadOnly = v.NFS.ReadOnly
+		return mount
+	case v.Image != nil:
+		mount := stored("", true)
+		mount.Type, mount.ReadOnly = launch.Image, true
+		return mount
+	}
+	m.c.Unknown.Add(w.specAt.get("volumes").item(i).at().Near(), "the volume %s leaves it to a driver what it holds", name)
+	return stored(own, false)
+}
+
+func (m *member) writes(volume string) bool {
+	return slices.ContainsFunc(m.VolumeMounts, func(vm core.VolumeMount) bool { return vm.Name == volume && !vm.ReadOnly })
+}
+
+func hostPath(name string) launch.Mount {
+	return launch.Mount{Type: launch.Bind, Source: path.Join("/", name)}
+}
+
+// stored returns a volume that hides the image's files, where one of Docker's would start with them.
+func stored(source string, perPod bool) launch.Mount {
+	return launch.Mount{Type: launch.Volume, Source: source, Supplied: &launch.Supplied{
+		Files:  []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o777}},
+		Unread: "only the cluster sees into the volume", PerPod: perPod,
+	}}
+}
+
+// claim sees through a claim that a given volume binds to a directory of the node.
+func (m *member) claim(name string, p place) launch.Mount {
+	claim, ok := find(m.w.set.claims, name, m.w.header)
+	if !ok {
+		m.notGiven(p, "PersistentVolumeClaim", name)
+	}
+	wanted, source := claim.value.VolumeName, path.Join("claim", name)
+	for _, v := range m.w.set.volumes {
+		reserved := v.value.ClaimRef != nil && v.value.ClaimRef.Name == name
+		class := claim.value.StorageClassName
+		fits := v.value.ClaimRef == nil && (is(class, v.value.StorageClassName) || class == nil && v.value.StorageClassName == "")
+		switch {
+		case v.name != wanted && (wanted != "" || !reserved && !fits):
+		case v.value.HostPath != nil:
+			return hostPath(v.value.HostPath.Path)
+		case v.value.Local != nil:
+			return hostPath(v.value.Local.Path)
+		case wanted != "":
+			return stored(source, false)
+		}
+	}
+	if wanted != "" {
+		m.c.Unknown.Add(p.at().Near(), "the PersistentVolume %s is not given, and may be a directory of the node", wanted)
+	}
+	return stored(source, false)
+}
+
+// dataDir holds the files of a projected volume. Each name at the top is a link into it.
+const dataDir = "..data"
+
+// project lays out a volume as the kubelet does. It is read-only whatever its mount says.
+func (m *member) project(p place, mode *int32, owner *int64, sources ...core.VolumeProjection) launch.Mount {
+	supplied := &launch.Supplied{}
+	files := map[string]rootfs.MountedFile{}
+	for _, source := range sources {
+		switch {
+		case source.ConfigMap != nil:
+			configMap, ok := m.configMap(source.ConfigMap.Name, p)
+			if !ok {
+				supplied.Unread = "its ConfigMap is not given"
+			}
+			for _, item := range itemsOf(configMap.value, source.ConfigMap.Items) {
+				item.Mode, item.User = cmp.Or(item.Mode, mode), cmp.Or(item.User, owner)
+				m.addItem(files, configMap.value, item)
+			}
+			continue
+		case source.Secret != nil:
+			m.useSecret(source.Secret.Name, p)
+		case source.ServiceAccountToken != nil: // Any audience may be one that the API server takes.
+			m.tokens = append(m.tokens, launch.Set(m.w.account(), p.at().Near()))
+		}
+		supplied.Unread = "the cluster supplies its files"
+	}
+	supplied.Files = []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | fs.ModeSticky | 0o777}}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		supplied.Files = append(supplied.Files, files[name])
+	}
+	return launch.Mount{Type: launch.Projected, ReadOnly: true, Supplied: supplied}
+}
+
+func itemsOf(configMap core.ConfigMap, chosen []core.KeyToPath) []core.KeyToPath {
+	if len(chosen) > 0 {
+		return chosen
+	}
+	var all []core.KeyToPath
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(configMap.Data)), slices.Collect(maps.Keys(configMap.BinaryData))) {
+		all = append(all, core.KeyToPath{Key: key, Path: key})
+	}
+	return all
+}
+
+func (m *member) addItem(files map[string]rootfs.MountedFile, configMap core.ConfigMap, item core.KeyToPath) {
+	content, ok := configMap.BinaryData[item.Key]
+	if text, isText := configMap.Data[item.Key]; isText {
+		content, ok = []byte(text), true
+	}
+	name := strings.TrimPrefix(path.Join("/", item.Path), "/")
+	if !ok || name == "" {
+		return
+	}
+	file := rootfs.MountedFile{Name: path.Join(dataDir, name), Mode: 0o644, Content: content}
+	if item.Mode != nil {
+		file.Mode = fs.FileMode(*item.Mode & 0o777)
+	}
+	if item.User != nil {
+		file.UID = int(*item.User)
+	}
+	if _, pod := m.contexts(); pod.FSGroup != nil {
+		file.GID, file.Mode = int(*pod.FSGroup), file.Mode|0o440
+	}
+	files[file.Name] = file
+	for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {
+		files[dir] = rootfs.MountedFile{Name: dir, Mode: fs.ModeDir | 0o755, GID: file.GID}
+	}
+	top, _, _ := strings.Cut(name, "/")
+	files[top] = rootfs.MountedFile{Name: top, Mode: fs.ModeSymlink | 0o777, Link: path.Join(dataDir, top)}
+}
+
+// below returns what a subPath shows of a projected volume: the files themselves, and no links.
+func below(whole *launch.Supplied, subPath string) *launch.Supplied {
+	part, root := &launch.Supplied{Unread: whole.Unread}, path.Join(dataDir, subPath)
+	for _, f := range whole.Files {
+		if rootfs.Within(f.Name, root) {
+			f.Name = path.Join(".", strings.TrimPrefix(f.Name, root))
+			part.Files = append(part.Files, f)
+		}
+	}
+	if len(part.Files) == 0 { // The kubelet makes a directory.
+		part.Files = whole.Files[:1]
+	}
+	return part
+}
