@@ -48,7 +48,9 @@ For --allow-host, these stand for several hosts:
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&f.options.Format), "format", string(sandbox.Docker), "`FORMAT` to print: docker, compose or devcontainer")
+	flags.StringVar((*string)(&f.options.Format), "format", string(sandbox.Docker),
+		"`FORMAT` to print: docker, compose, devcontainer or kubernetes")
+	flags.StringVar(&f.options.RuntimeClass, "runtime-class", "", "`NAME` of the pods' RuntimeClass, such as gvisor")
 	flags.StringArrayVar(&f.options.Workspaces, "workspace", nil, "`DIR` to mount at /workspace; once, or once for each image")
 	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil,
 		"let agents reach this `HOST` or @SET, and no other, through a proxy")
@@ -130,7 +132,7 @@ func (f *sandboxFlags) readAgents(in *invocation) (images []string, err error) {
 func (f *sandboxFlags) complete(in *invocation, agents int) (err error) {
 	o := &f.options
 	o.Deny = in.deny
-	if o.Dir == "" {
+	if o.Dir == "" && o.Format != sandbox.Kubernetes {
 		o.Dir, err = sandbox.DefaultDir()
 		if err != nil {
 			return err

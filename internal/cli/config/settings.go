@@ -34,6 +34,7 @@ var refused = map[string]string{
 	"dry-run":        "have fix pass without writing an image",
 	"allow-host":     "open its own way out of the sandbox",
 	"proxy-image":    "choose what guards the way out of its sandbox",
+	"runtime-class":  "choose the runtime that confines it",
 	"workspace":      "have any of your directories mounted in its sandbox",
 	"keep-home":      "keep what it wrote from one run to the next",
 	"writable":       "make more of its sandbox writable",

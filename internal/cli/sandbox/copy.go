@@ -20,6 +20,8 @@ const (
 	originalTarget = "/workspace-host"
 	// roleSetup marks a container that must have finished before its agent starts.
 	roleSetup = "setup"
+	// systemPath is the PATH of such a container, since the image's may lead into the agent's home.
+	systemPath = "/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
 func setupOf(name string) string { return name + "-setup" }
@@ -50,8 +52,11 @@ func (m *member) findWorktree() error {
 // It is root so as to read a workspace of any owner. It touches a volume only while that is still
 // root's, and so never meets a file that the agent wrote.
 func (s *Sandbox) setupContainer(m member) *launch.Container {
+	if s.Format == Kubernetes {
+		return m.fillContainer(s.agentContainer(m))
+	}
 	c := closedContainer(setupOf(m.name), roleSetup, m.Image, "0")
-	script := []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+	script := []string{"PATH=" + systemPath}
 	handOver := func(volume launch.Mount, steps ...string) {
 		c.Mount(volume)
 		steps = append(steps, fmt.Sprintf("chown -hR %d:%d %s", m.UID, m.GID, volume.Target))
@@ -101,6 +106,9 @@ func (s *Sandbox) Notes() (notes []string) {
 		notes = append(notes, "the paths in the output start at this directory, so keep it here")
 	}
 	for _, m := range s.members {
+		if s.Format == Kubernetes {
+			notes = append(notes, m.clusterNotes()...)
+		}
 		if !m.worksOnCopy() {
 			continue
 		}

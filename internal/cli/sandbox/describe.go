@@ -61,7 +61,11 @@ func Describe(ctx context.Context, name string, images transport.Options, l lint
 	a.Image = engineTransport.ReplaceAllString(name, "")
 	if !source.Runnable() {
 		a.Image = oci.Digest(image.RawConfig).String()
-		a.Warnings = append(a.Warnings, "no engine runs "+name+" from there, so the output names the ID that it gets from docker load")
+		if o.Format == Kubernetes {
+			a.warn("no cluster pulls %s, so the output names its ID; import it on each node, or push it and name that", name)
+		} else {
+			a.warn("no engine runs %s from there, so the output names the ID that it gets from docker load", name)
+		}
 	}
 	return a, err
 }
@@ -118,6 +122,11 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 	a.fitStartUp(s, o)
 	if err := a.addWritable(s, o); err != nil {
 		return a, err
+	}
+	if o.Format == Kubernetes {
+		if err := a.fitPod(s); err != nil {
+			return a, err
+		}
 	}
 	if o.Deny.Named(deny.Sudo) {
 		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")

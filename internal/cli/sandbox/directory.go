@@ -72,14 +72,23 @@ func (s *Sandbox) pathsFrom(dir string) func(path string) string {
 	}
 }
 
+// dirs returns all that the agent and its proxy mount.
+func (m member) dirs() []Dir {
+	dirs := slices.Concat(m.Policies, m.tools())
+	if m.proxy != nil {
+		dirs = append(dirs, *m.proxy)
+	}
+	return dirs
+}
+
 // WriteFiles writes the directories that the sandbox mounts. Each appears whole or not at all.
 func (s *Sandbox) WriteFiles() error {
+	if s.Format == Kubernetes { // They are in the text, as ConfigMaps.
+		return nil
+	}
 	var dirs []Dir
 	for _, m := range s.members {
-		dirs = slices.Concat(dirs, m.Policies, m.tools())
-		if m.proxy != nil {
-			dirs = append(dirs, *m.proxy)
-		}
+		dirs = append(dirs, m.dirs()...)
 	}
 	compose, err := s.devContainerCompose()
 	if err != nil {

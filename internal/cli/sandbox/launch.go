@@ -66,7 +66,7 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 	if m.KeepHome {
 		m.keep(c)
 	}
-	c.TTY = s.Terminal || s.Format == Compose
+	c.TTY = s.Terminal || s.Format == Compose || s.Format == Kubernetes
 	c.Stdin = c.TTY || len(s.members) == 1 // The first of several would eat the others from a piped script.
 	if m.StartsAsRoot {
 		c.User.Value = "0"

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
@@ -24,10 +26,11 @@ const (
 	Docker       Format = "docker"
 	Compose      Format = "compose"
 	DevContainer Format = "devcontainer"
+	Kubernetes   Format = "kubernetes"
 )
 
 // Formats lists the formats.
-func Formats() []Format { return []Format{Docker, Compose, DevContainer} }
+func Formats() []Format { return []Format{Docker, Compose, DevContainer, Kubernetes} }
 
 // Limits are the options that can differ from one agent to the next.
 type Limits struct {
@@ -63,6 +66,8 @@ type Options struct {
 	Terminal bool
 	// Platform is passed on to the engine, if it is set.
 	Platform string
+	// RuntimeClass, if set, names the RuntimeClass of each pod.
+	RuntimeClass string
 
 	policies map[*agent.Agent]agent.Dir
 	// shared says that one agent's workspace is also the others'.
@@ -110,6 +115,8 @@ func (o Options) Validate(agents int) error {
 		return fault.WithHint(errors.New("--allow-host needs a proxy beside the agent"), "add --format compose")
 	case o.ProxyImage != "" && !o.hasProxy():
 		return fault.WithHint(errors.New("--proxy-image has no use without an allowed host"), "add --allow-host NAME")
+	case o.RuntimeClass != "" && o.Format != Kubernetes:
+		return fault.WithHint(errors.New("--runtime-class is a setting of pods"), "add --format kubernetes")
 	case len(o.Workspaces) > 1 && len(o.Workspaces) != agents:
 		return fault.WithHint(fmt.Errorf("%d workspaces do not fit %d images", len(o.Workspaces), agents),
 			"give --workspace once, or once for each image")
@@ -117,7 +124,28 @@ func (o Options) Validate(agents int) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
+	if o.Format == Kubernetes {
+		return o.validateForCluster()
+	}
 	return o.validateWorkspaces(agents)
+}
+
+// validateForCluster refuses what relies on this machine.
+func (o Options) validateForCluster() error {
+	switch {
+	case len(o.Workspaces) > 0 || slices.ContainsFunc(o.Entries, func(e Entry) bool { return e.Workspace != "" }):
+		return fault.WithHint(errors.New("a pod cannot mount a workspace of this machine"),
+			"leave it out, and bring the files into the home with git clone or kubectl cp")
+	case o.Dir != "":
+		return fault.WithHint(errors.New("--dir has no use here, since the manifests hold every file"), "leave it out")
+	case o.hasProxy() && o.ProxyImage == "":
+		return fault.WithHint(errors.New("a cluster cannot build the proxy for --allow-host"),
+			"push an image that has tinyproxy, such as Alpine with that package, and name it with --proxy-image")
+	case o.RuntimeClass != "" && len(validation.IsDNS1123Subdomain(o.RuntimeClass)) > 0:
+		return fault.WithHint(fmt.Errorf("--runtime-class: %q is not the name of a RuntimeClass", o.RuntimeClass),
+			"kubectl get runtimeclass lists them")
+	}
+	return nil
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -14,7 +14,7 @@ import (
 const (
 	proxyPort = "8888"
 	proxyDir  = "/etc/imgharden-proxy"
-	proxyUser = "65534:65534"
+	proxyID   = 65534
 	// outsideNetwork cannot be the name of an agent, which has no underscore.
 	outsideNetwork = "proxy_outside"
 
@@ -23,6 +23,8 @@ const (
 )
 
 func proxyOf(name string) string { return name + "-proxy" }
+
+func proxyURL(host string) string { return "http://" + host + ":" + proxyPort }
 
 // newProxy returns the configuration that allows the hosts, or nil if there are none.
 func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
@@ -58,7 +60,7 @@ func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
 // addProxy gives an agent a proxy of its own, and returns it. No proxy is on the network of a second
 // agent, so no request, whatever the filter makes of it, can arrive there.
 func (s *Sandbox) addProxy(client *launch.Container, config Dir) *launch.Container {
-	p := closedContainer(proxyOf(client.Name), launch.RoleProxy, s.ProxyImage, proxyUser)
+	p := closedContainer(proxyOf(client.Name), launch.RoleProxy, s.ProxyImage, fmt.Sprintf("%d:%[1]d", proxyID))
 	if s.ProxyImage == "" {
 		p.Dockerfile = path.Join(s.PathOf(config), "Dockerfile")
 	}
@@ -70,7 +72,7 @@ func (s *Sandbox) addProxy(client *launch.Container, config Dir) *launch.Contain
 	client.Networks, client.DependsOn = []launch.Network{inside}, append(client.DependsOn, p.Name)
 	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
 	client.DNS = []string{"127.0.0.1"}
-	url := "http://" + p.Name + ":" + proxyPort
+	url := proxyURL(p.Name)
 	for _, variable := range []string{"HTTPS_PROXY=" + url, "HTTP_PROXY=" + url, "NO_PROXY=localhost,127.0.0.1,::1"} {
 		client.SetEnv(variable, nowhere)
 		client.SetEnv(strings.ToLower(variable), nowhere)

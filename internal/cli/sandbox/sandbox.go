@@ -1,5 +1,5 @@
-// Package sandbox writes a closed way to start agents: run commands, a compose file or a
-// devcontainer.json, and the files that those mount.
+// Package sandbox writes a closed way to start agents: run commands, a compose file, a
+// devcontainer.json or Kubernetes manifests, and the files that those mount.
 //
 // [Describe] learns from each image what its agent needs. From that, launch.go builds the same
 // model that the check command reads, and is the one place that decides a hardening setting. An agent
@@ -38,7 +38,9 @@ type Agent struct {
 	StartUpDirs  []string
 	// WritableDirs start as copies of the image's. ScratchDirs are not in the image.
 	WritableDirs, ScratchDirs []string
-	HasGit, HasApt            bool
+	// PartlyClosed are the directories that a pod copies, but that the account cannot read in full.
+	PartlyClosed   []string
+	HasGit, HasApt bool
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
 	Policies []Dir
@@ -169,6 +171,8 @@ func (s *Sandbox) Text() (string, error) {
 		return composeText("", s.containers(), s.pathsFrom("."))
 	case DevContainer:
 		return s.devContainerText()
+	case Kubernetes:
+		return s.kubernetesText()
 	default:
 		return commandText(s.containers()), nil
 	}
@@ -179,6 +183,8 @@ func (s *Sandbox) Warnings() (warnings []string) {
 	for _, m := range s.members {
 		warnings = slices.Concat(warnings, m.Warnings, m.workspaceWarnings())
 		switch {
+		case s.Format == Kubernetes:
+			warnings = append(warnings, m.clusterWarnings()...)
 		case m.offline:
 			warnings = append(warnings, "with no route out the model's API is cut off too; "+
 				"--format compose --allow-host NAME lets it through")

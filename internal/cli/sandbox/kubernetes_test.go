@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+	core "k8s.io/api/core/v1"
+	networking "k8s.io/api/networking/v1"
+	"pgregory.net/rapid"
+
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
+)
+
+// objectsOf returns the manifests of one kind.
+func objectsOf[T any](t *testing.T, text, kind string) (objects []T) {
+	t.Helper()
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var fields map[string]any
+		if err := decoder.Decode(&fields); errors.Is(err, io.EOF) {
+			return objects
+		} else if err != nil {
+			t.Fatalf("%v in:\n%s", err, text)
+		}
+		if fields["kind"] != kind {
+			continue
+		}
+		data, err := json.Marshal(fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var object T
+		if err := json.Unmarshal(data, &object); err != nil {
+			t.Fatal(err)
+		}
+		objects = append(objects, object)
+	}
+}
+
+func TestPodIsClosed(t *testing.T) {
+	o := Options{Format: Kubernetes, RuntimeClass: "gvisor", Platform: "linux/arm64/v8", Limits: Limits{KeepHome: true}}
+	a := sampleAgent()
+	a.Image = "sha256:0"
+	text := render(t, o, a)
+	spec := objectsOf[core.Pod](t, text, "Pod")[0].Spec
+	closed := &core.SecurityContext{
+		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities: &core.Capabilities{Drop: []core.Capability{"ALL"}},
+	}
+	for _, c := range []core.Container{spec.InitContainers[0], spec.Containers[0]} {
+		if diff := cmp.Diff(closed, c.SecurityContext); diff != "" {
+			t.Errorf("%s: %s", c.Name, diff)
+		}
+	}
+	main, security := spec.Containers[0], spec.SecurityContext
+	home, policy := main.VolumeMounts[1], main.VolumeMounts[2]
+	claim := objectsOf[core.PersistentVolumeClaim](t, text, "PersistentVolumeClaim")[0]
+	for what, holds := range map[string]bool{
+		"ID not pulled": main.ImagePullPolicy == core.PullNever,
+		"no token":      !*spec.AutomountServiceAccountToken,
+		"account":       *security.RunAsUser == 1000 && *security.RunAsGroup == 1000 && *security.RunAsNonRoot,
+		"runtime class": *spec.RuntimeClassName == "gvisor",
+		"platform":      spec.NodeSelector[core.LabelArchStable] == "arm64",
+		"memory limit":  !main.Resources.Limits.Memory().IsZero(),
+		"key by name":   main.Env[1].ValueFrom.SecretKeyRef.Key == "ANTHROPIC_API_KEY",
+		"filled home":   home.Name == spec.InitContainers[0].VolumeMounts[0].Name && home.SubPath == contentDir,
+		"kept home":     spec.Volumes[1].PersistentVolumeClaim.ClaimName == claim.Name && *security.FSGroup == 1000,
+		"plain policy":  policy.MountPath == "/etc/claude-code" && policy.ReadOnly && policy.SubPath == contentDir,
+	} {
+		if !holds {
+			t.Errorf("%s does not hold in:\n%s", what, text)
+		}
+	}
+}
+
+func TestPodTextStaysText(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", " ", "\n", "\r\n", "\t", "$(HOME)", "no", "1", ": ", "#", "---", "\ufeff", "é"})
+	word := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(list []string) string { return strings.Join(list, "") })
+	seeded.Check(t, func(r *rapid.T) {
+		a, command := sampleAgent(), rapid.SliceOfN(word, 1, 3).Draw(r, "command")
+		name, content := "d/f"+word.Draw(r, "name"), word.Draw(r, "content")
+		a.Policies[0].Files = agent.Dir{name: {Content: []byte(content)}}
+		text := render(t, Options{Format: Kubernetes, Command: command}, a)
+		spec := objectsOf[core.Pod](t, text, "Pod")[0].Spec
+		c, item := objectsOf[core.ConfigMap](t, text, "ConfigMap")[0], spec.Volumes[2].ConfigMap.Items[0]
+		asKubelet := strings.NewReplacer("$$", "$", "$(HOME)", a.Home)
+		same := func(arg, want string) bool { return asKubelet.Replace(arg) == want }
+		if !slices.EqualFunc(spec.Containers[0].Args, command, same) || item.Path != path.Join(contentDir, name) ||
+			c.Data[item.Key]+string(c.BinaryData[item.Key]) != content {
+			r.Fatalf("changed in:\n%s", text)
+		}
+	})
+}
+
+func TestPodsReachOnlyTheirProxy(t *testing.T) {
+	o := Options{Format: Kubernetes, ProxyImage: "proxy", Entries: []Entry{
+		{Name: "a", Limits: Limits{AllowHosts: []string{"@claude"}}}, {Name: "b", Limits: Limits{Deny: deny.Set{deny.Egress}}},
+	}}
+	text := render(t, o, sampleAgent(), sampleAgent())
+	var got []string
+	for _, p := range objectsOf[networking.NetworkPolicy](t, text, "NetworkPolicy") {
+		line := p.Spec.PodSelector.MatchLabels[nameLabel]
+		for _, rule := range p.Spec.Ingress {
+			line += " from " + rule.From[0].PodSelector.MatchLabels[nameLabel]
+		}
+		for _, rule := range p.Spec.Egress {
+			if len(rule.To) == 0 {
+				line += " to anywhere"
+			}
+			for _, to := range rule.To {
+				line += " to " + to.PodSelector.MatchLabels[nameLabel]
+			}
+		}
+		if len(p.Spec.PolicyTypes) == 2 {
+			got = append(got, line)
+		}
+	}
+	if diff := cmp.Diff([]string{"a-proxy from a to anywhere", "a to a-proxy", "b"}, got); diff != "" {
+		t.Error(diff)
+	}
+	spec := objectsOf[core.Pod](t, text, "Pod")[0].Spec
+	proxy := core.EnvVar{Name: "HTTPS_PROXY", Value: "http://$(IMGHARDEN_A_PROXY_SERVICE_HOST):8888"}
+	if !slices.Contains(spec.Containers[0].Env, proxy) || !*spec.EnableServiceLinks || spec.DNSPolicy != core.DNSNone {
+		t.Errorf("the agent does not find its proxy without DNS:\n%s", text)
+	}
+}
+
+func TestPodRefusesWhatItCannotCarry(t *testing.T) {
+	large := sampleAgent()
+	large.Policies[0].Files["large"] = agent.File{Content: []byte(strings.Repeat("a\n", 1<<19))}
+	for want, o := range map[string]Options{
+		"a workspace":    {Format: Kubernetes, Workspaces: []string{"."}},
+		"mount a":        {Format: Kubernetes, Entries: []Entry{{Name: "a", Workspace: "."}}},
+		"--dir":          {Format: Kubernetes, Dir: "d"},
+		"build the":      {Format: Kubernetes, Limits: Limits{AllowHosts: []string{"@npm"}}},
+		"a RuntimeClass": {Format: Kubernetes, RuntimeClass: "g Visor"},
+		"of pods":        {Format: Compose, RuntimeClass: "gvisor"},
+		"1 MiB":          {Format: Kubernetes},
+	} {
+		s, err := New([]Agent{large}, o)
+		if err == nil {
+			_, err = s.Text()
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
