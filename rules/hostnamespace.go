@@ -20,9 +20,13 @@ var hostNamespace = &lint.Rule{
 	Run: func(p *lint.Pass) error {
 		for _, ns := range p.Launch().Namespaces() {
 			if severity, message := judgeNamespace(ns, p.Launch().Running()); message != "" {
+				var fix *lint.Fix
+				if ns.Kind != "network" { // Its ports would have to be published instead.
+					fix = p.Removal(ns.Setting)
+				}
 				p.ReportSetting(ns.Setting, lint.Finding{
 					Severity: severity, Message: message, Advice: "remove the setting, so that the container gets its own",
-					Fix: p.Removal(ns.Setting),
+					Fix: fix,
 				})
 			}
 		}

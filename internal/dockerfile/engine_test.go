@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/cli/repair"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/lint"
@@ -99,4 +100,33 @@ func onBase(t *testing.T, base lint.Target, path string) lint.Target {
 		t.Fatal(err)
 	}
 	return base
+}
+
+func TestARepairedDockerfileBuildsAndPasses(t *testing.T) {
+	engine := lab.Docker(t)
+	t.Setenv("DOCKER_HOST", string(engine))
+	path := filepath.Join(t.TempDir(), "Dockerfile")
+	lab.WriteFile(t, filepath.Join(filepath.Dir(path), "policy.json"), "{}")
+	lab.WriteFile(t, path, "FROM "+lab.BaseImage+`
+ARG NAME=worker
+RUN groupadd builders \
+ && useradd -m -G sudo,builders $NAME \
+ && echo "$NAME ALL=(ALL) NOPASSWD:ALL" > /etc/sudoers.d/$NAME \
+ && chmod 0440 /etc/sudoers.d/$NAME
+COPY --chown=$NAME policy.json /etc/claude-code/managed-settings.json
+`)
+	if len(failing(t, open(t, build(t, engine, path)), lint.Options{User: "worker"})) < 3 {
+		t.Fatal("the image is not open to begin with")
+	}
+	checker := targets.Checker{Rules: rules.All(), Done: func(o targets.Outcome) {
+		if o.Err != nil {
+			t.Error(o.Err)
+		}
+	}}
+	for name, content := range checker.Repair(t.Context(), []string{path}) {
+		lab.WriteFile(t, name, string(content))
+	}
+	if left := failing(t, open(t, build(t, engine, path)), lint.Options{}); len(left) > 0 {
+		t.Errorf("the repaired image fails: %v", left)
+	}
 }

@@ -15,6 +15,9 @@ func (c *Container) Removal(at Position) []edit.Splice {
 		return nil
 	}
 	nodes, parent := []*document.Node{at.Node}, at.Node.Parent
+	if parent.Key == "features" && !strings.Contains(at.Node.Key, "docker") {
+		return nil // A toolchain that asks for a capability is still wanted.
+	}
 	if at.Argument != nil {
 		nodes = append(nodes, at.Argument)
 	}

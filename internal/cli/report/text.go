@@ -81,10 +81,10 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 }
 
 func changeFrom(before, after lint.Answer) string {
-	switch before {
-	case after:
+	if before == after {
 		return ""
-	case noPolicy:
+	}
+	if before == noPolicy {
 		return "(there was no policy)"
 	}
 	return fmt.Sprintf("(was %s)", before)

@@ -130,7 +130,6 @@ var (
 	usualDockerfile = regexp.MustCompile(`(^|\.)(docker|container)file$`)
 	usualCompose    = regexp.MustCompile(`^(docker-)?compose\.ya?ml$`)
 	templateName    = regexp.MustCompile(`\.(j2|jinja2?|tmpl|tpl|template|in|erb|ejs|hbs)$`)
-	templateText    = regexp.MustCompile(`(?m)^\s*(\{[{%]|FROM\s.*(\{\{|%%))`)
 )
 
 // kindOfFound is stricter than kindOf, since nobody has said that the file is a target.
@@ -152,15 +151,27 @@ func kindOfFound(file string) kind {
 	switch {
 	case isYAML:
 		return kindOfYAML(content, isCompose)
-	case usualDockerfile.MatchString(name) && (templateText.Match(content) || err == nil && !fromLine.Match(userfile.Text(content))):
+	case !usualDockerfile.MatchString(name) && !dockerfileStart.Match(userfile.Text(content)):
+		return otherFile
+	case err == nil && isDockerfilePart(file, userfile.Text(content)):
 		return fragment
-	case usualDockerfile.MatchString(name) || dockerfileStart.Match(userfile.Text(content)):
-		return dockerfile
 	}
-	return otherFile
+	return dockerfile
 }
 
-var fromLine = regexp.MustCompile(`(?im)^\s*FROM\s`)
+var (
+	fromLine     = regexp.MustCompile(`(?im)^\s*FROM\s`)
+	templateMark = regexp.MustCompile(`\{[{%]|%%`)
+)
+
+// isDockerfilePart asks the parser too, since a heredoc may hold what looks like a template.
+func isDockerfilePart(file string, text []byte) bool {
+	if !templateMark.Match(text) {
+		return !fromLine.Match(text)
+	}
+	parsed, err := lint.ReadDockerfile(file, lint.Build{}, lint.Options{})
+	return err != nil || templateMark.MatchString(parsed.Base())
+}
 
 // kindOfYAML tells compose's services from those of a CI pipeline or a site, which name no image.
 func kindOfYAML(content []byte, namedCompose bool) kind {
