@@ -2,6 +2,7 @@ package privilege
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,6 +77,8 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 		return nd, nil, "its account is not known"
 	case len(e.Argv) == 0 || !ruleWord.MatchString(e.Argv[0].Text) || !ruleWord.MatchString(g.narrower.program(e)):
 		return nd, nil, "its program is not known"
+	case slices.Contains(permissionTools, path.Base(e.Argv[0].Text)) && slices.ContainsFunc(e.Argv[1:], n.isHome):
+		return nd, nil, "a rule for it would also reach whatever a launch mounts in the home"
 	}
 	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}}
 	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v shell.Value) bool { return !ruleWord.MatchString(v.Text) })
@@ -96,6 +99,8 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 		return nd, nil, j.worst.why
 	}
 }
+
+func (n *node) isHome(v shell.Value) bool { return path.Clean(v.Text) == path.Clean(n.Home) }
 
 // closedNeeds returns the rules for those of the calls that are closed, and the edits that make them so.
 // It reports whether that is all of them.
@@ -171,7 +176,8 @@ func (s *search) safeForm(e shell.Elevation) string {
 	caller := s.callerOf(e)
 	if len(e.Argv) > 0 && e.Argv[0].Text == "chown" {
 		owner := cmp.Or(caller.Name, "UID")
-		return e.Tool + " chown -R " + owner + ":" + owner + " DIR, with fixed words, where only root can change the directories above DIR"
+		return e.Tool + " chown -R " + owner + ":" + owner + " DIR, with fixed words, where DIR is not the home and only root can change the directories above it; " +
+			"or start as root, and end with " + dropLine(caller)
 	}
 	if len(e.Argv) > 0 && e.Argv[0].Text == "mkdir" {
 		return "mkdir without " + e.Tool + ", in a directory that the build gives to " + caller.DisplayName()
