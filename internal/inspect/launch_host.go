@@ -53,7 +53,10 @@ func (s *Subject) CanReachHost(root Answer) Answer {
 			add(Unknown, ns.At, "the container joins a "+ns.Kind+" namespace that may lead there")
 		}
 	}
-	answer = worse(worse(answer, remounts(c, root)), s.beyondPod())
+	answer = worse(answer, remounts(c, root))
+	for _, grant := range c.Grants {
+		add(Unknown, grant.At, grant.What)
+	}
 	for _, unknown := range c.Unknown {
 		add(Unknown, unknown.At, unknown.Value)
 	}
