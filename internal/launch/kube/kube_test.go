@@ -85,23 +85,25 @@ func TestWhatIsNotFollowedIsUnknown(t *testing.T) {
 }
 
 func TestEgress(t *testing.T) {
-	allow := func(rule string) string { return denyAll + networkPolicy("allow", "podSelector: {}, egress: ["+rule+"]") }
+	allow := func(rule string) string {
+		return denyAll + networkPolicy("allow", "podSelector: {}, egress: ["+rule+"]")
+	}
 	for policies, want := range map[string]launch.Reach{
 		"":      launch.Outside,
 		denyAll: launch.Internal,
 
-		networkPolicy("p", "podSelector: {}, egress: []"):                                    launch.Outside,
-		networkPolicy("p", "podSelector: {matchLabels: {app: b}}, policyTypes: [Egress]"):    launch.Outside,
-		networkPolicy("p", "podSelector: {}, policyTypes: [Egress], egres: [{}]"):            launch.Outside,
-		networkPolicy("p, namespace: other", "podSelector: {}, policyTypes: [Egress]"):       launch.Outside,
-		denyAll + networkPolicy("p, namespace: other", "podSelector: {}, egress: [{}]"):      launch.Outside,
-		denyAll + networkPolicy("deny", "podSelector: {}"):                                   launch.Outside,
-		denyAll + manifest("cilium.io/v2", "CiliumNetworkPolicy", "c", ""):                   launch.Undeclared,
-		allow("{ports: [{port: 53}]}"):                                                       launch.Outside,
-		allow("{to: [{ipBlock: {cidr: 192.0.2.0/24}}]}"):                                     launch.Outside,
-		allow("{to: [{ipBlock: {cidr: 10.1.0.0/16}}]}"):                                      launch.Undeclared,
-		allow("{to: [{namespaceSelector: {}}]}"):                                             launch.Undeclared,
-		allow("{to: [{podSelector: {matchLabels: {app: proxy}}}]}"):                          launch.Undeclared,
+		networkPolicy("p", "podSelector: {}, egress: []"):                                  launch.Outside,
+		networkPolicy("p", "podSelector: {matchLabels: {app: b}}, policyTypes: [Egress]"):  launch.Outside,
+		networkPolicy("p", "podSelector: {}, policyTypes: [Egress], egres: [{}]"):          launch.Outside,
+		networkPolicy("p, namespace: other", "podSelector: {}, policyTypes: [Egress]"):     launch.Outside,
+		denyAll + networkPolicy("p, namespace: other", "podSelector: {}, egress: [{}]"):    launch.Outside,
+		denyAll + networkPolicy("deny", "podSelector: {}"):                                 launch.Outside,
+		denyAll + manifest("cilium.io/v2", "CiliumNetworkPolicy", "c", ""):                 launch.Undeclared,
+		allow("{ports: [{port: 53}]}"):                                                     launch.Outside,
+		allow("{to: [{ipBlock: {cidr: 192.0.2.0/24}}]}"):                                   launch.Outside,
+		allow("{to: [{ipBlock: {cidr: 10.1.0.0/16}}]}"):                                    launch.Undeclared,
+		allow("{to: [{namespaceSelector: {}}]}"):                                           launch.Undeclared,
+		allow("{to: [{podSelector: {matchLabels: {app: proxy}}}]}"):                        launch.Undeclared,
 		allow("{to: [{podSelector: {matchLabels: {app: proxy}}}]}") + pod("proxy", "", ""): launch.Internal,
 	} {
 		if got := read(t, pod("a", "", "")+policies)[0].Networks[0].Reach; got != want {
@@ -143,10 +145,10 @@ func TestReplicasShareOnlyClaims(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, incomplete := range map[string]bool{
-		pod("a", "hostPID: {{ .Values.pid }},", ""):     true,
-		manifest("apps/v1", "Deployment", "a", ""):      true,
-		pod("a", "hostPID: 'hunter2',", ""):             false,
-		pod("a", "", "") + "---\npassword: hunter2\n":   false,
+		pod("a", "hostPID: {{ .Values.pid }},", ""):    true,
+		manifest("apps/v1", "Deployment", "a", ""):     true,
+		pod("a", "hostPID: 'hunter2',", ""):            false,
+		pod("a", "", "") + "---\npassword: hunter2\n":  false,
 		pod("a", "", "") + "---\npassword: [hunter2\n": false,
 	} {
 		_, err := Read(File{Name: "a.yaml", Content: []byte(text)})
