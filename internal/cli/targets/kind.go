@@ -59,7 +59,7 @@ func kindOfFile(name string, content []byte) kind {
 	extension, isJSON := filepath.Ext(name), jsonStart.Match(content)
 	mayBeDockerfile := extension != ".json" && extension != ".dockerignore"
 	switch {
-	case kube.IsManifest(content) && !dockerfileStart.Match(content) && !strings.Contains(name, "devcontainer.json"):
+	case kube.IsManifest(content) && !quotesManifest(name, content):
 		return manifests
 	case extension == ".yaml" || extension == ".yml":
 		return composeFile
@@ -73,4 +73,12 @@ func kindOfFile(name string, content []byte) kind {
 		return devContainerFile
 	}
 	return otherFile
+}
+
+var topLevelServices = regexp.MustCompile(`(?m)^["']?services["']?\s*:`)
+
+// quotesManifest reports whether a file is of another kind, and so only has a manifest in a heredoc or a value.
+func quotesManifest(name string, content []byte) bool {
+	return usualDockerfile.MatchString(name) || dockerfileStart.Match(content) ||
+		topLevelServices.Match(content) || strings.HasSuffix(name, "devcontainer.json")
 }
