@@ -3,6 +3,7 @@ package sandbox
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
@@ -152,6 +155,37 @@ func TestPodRefusesWhatItCannotCarry(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestPodsReadBackWithoutDoubt(t *testing.T) {
+	doubts := func(text string) (count int) {
+		containers, err := kube.Read(kube.File{Name: "pods.yaml", Content: []byte(text)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range launch.Agents(containers) {
+			count += len(c.Unknown)
+		}
+		return count
+	}
+	for _, keep := range []bool{false, true} {
+		o := Options{Format: Kubernetes, ProxyImage: "proxy", Limits: Limits{KeepHome: keep, AllowHosts: []string{"@npm"}}}
+		text := render(t, o, sampleAgent(), sampleAgent())
+		if n := doubts(text); n > 0 {
+			t.Errorf("%d doubts about:\n%s", n, text)
+		}
+		// The init container has more rights once it can write what the agent may only read.
+		const home = "- mountPath: /home/agent\n"
+		closedPart := fmt.Sprintf("- {mountPath: /x, name: %s, subPath: x, readOnly: true}\n        ", volumeAt("/home/agent"))
+		if doubts(strings.Replace(text, home, closedPart+home, 1)) == 0 {
+			t.Error("no doubt about a read-only part of the home's volume")
+		}
+		sharedClaim := strings.ReplaceAll(text, "imgharden-agent-2-"+volumeAt("/home/agent"), "other")
+		sharedClaim = strings.ReplaceAll(sharedClaim, "claimName: other", "claimName: imgharden-agent-"+volumeAt("/home/agent"))
+		if keep && doubts(sharedClaim) == 0 {
+			t.Error("no doubt about a claim that two pods mount")
 		}
 	}
 }

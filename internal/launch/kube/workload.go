@@ -274,9 +274,34 @@ func (m *member) noteSiblings() {
 	}
 }
 
+// onlyPrepares reports whether m is an init container, and the volume serves only other, which can write
+// all that it sees of it. The rest of such a volume is of no use to anyone.
+func (m *member) onlyPrepares(volume launch.Mount, other *member) bool {
+	if !m.setup || volume.Type != launch.Volume || volume.Supplied == nil {
+		return false
+	}
+	for _, sibling := range m.w.members {
+		reliesOnIt := func(theirs launch.Mount) bool {
+			return (volume.Contains(theirs) || theirs.Contains(volume)) && (sibling != other || theirs.ReadOnly)
+		}
+		if sibling != m && slices.ContainsFunc(sibling.c.Mounts, reliesOnIt) {
+			return false
+		}
+	}
+	namesIt := func(v core.Volume) bool {
+		return v.PersistentVolumeClaim != nil && path.Join("claim", v.PersistentVolumeClaim.ClaimName) == volume.Source
+	}
+	return volume.Supplied.PerPod || !slices.ContainsFunc(m.w.set.workloads, func(w *workload) bool {
+		return slices.ContainsFunc(w.spec.Volumes, namesIt) != (w == m.w)
+	})
+}
+
 // outranks reports whether m may be root, or can write or ask for something that other cannot.
 func (m *member) outranks(other *member) bool {
 	writesMore := func(mine launch.Mount) bool {
+		if m.onlyPrepares(mine, other) {
+			return false
+		}
 		writable := func(theirs launch.Mount) bool { return !theirs.ReadOnly && theirs.Contains(mine) }
 		return !mine.ReadOnly && slices.ContainsFunc(other.c.Mounts, mine.Contains) && !slices.ContainsFunc(other.c.Mounts, writable) ||
 			mine.Type == launch.Bind && !slices.ContainsFunc(other.c.Mounts, mine.Contains)
