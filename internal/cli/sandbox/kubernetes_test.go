@@ -111,20 +111,20 @@ func TestPodsReachOnlyTheirProxy(t *testing.T) {
 	text := render(t, o, sampleAgent(), sampleAgent())
 	var got []string
 	for _, p := range objectsOf[networking.NetworkPolicy](t, text, "NetworkPolicy") {
-		line := p.Spec.PodSelector.MatchLabels[nameLabel]
+		words := []string{p.Spec.PodSelector.MatchLabels[nameLabel]}
 		for _, rule := range p.Spec.Ingress {
-			line += " from " + rule.From[0].PodSelector.MatchLabels[nameLabel]
+			words = append(words, "from", rule.From[0].PodSelector.MatchLabels[nameLabel])
 		}
 		for _, rule := range p.Spec.Egress {
 			if len(rule.To) == 0 {
-				line += " to anywhere"
+				words = append(words, "to anywhere")
 			}
 			for _, to := range rule.To {
-				line += " to " + to.PodSelector.MatchLabels[nameLabel]
+				words = append(words, "to", to.PodSelector.MatchLabels[nameLabel])
 			}
 		}
 		if len(p.Spec.PolicyTypes) == 2 {
-			got = append(got, line)
+			got = append(got, strings.Join(words, " "))
 		}
 	}
 	if diff := cmp.Diff([]string{"a-proxy from a to anywhere", "a to a-proxy", "b"}, got); diff != "" {
@@ -177,13 +177,13 @@ func TestPodsReadBackWithoutDoubt(t *testing.T) {
 			t.Errorf("%d doubts about:\n%s", n, text)
 		}
 		// The init container has more rights once it can write what the agent may only read.
+		volume := volumeAt("/home/agent")
 		const home = "- mountPath: /home/agent\n"
-		closedPart := fmt.Sprintf("- {mountPath: /x, name: %s, subPath: x, readOnly: true}\n        ", volumeAt("/home/agent"))
+		closedPart := fmt.Sprintf("- {mountPath: /x, name: %s, subPath: x, readOnly: true}\n        ", volume)
 		if doubts(strings.Replace(text, home, closedPart+home, 1)) == 0 {
 			t.Error("no doubt about a read-only part of the home's volume")
 		}
-		sharedClaim := strings.ReplaceAll(text, "imgharden-agent-2-"+volumeAt("/home/agent"), "other")
-		sharedClaim = strings.ReplaceAll(sharedClaim, "claimName: other", "claimName: imgharden-agent-"+volumeAt("/home/agent"))
+		sharedClaim := strings.ReplaceAll(text, "claimName: imgharden-agent-2-", "claimName: imgharden-agent-")
 		if keep && doubts(sharedClaim) == 0 {
 			t.Error("no doubt about a claim that two pods mount")
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
@@ -63,6 +64,8 @@ func readBack(t *testing.T, format Format, text string) (*launch.Container, erro
 		return devcontainer.Read(t.Context(), file, nil)
 	case Compose:
 		containers, err = compose.Read(t.Context(), file, nil)
+	case Kubernetes:
+		containers, err = kube.Read(kube.File{Name: file, Content: []byte(text)})
 	case Docker:
 		words, _ := shell.Fields(text, nil)
 		containers, err = run.Read(t.Context(), words, nil)
