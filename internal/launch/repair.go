@@ -14,6 +14,9 @@ func (c *Container) Removal(at Position) []edit.Splice {
 	if !c.mayEdit(at) {
 		return nil
 	}
+	if c.Pod != nil && at.Node.Equals("Unconfined") { // A pod without a profile may be just as unconfined.
+		return patch(at, document.Replace(at.Node, "RuntimeDefault"))
+	}
 	nodes, parent := []*document.Node{at.Node}, at.Node.Parent
 	if parent.Key == "features" && !strings.Contains(at.Node.Key, "docker") {
 		return nil // A toolchain that asks for a capability is still wanted.
@@ -49,6 +52,12 @@ func (c *Container) MakingReadOnly(at Position) []edit.Splice {
 	}
 	text := node.Text
 	switch {
+	case c.Pod != nil && node.Get("readOnly") != nil:
+		return patch(at, document.Replace(node.Get("readOnly"), "true"))
+	case c.Pod != nil && strings.HasSuffix(at.Path, ".json"):
+		return patch(at, document.Append(node, `"readOnly": true`))
+	case c.Pod != nil:
+		return patch(at, document.Append(node, "readOnly: true"))
 	case node.Get("read_only") != nil:
 		return patch(at, document.Replace(node.Get("read_only"), "true"))
 	case node.Is(document.Object) && c.Workspace != nil && strings.HasPrefix(node.Parent.Key, "mounts"):

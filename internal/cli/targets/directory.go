@@ -31,7 +31,7 @@ func (c Checker) unitsOf(ctx context.Context, name string) []unit {
 	}
 	units, notes, err := c.find(ctx, name)
 	if err == nil && len(units) == 0 {
-		err = fault.WithHint(errors.New("the directory holds no Dockerfile, compose file or devcontainer.json, and is no OCI layout"),
+		err = fault.WithHint(errors.New("the directory holds no Dockerfile, compose file, devcontainer.json or pod, and is no OCI layout"),
 			"name a file that .gitignore hides by itself")
 	}
 	c.Done(Outcome{Name: name, Notes: notes, Err: err})
@@ -54,9 +54,12 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []st
 	var services []string
 	for _, name := range files {
 		if kind := kindOfFound(name); kind != otherFile {
-			containers := c.containersOf(ctx, name, kind)
-			candidates, services = append(candidates, candidate{name, kind, containers}), append(services, launch.Names(containers)...)
+			candidates = append(candidates, candidate{name, kind, c.containersOf(ctx, name, kind)})
 		}
+	}
+	c.given = c.foundManifests(candidates)
+	for _, f := range candidates {
+		services = append(services, serviceNames(f.containers)...)
 	}
 	for _, wanted := range c.Services {
 		if len(services) > 0 && !slices.Contains(services, wanted) {
@@ -65,7 +68,7 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []st
 	}
 	for _, f := range candidates {
 		switch {
-		case slices.ContainsFunc(candidates, f.isPartOf):
+		case f.kind == otherFile, slices.ContainsFunc(candidates, f.isPartOf):
 		case f.kind == fragment:
 			notes = append(notes, f.name+" is not judged, since it is a template or only a part; check what it is made into, "+
 				"or for compose the command: check -- docker compose -f FILE -f FILE up")
@@ -103,7 +106,7 @@ func (f candidate) isPartOf(whole candidate) bool {
 
 // unitFor gives a file the services that it has, and a Dockerfile the build of a launch that uses it.
 func (c Checker) unitFor(f candidate, all []candidate) unit {
-	names := launch.Names(f.containers)
+	names := serviceNames(f.containers)
 	c.Services = slices.DeleteFunc(slices.Clone(c.Services), func(s string) bool { return !slices.Contains(names, s) })
 	if f.kind != dockerfile || c.Build.Context != "" || c.Build.Target != "" || len(c.Build.Args) > 0 {
 		return unit{c, f.name}
@@ -144,6 +147,8 @@ func kindOfFound(file string) kind {
 		return composeFile
 	case (isDockerfile || isCompose) && templateName.MatchString(name):
 		return fragment
+	case (isYAML || strings.HasSuffix(name, ".json")) && kindOf(file) == manifests:
+		return manifests
 	case !isYAML && !isDockerfile:
 		return otherFile
 	}

@@ -107,8 +107,19 @@ func noSuchService(wanted string, names []string) error {
 }
 
 func (c Checker) chooseAgents(ctx context.Context, services []*launch.Container) {
+	known := map[*launch.Container]lint.Answer{}
+	if c.memo != nil {
+		known = c.memo.holdsAgent
+	}
+	for _, s := range services {
+		s.Presumed = false
+	}
 	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool {
-		holds := c.holdsAgent(ctx, s)
+		holds, ok := known[s]
+		if !ok {
+			holds = c.holdsAgent(ctx, s)
+			known[s] = holds
+		}
 		// The name of a container in a pod starts with that of the workload, which its sidecars share.
 		s.Presumed = holds != lint.Yes && !agentName.MatchString(path.Base(s.Name)+" "+s.Image.Value)
 		return holds != lint.No

@@ -17,13 +17,24 @@ import (
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/kube"
+	"github.com/imgharden/imgharden/lint"
 )
 
 const stdin = "-"
 
+// A memo keeps each file of a set from reading all the others again, and from opening their images.
+type memo struct {
+	given      []kube.File
+	containers []*launch.Container
+	holdsAgent map[*launch.Container]lint.Answer
+}
+
 // Together returns a checker that judges the manifests among the arguments as one set, since a pod's
 // policies and roles are often in other files. It reads standard input if that holds manifests.
 func (c Checker) Together(names []string) Checker {
+	if c.memo == nil {
+		c.memo = &memo{holdsAgent: map[*launch.Container]lint.Answer{}}
+	}
 	for _, name := range names {
 		if name == stdin && c.piped == nil {
 			c.piped, c.Images.Stdin = pipedManifests(c.Images.Stdin, c.Images.Limits)
@@ -68,6 +79,11 @@ func pipedManifests(stream io.Reader, limits limit.Set) ([]byte, io.Reader) {
 
 // readManifests returns the containers of all the manifests that are given.
 func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error) {
+	same := func(a, b kube.File) bool { return a.Name == b.Name && a.Batch == b.Batch }
+	asOnDisk := len(userfile.DraftsOf(ctx)) == 0
+	if asOnDisk && slices.EqualFunc(c.memo.given, c.given, same) {
+		return c.memo.containers, nil
+	}
 	files := slices.Clone(c.given)
 	for i, f := range files {
 		content, err := c.piped, c.Images.Limits.Check(limit.FileSize, int64(len(c.piped)))
@@ -79,7 +95,11 @@ func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error)
 		}
 		files[i].Content = content
 	}
-	return kube.Read(files...)
+	containers, err := kube.Read(files...)
+	if err == nil && asOnDisk {
+		c.memo.given, c.memo.containers = c.given, containers
+	}
+	return containers, err
 }
 
 // checkManifests checks the agents that one file defines, among all that is given.

@@ -41,6 +41,7 @@ type Checker struct {
 	// given are the manifests that are judged together, and piped is the text of those on standard input.
 	given []kube.File
 	piped []byte
+	memo  *memo
 }
 
 // An Outcome is what came of one target, or of one agent in it: results, or else an error.

@@ -89,7 +89,7 @@ func (m *member) convertProfiles() {
 		switch profile := m.setting(name + "Profile").get("type"); profile.text() {
 		case "RuntimeDefault", "":
 		case "Unconfined":
-			c.AddSecurityOption(strings.ToLower(name)+"=unconfined", profile.at().Near())
+			c.AddSecurityOption(strings.ToLower(name)+"=unconfined", profile.at())
 		default:
 			c.AddSecurityOption(strings.ToLower(name)+"=localhost", profile.at().Near())
 		}
