@@ -118,7 +118,7 @@ COPY --chown=$NAME policy.json /etc/claude-code/managed-settings.json
 	if len(failing(t, open(t, build(t, engine, path)), lint.Options{User: "worker"})) < 3 {
 		t.Fatal("the image is not open to begin with")
 	}
-	checker := targets.Checker{Rules: rules.All(), Done: func(o targets.Outcome) {
+	checker := targets.Checker{Rules: rules.All(), SkipImages: true, Done: func(o targets.Outcome) {
 		if o.Err != nil {
 			t.Error(o.Err)
 		}

@@ -188,7 +188,8 @@ func hardening(c *launch.Container) []string {
 func TestEachFormatReadsBackAsTheModel(t *testing.T) {
 	homeless := sampleAgent()
 	homeless.Home = ""
-	for _, format := range Formats() {
+	// A pod has volumes of its own kinds, and so its own tests.
+	for _, format := range []Format{Docker, Compose, DevContainer} {
 		for _, a := range []Agent{sampleAgent(), homeless} {
 			o := Options{Format: format, Dir: t.TempDir(), Workspaces: []string{t.TempDir()}, Limits: Limits{Deny: deny.Set{deny.Egress}}}
 			s, err := New([]Agent{a}, o)

@@ -200,7 +200,8 @@ func (s *sieve) round(p process, body []*syntax.Stmt) {
 	p.statements(body)
 	s.leaks = s.leaks || p.sets[s.name] != sets || p.loopsLeft != breaks
 	for _, end := range append(slices.Clone((*p.breaks)[jumps:]), p.state) {
-		if p.state = end; !end.ended {
+		p.state = end
+		if !end.ended {
 			s.passed = s.passed.or(p.get(s.name))
 			s.leaks = s.leaks || !slices.EqualFunc(args, p.get(argsVar), slices.Equal)
 		}
