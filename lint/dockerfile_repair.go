@@ -47,7 +47,7 @@ func (m mender) repairsOf(f Finding) (repairs []dockerfile.Repair, withheld stri
 	return m.file.Repairs(m.sketch, dockerfile.Fault{Line: cause.Line, Path: f.Path, Key: f.Key, Agent: m.before.Agent.Name})
 }
 
-// ends reports whether a repair ends a finding, and brings none as bad. With a new USER, the other
+// ends reports whether a repair ends a finding, and brings none as bad, nor one in its file. With a new USER, the other
 // findings are about another account, and were there before.
 func (m mender) ends(f Finding, repair dockerfile.Repair) bool {
 	file, err := m.file.With(repair.Content)
@@ -60,6 +60,7 @@ func (m mender) ends(f Finding, repair dockerfile.Repair) bool {
 			return now.AboutUser && now.Severity > Low
 		}
 		isNew := !slices.ContainsFunc(m.before.Findings, func(old Finding) bool { return old.Fingerprint == now.Fingerprint })
-		return now.Fingerprint == f.Fingerprint && now.Severity >= f.Severity || isNew && now.Severity >= f.Severity
+		spoilsFile := isNew && now.Severity > Low && now.Line == 0 && strings.HasPrefix(now.Path, f.Path)
+		return spoilsFile || (isNew || now.Fingerprint == f.Fingerprint) && now.Severity >= f.Severity
 	})
 }

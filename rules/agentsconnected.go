@@ -94,16 +94,17 @@ func reportOpenNetworks(p *lint.Pass) {
 		}
 	}
 	for _, n := range p.Launch().Networks() {
-		if n.Crowded && p.Launch().InPod() {
+		switch {
+		case n.Crowded && p.Launch().InPod():
 			p.ReportSetting(n.Setting, lint.Finding{
 				Severity: lint.Medium, Message: "pods that are not given can talk to the agent",
 				Advice: "deny all ingress and egress with a NetworkPolicy, and allow pods only by their labels",
 			})
-		} else if n.Crowded {
+		case n.Crowded:
 			p.ReportSetting(n.Setting, lint.Finding{
 				Severity: lint.Medium, Message: "every container that names no network shares the agent's", Advice: keepApart,
 			})
-		} else if n.LeadsOut == lint.Unknown {
+		case n.LeadsOut == lint.Unknown:
 			p.ReportSetting(n.Setting, lint.Finding{
 				Severity: lint.Low, Message: "the network " + n.Value + " is defined elsewhere, so its members are not known",
 				Advice: "check the running container, with container:NAME",

@@ -3,6 +3,7 @@ package dockerfile_test
 import (
 	"crypto/rand"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,7 +107,11 @@ func TestARepairedDockerfileBuildsAndPasses(t *testing.T) {
 	engine := lab.Docker(t)
 	t.Setenv("DOCKER_HOST", string(engine))
 	path := filepath.Join(t.TempDir(), "Dockerfile")
-	lab.WriteFile(t, filepath.Join(filepath.Dir(path), "policy.json"), "{}")
+	policy := filepath.Join(filepath.Dir(path), "policy.json")
+	lab.WriteFile(t, policy, "{}")
+	if err := os.Chmod(policy, 0o644); err != nil { //nolint:gosec // The agent must read it.
+		t.Fatal(err)
+	}
 	lab.WriteFile(t, path, "FROM "+lab.BaseImage+`
 ARG NAME=worker
 RUN groupadd builders \

@@ -202,7 +202,12 @@ func repairsOfCopy(in instruction, fault Fault) []Repair {
 	if closed == text {
 		return nil
 	}
-	return []Repair{{"copies the file as root's alone to write", in.with(0, len(text), closed)}}
+	const summary = "copies the file as root's alone to write"
+	repairs := []Repair{{summary, in.with(0, len(text), closed)}}
+	if !chmodFlag.MatchString(text) { // A private file must stay readable, and a directory that COPY creates gets the same mode.
+		repairs = append(repairs, Repair{summary, in.with(0, len(text), chownFlag.ReplaceAllString(text, " --chmod=755"))})
+	}
+	return repairs
 }
 
 // repairsOfBase undoes what the base brings, which no line of the Dockerfile can be made to leave out.
