@@ -13,6 +13,7 @@ import (
 	"github.com/imgharden/imgharden/internal/cli/repair"
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/cli/targets"
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/lint"
@@ -164,6 +165,13 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 			options.Platform = only
 			run.Notes = append(run.Notes, fmt.Sprintf("%s takes one platform, so only %s is repaired", destination, only))
 		}
+	}
+	if !f.dryRun {
+		stop, err := destination.CopyWhileScanning(layer.StoreOf(in.lint.Cache))
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 
 	result, err := rewrite.Harden(ctx, target, in.rules, options)

@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/imgharden/imgharden/internal/base/tarstream"
 )
 
@@ -54,9 +56,12 @@ func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.R
 	})
 }
 
-// reread walks the blob again, and verifies it again: the source may have changed.
+// reread walks the blob again, and verifies it again: the source may have changed. The plain bytes need no second
+// hash, since the index vouches for what this digest unpacks to.
 func (l *Layer) reread(ctx context.Context, walk func(*tarstream.Reader) error) error {
-	return l.Blob.Read(ctx, l.budget.limits, func(plain io.Reader) error { return walk(tarstream.NewReader(plain)) })
+	blob := l.Blob
+	blob.DiffID = v1.Hash{}
+	return blob.Read(ctx, l.budget.limits, func(plain io.Reader) error { return walk(tarstream.NewReader(plain)) })
 }
 
 // withHoles returns the content of the current entry as it is unpacked.

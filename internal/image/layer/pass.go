@@ -49,10 +49,11 @@ func newPass(b *budget) *pass {
 	return &pass{record: newRecord(), budget: b, scanner: secret.NewScanner(b.limits)}
 }
 
-func readLayer(ctx context.Context, blob Blob, b *budget, progress func(int)) (*record, error) {
+func readLayer(ctx context.Context, blob Blob, b *budget, o streamOptions) (*record, error) {
 	p := newPass(b)
 	aside := &asideScanner{limits: b.limits}
-	s, err := openStream(ctx, blob, streamOptions{b.limits, aside, progress})
+	o.aside = aside
+	s, err := openStream(ctx, blob, o)
 	if err != nil {
 		return nil, err
 	}

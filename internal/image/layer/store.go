@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"runtime"
 	"slices"
@@ -27,6 +28,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	records map[key]*record
+	copier  Copier
 }
 
 // A key names a layer by both digests, since the index vouches that one unpacks to the other.
@@ -46,6 +48,17 @@ func NewStore(dir string) *Store {
 // Progress is told of each blob that has to be read. It returns the function that is told of the
 // bytes as they come, from another goroutine.
 type Progress func(digest v1.Hash, size int64) func(bytes int)
+
+// A Copier gets each blob that has to be scanned. It calls read once, which writes the blob's bytes and fails
+// unless they have the digest.
+type Copier func(digest v1.Hash, read func(io.Writer) error) error
+
+// SetCopier makes c the store's copier. Nil is none.
+func (s *Store) SetCopier(c Copier) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.copier = c
+}
 
 // A Stack is the layers of one image, lowest first.
 type Stack []*Layer
@@ -112,16 +125,31 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 		}
 		err = r.verifyCopy(ctx, blob)
 	} else {
-		var advance func(int)
-		if progress != nil {
-			advance = progress(blob.Digest, blob.Size)
-		}
-		r, err = readLayer(ctx, blob, spent, advance)
+		r, err = s.scan(ctx, blob, spent, progress)
 	}
 	if err == nil {
 		r.noteCopy(blob)
 		s.keep(blob, r)
 	}
+	return r, err
+}
+
+func (s *Store) scan(ctx context.Context, blob Blob, spent *budget, progress Progress) (r *record, err error) {
+	o := streamOptions{limits: spent.limits}
+	if progress != nil {
+		o.progress = progress(blob.Digest, blob.Size)
+	}
+	s.mu.Lock()
+	copier := s.copier
+	s.mu.Unlock()
+	if copier == nil {
+		return readLayer(ctx, blob, spent, o)
+	}
+	err = copier(blob.Digest, func(to io.Writer) (err error) {
+		o.copyTo = to
+		r, err = readLayer(ctx, blob, spent, o)
+		return err
+	})
 	return r, err
 }
 

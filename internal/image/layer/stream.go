@@ -59,7 +59,9 @@ type stream struct {
 type streamOptions struct {
 	limits limit.Set
 	// aside gets the bytes of the blob that are no part of the tar.
-	aside    io.Writer
+	aside io.Writer
+	// copyTo gets the blob as it is stored.
+	copyTo   io.Writer
 	progress func(bytes int)
 }
 
@@ -80,6 +82,9 @@ func openStream(ctx context.Context, blob Blob, o streamOptions) (*stream, error
 		o.aside = io.Discard
 	}
 	packed := &measured{Reader: source, hash: packedHash, progress: o.progress}
+	if o.copyTo != nil {
+		packed.Reader = io.TeeReader(source, o.copyTo)
+	}
 	buffered := bufio.NewReaderSize(packed, chunkSize)
 	plain, format, err := decompress.NewReaderAside(buffered, o.limits, o.aside)
 	if err == nil && format != decompress.Plain && !format.Opened() {

@@ -28,6 +28,7 @@ type Destination struct {
 	source    *Source
 	options   Options
 	client    *registry.Client
+	early     *archive.EarlyCopies
 }
 
 var errOverwrite = fault.WithHint(errors.New("the output would overwrite the source"), "choose another --output: the source is never changed")

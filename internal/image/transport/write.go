@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport/archive"
 	"github.com/imgharden/imgharden/internal/image/transport/blob"
@@ -24,6 +25,23 @@ type Written struct {
 	Digest v1.Hash
 	// Notes tell the user where the output differs from what was given.
 	Notes []string
+}
+
+// CopyWhileScanning has the store copy each blob that it scans to where a write will need it, until stop is called.
+// Only a layout can take blobs before it is known which of them stay.
+func (d *Destination) CopyWhileScanning(store *layer.Store) (stop func(), err error) {
+	if d.transport != ociLayout {
+		return func() {}, nil
+	}
+	d.early, err = archive.NewEarlyCopies(d.path)
+	if err != nil {
+		return nil, err
+	}
+	store.SetCopier(d.early.Add)
+	return func() {
+		store.SetCopier(nil)
+		d.early.Close()
+	}, nil
 }
 
 // Write stores a. If it fails or ctx ends, the destination is as it was.
@@ -89,7 +107,7 @@ func (w *writer) layout(ctx context.Context, a oci.Artifact) error {
 	if w.transport == ociArchive {
 		return archive.Packed{Bundle: bundle, Ref: w.ref}.WriteFile(ctx, w.path)
 	}
-	return archive.WriteLayout(ctx, w.path, w.ref, bundle, w.options.Limits)
+	return archive.WriteLayout(ctx, w.path, w.ref, bundle, w.early, w.options.Limits)
 }
 
 func (w *writer) push(ctx context.Context, a oci.Artifact) error {
@@ -205,10 +223,10 @@ func (w *writer) withoutSourceLayers(bundle blob.Bundle, image v1.Image) (blob.B
 		return bundle, false
 	}
 	held, shared := map[v1.Hash]bool{}, true
-	for i, layer := range after.Layers {
+	for i, desc := range after.Layers {
 		// The engine knows a layer only on top of the same parents.
-		shared = shared && i < len(before.Layers) && before.Layers[i].Digest == layer.Digest
-		held[layer.Digest] = shared
+		shared = shared && i < len(before.Layers) && before.Layers[i].Digest == desc.Digest
+		held[desc.Digest] = shared
 	}
 	all := len(bundle.Blobs)
 	bundle.Blobs = slices.DeleteFunc(slices.Clone(bundle.Blobs), func(b blob.Blob) bool { return held[b.Digest] })

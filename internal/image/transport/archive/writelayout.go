@@ -43,25 +43,18 @@ func CheckLayout(path, ref string, limits limit.Set) error {
 
 // WriteLayout adds a bundle to the layout at path, which it creates if need be. The bundle takes
 // the place of the entry with the same ref, and all others stay. A layout without tags is replaced
-// by a bundle without one.
-func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, limits limit.Set) error {
+// by a bundle without one. The early copies may be nil.
+func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, early *EarlyCopies, limits limit.Set) error {
 	path = Resolve(path)
 	isNew := !exists(path)
-	dir := path
-	if isNew {
-		dir = filepath.Dir(path)
-	}
-	reserved, err := userfile.NewStage(dir)
+	reserved, err := newLayoutStage(path, 0o777)
 	if err != nil {
 		return err
 	}
 	defer reserved.Close()
 	stage := reserved.Path
-	if err := os.Mkdir(stage, 0o777); err != nil {
-		return err
-	}
 	blobs, root := slices.Concat(bundle.Blobs, bundle.Manifests), withRef(bundle.Root(), ref)
-	if err := stageBlobs(ctx, stage, path, blobs); err != nil {
+	if err := stageBlobs(ctx, stage, path, blobs, early); err != nil {
 		return err
 	}
 	if err := createWith(filepath.Join(stage, markerFile), []byte(marker)); err != nil {
@@ -82,7 +75,24 @@ func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, limi
 	return merge(stage, path, blobs, root, limits)
 }
 
-func stageBlobs(ctx context.Context, stage, layout string, blobs []blob.Blob) error {
+// newLayoutStage makes a directory on the layout's file system.
+func newLayoutStage(layout string, mode fs.FileMode) (*userfile.Stage, error) {
+	dir := layout
+	if !exists(layout) {
+		dir = filepath.Dir(layout)
+	}
+	stage, err := userfile.NewStage(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(stage.Path, mode); err != nil {
+		stage.Close()
+		return nil, err
+	}
+	return stage, nil
+}
+
+func stageBlobs(ctx context.Context, stage, layout string, blobs []blob.Blob, early *EarlyCopies) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for _, b := range blobs {
@@ -93,6 +103,9 @@ func stageBlobs(ctx context.Context, stage, layout string, blobs []blob.Blob) er
 			file := filepath.Join(stage, blobPath(b.Digest))
 			if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 				return err
+			}
+			if early.move(b.Digest, file) {
+				return nil
 			}
 			return create(file, 0o666, func(w io.Writer) error { return b.CopyTo(ctx, w) })
 		})
