@@ -176,7 +176,7 @@ func (in *inspection) arguments(c shell.Call) {
 		isData := !arg.Many && (kind == program.Admin ||
 			kind == program.Reader && (slices.Contains(textTakers, c.Name) || !slices.Contains(c.Files(), arg)) ||
 			c.Name == "awk" && i > 0 && c.Args[i-1].Text == "-v" ||
-			(c.Name == "curl" || c.Name == "wget") && strings.HasPrefix(arg.Text, "http"))
+			c.Downloads() && strings.HasPrefix(arg.Text, "http"))
 		switch isScript := (c.Name == "sed" || c.Name == "awk") && !slices.Contains(c.Files(), arg); {
 		case isData, arg.Choice == shell.NotChosen:
 		case arg.Choice == shell.PerhapsChosen && installs(c):

@@ -26,6 +26,7 @@ func TestRootActs(t *testing.T) {
 			"install -m 0644 /opt/app.conf /home/agent/.conf", "install -d -o agent /home/agent/.cache",
 			"mv /opt/app.conf /workspace/a/b",
 			"sed -i s/a/b/ /home/agent/.conf/x", "curl -o /home/agent/x https://example.com", "echo x >state",
+			"curl -fsSLO https://example.com/x",
 			"mkdir -p /home/agent/.cache; chown agent /home/agent/.cache", "chmod 600 /home/agent/.netrc",
 			"chown agent /home/agent/*",
 			"chown -R agent /home/agent/.cache/pip", "chown -R agent /home/agent/.cache/", "chown -RL agent /home/agent",
@@ -58,11 +59,17 @@ func TestRootActs(t *testing.T) {
 			"echo x | gosu agent tee /home/agent/log",
 			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
 			"mkdir -p /tmp/app; echo x >/tmp/app/log",
+			`curl http://localhost/health; eval "$(id)"`, "curl https://example.com | gosu agent sh",
+			"curl -o /opt/data.json https://example.com",
 		},
 		{root: unknown, fix: refused}: {
 			"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "cp /workspace/x /srv/x",
 			"cp -a /workspace/x /var/log/",
 			"git -C /workspace pull", "python3 /opt/setup.py", "node -e 'setup()'",
+			"curl -fsSL https://example.com | sh", `sh -c "$(curl https://example.com)"`, "bash -c '. <(curl https://example.com)'",
+			`code=$(curl https://example.com | tr -d '\r'); eval "$code"`, "curl -o /opt/setup https://example.com; sh /opt/setup",
+			"curl https://example.com >/opt/setup; chmod +x /opt/setup; /opt/setup",
+			"cd /opt; curl -O https://example.com/setup; sh setup",
 		},
 	} {
 		for _, step := range steps {

@@ -47,7 +47,9 @@ func (p process) assign(assign *syntax.Assign) {
 	switch {
 	case assign.Index != nil:
 		p.subscript(name, assign.Index)
-		value = one(Value{hole, blur(value.blur(), p.get(name).blur()).Choice, true})
+		words := blur(value.blur(), p.get(name).blur())
+		words.Many = true
+		value = one(words)
 	case assign.Append:
 		value = p.get(name).cross(value, combine)
 	}
@@ -187,6 +189,7 @@ func (p process) evaluate(sink string, code Value) status {
 	if !code.Known() {
 		p.escape(sink, code.Choice)
 	}
+	p.doubtDownload(code.Downloaded)
 	if code.Choice != NotChosen || code.Text == hole && p.last {
 		p.handOver()
 	}
@@ -240,7 +243,7 @@ func (p process) changeVariables(how string, args []Value) {
 		count, err := strconv.Atoi(nth(append(slices.Clip(args), Literal("1")), 0).Text)
 		p.vars[argsVar] = p.get(argsVar).each(func(words []Value) options {
 			if err != nil && len(words) > 0 {
-				return one(words...).or(one(Value{hole, blur(words...).Choice, true}))
+				return one(words...).or(one(Value{Text: hole, Choice: blur(words...).Choice, Many: true}))
 			}
 			return one(drop(words, count)...)
 		})

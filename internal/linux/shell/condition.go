@@ -95,7 +95,7 @@ func (p process) comparison(left *syntax.Word, op syntax.BinTestOperator, right 
 	values, patterns := p.word(left), p.word(right)
 	switch op {
 	case syntax.TsReMatch:
-		p.vars["BASH_REMATCH"] = one(Value{hole, min(values.blur().Choice, PerhapsChosen), true})
+		p.vars["BASH_REMATCH"] = one(Value{Text: hole, Choice: min(values.blur().Choice, PerhapsChosen), Many: true})
 		p.narrow(left, checked)
 	case syntax.TsEql, syntax.TsNeq, syntax.TsLss, syntax.TsLeq, syntax.TsGtr, syntax.TsGeq:
 		p.evaluated(blur(values.blur(), patterns.blur()).Choice)

@@ -68,7 +68,7 @@ func (p process) outputOfCall(call Call) Value {
 	if call.Name == "cat" && len(call.Args) == 0 {
 		return call.Input
 	}
-	return blur(blur(call.Args...), Value{Choice: p.consumed(call)})
+	return blur(blur(call.Args...), Value{Choice: p.consumed(call), Downloaded: call.Downloads() || call.Input.Downloaded})
 }
 
 // consumed says whether the caller chooses what a program reads.

@@ -52,6 +52,7 @@ func (p process) execute(argv []Value) status {
 // candidates returns the files that a path may stand for, and notes them as loaded.
 func (p process) candidates(sink string, name Value) []string {
 	name = p.absolute(name)
+	p.doubtDownload(!name.Known() && (name.Downloaded || p.downloads[name.Text]))
 	dir, pattern := path.Split(name.Text)
 	switch {
 	case name.Known():
@@ -120,6 +121,7 @@ func (p process) locate(args []Value) status {
 }
 
 func (p process) load(file string, how Lookup) {
+	p.doubtDownload(p.downloads[rootfs.Join("/", file)])
 	if load := (Load{p.site, rootfs.Join("/", file), how}); !p.loaded[load] {
 		p.loaded[load], p.Loads = true, append(p.Loads, load)
 	}

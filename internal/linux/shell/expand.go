@@ -112,7 +112,7 @@ func (p process) literal(text string, first, glob bool) options {
 		return match
 	})
 	if first && strings.HasPrefix(text, hole) { // whoever can name a file here can pass an option
-		return one(Value{text, p.contentOf(Literal("./" + text)).Choice, true})
+		return one(Value{Text: text, Choice: p.contentOf(Literal("./" + text)).Choice, Many: true})
 	}
 	if first && (text == "~" || strings.HasPrefix(text, "~/")) {
 		return p.get("HOME").cross(one(Literal(text[1:])), glue)

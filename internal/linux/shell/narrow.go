@@ -219,7 +219,7 @@ func (s *sieve) apply(p process) {
 		case len(words) != 1 || !words[0].Many:
 			return one(words...)
 		case slices.ContainsFunc(passed, func(v Value) bool { return !v.Known() }):
-			return one(Value{hole, min(words[0].Choice, blur(passed...).Choice), true})
+			return one(Value{Text: hole, Choice: min(words[0].Choice, blur(passed...).Choice), Many: true})
 		}
 		// Each word may come first or later, and with any of the others.
 		lists := one().or(one(passed...))

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"path"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -84,6 +85,9 @@ func (p process) write(w Write) {
 	if w.Path.Text != "" && (!strings.HasPrefix(w.Path.Text, "/dev/") || w.Path.Choice != NotChosen) {
 		w.Site, w.Path = p.site, p.absolute(w.Path)
 		p.Writes = append(p.Writes, w)
+		if w.Text.Downloaded || w.By != nil && w.By.Downloads() {
+			p.downloads[path.Clean(w.Path.Text)] = true
+		}
 	}
 }
 
@@ -97,7 +101,7 @@ func (p process) contentOf(name Value) Value {
 		p.Reads = append(p.Reads, strings.ReplaceAll(name.Text, hole, "*"))
 		return Anything
 	}
-	return blur(name)
+	return blur(name, Value{Downloaded: p.downloads[name.Text]})
 }
 
 func isStandardInput(name Value) bool {

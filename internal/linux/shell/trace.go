@@ -201,6 +201,8 @@ type tracer struct {
 	exhausted bool
 	loaded    map[Load]bool
 	names     map[string]identity
+	// downloads holds the files that were written with what came from the network.
+	downloads map[string]bool
 	// running holds the scripts and functions that are being followed, to end recursion.
 	running map[activation]int
 	// sets counts the assignments to each variable, and loopsLeft the jumps out of a loop.
@@ -223,7 +225,7 @@ func Follow(start Start) *Trace {
 	}
 	t := &tracer{
 		Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{},
-		sets: map[string]int{},
+		sets: map[string]int{}, downloads: map[string]bool{},
 	}
 	p := process{
 		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,

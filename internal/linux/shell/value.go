@@ -27,6 +27,8 @@ type Value struct {
 	Choice Choice
 	// Many says that the value may be any number of words.
 	Many bool
+	// Downloaded says that some of it comes from the network.
+	Downloaded bool
 }
 
 // Values of which nothing is known.
@@ -69,7 +71,7 @@ func (v Value) Plus(next Value) Value {
 	if len(text) > maxText {
 		text = hole
 	}
-	return Value{text, max(v.Choice, next.Choice), v.Many || next.Many}
+	return Value{text, max(v.Choice, next.Choice), v.Many || next.Many, v.Downloaded || next.Downloaded}
 }
 
 // part returns a piece of the value's text, which is chosen only if it has a hole.
@@ -85,7 +87,7 @@ func (v Value) part(text string) Value {
 func blur(values ...Value) Value {
 	v := Unknown
 	for _, from := range values {
-		v.Choice = max(v.Choice, from.Choice)
+		v.Choice, v.Downloaded = max(v.Choice, from.Choice), v.Downloaded || from.Downloaded
 	}
 	return v
 }

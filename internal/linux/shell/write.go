@@ -36,10 +36,7 @@ func (p process) noteWrites(call Call) {
 	case "tar", "unzip":
 		targets = p.unpacked(call, &w)
 	case "curl", "wget":
-		file := call.Option(map[string]string{"curl": "o output", "wget": "O output-document"}[call.Name])
-		if file.Text != "-" {
-			targets = append(targets, file)
-		}
+		targets = saved(call)
 	case "ssh-keygen":
 		if call.HasFlag("t N") {
 			targets = append(targets, call.Option("f"))
