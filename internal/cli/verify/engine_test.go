@@ -191,8 +191,9 @@ func (b bench) testEntrypoint(t *testing.T) {
 	}
 
 	// No file shows that something listens, so here the observation belies the check.
+	// It must read before it hangs up, as curl may take an early end for a refusal.
 	b.docker.Run(t, nil, "exec", "-d", "-u", "1000", id, "perl", "-MIO::Socket::UNIX", "-e", `sleep 1 until -w "/run";
-		my $s = IO::Socket::UNIX->new(Local => "/run/docker.sock", Listen => 1); close $s->accept while 1`)
+		my $s = IO::Socket::UNIX->new(Local => "/run/docker.sock", Listen => 1); while (my $c = $s->accept) { <$c> }`)
 	b.docker.Run(t, nil, "exec", "-u", "0", id, "sh", "-c",
 		"chmod 1777 /run; until [ -S /run/docker.sock ]; do sleep 0.1; done; chmod 755 /run")
 	got = must.Get(b.Verify(t.Context(), "container:"+id))
@@ -202,7 +203,8 @@ func (b bench) testEntrypoint(t *testing.T) {
 }
 
 func (b bench) testThrowaway(t *testing.T) {
-	if got, err := b.Verify(t.Context(), "docker-daemon:"+b.image); err != nil || !passed(got) || !saw(got, startProbe, yes) {
+	got, err := b.Verify(t.Context(), "docker-daemon:"+b.image)
+	if err != nil || !passed(got) || !saw(got, startProbe, yes) || got.Verdict.CanReachHost != lint.Unknown {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	target := lint.Target{}
@@ -220,6 +222,20 @@ func (b bench) testThrowaway(t *testing.T) {
 	}
 	if left := b.docker.Run(t, nil, "ps", "-aq", "--filter", "ancestor="+b.image); left != "" {
 		t.Errorf("left behind: %s", left)
+	}
+}
+
+func TestASetuidProgramInALargeHomeIsFound(t *testing.T) {
+	image := imageOn(baseLayer(t), "", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
+	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)
+	id := b.run(t, "", "", "mkdir /home/agent/work; cd /home/agent/work; seq 6000 | xargs touch; chown -R agent .")
+	if got := must.Get(b.Verify(t.Context(), "container:"+id)); !passed(got) || !saw(got, "setuid", no) {
+		t.Errorf("with none: %+v", got)
+	}
+	b.docker.Run(t, nil, "exec", "-u", "0", id, "install", "-m", "4755", "/usr/bin/dash", "/home/agent/work/last")
+	got := must.Get(b.Verify(t.Context(), "container:"+id))
+	if passed(got) || !saw(got, "setuid", yes) || got.Verdict.CanBecomeRoot == lint.No {
+		t.Errorf("with one: %+v", got)
 	}
 }
 

@@ -66,7 +66,7 @@ func (p prober) probe(ctx context.Context, running processes, unreachable []Addr
 	if err := p.identity(ctx, running); err != nil {
 		return err
 	}
-	for _, probe := range []func(context.Context) error{p.sudoAndDoas, p.su, p.policy, p.sockets} {
+	for _, probe := range []func(context.Context) error{p.sudoAndDoas, p.su, p.setuid, p.policy, p.sockets} {
 		if err := probe(ctx); err != nil {
 			return err
 		}
