@@ -6,7 +6,7 @@ branding:
 
 inputs:
   targets:
-    description: Images, directories, Dockerfiles, compose files or devcontainer.json files, one on each line
+    description: Images, directories, Dockerfiles, compose files, devcontainer.json files or Kubernetes manifests, one on each line
     required: true
   fail-on:
     description: The lowest severity that fails the step (critical, high, medium or low)

@@ -18,7 +18,7 @@ import (
 )
 
 // A Target is what is checked. It needs at least one of Image or Index, Launch and Dockerfile.
-// With a Dockerfile, the image is the one that it builds on.
+// With a Dockerfile, the image is the one that it builds on, and the launch starts what it builds.
 type Target struct {
 	// Name and Origin are only repeated in the report.
 	Name, Origin string

@@ -13,13 +13,20 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // A Dockerfile is a parsed build recipe. A check reads the files that it copies from this machine,
 // runs nothing, and gives no verdict.
-type Dockerfile struct{ file *dockerfile.File }
+type Dockerfile struct {
+	dockerfileHandle
+	file *dockerfile.File
+}
+
+// dockerfileHandle keeps the embedded field out of the API.
+type dockerfileHandle = dockerfile.Handle
 
 // A Build holds what the command line of a build would say. The zero value is ready to use.
 type Build struct {
@@ -40,7 +47,7 @@ func ReadDockerfile(path string, build Build, options Options) (*Dockerfile, err
 	if err != nil {
 		return nil, err
 	}
-	return &Dockerfile{file}, nil
+	return &Dockerfile{file: file}, nil
 }
 
 // WithContent returns the same build of the Dockerfile with other text, as an edit would leave it.
@@ -49,63 +56,116 @@ func (d *Dockerfile) WithContent(content []byte) (*Dockerfile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dockerfile{file}, nil
+	return &Dockerfile{d.dockerfileHandle, file}, nil
 }
 
 // Base returns the name of the image that the final stage is built on, which is empty for scratch.
 // An argument that has no value stands in it as ${NAME}.
 func (d *Dockerfile) Base() string { return unknown.Show(d.file.Base) }
 
+// A sketcher judges the image that a Dockerfile would build.
+type sketcher struct {
+	checker
+	target Target
+	// sketching has the target's launch, if there is one.
+	sketching dockerfile.Options
+}
+
+func (s sketcher) inputOf(ctx context.Context, file *dockerfile.File) (*dockerfile.Sketch, inspect.Input, error) {
+	sketch, err := file.Sketch(ctx, s.sketching)
+	if err != nil {
+		return nil, inspect.Input{}, err
+	}
+	return sketch, inspect.Input{
+		Image: sketch.Image, Launch: s.sketching.Launch, Sketched: true, Documents: sketch.Documents, Settings: s.settings,
+	}, nil
+}
+
+func (s sketcher) judgeSketch(ctx context.Context, file *dockerfile.File) (*dockerfile.Sketch, Result, error) {
+	sketch, input, err := s.inputOf(ctx, file)
+	if err == nil && input.Launch != nil {
+		err = input.ReadHost()
+	}
+	if err != nil {
+		return nil, Result{}, err
+	}
+	judged, err := s.judge(ctx, s.target, input)
+	return sketch, judged, err
+}
+
+const onlyBuilt = "only the built image gives a verdict"
+
 func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, error) {
 	file := target.Dockerfile.file
-	if file == nil || target.Launch != nil {
-		return nil, errors.New("a Dockerfile must come from ReadDockerfile, and takes no launch")
+	if file == nil {
+		return nil, errors.New("a Dockerfile must come from ReadDockerfile")
 	}
-	options := dockerfile.Options{User: c.settings.User, Store: layer.NewStore(""), Limits: c.settings.Limits}
+	s := sketcher{c, target, dockerfile.Options{
+		User: c.settings.User, Launch: target.Launch.facts(), Store: layer.NewStore(""), Limits: c.settings.Limits,
+	}}
 	base, err := c.baseOf(target, file)
 	if err == nil && base.Image != nil {
-		options.Store = layer.StoreOf(c.options.Cache)
-		options.Base, err = inspect.Load(ctx, base.Image, options.Store, c.settings.Limits, c.options.Progress)
+		s.sketching.Store = layer.StoreOf(c.options.Cache)
+		s.sketching.Base, err = inspect.Load(ctx, base.Image, s.sketching.Store, c.settings.Limits, c.options.Progress)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the base image: %w", err)
 	}
-	judgeSketch := func(file *dockerfile.File) (*dockerfile.Sketch, Result, error) {
-		sketch, err := file.Sketch(ctx, options)
-		if err != nil {
-			return nil, Result{}, err
-		}
-		judged, err := c.judge(ctx, target, inspect.Input{Image: sketch.Image, Sketched: true, Documents: sketch.Documents, Settings: c.settings})
-		return sketch, judged, err
-	}
-	sketch, judged, err := judgeSketch(file)
+	sketch, judged, err := s.judgeSketch(ctx, file)
 	if err != nil {
 		return nil, err
 	}
 
-	const reason = "only the built image gives a verdict"
 	result := Result{
 		Target: judged.Target, Origin: judged.Origin, Platform: base.Platform.String(),
-		Verdict:      Verdict{Unknown, reason, Unknown, reason, Unknown, inspect.NoLaunch, judged.Verdict.HostDenied},
+		Verdict:      Verdict{Unknown, onlyBuilt, Unknown, onlyBuilt, Unknown, inspect.NoLaunch, judged.Verdict.HostDenied},
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: judged.Gaps, Notes: []string{},
 	}
 	for _, note := range append(judged.Notes, sketch.Notes...) {
 		result.Notes = append(result.Notes, secret.Mask(unknown.Show(note)))
 	}
-	p := placer{file, sketch, options.Base != nil}
+	p := placer{file, sketch, cmp.Or(s.sketching.Launch, &launch.Container{}), s.sketching.Base != nil}
+	var faults []placement
 	for _, f := range judged.Findings {
+		if inLaunch, ok := p.placeInLaunch(f); ok {
+			result.Findings = append(result.Findings, inLaunch)
+			continue
+		}
 		if c.options.Ignore != nil { // what is accepted in the image is accepted in its Dockerfile
 			f.Ignored = c.options.Ignore(f)
 		}
 		if placed, ok := p.place(f); ok {
-			if c.options.RepairFiles && placed.Fails(c.options.gate()) {
-				placed = mender{p, judged, c.settings.User, judgeSketch}.mend(f, placed)
-			}
-			result.Findings = addPlaced(result.Findings, placed)
+			faults = append(faults, placement{f, &placed})
 		}
 	}
+	if c.options.RepairFiles {
+		mender{s, p, *dockerfile.RepairOptionsOf(target.Dockerfile), judged}.mendAll(ctx, faults)
+	}
+	for _, f := range faults {
+		result.Findings = addPlaced(result.Findings, *f.placed)
+	}
+	if target.Launch != nil {
+		err = c.addLaunch(ctx, target.Launch, &result)
+	}
 	slices.SortFunc(result.Findings, compareFindings)
-	return []Result{result}, nil
+	return []Result{result}, err
+}
+
+// addLaunch adds what a launch shows by itself. A sketch proves nothing, and so may excuse none of that.
+func (c checker) addLaunch(ctx context.Context, l *Launch, result *Result) error {
+	results, err := c.checkTarget(ctx, Target{Launch: l})
+	if err != nil {
+		return err
+	}
+	alone := results[0]
+	result.Verdict, result.RootPath = alone.Verdict, alone.RootPath
+	for _, reason := range []*string{&result.Verdict.RootReason, &result.Verdict.PolicyReason} {
+		if *reason == inspect.NotOpened {
+			*reason = onlyBuilt
+		}
+	}
+	result.Findings = mergeFindings(alone.Findings, result.Findings)
+	return nil
 }
 
 // baseOf returns the one platform of the target's image that a build would take, if there is an image.
@@ -144,7 +204,36 @@ func addPlaced(known []Finding, f Finding) []Finding {
 type placer struct {
 	file       *dockerfile.File
 	sketch     *dockerfile.Sketch
+	launch     *launch.Container
 	baseOpened bool
+}
+
+// A placement is a finding in the sketch, and the same one at its line.
+type placement struct {
+	Finding
+	placed *Finding
+}
+
+// placeInLaunch reports whether the launch causes a finding: by a setting, by its user, or by what it mounts.
+func (p placer) placeInLaunch(f Finding) (Finding, bool) {
+	user := p.launch.StartsAs().At
+	if f.Severity > Low && p.launch.RemoteUser.Value != "" {
+		user = p.launch.RemoteUser.At
+	} else if p.launch.StartsAs().Value == "" {
+		user = launch.Position{}
+	}
+	switch mount, mounted := p.launch.MountAt(f.Path); {
+	case f.Local:
+		return f, f.Path != p.file.Path
+	case f.AboutUser && user.Path != "":
+		f.Location, f.Advice = user.Location, "name an ordinary account here"
+	case mounted && mount.Type != launch.Volume && mount.At.Path != "" && f.Secret == nil:
+		f.Message, f.Location = f.Place()+": "+f.Message, mount.At.Location
+	default:
+		return f, false
+	}
+	f.Local, f.Layer, f.Fix, f.Message = true, nil, nil, unknown.Show(f.Message)
+	return f, true
 }
 
 const secretAdvice = "rotate it; give it to the one command that needs it with RUN --mount=type=secret, or to the agent at launch"

@@ -79,20 +79,16 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if command != nil {
 		checker.CheckCommand(cmd.Context(), command)
+	} else if checker.Rehearse {
+		run.FileFix = f.rehearseFiles(cmd.Context(), checker, names, run)
 	}
 	return in.finish(cmd.Context(), outputs, run)
 }
 
 // fixCommand returns the command that repairs what this one found.
-func (s *settings) fixCommand(image string, needsOutput bool) []string {
-	command := []string{"imgharden", "fix", image}
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				command = append(command, flag, value)
-			}
-		}
-	}
+func (s *settings) fixCommand(first string, needsOutput bool) []string {
+	command := []string{"imgharden", "fix", first}
+	add := func(flag string, values ...string) { command = withFlag(command, flag, values...) }
 	add("--user", s.user)
 	add("--deny", strings.Join(s.deny, ","))
 	add("--fail-on", s.failOn)

@@ -28,6 +28,27 @@ func (f *fileFlags) addFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.build.Context, "context", "", "the `DIR` that a Dockerfile copies from (default: its own)")
 }
 
+// fileArguments spells the flags again, for a command that is suggested.
+func (f *fileFlags) fileArguments() (words []string) {
+	if f.skipImages {
+		words = append(words, "--skip-images")
+	}
+	words = withFlag(words, "--service", f.services...)
+	words = withFlag(words, "--build-arg", f.buildArgs...)
+	words = withFlag(words, "--target", f.build.Target)
+	return withFlag(words, "--context", f.build.Context)
+}
+
+// withFlag adds a flag to a command once for each value that is not empty.
+func withFlag(command []string, flag string, values ...string) []string {
+	for _, value := range values {
+		if value != "" {
+			command = append(command, flag, value)
+		}
+	}
+	return command
+}
+
 // checker returns a checker that adds its outcomes to the run.
 func (f *fileFlags) checker(cmd *cobra.Command, in *invocation, run *report.Run) targets.Checker {
 	if len(f.services) > 0 {

@@ -86,8 +86,8 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		return f.fixFiles(cmd, in, args)
 	case f.write:
 		return errWriteImage
-	case len(args) > 1 && (f.output != "" || len(f.reports) > 0 || f.format != string(report.Text)):
-		return fault.WithHint(errors.New("--output, --report and --format are for one image"), "run fix once for each")
+	case len(args) > 1 && (f.output != "" || asDockerfile):
+		return fault.WithHint(errors.New("--output and --format dockerfile are for one image"), "run fix once for each")
 	}
 	if asDockerfile {
 		if f.output != "" {
@@ -95,44 +95,34 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		f.format, f.dryRun = "", true
 	}
-	outputs, err := f.parse([]string{args[0], f.output, in.settings.Path})
+	outputs, err := f.parse(append(slices.Clone(args), f.output, in.settings.Path))
 	if err != nil {
 		return err
 	}
 
-	if len(args) == 1 {
-		return f.fixImage(cmd.Context(), in, args[0], outputs, asDockerfile)
-	}
-	var status error
-	for _, name := range args {
-		switch err := f.fixImage(cmd.Context(), in, name, outputs, false); {
-		case cmd.Context().Err() != nil:
-			return cmd.Context().Err()
-		case err != nil && !errors.Is(err, exitFindings):
-			printError(in.stderr, failureOf("", err))
-			status = exitUnfinished
-		case status == nil:
-			status = err
-		}
-	}
-	return status
+	return f.fixImages(cmd.Context(), in, args, outputs, asDockerfile)
 }
 
-func (f *fixFlags) fixImage(ctx context.Context, in *invocation, name string, outputs []output, asDockerfile bool) error {
-	run := in.newRun()
-	if err := f.fix(ctx, in, name, &run, asDockerfile); err != nil {
-		run = in.newRun()
-		run.Failures = []report.Failure{failureOf(name, err)}
-		_ = in.writeReports(outputs, run) // The first failure is the one to show.
-		return fmt.Errorf("%s: %w", name, err)
+// fixImages goes on after an image that fails, and writes one report of all.
+func (f *fixFlags) fixImages(ctx context.Context, in *invocation, names []string, outputs []output, asDockerfile bool) error {
+	var runs []report.Run
+	for _, name := range names {
+		run := in.newRun()
+		if err := f.fix(ctx, in, name, &run, asDockerfile); err != nil {
+			run = in.newRun()
+			in.record(&run, targets.Outcome{Name: name, Err: err})
+		}
+		runs = append(runs, run)
+		if ctx.Err() != nil {
+			break
+		}
 	}
-	if err := in.writeReports(outputs, run); err != nil {
-		return err
-	}
-	if !run.Report.Passed() || run.Fix.BreaksStartUp() && !f.force {
+	run := report.Joined(runs)
+	err := in.finish(ctx, outputs, run)
+	if err == nil && run.Fix.BreaksStartUp() && !f.force {
 		return exitFindings
 	}
-	return nil
+	return err
 }
 
 func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *report.Run, asDockerfile bool) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/cli/targets"
+	"github.com/imgharden/imgharden/lint"
 )
 
 // fixFiles repairs the user's own files. Without --write, standard output holds the diff alone.
@@ -40,7 +42,7 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 		return err
 	}
 	for _, file := range slices.Sorted(maps.Keys(drafts)) {
-		name := nameFromHere(file)
+		name := userfile.FromHere(file)
 		if write {
 			err = userfile.Replace(file, drafts[file])
 			run.Notes = append(run.Notes, "repaired "+name)
@@ -60,11 +62,32 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 	return in.finish(cmd.Context(), outputs, run)
 }
 
-func nameFromHere(file string) string {
-	if name, err := filepath.Rel(userfile.Canonical("."), file); err == nil {
-		return name
+// maxRehearsed bounds the findings for which a check tries the repair of files, since each costs another check.
+const maxRehearsed = 50
+
+// rehearseFiles finds out what fix would do to the files of a check that fails.
+func (f *checkFlags) rehearseFiles(ctx context.Context, checker targets.Checker, names []string, checked report.Run) *report.FileFix {
+	failing := 0
+	for _, t := range checked.Report.Targets {
+		failing += len(slices.DeleteFunc(slices.Clone(t.Findings), func(f lint.Finding) bool { return !f.Fails(checked.Report.FailOn) }))
 	}
-	return file
+	isImage := func(name string) bool { return !targets.IsFiles(name) }
+	if failing == 0 || failing > maxRehearsed || len(checked.Failures) > 0 || slices.ContainsFunc(names, isImage) {
+		return nil
+	}
+	passed := true
+	checker.Done = func(o targets.Outcome) {
+		after := lint.Report{FailOn: checked.Report.FailOn, Strict: checked.Report.Strict, Targets: o.Results}
+		passed = passed && o.Err == nil && after.Passed()
+	}
+	switch drafts := checker.Repair(ctx, names); {
+	case len(drafts) == 0:
+		return nil
+	case !passed:
+		return &report.FileFix{}
+	}
+	command := slices.Concat(f.fixCommand("--write", false), f.fileArguments(), names)
+	return &report.FileFix{Command: command}
 }
 
 func (in *invocation) printDiff(name string, after []byte, run *report.Run) error {

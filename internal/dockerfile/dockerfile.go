@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -25,6 +26,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -56,6 +58,9 @@ type File struct {
 	// globals holds the arguments that are declared before the first stage.
 	globals    variables
 	globalLine map[string]int
+	// instructions and statements say where things are written, which only a repair asks.
+	instructions func() []instruction
+	statements   func() []statement
 }
 
 // Read parses the Dockerfile at a path.
@@ -74,6 +79,14 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 // Content returns the bytes that were parsed.
 func (f *File) Content() []byte { return f.content }
 
+// With returns the same build of a Dockerfile with other content.
+func (f *File) With(content []byte) (*File, error) { return parse(f.Path, content, f.Build) }
+
+// BuiltAs returns the Dockerfile as a launch builds it.
+func (f *File) BuiltAs(b launch.Build) (*File, error) {
+	return parse(f.Path, f.content, Build{Args: b.Args, Target: b.Target, Context: cmp.Or(b.Context, filepath.Dir(f.Path))})
+}
+
 func parse(path string, content []byte, build Build) (*File, error) {
 	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
 		return nil, fault.WithHint(errors.New("the file is in UTF-16, which a builder cannot read"), "save it as UTF-8")
@@ -90,6 +103,8 @@ func parse(path string, content []byte, build Build) (*File, error) {
 		return nil, fault.WithHint(errors.New("the Dockerfile has no FROM"), "start it with the image that it builds on")
 	}
 	f := &File{Path: path, Build: build, content: content, lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages}
+	f.instructions = sync.OnceValue(func() []instruction { return instructionsOf(content) })
+	f.statements = sync.OnceValue(func() []statement { return statementsOf(f.instructions()) })
 	if err := f.declareGlobals(globals); err != nil {
 		return nil, err
 	}
@@ -157,12 +172,12 @@ func (f *File) resolveBases() (err error) {
 		for _, word := range []*string{&s.BaseName, &s.Platform} {
 			*word, err = f.expand(*word, f.globals)
 			if err != nil {
-				return invalid(s.Location[0].Start.Line, err)
+				return invalid(firstLineOf(*s), err)
 			}
 		}
 	}
 	root := f.ancestry(f.final)[0]
-	f.BaseLine = root.Location[0].Start.Line
+	f.BaseLine = firstLineOf(root)
 	if root.BaseName == "" {
 		return invalid(f.BaseLine, errors.New("the name of the base is empty"))
 	}

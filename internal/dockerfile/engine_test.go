@@ -123,15 +123,46 @@ COPY --chown=$NAME policy.json /etc/claude-code/managed-settings.json
 	if len(failing(t, open(t, build(t, engine, path)), lint.Options{User: "worker"})) < 3 {
 		t.Fatal("the image is not open to begin with")
 	}
-	checker := targets.Checker{Rules: rules.All(), SkipImages: true, Done: func(o targets.Outcome) {
+	repairAndBuild(t, engine, path, targets.Checker{SkipImages: true})
+}
+
+// repairAndBuild returns the name of the repaired image, which must pass.
+func repairAndBuild(t *testing.T, engine lab.Engine, path string, checker targets.Checker) string {
+	checker.Rules, checker.Done = rules.All(), func(o targets.Outcome) {
 		if o.Err != nil {
 			t.Error(o.Err)
 		}
-	}}
+	}
 	for name, content := range checker.Repair(t.Context(), []string{path}) {
+		t.Log("\n" + string(content))
 		lab.WriteFile(t, name, string(content))
 	}
-	if left := failing(t, open(t, build(t, engine, path)), lint.Options{}); len(left) > 0 {
+	image := build(t, engine, path)
+	if left := failing(t, open(t, image), checker.Lint); len(left) > 0 {
 		t.Errorf("the repaired image fails: %v", left)
+	}
+	return image
+}
+
+// The base brings a rule among others, a group, a setuid program, a password and an open policy.
+// The Dockerfile grants all, of which its entrypoint needs one command.
+func TestTheBaseIsUndoneAndStartUpSurvives(t *testing.T) {
+	engine := lab.Docker(t)
+	t.Setenv("DOCKER_HOST", string(engine))
+	path := filepath.Join(t.TempDir(), "Dockerfile")
+	lab.WriteFile(t, path, "FROM "+lab.BaseImage+`
+RUN useradd -m -G sudo,disk worker && echo root:root | chpasswd \
+ && echo 'worker ALL=(ALL) NOPASSWD: /usr/bin/env' >> /etc/sudoers && chmod u+s /usr/bin/find \
+ && mkdir /etc/claude-code && echo '{}' > /etc/claude-code/managed-settings.json && chown -R worker /etc/claude-code
+`)
+	lab.WriteFile(t, path, "FROM "+build(t, engine, path)+`
+RUN printf '#!/bin/sh\necho ready\n' > /usr/local/sbin/prepare && chmod 755 /usr/local/sbin/prepare \
+ && echo 'worker ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/worker
+USER worker
+CMD sudo -n /usr/local/sbin/prepare
+`)
+	image := repairAndBuild(t, engine, path, targets.Checker{Lint: lint.Options{Cache: lint.NewCache("")}})
+	if out := engine.Run(t, nil, "run", "--rm", "--pull=never", "--network=none", image); !strings.Contains(out, "ready") {
+		t.Errorf("start-up printed %q", out)
 	}
 }

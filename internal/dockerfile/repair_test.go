@@ -15,7 +15,8 @@ func repaired(t *testing.T, text string, fault Fault) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	repairs, _ := file.Repairs(&Sketch{}, fault)
+	fault.Narrowed = func() []string { return nil }
+	repairs := file.Repairs(fault)
 	if len(repairs) == 0 {
 		return text
 	}
@@ -29,7 +30,13 @@ func TestRepairs(t *testing.T) {
 		{group, "RUN useradd --groups=\"sudo,sudoers\" x\n", "RUN useradd --groups=\"sudoers\" x\n"},
 		{group, "RUN useradd -G sudo -m x\n", "RUN useradd -m x\n"},
 		{group, "RUN useradd -mG sudo x\n", "RUN useradd -m x\n"},
+		{group, "RUN useradd -mGsudo x\n", "RUN useradd -m x\n"},
+		{group, "RUN useradd -Gsudo,a -c sudo x\n", "RUN useradd -Ga -c sudo x\n"},
+		{group, "RUN useradd --groups=sudo x\n", "RUN useradd x\n"},
 		{group, "RUN usermod -aG sudo x\nCMD a\n", "CMD a\n"},
+		{group, "RUN usermod -aG sudo -s /bin/sh x\n", "RUN usermod -aG \"\" -s /bin/sh x\n"},
+		{group, "RUN adduser --quiet x sudo && b\n", "RUN b\n"},
+		{group, "RUN gpasswd -d x sudo\n", "RUN gpasswd -d x sudo\n"},
 		{group, "RUN a; adduser x sudo; b\n", "RUN a; b\n"},
 		{group, "RUN if a; then gpasswd -a x sudo; fi\n", "RUN if a; then true; fi\n"},
 		{group, "RUN usermod -aG sudo x || b\n", "RUN true || b\n"},
@@ -37,7 +44,10 @@ func TestRepairs(t *testing.T) {
 		{grant, "RUN echo r | tee /etc/sudoers.d/a && b\nRUN chmod 440 /etc/sudoers.d/a\n", "RUN b\n"},
 		{grant, "RUN echo r >/etc/sudoers.d/a && chmod 440 /etc/sudoers.d/*\n", "RUN touch \"/etc/sudoers.d/a\" && chmod 440 /etc/sudoers.d/*\n"},
 		{grant, "RUN cat <<E >/etc/sudoers.d/a\nr\nE\nCMD a\n", "CMD a\n"},
-		{grant, "RUN a\\\n && echo r >/etc/sudoers.d/a\nCMD [\"sudo\", \"a\"]\n", "RUN a\\\n && echo r >/etc/sudoers.d/a\nCMD [\"sudo\", \"a\"]\n"},
+		{grant, "RUN echo r | sudo tee -a /etc/sudoers.d/a && b\n", "RUN b\n"},
+		{grant, "RUN cat <<E >/etc/sudoers.d/a\nr\nE\nRUN ls /etc/sudoers.d/a\n", "RUN touch \"/etc/sudoers.d/a\"\nRUN ls /etc/sudoers.d/a\n"},
+		{grant, "COPY <<E /etc/sudoers.d/a\nr\nE\nRUN chmod 440 /etc/sudoers.d/a && b\n", "RUN b\n"},
+		{grant, "COPY etc /etc\n", "COPY etc /etc\n"},
 		{"/etc/codex/r.toml", "RUN chown -R x /home/x /etc/codex\n", "RUN chown -R x /home/x\n"},
 		{"/etc/codex/r.toml", "COPY --chmod=666 --chown=x r.toml /etc/codex/\n", "COPY --chmod=644 r.toml /etc/codex/\n"},
 		{"/usr/local/bin/a", "RUN chown -R x /usr/local\n", "RUN chown -R x /usr/local\n"},
@@ -80,10 +90,9 @@ func FuzzRepairs(f *testing.F) {
 		if err != nil {
 			return
 		}
-		repairs, _ := file.UserRepairs("")
+		repairs := file.UserRepairs("", false)
 		for _, path := range []string{"/etc/group", "/etc/sudoers.d/a", "/etc/shadow"} {
-			more, _ := file.Repairs(&Sketch{}, Fault{Line: 2, Path: path, Key: "sudo"})
-			repairs = append(repairs, more...)
+			repairs = append(repairs, file.Repairs(Fault{Line: 2, Path: path, Key: "sudo", Narrowed: func() []string { return []string{"r"} }})...)
 		}
 		for _, r := range repairs {
 			if !bytes.HasPrefix(r.Content, []byte("FROM a\n")) {

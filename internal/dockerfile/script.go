@@ -10,6 +10,8 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/imgharden/imgharden/internal/dockerfile/machine"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -86,10 +88,12 @@ type statement struct {
 	*syntax.Stmt
 	in     instruction
 	parent syntax.Node
+	// The call is the last of the pipeline.
+	call
 }
 
-func statementsOf(content []byte) (all []statement) {
-	for _, in := range instructionsOf(content) {
+func statementsOf(instructions []instruction) (all []statement) {
+	for _, in := range instructions {
 		if !in.is("run") || in.Attributes["json"] {
 			continue
 		}
@@ -104,7 +108,9 @@ func statementsOf(content []byte) (all []statement) {
 				return true
 			}
 			if s, ok := node.(*syntax.Stmt); ok && isPipeline(s) {
-				all = append(all, statement{s, in, above[len(above)-1]})
+				found := statement{Stmt: s, in: in, parent: above[len(above)-1]}
+				found.call = found.lastCall()
+				all = append(all, found)
 				return false
 			}
 			above = append(above, node)
@@ -129,9 +135,6 @@ func (s statement) source(n syntax.Node) string { return s.in.script[startOf(n):
 
 var quoting = strings.NewReplacer(`"`, "", "'", "", "{", "", "}", "")
 
-// plain returns a word in one spelling for comparing. Its variables are not expanded.
-func (s statement) plain(word *syntax.Word) string { return quoting.Replace(s.source(word)) }
-
 // last returns the command that ends the pipeline.
 func (s statement) last() *syntax.Stmt {
 	last := s.Stmt
@@ -141,43 +144,80 @@ func (s statement) last() *syntax.Stmt {
 	return last
 }
 
-// call returns the name and the arguments of the last command.
-func (s statement) call() (name string, args []*syntax.Word) {
-	call, ok := s.last().Cmd.(*syntax.CallExpr)
-	if !ok || len(call.Args) == 0 {
-		return "", nil
-	}
-	return path.Base(s.plain(call.Args[0])), call.Args[1:]
+// A word is an argument, or the value in one. Its text has one spelling for comparing, in which
+// variables are not expanded.
+type word struct {
+	*syntax.Word
+	text string
 }
 
-func (s statement) calls(names ...string) bool {
-	name, _ := s.call()
-	return slices.Contains(names, name)
-}
+func (s statement) wordOf(w *syntax.Word) word { return word{w, quoting.Replace(s.source(w))} }
 
-// operands returns the arguments that are no flags.
-func (s statement) operands() (words []string) {
-	_, args := s.call()
-	for _, arg := range args {
-		if word := s.plain(arg); !strings.HasPrefix(word, "-") {
-			words = append(words, word)
+var words = argv.Reader[word]{
+	Text: func(w word) string { return w.text },
+	Part: func(of word, text string) word { return word{of.Word, text} },
+	Shift: func(list []word) (word, []word) {
+		if len(list) == 0 {
+			return word{}, nil
 		}
-	}
-	return words
+		return list[0], list[1:]
+	},
 }
 
-// written returns the one file that the statement writes, or "".
-func (s statement) written() string {
-	operands := s.operands()
-	if s.calls("tee") && len(operands) == 1 || s.calls("sed") && len(operands) == 2 {
-		return operands[len(operands)-1]
+// A call is a program with its arguments, which are read into options and operands.
+type call struct {
+	name           string
+	args, operands []word
+	options        argv.Options[word]
+}
+
+func (s statement) lastCall() call {
+	expression, ok := s.last().Cmd.(*syntax.CallExpr)
+	if !ok || len(expression.Args) == 0 {
+		return call{}
+	}
+	var all []word
+	for _, arg := range expression.Args {
+		all = append(all, s.wordOf(arg))
+	}
+	if all[0].text == "sudo" && len(all) > 1 {
+		all = all[1:]
+	}
+	c := call{name: path.Base(all[0].text), args: all[1:]}
+	c.options, c.operands = words.Mixed(c.args, machine.Valued[c.name])
+	return c
+}
+
+func (c call) calls(names ...string) bool { return slices.Contains(names, c.name) }
+
+// lastOperand is the file or the account that most programs work on. It is zero if there is none.
+func (c call) lastOperand() word {
+	if len(c.operands) == 0 {
+		return word{}
+	}
+	return c.operands[len(c.operands)-1]
+}
+
+// written returns the one file that the statement writes, if it does, and whether its content stays.
+func (s statement) written() (file word, appends bool) {
+	if s.calls("tee") && len(s.operands) == 1 || s.calls("sed") && len(s.operands) == 2 {
+		return s.lastOperand(), s.calls("sed") || s.options.Has("a append")
 	}
 	for _, r := range s.last().Redirs {
 		if r.N == nil && (r.Op == syntax.RdrOut || r.Op == syntax.AppOut) {
-			return s.plain(r.Word)
+			return s.wordOf(r.Word), r.Op == syntax.AppOut
 		}
 	}
-	return ""
+	return word{}, false
+}
+
+// without returns the Dockerfile without some words of a statement, and the space before them.
+func (s statement) without(first, last word) []byte {
+	start := startOf(first)
+	if s.in.text()[start-1] == ' ' {
+		start--
+	}
+	return s.in.with(start, endOf(last), "")
 }
 
 // replaced returns the Dockerfile with another command in place of the statement.

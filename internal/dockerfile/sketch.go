@@ -20,12 +20,15 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 )
 
 // A Sketch is the image that a Dockerfile would give, as far as that can be told.
 type Sketch struct {
 	Image *inspect.Image
+	// Artifact is what Image was loaded from.
+	Artifact v1.Image
 	// Documents holds the secrets in the instructions themselves.
 	Documents []inspect.Document
 	// Notes say what the sketch lacks.
@@ -58,7 +61,9 @@ type Options struct {
 	// Base is the image that [File.Base] names. If it is nil, a stock system stands in.
 	Base *inspect.Image
 	// User is an account that the image must have.
-	User   string
+	User string
+	// Launch, if set, starts the image, which must so have the accounts and groups that it names.
+	Launch *launch.Container
 	Store  *layer.Store
 	Limits limit.Set
 }
@@ -73,16 +78,16 @@ func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
 	var s *Sketch
 	err = o.Base.RunUntilLoaded(ctx, func() error {
 		s = &Sketch{}
-		return s.play(ctx, &builder{File: f, base: o.Base, context: files, started: map[int]*stage{f.final: nil}}, o.User)
+		return s.play(ctx, &builder{File: f, base: o.Base, context: files, started: map[int]*stage{f.final: nil}}, o)
 	})
 	if err != nil {
 		return nil, err
 	}
-	image, err := s.assemble()
+	s.Artifact, err = s.assemble()
 	if err != nil {
 		return nil, err
 	}
-	s.Image, err = inspect.Load(ctx, image, o.Store, o.Limits, nil)
+	s.Image, err = inspect.Load(ctx, s.Artifact, o.Store, o.Limits, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +134,7 @@ func (b *builder) newStage(index int) *stage {
 	return s
 }
 
-func (s *Sketch) play(ctx context.Context, b *builder, user string) error {
+func (s *Sketch) play(ctx context.Context, b *builder, o Options) error {
 	final := b.newStage(b.final)
 	s.final, final.played = final, func(c instructions.Command) error {
 		s.record(c)
@@ -150,7 +155,14 @@ func (s *Sketch) play(ctx context.Context, b *builder, user string) error {
 		final.UserSpec(label.User.Value)
 	}
 	if b.base == nil {
-		final.UserSpec(user)
+		final.UserSpec(o.User)
+	}
+	if c := o.Launch; c != nil {
+		final.UserSpec(c.RemoteUser.Value)
+		final.UserSpec(c.StartsAs().Value)
+		for _, group := range c.GroupAdd {
+			final.AssumeGroup(group.Value)
+		}
 	}
 	return s.commit(0, 0)
 }
@@ -168,12 +180,12 @@ func (s *Sketch) commit(first, last int) error {
 
 // assemble returns the base with the sketched layers and config.
 func (s *Sketch) assemble() (v1.Image, error) {
-	config := v1.ConfigFile{Config: s.final.config}
+	config := v1.ConfigFile{OS: "linux", Config: s.final.config}
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
 	var layers []v1.Layer
 	add := func(blob layer.Blob) {
 		layers, config.RootFS.DiffIDs = append(layers, blob.Source), append(config.RootFS.DiffIDs, blob.DiffID)
-		manifest.Layers = append(manifest.Layers, v1.Descriptor{Digest: blob.Digest, Size: blob.Size})
+		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: types.OCILayer, Digest: blob.Digest, Size: blob.Size})
 	}
 	if base := s.final.base; base != nil {
 		config.History = base.History

@@ -33,6 +33,8 @@ type stage struct {
 	// startsAsRoot says that the base's user is known, or shows, to be root.
 	startsAsRoot bool
 	commandSet   bool
+	// unseen holds the lines on which an ordinary account runs something that is not followed.
+	unseen []int
 	// played is told of each instruction, if it is set.
 	played func(instructions.Command) error
 }
@@ -43,7 +45,7 @@ var errTooMuch = fault.WithHint(errors.New("the build does too much to be follow
 func (s *stage) playAll(ctx context.Context, chain []instructions.Stage) error {
 	for _, st := range chain {
 		s.reset(st.Reset)
-		commands, err := s.triggers(st.Location[0].Start.Line)
+		commands, err := s.triggers(firstLineOf(st))
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,12 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/capability"
 )
 
+// NotOpened is the reason why a launch alone leaves an answer unknown.
+const NotOpened = "the image was not opened"
+
 // Verdict answers both questions for the image and its launch together.
 func (s *Subject) Verdict() (root, policy Answer) {
-	root = Unknown.because("the image was not opened")
+	root = Unknown.because(NotOpened)
 	policy = root
 	switch {
 	case s.Image != nil:

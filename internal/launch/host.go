@@ -32,22 +32,7 @@ func HostPath(dir, name string) string {
 }
 
 // Resolve returns the absolute path of name with slashes, and with links resolved as far as it exists.
-func Resolve(name string) string {
-	const maxLinks = 40
-	dir, rest := HostPath(".", name), ""
-	for links := 0; dir != path.Dir(dir); {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			return path.Join(filepath.ToSlash(resolved), rest)
-		}
-		// What a link names may exist by the time of the launch.
-		if target, err := os.Readlink(dir); err == nil && links < maxLinks {
-			dir, links = HostPath(path.Dir(dir), target), links+1
-		} else {
-			dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest)
-		}
-	}
-	return path.Join(dir, rest)
-}
+func Resolve(name string) string { return filepath.ToSlash(userfile.Resolve(HostPath(".", name))) }
 
 // BindOf returns a bind mount of a path on this machine.
 func BindOf(source, target string) Mount {

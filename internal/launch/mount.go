@@ -66,6 +66,16 @@ func (c *Container) Mount(m Mount) {
 	c.Mounts = append(c.Mounts, m)
 }
 
+// MountAt returns the mount that shows at a path, if one does.
+func (c *Container) MountAt(name string) (deepest Mount, ok bool) {
+	for _, m := range c.Mounts {
+		if rootfs.Within(name, m.Target) && len(m.Target) > len(deepest.Target) {
+			deepest, ok = m, true
+		}
+	}
+	return deepest, ok
+}
+
 // IsAgents reports whether the agent can write all that m shows. The owner of a bind on the host says
 // nothing: a dev container gives its user the host's uid, and other engines map owners.
 func (m Mount) IsAgents() bool { return !m.ReadOnly && (m.Type == Bind || m.Chowned) }

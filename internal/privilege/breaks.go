@@ -84,7 +84,7 @@ func (c *comparison) add(r rerun, site shell.Site, what, advice string, always b
 }
 
 func (c *comparison) warn(format string, args ...any) {
-	if b := (Break{fmt.Sprintf(format, args...), true}); !slices.Contains(c.warnings, b) {
+	if b := (Break{Cause: fmt.Sprintf(format, args...), Warning: true}); !slices.Contains(c.warnings, b) {
 		c.warnings = append(c.warnings, b)
 	}
 }

@@ -14,6 +14,8 @@ type Break struct {
 	Cause string
 	// Warning says that start-up may well survive.
 	Warning bool
+	// Conditional marks the warning of a step that is only taken with something which the image lacks.
+	Conditional bool
 }
 
 // A lossKind says how much a lost step matters, from the most.
@@ -91,7 +93,7 @@ func group(steps []lostStep) (breaks []Break) {
 		if l.kind == onlyIf {
 			cause = "only with a mount, a variable or an argument that the image does not have: " + cause
 		}
-		breaks = append(breaks, Break{cause, l.kind != stops})
+		breaks = append(breaks, Break{Cause: cause, Warning: l.kind != stops, Conditional: l.kind == onlyIf})
 	}
 	return breaks
 }

@@ -1,6 +1,7 @@
 package privilege
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,8 @@ type Command struct {
 	User       account.Identity
 	// Main marks the container's own process, whose command a launch may replace.
 	Main bool
+	// Dir is where it starts, if that is not the container's working directory.
+	Dir string
 }
 
 // HealthCheck is the [Command.Name] of the image's health check.
@@ -108,6 +111,16 @@ func (s *startup) followAll(asAgent bool, start shell.Start) (runs []run) {
 	return runs
 }
 
+// StartUpLoads returns the paths that the container's commands run, or would if they existed.
+func (a *Analysis) StartUpLoads() (paths []string) {
+	for _, command := range a.search.Commands {
+		for _, load := range a.search.startup.follow(command, shell.Start{}).Loads {
+			paths = append(paths, load.Path)
+		}
+	}
+	return paths
+}
+
 var profiles = []string{"/etc/profile", "/etc/profile.d/*", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh/*", "/root/.bashrc", "/root/.profile"}
 
 // watch returns a run in which root loads the files that match, and any that is added beside them.
@@ -134,7 +147,7 @@ func (s *startup) follow(command Command, start shell.Start) run {
 	if start.Argv == nil {
 		start.Argv = shell.Literals(command.Argv...)
 	}
-	start.Input, start.Cwd = shell.Unknown, shell.Literal(rootfs.Join("/", s.Territory.WorkDir))
+	start.Input, start.Cwd = shell.Unknown, shell.Literal(rootfs.Join("/", cmp.Or(command.Dir, s.Territory.WorkDir)))
 	start.Tree, start.Packages, start.User, start.Users = s.Tree, s.Packages, shellUser(command.User), s.lookUp
 	start.Env = func(name string) shell.Value {
 		switch value := s.Getenv(name); {

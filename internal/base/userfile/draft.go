@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -26,10 +27,19 @@ func DraftsOf(ctx context.Context) Drafts {
 
 // ReadRegular returns the draft of a file, or else what [ReadRegular] does.
 func (d Drafts) ReadRegular(path string, limits limit.Set) ([]byte, error) {
-	if content, ok := d[Canonical(path)]; ok {
+	if content, ok := d.Of(path); ok {
 		return content, nil
 	}
 	return ReadRegular(path, limits)
+}
+
+// Of returns the draft of a file, if it has one.
+func (d Drafts) Of(path string) (content []byte, ok bool) {
+	if len(d) == 0 { // Resolving a path costs a system call for each element.
+		return nil, false
+	}
+	content, ok = d[Canonical(path)]
+	return content, ok
 }
 
 // Canonical returns one name for all the paths that lead to a file.
@@ -37,8 +47,33 @@ func Canonical(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
+	return Resolve(path)
+}
+
+// FromHere spells a path from [Canonical] as seen from the working directory, where it can.
+func FromHere(path string) string {
+	if name, err := filepath.Rel(Canonical("."), path); err == nil {
+		return name
 	}
 	return path
+}
+
+// Resolve follows the links in an absolute path as far as it exists, also those that lead nowhere yet.
+func Resolve(path string) string {
+	const maxLinks = 40
+	rest := ""
+	for links := 0; path != filepath.Dir(path); {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest)
+		}
+		switch target, err := os.Readlink(path); {
+		case err != nil || links == maxLinks:
+			path, rest = filepath.Dir(path), filepath.Join(filepath.Base(path), rest)
+		case filepath.IsAbs(target):
+			path, links = filepath.Clean(target), links+1
+		default:
+			path, links = filepath.Join(filepath.Dir(path), target), links+1
+		}
+	}
+	return filepath.Join(path, rest)
 }

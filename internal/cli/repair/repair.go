@@ -4,6 +4,7 @@
 package repair
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -21,6 +22,8 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rewrite"
 )
 
@@ -30,6 +33,7 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 	for i, plan := range result.Plans {
 		w := &writer{}
 		w.adviseOnSecrets(result.Before.Targets[i].Findings, result.Before.FailOn)
+		w.describe(plan, options.Remove)
 		if err := w.makeRepairs(ctx, plan, options, limits); err != nil {
 			return "", fault.WithHint(fmt.Errorf("no instructions can be printed: %w", err), "leave out --format dockerfile, and fix writes the repaired image")
 		}
@@ -40,6 +44,33 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 		return sections[0], nil
 	}
 	return strings.Join(headed, "\n"), nil
+}
+
+// Undoing returns the instructions that make some edits to an image, which stands for a Dockerfile on its base.
+func Undoing(ctx context.Context, image v1.Image, edits []edit.Edit, cache *lint.Cache, limits limit.Set) (string, error) {
+	config, err := image.RawConfigFile()
+	if err != nil {
+		return "", err
+	}
+	once := &lint.Rule{ID: "base", Run: func(p *lint.Pass) error {
+		if bytes.Equal(inspect.Of(p).Image.RawConfig, config) {
+			p.Report(lint.Finding{Fix: &lint.Fix{Edits: edits}})
+		}
+		return nil
+	}}
+	options := rewrite.Options{Options: lint.Options{Cache: cache, Limits: map[string]int64{}}}
+	for name, value := range limits {
+		options.Limits[string(name)] = value
+	}
+	result, err := rewrite.Harden(ctx, lint.Target{Image: image}, []*lint.Rule{once}, options)
+	if err != nil {
+		return "", err
+	}
+	defer result.Close()
+	w := &writer{}
+	w.comment("Close what the base image leaves open to the agent.")
+	err = w.makeRepairs(ctx, result.Plans[0], options, limits)
+	return w.String(), err
 }
 
 // A writer collects the lines of a Dockerfile.
@@ -62,7 +93,6 @@ func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rew
 	if err != nil {
 		return err
 	}
-	w.describe(plan, options.Remove)
 
 	user := source.Config.User
 	if len(commands) > 0 {
@@ -90,6 +120,8 @@ func (w *writer) describe(plan rewrite.Plan, removed []string) {
 	changes := slices.DeleteFunc(slices.Clone(plan.Changes), func(c rewrite.Change) bool { return c.Secret || slices.Contains(removed, c.Path) })
 	if len(changes) > 0 {
 		w.comment("Add this to the end of the final stage, and check the image that it gives.")
+		w.comment("Run imgharden fix Dockerfile first, if you have that file: it corrects your own lines, where")
+		w.comment("this only undoes them. A policy below is a copy, and hides any later change to its source.")
 	}
 	for _, c := range changes {
 		if subject := strings.TrimSpace(c.Rule + " " + c.Path); subject != "" {

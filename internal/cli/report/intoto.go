@@ -32,8 +32,8 @@ func writeInToto(out *bytes.Buffer, run Run) error {
 			doc.Subject = append(doc.Subject, subject{name, map[string]string{algorithm: sum}})
 		}
 	}
-	if run.Fix != nil {
-		add(run.Fix.Output, run.Fix.Digest)
+	for _, part := range run.fixes() {
+		add(part.Fix.Output, part.Fix.Digest)
 	}
 	for _, t := range run.Report.Targets {
 		add(t.Target, t.IndexDigest)

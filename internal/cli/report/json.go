@@ -60,6 +60,15 @@ type jsonFix struct {
 	Digest  string         `json:"digest,omitempty"`
 	Plans   []rewrite.Plan `json:"plans"`
 	Before  []lint.Result  `json:"before"`
+	Images  []jsonImage    `json:"images,omitempty"`
+}
+
+// A jsonImage is what became of one of several images.
+type jsonImage struct {
+	Target  string `json:"target"`
+	Written bool   `json:"written"`
+	Output  string `json:"output,omitempty"`
+	Digest  string `json:"digest,omitempty"`
 }
 
 func writeJSON(out *bytes.Buffer, run Run) error { return encodeJSON(out, jsonOf(run)) }
@@ -71,7 +80,10 @@ func jsonOf(run Run) jsonReport {
 		Config: run.Config, Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
 	}
 	if fix := run.Fix; fix != nil {
-		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists)}
+		images := mapped(run.parts, func(part Run) jsonImage {
+			return jsonImage{part.Report.Targets[0].Target, part.Fix.Written, part.Fix.Output, part.Fix.Digest}
+		})
+		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists), images}
 	}
 	return doc
 }

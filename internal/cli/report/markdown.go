@@ -31,7 +31,7 @@ func writeMarkdown(out *bytes.Buffer, run Run) {
 	s.labelled("Warning", run.warnings())
 	s.labelled("Note", run.allNotes())
 	for i, t := range run.Report.Targets {
-		s.block("### %s", join(", ", code(title(t)), run.tense()))
+		s.block("### %s", join(", ", code(title(t)), run.tense(i)))
 		s.verdict(t)
 		s.labelled("Note", t.Notes)
 		s.plan(run.plan(i))

@@ -129,11 +129,21 @@ func (run Run) repairSteps() (steps []step) {
 		}
 		steps = append(steps, step{text, Quote(mapped(argv, secret.Mask))})
 	}
+	switch {
+	case run.FileFix == nil:
+	case run.FileFix.Command == nil:
+		steps = append(steps, step{text: "fix can repair only a part of this. It prints a diff for that, and lists the rest."})
+	default:
+		steps = append(steps, step{"To repair the files:", Quote(mapped(run.FileFix.Command, secret.Mask))})
+	}
 	return steps
 }
 
 // fixSteps says what was written, or why nothing was and how to go on.
 func (run Run) fixSteps() (steps []step) {
+	if len(run.parts) > 0 {
+		return run.joinedSteps()
+	}
 	fix := run.Fix
 	changed := slices.ContainsFunc(fix.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 })
 	switch {
@@ -184,11 +194,11 @@ func isUnrepairableSecret(f lint.Finding) bool {
 }
 
 // tense keeps the verdict on a repaired image from being read as one on its source, whose name it bears.
-func (run Run) tense() string {
+func (run Run) tense(target int) string {
 	switch {
 	case run.Fix == nil:
 		return ""
-	case run.Fix.Written:
+	case run.written(target):
 		return "after the repair"
 	}
 	return "as it would be after the repair"

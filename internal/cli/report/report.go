@@ -61,8 +61,19 @@ type Run struct {
 	FixCommands map[string][]string
 	// FixStops holds, in the same way, why that command would write nothing.
 	FixStops map[string][]string
+	// FileFix is set if fix would change the files that were checked.
+	FileFix *FileFix
 	// Fix is nil for a check.
 	Fix *Fix
+
+	// parts are the runs that were [Joined].
+	parts []Run
+}
+
+// A FileFix is what fix would do to the user's files.
+type FileFix struct {
+	// Command is nil unless the files would then pass.
+	Command []string
 }
 
 // A Failure is a target that could not be finished.
@@ -113,6 +124,7 @@ func (run Run) prepared() Run {
 		run.Fix.Output = secret.Mask(run.Fix.Output)
 		run.Notes = slices.Concat(run.Fix.Notes, run.Notes)
 	}
+	run.parts = mapped(run.parts, Run.prepared)
 	run.Config = secret.Mask(run.Config)
 	run.Notes = mapped(distinct(run.Notes), secret.Mask)
 	run.Failures = mapped(run.Failures, func(f Failure) Failure {
@@ -128,7 +140,7 @@ func (run Run) passed() bool {
 
 // stoppedByBreak reports whether start-up would break, without --force to accept that.
 func (run Run) stoppedByBreak() bool {
-	return run.Fix != nil && run.Fix.BreaksStartUp() && !run.Fix.publishable()
+	return slices.ContainsFunc(run.fixes(), func(part Run) bool { return part.Fix.BreaksStartUp() && !part.Fix.publishable() })
 }
 
 func (f *Fix) publishable() bool { return f.Image != nil || f.Index != nil }

@@ -26,6 +26,9 @@ func sarifFixes(f lint.Finding) []object {
 		if !ok || splice.Path != f.Path || splice.End > len(content) || secret.Mask(splice.Text) != splice.Text {
 			return nil
 		}
+		if splice.Start == 0 { // Lines and columns start after a byte order mark.
+			splice.Text = string(userfile.Text([]byte(splice.Text)))
+		}
 		region := object{}
 		region["startLine"], region["startColumn"] = lineAndColumn(content[:splice.Start])
 		region["endLine"], region["endColumn"] = lineAndColumn(content[:splice.End])
@@ -35,7 +38,7 @@ func sarifFixes(f lint.Finding) []object {
 		return nil
 	}
 	return []object{{
-		"description":     sarifMessage("imgharden fix " + f.Fix.Summary),
+		"description":     sarifMessage(join("; ", "imgharden fix "+f.Fix.Summary, f.Fix.Warning)),
 		"artifactChanges": []object{{"artifactLocation": object{"uri": sarifURI(f, "")}, "replacements": replacements}},
 	}}
 }

@@ -20,11 +20,11 @@ func writeText(p *page, run Run) {
 	p.table(0, 0, run.overview())
 	for i, t := range run.Report.Targets {
 		p.gap()
-		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense())))
+		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense(i))))
 		p.gap()
 		p.verdict(t, run.source(i))
 		p.tools(t.CodingAgents, run.Verbose)
-		p.plan(run.plan(i), run.Fix != nil && run.Fix.Written)
+		p.plan(run.plan(i), run.written(i))
 		p.findings(run, t)
 	}
 	for _, failure := range run.Failures {

@@ -66,17 +66,22 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []st
 			return nil, nil, fault.WithHint(fmt.Errorf("no file has a service %q", wanted), "correct --service")
 		}
 	}
+	c.repository = newRepository(candidates)
+	var dockerfiles []unit // They come last, once it is known which were judged with a launch.
 	for _, f := range candidates {
 		switch {
 		case f.kind == otherFile, slices.ContainsFunc(candidates, f.isPartOf):
 		case f.kind == fragment:
 			notes = append(notes, f.name+" is not judged, since it is a template or only a part; check what it is made into, "+
 				"or for compose the command: check -- docker compose -f FILE -f FILE up")
+		case f.kind == dockerfile:
+			dockerfiles = append(dockerfiles, unit{c, f.name})
 		default:
-			units = append(units, c.unitFor(f, candidates))
+			units = append(units, c.unitFor(f))
+			c.repository.launches = append(c.repository.launches, f.containers...)
 		}
 	}
-	return units, notes, nil
+	return append(units, dockerfiles...), notes, nil
 }
 
 // containersOf leaves a fault to the check of the file.
@@ -104,28 +109,10 @@ func (f candidate) isPartOf(whole candidate) bool {
 		!slices.ContainsFunc(launch.Names(f.containers), func(s string) bool { return !slices.Contains(launch.Names(whole.containers), s) })
 }
 
-// unitFor gives a file the services that it has, and a Dockerfile the build of a launch that uses it.
-func (c Checker) unitFor(f candidate, all []candidate) unit {
+// unitFor gives a file those of the named services that it has.
+func (c Checker) unitFor(f candidate) unit {
 	names := serviceNames(f.containers)
 	c.Services = slices.DeleteFunc(slices.Clone(c.Services), func(s string) bool { return !slices.Contains(names, s) })
-	if f.kind != dockerfile || c.Build.Context != "" || c.Build.Target != "" || len(c.Build.Args) > 0 {
-		return unit{c, f.name}
-	}
-	var builds []launch.Build
-	for _, other := range all {
-		for _, container := range other.containers {
-			if container.Dockerfile != "" && userfile.Canonical(container.Dockerfile) == userfile.Canonical(f.name) {
-				builds = append(builds, container.Build)
-			}
-		}
-	}
-	if len(builds) > 0 {
-		c.Build = lint.Build(builds[0])
-	}
-	// Of several stages that are built, none may stand for the others.
-	if slices.ContainsFunc(builds, func(b launch.Build) bool { return b.Target != c.Build.Target }) {
-		c.Build.Target = ""
-	}
 	return unit{c, f.name}
 }
 

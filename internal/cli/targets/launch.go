@@ -168,11 +168,11 @@ func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint
 		return lint.Unknown
 	}
 	var target lint.Target
-	source, err := c.openImageOf(ctx, service, &target)
+	release, err := c.openImageOf(ctx, service, &target)
 	if err != nil {
 		return lint.Unknown
 	}
-	defer source.Close()
+	defer release()
 	// Any image has this account, and a database's need not have the agent's.
 	c.Lint.User, c.Rules = "0", nil
 	switch outcome := c.judge(ctx, target); {
@@ -187,13 +187,16 @@ func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint
 func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {
 	target := lint.Target{Name: name, Launch: &lint.Launch{}}
 	inspect.SetLaunch(target.Launch, container)
+	if outcome, ok := c.checkWithDockerfile(ctx, target, container); ok {
+		return outcome
+	}
 	if c.SkipImages {
 		return c.judge(ctx, target)
 	}
-	source, err := c.openImageOf(ctx, container, &target)
+	release, err := c.openImageOf(ctx, container, &target)
 	switch {
 	case err == nil:
-		defer source.Close()
+		defer release()
 	case errors.Is(err, errNotBuilt):
 		container.Gaps.Add(container.At.Location,
 			"the image is not built yet, so only the launch was judged; check its Dockerfile, and the image once it is built")
@@ -206,13 +209,9 @@ func (c Checker) checkLaunch(ctx context.Context, name string, container *launch
 var errNotBuilt = errors.New("the launch builds its image, and the engine does not have it")
 
 // openImageOf opens the image that a container runs, and sets c to its platform.
-func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (*transport.Source, error) {
-	if container.Platform != "" && c.Lint.Platform == nil {
-		platform, err := oci.ParsePlatform(container.Platform)
-		if err != nil {
-			return nil, err
-		}
-		c.Lint.Platform, c.Images.Platform = platform, platform
+func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (release func(), err error) {
+	if err := c.takePlatformOf(container); err != nil {
+		return nil, err
 	}
 	name, built := container.Image.Value, container.Dockerfile != ""
 	if name == "-" {
@@ -222,9 +221,17 @@ func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, 
 	if _, err := os.Stat(name); built || container.ImageID != "" || err == nil && !transport.IsImage(name) {
 		name = "docker-daemon:" + cmp.Or(container.ImageID, name)
 	}
-	source, err := Open(ctx, name, c.Images, target)
+	release, err = c.open(ctx, name, target)
 	if err != nil && built && ctx.Err() == nil {
 		return nil, errNotBuilt
 	}
-	return source, err
+	return release, err
+}
+
+func (c *Checker) takePlatformOf(container *launch.Container) (err error) {
+	if container.Platform != "" && c.Lint.Platform == nil {
+		c.Lint.Platform, err = oci.ParsePlatform(container.Platform)
+		c.Images.Platform = c.Lint.Platform
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -25,23 +26,38 @@ func (c Checker) Repair(ctx context.Context, names []string) userfile.Drafts {
 		units = append(units, c.unitsOf(ctx, name)...)
 	}
 	drafts := userfile.Drafts{}
-	for _, u := range units {
-		drafts = u.repair(ctx, drafts)
+	outcomes := make([][]Outcome, len(units))
+	// Files are shared, so the work only ends with a pass that changes nothing. That one is the check.
+	for range maxRounds {
+		before := drafts
+		for i, u := range units {
+			var warnings []string
+			drafts, outcomes[i], warnings = u.repair(ctx, drafts)
+			c.Done(Outcome{Name: u.name, Notes: warnings})
+		}
+		if maps.EqualFunc(before, drafts, bytes.Equal) {
+			break
+		}
 	}
-	for _, u := range units {
-		for _, outcome := range u.try(ctx, drafts) {
-			c.Done(withoutFixes(outcome))
+	for i, u := range units {
+		for _, outcome := range outcomes[i] {
+			u.repository.reportOnce(u.withoutFixes(outcome), c.Done)
 		}
 	}
 	return drafts
 }
 
 // withoutFixes drops the fixes of what is left: those in files were tried, and failed.
-func withoutFixes(o Outcome) Outcome {
+func (u unit) withoutFixes(o Outcome) Outcome {
 	for _, result := range o.Results {
-		for i, f := range result.Findings {
-			if f.Local {
-				result.Findings[i].Fix = nil
+		for i := range result.Findings {
+			f := &result.Findings[i]
+			if !f.Local || f.Fix == nil {
+				continue
+			}
+			f.Fix = nil
+			if u.repository.isShared(f.Path) {
+				f.Advice = "not repaired, since several compose projects read this file; move the setting to the services that need it"
 			}
 		}
 	}
@@ -60,7 +76,10 @@ const maxRounds = 200
 
 // repair makes one edit for each agent in a round, since two in one list may need each other's
 // commas. After a round that did harm it goes on with single edits, to find the one to leave out.
-func (u unit) repair(ctx context.Context, drafts userfile.Drafts) userfile.Drafts {
+// It returns the drafts, their check, and the warnings of the edits that were kept.
+func (u unit) repair(ctx context.Context, drafts userfile.Drafts) (_ userfile.Drafts, _ []Outcome, warnings []string) {
+	u.opened = map[string]opening{}
+	defer u.closeImages()
 	refused, singly := map[string]bool{}, false
 	before := u.try(ctx, drafts)
 	for range maxRounds {
@@ -71,27 +90,56 @@ func (u unit) repair(ctx context.Context, drafts userfile.Drafts) userfile.Draft
 		if singly {
 			chosen = chosen[:1]
 		}
-		next, err := applied(drafts, chosen)
-		after := u.try(ctx, next)
-		switch {
-		case err == nil && improves(before, after, chosen):
-			drafts, before = next, after
+		switch next, after, ok := u.attempt(ctx, drafts, before, chosen); {
+		case ok:
+			drafts, before, warnings = next, after, append(warnings, warningsOf(chosen)...)
 		case len(chosen) > 1:
 			singly = true
 		default:
 			refused[chosen[0].Fingerprint] = true
 		}
 	}
-	return drafts
+	return drafts, before, warnings
+}
+
+func (u unit) closeImages() {
+	for _, o := range u.opened {
+		if o.err == nil {
+			o.source.Close()
+		}
+	}
+}
+
+// attempt makes the edits of some findings, and reports whether they are worth keeping.
+func (u unit) attempt(ctx context.Context, drafts userfile.Drafts, before []Outcome, chosen []lint.Finding) (userfile.Drafts, []Outcome, bool) {
+	next, err := applied(drafts, chosen)
+	if err != nil {
+		return nil, nil, false
+	}
+	after := u.try(ctx, next)
+	return next, after, improves(before, after, chosen)
+}
+
+func warningsOf(repaired []lint.Finding) (warnings []string) {
+	for _, f := range repaired {
+		if f.Fix.Warning != "" {
+			warnings = append(warnings, "try the repair of "+f.Rule+" in "+f.Path+" before you rely on it: "+f.Fix.Warning)
+		}
+	}
+	return warnings
 }
 
 func (u unit) choose(outcomes []Outcome, refused map[string]bool) (chosen []lint.Finding) {
-	gate := u.gate()
 	for _, o := range outcomes {
 		for _, result := range o.Results {
 			i := slices.IndexFunc(result.Findings, func(f lint.Finding) bool {
-				sameLine := func(other lint.Finding) bool { return other.Location == f.Location }
-				return f.Local && f.Fix != nil && f.Fails(gate) && !refused[f.Fingerprint] && !slices.ContainsFunc(chosen, sameLine)
+				// Start-up may survive either of two edits of a Dockerfile, but not both.
+				clashes := func(other lint.Finding) bool {
+					return other.Path == f.Path && (other.Line == f.Line || kindOf(f.Path) == dockerfile)
+				}
+				wanted := f.Fails(o.gate) || f.AboutUser // That one has a fix below the gate only if --user asks for it.
+				return f.Local && f.Fix != nil && wanted && !refused[f.Fingerprint] &&
+					!slices.ContainsFunc(chosen, clashes) && !u.repository.isShared(f.Path)
 			})
 			if i >= 0 {
 				chosen = append(chosen, result.Findings[i])

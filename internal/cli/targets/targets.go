@@ -6,7 +6,6 @@
 package targets
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
-	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/lint"
@@ -42,6 +40,10 @@ type Checker struct {
 	given []kube.File
 	piped []byte
 	memo  *memo
+	// repository is set for the files that were found in a directory.
+	repository *repository
+	// opened is set while a file is repaired, and keeps its images open from round to round.
+	opened map[string]opening
 }
 
 // An Outcome is what came of one target, or of one agent in it: results, or else an error.
@@ -55,11 +57,14 @@ type Outcome struct {
 	Source *transport.Source
 	// Stops says why fix would not write such an image, although each finding has a repair.
 	Stops []string
+
+	gate lint.Severity
 }
 
 // Check checks what an argument names.
 func (c Checker) Check(ctx context.Context, name string) {
 	for _, u := range c.unitsOf(ctx, name) {
+		u.Done = func(o Outcome) { u.repository.reportOnce(o, c.Done) }
 		u.run(ctx)
 	}
 }
@@ -69,8 +74,6 @@ func (u unit) run(ctx context.Context) {
 		u.Done(Outcome{Name: u.name, Err: err})
 	}
 }
-
-func (c Checker) gate() lint.Severity { return cmp.Or(c.Lint.FailOn, lint.Medium) }
 
 func (c Checker) check(ctx context.Context, name string) error {
 	if err := ctx.Err(); err != nil {
@@ -104,6 +107,11 @@ func Open(ctx context.Context, name string, options transport.Options, target *l
 	if err != nil {
 		return nil, err
 	}
+	setImage(target, source)
+	return source, nil
+}
+
+func setImage(target *lint.Target, source *transport.Source) {
 	target.Origin = source.Origin
 	switch artifact := source.Artifact.(type) {
 	case v1.ImageIndex:
@@ -111,7 +119,30 @@ func Open(ctx context.Context, name string, options transport.Options, target *l
 	case v1.Image:
 		target.Image = artifact
 	}
-	return source, nil
+}
+
+// An opening is what came of opening an image.
+type opening struct {
+	source *transport.Source
+	err    error
+}
+
+// open is [Open] for an image that a file names. The caller releases it once it is checked.
+func (c Checker) open(ctx context.Context, name string, target *lint.Target) (release func(), err error) {
+	key := fmt.Sprint(name, c.Images.Platform)
+	o, known := c.opened[key]
+	if !known {
+		o.source, o.err = transport.Open(ctx, name, c.Images)
+	}
+	release = func() { o.source.Close() }
+	if c.opened != nil {
+		c.opened[key], release = o, func() {}
+	}
+	if o.err != nil {
+		return nil, o.err
+	}
+	setImage(target, o.source)
+	return release, nil
 }
 
 func (c Checker) judge(ctx context.Context, target lint.Target) Outcome {
@@ -119,7 +150,7 @@ func (c Checker) judge(ctx context.Context, target lint.Target) Outcome {
 	if err != nil {
 		return Outcome{Name: target.Name, Err: err}
 	}
-	return Outcome{Name: target.Name, Results: report.Targets}
+	return Outcome{Name: target.Name, Results: report.Targets, gate: report.FailOn}
 }
 
 func (c Checker) checkImage(ctx context.Context, name string) error {
@@ -131,7 +162,7 @@ func (c Checker) checkImage(ctx context.Context, name string) error {
 	defer source.Close()
 	outcome := c.judge(ctx, target)
 	outcome.Source = source
-	if report := (&lint.Report{FailOn: c.gate(), Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
+	if report := (&lint.Report{FailOn: outcome.gate, Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
 		outcome.Stops, err = rewrite.Rehearse(ctx, target, report, c.Rules, c.Lint)
 		if err != nil { // The check itself is finished, and stands.
 			outcome.Stops = []string{err.Error()}
@@ -146,31 +177,6 @@ func isRepairable(report *lint.Report) bool {
 	return !report.Passed() && !slices.ContainsFunc(report.Targets, func(t lint.Result) bool {
 		return slices.ContainsFunc(t.Findings, func(f lint.Finding) bool { return f.Fails(report.FailOn) && f.Fix == nil })
 	})
-}
-
-func (c Checker) checkDockerfile(ctx context.Context, name string) error {
-	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
-	if draft, ok := userfile.DraftsOf(ctx)[userfile.Canonical(name)]; ok && err == nil {
-		file, err = file.WithContent(draft)
-	}
-	if err != nil {
-		return err
-	}
-	target := lint.Target{Name: name, Dockerfile: file}
-	if base := file.Base(); base != "" && !c.SkipImages {
-		if base == "-" || strings.Contains(base, "${") {
-			err := fmt.Errorf("the base %s is not the name of an image", base)
-			return offerToSkip(fault.WithHint(err, "give its arguments with --build-arg"), "Dockerfile")
-		}
-		source, err := Open(ctx, base, c.Images, &target)
-		if err != nil {
-			return offerToSkip(fmt.Errorf("the base %s: %w", base, err), "Dockerfile")
-		}
-		defer source.Close()
-		target.Origin = "base " + base + " (" + target.Origin + ")"
-	}
-	c.Done(c.judge(ctx, target))
-	return nil
 }
 
 // offerToSkip adds to the hint of err. It does not wrap err, whose own hint would win.

@@ -44,10 +44,7 @@ func elementsOf(path string) []string { return strings.Split(filepath.ToSlash(pa
 // patternsAbove returns the patterns from the top of the repository down to a directory's parent.
 // It returns none if they ignore the directory itself, which the user has asked for.
 func patternsAbove(dir string) (patterns []gitignore.Pattern) {
-	for at := dir; ; {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			break
-		}
+	for at := dir; !isTopOfRepository(at); {
 		if at == filepath.Dir(at) {
 			return nil
 		}
@@ -58,6 +55,11 @@ func patternsAbove(dir string) (patterns []gitignore.Pattern) {
 		return nil
 	}
 	return patterns
+}
+
+func isTopOfRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }
 
 func patternsIn(dir string) (patterns []gitignore.Pattern) {

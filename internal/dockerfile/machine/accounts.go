@@ -25,10 +25,20 @@ func asRoot(play program) program {
 	}
 }
 
-const useraddValued = "u uid g gid G groups d home-dir home s shell p password c comment k skel K key e expiredate f inactive b base-dir"
+const useraddValued = "u uid g gid G groups d home-dir home s shell p password c comment k skel K key " +
+	"e expiredate f inactive b base-dir"
+
+// Valued lists the options that take a value, for each program that puts an account into a group.
+var Valued = map[string]string{
+	"useradd":  useraddValued,
+	"usermod":  useraddValued + " l login",
+	"adduser":  "u uid gid ingroup G h home s shell g gecos comment k",
+	"addgroup": "g gid K key p password U users",
+	"gpasswd":  "a add d delete M members A administrators",
+}
 
 func useradd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, useraddValued)
+	o, operands := getopt(args, Valued["useradd"])
 	name := lastOf(operands)
 	if name == "" {
 		return presumed
@@ -53,7 +63,7 @@ func adduser(p *process, program string, args []string) status {
 	if p.family == redHat {
 		return useradd(p, program, args)
 	}
-	o, operands := getopt(args, "u uid gid ingroup G h home s shell g gecos comment k")
+	o, operands := getopt(args, Valued["adduser"])
 	switch {
 	case len(operands) == 0:
 		return failed
@@ -73,7 +83,7 @@ func adduser(p *process, program string, args []string) status {
 }
 
 func usermod(p *process, _ string, args []string) status {
-	o, operands := getopt(args, useraddValued+" l login")
+	o, operands := getopt(args, Valued["usermod"])
 	if len(operands) == 0 {
 		return failed
 	}
@@ -147,7 +157,7 @@ func delgroup(p *process, _ string, args []string) status {
 }
 
 func groupadd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, "g gid K key p password U users")
+	o, operands := getopt(args, Valued["addgroup"])
 	first := firstOrdinaryID
 	if o.Has("r S system") {
 		first = firstSystemID
@@ -189,7 +199,7 @@ func groupmod(p *process, _ string, args []string) status {
 }
 
 func gpasswd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, "a add d delete M members A administrators")
+	o, operands := getopt(args, Valued["gpasswd"])
 	for _, user := range splitList(o.Value("a add M members")) {
 		p.join(p.user(user)[nameField], lastOf(operands))
 	}

@@ -37,6 +37,9 @@ func (m *Machine) AssumeGrantedPrograms() {
 	}
 }
 
+// AssumeGroup adds a group that the machine's files lack.
+func (m *Machine) AssumeGroup(name string) { m.groupID(name) }
+
 // UserSpec returns a value of USER as the machine's files know it, and adds an account or a group that they lack.
 func (m *Machine) UserSpec(spec string) string {
 	name, group, hasGroup := strings.Cut(spec, ":")

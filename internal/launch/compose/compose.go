@@ -158,13 +158,15 @@ func (p Project) load(ctx context.Context, index *index, vars *variables) (proje
 		config := types.ConfigFile{Filename: absolute(file), Content: index.content[file]}
 		details.ConfigFiles = append(details.ConfigFiles, config)
 	}
+	drafts := index.draftLoader()
+	defer drafts.close()
 	return loader.LoadWithContext(ctx, details, func(o *loader.Options) {
 		name := cmp.Or(vars.values["COMPOSE_PROJECT_NAME"], filepath.Base(details.WorkingDir))
 		o.SetProjectName(cmp.Or(loader.NormalizeProjectName(name), "project"), false)
 		o.Profiles = []string{"*"}
 		o.SkipResolveEnvironment, o.SkipResolveLabels = true, true
 		o.Interpolate.Substitute = vars.substitute
-		o.ResourceLoaders = []loader.ResourceLoader{refuseRemote{}}
+		o.ResourceLoaders = []loader.ResourceLoader{refuseRemote{}, drafts.included, drafts}
 	})
 }
 

@@ -26,6 +26,8 @@ type index struct {
 	roots   map[string][]*document.Node
 	project []*document.Node
 	origins map[*document.Document]origin
+	// included and extended lead from the text that names a file to each file that it stands for.
+	included, extended map[string][]string
 }
 
 // An origin is the file of a document, and the directory at which its relative paths start.
@@ -47,6 +49,7 @@ func indexFiles(files []string, dir string, vars *variables, drafts userfile.Dra
 	x := &index{
 		vars: vars, drafts: drafts, limits: limits, content: map[string][]byte{},
 		roots: map[string][]*document.Node{}, origins: map[*document.Document]origin{},
+		included: map[string][]string{}, extended: map[string][]string{},
 	}
 	for _, file := range slices.Backward(files) {
 		if err := x.include(file, dir); err != nil {
@@ -73,7 +76,9 @@ func (x *index) include(file, dir string) error {
 				paths = entries(entry.Get("path"))
 			}
 			for _, p := range slices.Backward(paths) {
-				name := launch.Under(dir, x.vars.text(p.Text))
+				text := x.vars.text(p.Text)
+				name := launch.Under(dir, text)
+				x.included[text] = append(x.included[text], name)
 				if err := x.include(name, filepath.Dir(name)); isFault(err) {
 					return err
 				}
@@ -107,6 +112,8 @@ func (x *index) parse(file, dir string) ([]*document.Node, error) {
 	for _, root := range x.roots[file] {
 		for _, service := range entries(root.Get("services")) {
 			if base, ok := x.baseFile(service); ok {
+				text := x.vars.text(service.Get("extends", "file").Text)
+				x.extended[text] = append(x.extended[text], base)
 				if _, err := x.parse(base, filepath.Dir(base)); isFault(err) {
 					return nil, err
 				}

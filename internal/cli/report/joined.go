@@ -1,0 +1,58 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/rewrite"
+)
+
+// Joined returns the one run that stands for those of fix on each of its images.
+func Joined(runs []Run) Run {
+	if len(runs) == 1 {
+		return runs[0]
+	}
+	all := runs[0]
+	all.Report, all.Failures, all.Notes, all.Fix = new(*all.Report), nil, nil, nil
+	all.Report.Targets = []lint.Result{}
+	fix := &Fix{Result: &rewrite.Result{Before: &lint.Report{}}, Written: true}
+	for _, run := range runs {
+		all.Report.Targets = append(all.Report.Targets, run.Report.Targets...)
+		all.Failures, all.Notes = append(all.Failures, run.Failures...), append(all.Notes, run.Notes...)
+		fix.Written = fix.Written && run.Fix != nil && run.Fix.Written
+		if run.Fix != nil {
+			fix.Plans, fix.Notes = append(fix.Plans, run.Fix.Plans...), append(fix.Notes, run.Fix.Notes...)
+			fix.Before.Targets, fix.DryRun = append(fix.Before.Targets, run.Fix.Before.Targets...), run.Fix.DryRun
+			all.Fix, all.parts = fix, append(all.parts, run)
+		}
+	}
+	return all
+}
+
+// fixes returns a run for each image that fix finished.
+func (run Run) fixes() []Run {
+	if len(run.parts) > 0 || run.Fix == nil {
+		return run.parts
+	}
+	return []Run{run}
+}
+
+// written reports whether fix wrote the image of the target with the given index.
+func (run Run) written(target int) bool {
+	for _, part := range run.fixes() {
+		if target < len(part.Report.Targets) {
+			return part.Fix.Written
+		}
+		target -= len(part.Report.Targets)
+	}
+	return false
+}
+
+// joinedSteps gives the steps of each image, under its name.
+func (run Run) joinedSteps() []step {
+	return slices.Concat(mapped(run.parts, func(part Run) []step {
+		steps := part.fixSteps()
+		steps[0].text = part.Report.Targets[0].Target + ": " + steps[0].text
+		return steps
+	})...)
+}

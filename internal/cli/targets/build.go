@@ -1,0 +1,134 @@
+package targets
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/cli/repair"
+	recipe "github.com/imgharden/imgharden/internal/dockerfile"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
+)
+
+// checkDockerfile checks a Dockerfile by itself, unless it was judged with an agent's launch.
+func (c Checker) checkDockerfile(ctx context.Context, name string) error {
+	if c.repository != nil && c.repository.judged[name] {
+		return nil
+	}
+	var withheld string
+	if others := c.repository.launchesOf(name); len(others) > 0 {
+		c.Build = c.buildOf(others[0])
+		withheld = "no agent's service builds this file; name the service with --service, or the file by itself"
+	}
+	c.Done(c.judgeDockerfile(ctx, name, lint.Target{Name: name}, withheld))
+	return nil
+}
+
+// checkWithDockerfile judges a launch together with its Dockerfile, if that lies in the same directory.
+// It reports false if the launch is still to be judged alone.
+func (c Checker) checkWithDockerfile(ctx context.Context, target lint.Target, container *launch.Container) (Outcome, bool) {
+	name, found := c.repository.dockerfileOf(container)
+	if !found || c.takePlatformOf(container) != nil {
+		return Outcome{}, false
+	}
+	c.repository.judged[name], c.Build = true, c.buildOf(container)
+	outcome := c.judgeDockerfile(ctx, name, target, "")
+	if outcome.Err != nil {
+		outcome.Name = name
+		c.Done(outcome)
+		return Outcome{}, false
+	}
+	outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+name)
+	return outcome, true
+}
+
+// buildOf lays the user's flags over what a launch tells the builder.
+func (c Checker) buildOf(container *launch.Container) lint.Build {
+	b := lint.Build{Args: map[string]string{}}
+	maps.Copy(b.Args, container.Build.Args)
+	maps.Copy(b.Args, c.Build.Args)
+	b.Target, b.Context = cmp.Or(c.Build.Target, container.Build.Target), cmp.Or(c.Build.Context, container.Build.Context)
+	return b
+}
+
+func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.Target, withheld string) Outcome {
+	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
+	if draft, ok := userfile.DraftsOf(ctx).Of(name); ok && err == nil {
+		file, err = file.WithContent(draft)
+	}
+	if err != nil {
+		return Outcome{Name: name, Err: err}
+	}
+	target.Dockerfile = file
+	if c.Lint.RepairFiles {
+		*recipe.RepairOptionsOf(file) = recipe.RepairOptions{
+			Launches: c.launchesAround(ctx, name), Single: c.opened != nil, Withheld: withheld,
+			Spell: func(ctx context.Context, image v1.Image, edits []edit.Edit) (string, error) {
+				return repair.Undoing(ctx, image, edits, c.Lint.Cache, c.Images.Limits)
+			},
+		}
+	}
+	if base := file.Base(); base != "" && !c.SkipImages {
+		release, err := c.openBase(ctx, base, &target)
+		if err != nil {
+			return Outcome{Name: name, Err: offerToSkip(err, "Dockerfile")}
+		}
+		defer release()
+	}
+	return c.judge(ctx, target)
+}
+
+func (c Checker) openBase(ctx context.Context, base string, target *lint.Target) (release func(), err error) {
+	if base == "-" || strings.Contains(base, "${") {
+		return nil, fault.WithHint(fmt.Errorf("the base %s is not the name of an image", base), "give its arguments with --build-arg")
+	}
+	release, err = c.open(ctx, base, target)
+	if err != nil {
+		return nil, fmt.Errorf("the base %s: %w", base, err)
+	}
+	target.Origin = "base " + base + " (" + target.Origin + ")"
+	return release, nil
+}
+
+var usualLaunchFiles = []string{
+	"*compose*.y*ml", "devcontainer.json", ".devcontainer.json",
+	".devcontainer/*compose*.y*ml", ".devcontainer/devcontainer.json", ".devcontainer/*/devcontainer.json",
+}
+
+// launchesAround returns the launches that build a Dockerfile. Besides those of a directory, they are
+// sought in the usual files above it, up to the top of its repository.
+func (c Checker) launchesAround(ctx context.Context, name string) []*launch.Container {
+	launches := c.repository.launchesOf(name)
+	for dir := filepath.Dir(userfile.Canonical(name)); ; dir = filepath.Dir(dir) {
+		for _, pattern := range usualLaunchFiles {
+			matches, _ := fs.Glob(os.DirFS(dir), pattern) // Only a bad pattern is an error.
+			for _, match := range matches {
+				if file := userfile.FromHere(filepath.Join(dir, match)); !c.repository.holds(file) {
+					launches = append(launches, building(name, c.containersOf(ctx, file, kindOfFound(file)))...)
+				}
+			}
+		}
+		if isTopOfRepository(dir) || dir == filepath.Dir(dir) {
+			return launches
+		}
+	}
+}
+
+func building(dockerfile string, containers []*launch.Container) []*launch.Container {
+	dockerfile = userfile.Canonical(dockerfile)
+	return slices.DeleteFunc(slices.Clone(containers), func(c *launch.Container) bool {
+		return c.Dockerfile == "" || userfile.Canonical(c.Dockerfile) != dockerfile
+	})
+}

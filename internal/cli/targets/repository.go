@@ -1,0 +1,111 @@
+package targets
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// A repository is what the files that were found in one directory know of each other.
+// A file that was named by itself has a nil one, which knows nothing.
+type repository struct {
+	// files has the keys of [userfile.Canonical].
+	files map[string]candidate
+	// launches are the containers of the files that are judged.
+	launches []*launch.Container
+	// judged holds the Dockerfiles that were judged with a launch.
+	judged map[string]bool
+	// listed leads from a finding in a Dockerfile to the target that lists it, and failed holds the faults that were shown.
+	listed map[listing]string
+	failed map[string]bool
+}
+
+type listing struct {
+	fingerprint, place string
+	severity           lint.Severity
+}
+
+func newRepository(candidates []candidate) *repository {
+	r := &repository{
+		files: map[string]candidate{}, judged: map[string]bool{}, listed: map[listing]string{}, failed: map[string]bool{},
+	}
+	for _, f := range candidates {
+		r.files[userfile.Canonical(f.name)] = f
+	}
+	return r
+}
+
+func (r *repository) holds(name string) bool {
+	return r != nil && r.files[userfile.Canonical(name)].name != ""
+}
+
+// dockerfileOf returns the name under which the Dockerfile of a container was found.
+func (r *repository) dockerfileOf(container *launch.Container) (name string, found bool) {
+	if r == nil || container.Dockerfile == "" {
+		return "", false
+	}
+	f := r.files[userfile.Canonical(container.Dockerfile)]
+	return f.name, f.kind == dockerfile
+}
+
+func (r *repository) launchesOf(dockerfile string) []*launch.Container {
+	if r == nil {
+		return nil
+	}
+	return building(dockerfile, r.launches)
+}
+
+// isShared reports whether compose projects with different services read a file. Each is judged without
+// the others, and so cannot tell whether a service that is no agent has the same setting.
+func (r *repository) isShared(name string) bool {
+	if r == nil {
+		return false
+	}
+	name = userfile.Canonical(name)
+	projects := map[string]bool{}
+	for _, c := range r.launches {
+		reads := slices.ContainsFunc(c.Sources, func(source string) bool { return userfile.Canonical(source) == name })
+		if reads && userfile.Canonical(c.At.Path) != name {
+			projects[fmt.Sprint(slices.Sorted(slices.Values(append(launch.Names(c.Neighbours), c.Name))))] = true
+		}
+	}
+	return len(projects) > 1
+}
+
+// reportOnce leaves out what was said before about a Dockerfile that several agents are built from.
+func (r *repository) reportOnce(o Outcome, done func(Outcome)) {
+	if r == nil {
+		done(o)
+		return
+	}
+	for i := range o.Results {
+		r.dropListed(&o.Results[i])
+	}
+	failure := fmt.Sprint(o.Name, o.Err)
+	if !r.failed[failure] {
+		r.failed[failure] = o.Err != nil
+		done(o)
+	}
+}
+
+func (r *repository) dropListed(result *lint.Result) {
+	result.Findings = slices.DeleteFunc(result.Findings, func(f lint.Finding) bool {
+		if !f.Local || !r.judged[f.Path] {
+			return false
+		}
+		key := listing{f.Fingerprint, f.Place(), f.Severity}
+		if r.listed[key] == "" {
+			r.listed[key] = result.Target
+		}
+		if r.listed[key] == result.Target {
+			return false
+		}
+		if note := "findings in " + f.Path + " hold here too, and are listed under " + r.listed[key]; !slices.Contains(result.Notes, note) {
+			result.Notes = append(result.Notes, note)
+		}
+		return true
+	})
+}
