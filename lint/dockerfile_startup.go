@@ -13,6 +13,9 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
+// notInSketch is a reason that is true of a sketch alone, which lacks most programs.
+const notInSketch = privilege.NoClosedRule + privilege.ProgramMissing
+
 // weigh says what a repaired file would break in the build or at start-up. Else it warns of what it might.
 func (m mender) weigh(ctx context.Context, repaired *dockerfile.File, needs dockerfile.Needs) (broken string, warnings []string) {
 	if line := needs.Elevation; line > 0 {
@@ -32,7 +35,7 @@ func (m mender) weigh(ctx context.Context, repaired *dockerfile.File, needs dock
 		}
 		for _, b := range breaks {
 			if !b.Warning || b.Conditional { // The real image may well have what a sketch lacks.
-				return startUp + " would break: " + b.Cause, nil
+				return startUp + " would break: " + strings.Replace(b.Cause, notInSketch, "", 1), nil
 			}
 			if !slices.Contains(warnings, b.Cause) {
 				warnings = append(warnings, b.Cause)

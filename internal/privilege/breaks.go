@@ -159,7 +159,7 @@ func (c *comparison) lostGrants(r rerun) {
 			return sameCall(e, plain) && c.lost(r, plain)
 		})
 		if why := c.before.whyNotNarrowed(e); why != "" && always && !e.Guarded {
-			what += "; no closed rule can allow it, since " + why
+			what += NoClosedRule + why
 		}
 		c.add(r, e.Site, what, c.before.safeForm(e), always)
 	}

@@ -28,6 +28,12 @@ type narrower struct {
 	permit  func(need) permit
 }
 
+// A [Break] says after NoClosedRule why a grant cannot be narrowed, such as ProgramMissing.
+const (
+	NoClosedRule   = "; no closed rule can allow it, since "
+	ProgramMissing = "its program is not in the image"
+)
+
 // ruleWord matches the words that mean the same in a rule as on a command line, to sudo, sudo-rs and doas.
 var ruleWord = regexp.MustCompile(`^[\w@%+,./:=-]+$`)
 
@@ -87,7 +93,7 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 	}
 	p := g.narrower.permit(nd)
 	if s.Tree.Stat(p.commands[0][0].Text) == nil && s.Tree.LookPath(nd.argv[0], p.searchPath, "/") == "" {
-		return nd, nil, "its program is not in the image"
+		return nd, nil, ProgramMissing
 	}
 	p.seal = func([]string, string) []edit.Edit { return nil }
 	switch j := s.judge(n, p); {
