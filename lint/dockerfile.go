@@ -228,7 +228,7 @@ func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	case f.AboutUser && user.Path != "":
 		f.Location, f.Advice = user.Location, "name an ordinary account here"
 	case mounted && mount.Type != launch.Volume && mount.At.Path != "" && f.Secret == nil:
-		f.Message, f.Location = f.Place()+": "+f.Message, mount.At.Location
+		f.Message, f.Location = withPlace(f), mount.At.Location
 	default:
 		return f, false
 	}
@@ -240,9 +240,7 @@ const secretAdvice = "rotate it; give it to the one command that needs it with R
 
 func (p placer) place(f Finding) (_ Finding, ok bool) {
 	cause, ok := p.causeOf(f)
-	if !f.Local && f.Path != "" {
-		f.Message = f.Place() + ": " + f.Message
-	}
+	f.Message = withPlace(f)
 	f.Advice = adviceFor(f)
 	switch {
 	case cause.Line > 0:
@@ -262,6 +260,14 @@ func (p placer) place(f Finding) (_ Finding, ok bool) {
 	f.Location, f.Local, f.Fix = edit.Location{Path: p.file.Path, Line: cause.Line}, true, nil
 	f.Message, f.Evidence, f.Advice = unknown.Show(f.Message), unknown.Show(f.Evidence), unknown.Show(f.Advice)
 	return f, ok
+}
+
+// withPlace returns a message that names the finding's place in the image.
+func withPlace(f Finding) string {
+	if f.Local || f.Path == "" || strings.HasPrefix(f.Message, f.Place()+" ") {
+		return f.Message
+	}
+	return f.Place() + ": " + f.Message
 }
 
 func (p placer) causeOf(f Finding) (_ dockerfile.Cause, report bool) {

@@ -62,17 +62,16 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 	return in.finish(cmd.Context(), outputs, run)
 }
 
-// maxRehearsed bounds the findings for which a check tries the repair of files, since each costs another check.
-const maxRehearsed = 50
+// maxRehearsed bounds the targets for which a check tries the repair of files, since that costs several more checks.
+const maxRehearsed = 20
 
 // rehearseFiles finds out what fix would do to the files of a check that fails.
 func (f *checkFlags) rehearseFiles(ctx context.Context, checker targets.Checker, names []string, checked report.Run) *report.FileFix {
-	failing := 0
-	for _, t := range checked.Report.Targets {
-		failing += len(slices.DeleteFunc(slices.Clone(t.Findings), func(f lint.Finding) bool { return !f.Fails(checked.Report.FailOn) }))
-	}
 	isImage := func(name string) bool { return !targets.IsFiles(name) }
-	if failing == 0 || failing > maxRehearsed || len(checked.Failures) > 0 || slices.ContainsFunc(names, isImage) {
+	if checked.Report.Passed() || len(checked.Failures) > 0 {
+		return nil
+	}
+	if len(checked.Report.Targets) > maxRehearsed || slices.ContainsFunc(names, isImage) {
 		return nil
 	}
 	passed := true

@@ -86,16 +86,13 @@ func realRuns(t *testing.T) map[string]Run {
 	failure := []Failure{{"gone:1", "no such image", "pull it"}}
 	partly := checkRun(t, openImage)
 	partly.Failures = failure
-	unfinished := Run{Report: &lint.Report{FailOn: lint.Medium}, Failures: failure}
-	fixed, notFixed := fixRun(t, openImage), fixRun(t, "-- config --\n{\"User\": \"\"}")
 	return map[string]Run{
 		"clean":       checkRun(t, ""),
 		"open":        checkRun(t, openImage),
 		"partly done": partly,
-		"not done":    unfinished,
-		"fixed":       fixed,
-		"not fixed":   notFixed,
-		"several":     Joined([]Run{unfinished, fixed, notFixed}),
+		"not done":    {Report: &lint.Report{FailOn: lint.Medium}, Failures: failure},
+		"fixed":       fixRun(t, openImage),
+		"not fixed":   fixRun(t, "-- config --\n{\"User\": \"\"}"),
 	}
 }
 

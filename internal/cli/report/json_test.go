@@ -47,7 +47,9 @@ func reportSchema(tighten func(description object)) *jsonschema.Schema {
 
 func TestRealReportsFitTheSchema(t *testing.T) {
 	schema := reportSchema(func(o object) { o["additionalProperties"] = false })
-	for name, run := range realRuns(t) {
+	runs := realRuns(t)
+	runs["several"] = Joined([]Run{runs["not done"], runs["fixed"], runs["not fixed"]})
+	for name, run := range runs {
 		if err := schema.Validate(parseJSON(render(JSON, run))); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}

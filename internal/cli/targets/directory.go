@@ -30,7 +30,11 @@ func (c Checker) unitsOf(ctx context.Context, name string) []unit {
 		return []unit{{c, name}}
 	}
 	units, notes, err := c.find(ctx, name)
-	if err == nil && len(units) == 0 {
+	switch {
+	case err != nil || len(units) > 0:
+	case len(notes) > 0: // A report without targets is not printed.
+		err = fault.WithHint(errors.New("the directory holds nothing that stands alone"), "%s", notes[0])
+	default:
 		err = fault.WithHint(errors.New("the directory holds no Dockerfile, compose file, devcontainer.json or pod, and is no OCI layout"),
 			"name a file that .gitignore hides by itself")
 	}
