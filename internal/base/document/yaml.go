@@ -102,33 +102,48 @@ const (
 	gap    = `(?:[` + blanks + `]|#[^` + breaks + `]*(?:[` + breaks + `]|$))*`
 )
 
-// token matches a pattern after any blanks and comments.
-func token(pattern string) *regexp.Regexp { return regexp.MustCompile(`^` + gap + `(` + pattern + `)`) }
+// token matches a pattern at the start of a text.
+func token(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)`) }
 
 var (
 	prologue     = token(`\x{feff}*(?:` + gap + `(?:%.*|\.\.\.` + blank + `))*(?:` + gap + `---` + blank + `)?`)
-	anyToken     = token(``)
 	anchorName   = token(`[&*][\w-]+`)
 	tagName      = token(`![^` + blanks + `]*`)
 	bareTag      = token(`![` + blanks + `]`)
 	quotedScalar = token(`"(?s:[^"\\]|\\.)*"|'(?:[^']|'')*'`)
 	blockHeader  = token(`[|>][-+\d]*`)
-	restOfLine   = regexp.MustCompile(`^([^` + breaks + `]*)`)
 	bracket      = token(`[][{}]`)
 )
 
 // take moves past a token if it comes next, and returns its span.
 func (r *yamlReader) take(pattern *regexp.Regexp) Span {
-	start := r.offset
-	if match := pattern.FindSubmatchIndex(r.text[start:]); match != nil {
-		r.offset += match[3]
-		start += match[2]
+	start := r.next()
+	match := pattern.FindIndex(r.text[start:])
+	if match == nil {
+		return Span{r.offset, r.offset}
 	}
+	r.offset = start + match[1]
 	return Span{start, r.offset}
 }
 
-// next returns where the next token starts.
-func (r *yamlReader) next() int { return r.offset + len(anyToken.Find(r.text[r.offset:])) }
+// next returns where the next token starts, after any blanks and comments. It runs several times for
+// each value, so a regular expression here would take most of the time of a deeply indented file.
+func (r *yamlReader) next() int {
+	for at := r.offset; ; {
+		at = len(r.text) - len(bytes.TrimLeft(r.text[at:], blanks))
+		if at == len(r.text) || r.text[at] != '#' {
+			return at
+		}
+		at = r.lineEnd(at)
+	}
+}
+
+func (r *yamlReader) lineEnd(from int) int {
+	if i := bytes.IndexAny(r.text[from:], breaks); i >= 0 {
+		return from + i
+	}
+	return len(r.text)
+}
 
 // indicator moves past a sign such as "-" if it comes next. Outside brackets a blank must follow it.
 func (r *yamlReader) indicator(sign byte, flow bool) {
@@ -223,13 +238,15 @@ func (r *yamlReader) scalar(y *yaml.Node) Span {
 		if strings.Trim(y.Value, blanks) == "" {
 			return header
 		}
-		r.take(restOfLine)
+		r.offset = r.lineEnd(r.offset)
 		r.spell(y.Value)
-		return Span{header.Start, r.take(restOfLine).End}
+		r.offset = r.lineEnd(r.offset)
+		return Span{header.Start, r.offset}
 	case y.Value == "":
 		return Span{r.offset, r.offset}
 	}
-	start := r.take(anyToken).Start
+	start := r.next()
+	r.offset = start
 	r.spell(y.Value)
 	return Span{start, r.offset}
 }
