@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/cli/targets"
 )
@@ -15,6 +16,7 @@ type checkFlags struct {
 	settings
 	outputFlags
 	fileFlags
+	listFlags
 }
 
 func newCheckCommand() *cobra.Command {
@@ -24,8 +26,8 @@ func newCheckCommand() *cobra.Command {
 		Short: "Say whether the agent can become root or change its policy, and find secrets",
 		Long: `Check says whether the agent can become root or change its policy, and finds secrets.
 
-A TARGET is an image, a Dockerfile, a compose file, a devcontainer.json or container:NAME.
-A directory, written as . or with a slash, stands for all such files below it.
+A TARGET is an image, a Dockerfile, a compose file, a devcontainer.json, Kubernetes manifests or
+container:NAME. A directory, written as . or with a slash, stands for all such files below it.
 A run command after -- is parsed, never run.
 
 An image is a name (the local engine's if it has one, else the registry's), a path, - for standard
@@ -33,9 +35,11 @@ input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:
 		Example: `  imgharden check agent:latest
   imgharden check --deny web,override --report sarif=imgharden.sarif docker://example.com/agent:1
   imgharden check --skip-images .
+  helm template ./chart | imgharden check -
+  imgharden check --targets-from images.txt --shard 0/4
   imgharden check -- docker run --privileged agent:latest`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && len(f.lists) == 0 {
 				return errors.New("there is nothing to check")
 			}
 			return nil
@@ -46,6 +50,7 @@ input, or one of docker://REF, docker-daemon:REF, docker-archive:FILE, oci:DIR[:
 	f.addGateFlags(cmd)
 	f.add(cmd)
 	f.addFileFlags(cmd)
+	f.addListFlags(cmd)
 	return cmd
 }
 
@@ -58,13 +63,29 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
 		names, command = args[:dash], args[dash:]
 	}
-	outputs, err := f.parse(append(slices.Clone(names), in.settings.Path))
+	names, err = f.withListed(cmd, names, in.images.Limits)
+	if err != nil {
+		return err
+	}
+	outputs, err := f.parse(slices.Concat(names, f.lists, []string{in.settings.Path}))
 	if err != nil {
 		return err
 	}
 
-	run := in.newRun()
-	checker := f.checker(cmd, in, &run).Together(names)
+	run, own := in.newRun(), names
+	if cmd.Flags().Changed("shard") {
+		if command != nil {
+			return fault.WithHint(errors.New("a run command is in no shard"), "check it without --shard")
+		}
+		part, err := parseShard(f.shard)
+		if err != nil {
+			return err
+		}
+		own = part.of(names)
+		run.Notes, in.partial = append(run.Notes, part.note(len(own), len(names))), part.count > 1
+	}
+	// A pod's roles and policies count even if their files are in another shard.
+	checker := f.checker(cmd, in, &run).Together(cmd.Context(), names)
 	checker.Rehearse = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.Text || o.format == report.Markdown })
 	checker.Lint.RepairFiles = slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.SARIF })
 	checker.Done = func(o targets.Outcome) {
@@ -74,7 +95,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 			run.FixStops[o.Results[0].Target] = o.Stops
 		}
 	}
-	for _, name := range names {
+	for _, name := range own {
 		checker.Check(cmd.Context(), name)
 	}
 	if command != nil {

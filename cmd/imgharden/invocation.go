@@ -39,6 +39,8 @@ type invocation struct {
 	images   transport.Options
 	acceptor *config.Acceptor
 	progress *progress
+	// partial is set if other runs check the rest of the targets.
+	partial bool
 }
 
 func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {

@@ -100,15 +100,17 @@ func checkReportFile(file string, earlier []output, inputs []string) error {
 // writeReports writes each output, also after a failure. Files go first, since a closed pipe on
 // standard output ends the process.
 func (in *invocation) writeReports(outputs []output, run report.Run) error {
-	run.Notes = append(run.Notes, in.acceptor.Notes(len(run.Failures) == 0)...)
+	run.Notes = append(run.Notes, in.acceptor.Notes(len(run.Failures) == 0 && !in.partial)...)
 	var errs []error
 	for _, o := range outputs {
 		if o.file != "" {
 			errs = append(errs, writeReportFile(o, run))
 		}
 	}
+	// Errors are on standard error already, so text that would only repeat them is left out.
+	hasNews := len(run.Report.Targets) > 0 || in.partial && len(run.Failures) == 0
 	for _, o := range outputs {
-		if o.file == "" && (o.format != report.Text || len(run.Report.Targets) > 0) {
+		if o.file == "" && (o.format != report.Text || hasNews) {
 			run.Verbose = o.verbose
 			errs = append(errs, report.Write(in.stdout, o.format, run, takesColour(in.stdout)))
 		}

@@ -5,6 +5,7 @@ package userfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,7 +37,38 @@ func ConfigHome() string { return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), InHome(".
 // Read returns the bytes of a file, up to [limit.FileSize]. It also reads a pipe, and so suits a
 // path that the user typed.
 func Read(path string, limits limit.Set) ([]byte, error) {
-	return read(path, min(limits.Of(limit.FileSize), math.MaxInt64-1)+1, limits)
+	return read(path, math.MaxInt64, limits)
+}
+
+// ReadStream is [Read] for what is open already, such as standard input.
+func ReadStream(stream io.Reader, limits limit.Set) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, min(limits.Of(limit.FileSize), math.MaxInt64-1)+1))
+	if err != nil {
+		return nil, err
+	}
+	if err := limits.Check(limit.FileSize, int64(len(data))); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// Await returns what read does, or leaves it behind on an interrupt: a pipe blocks in calls that no context ends.
+func Await[T any](ctx context.Context, read func() (T, error)) (none T, err error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := read()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
 }
 
 // ReadRegular is [Read] for a path that was found, or named by another file. It refuses a pipe or
@@ -50,7 +82,7 @@ func ReadRegular(path string, limits limit.Set) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	// Files in /proc claim to be empty, and some never end.
-	return read(path, min(info.Size()-1, limits.Of(limit.FileSize))+1, limits)
+	return read(path, info.Size(), limits)
 }
 
 func read(path string, atMost int64, limits limit.Set) ([]byte, error) {
@@ -59,14 +91,11 @@ func read(path string, atMost int64, limits limit.Set) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, atMost))
-	if err != nil {
-		return nil, err
-	}
-	if err := limits.Check(limit.FileSize, int64(len(data))); err != nil {
+	data, err := ReadStream(io.LimitReader(file, atMost), limits)
+	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return data, nil
+	return data, err
 }
 
 // Text returns a file's bytes as UTF-8, decoded as its byte order mark says and without the mark.

@@ -1,47 +1,39 @@
 package targets
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/term"
-
 	"github.com/imgharden/imgharden/internal/base/fault"
-	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/lint"
 )
 
-const stdin = "-"
-
 // A memo keeps each file of a set from reading all the others again, and from opening their images.
 type memo struct {
 	given      []kube.File
 	containers []*launch.Container
 	holdsAgent map[*launch.Container]lint.Answer
+	pipes      map[string]*pipe
 }
 
 // Together returns a checker that judges the manifests among the arguments as one set, since a pod's
-// policies and roles are often in other files. It reads standard input if that holds manifests.
-func (c Checker) Together(names []string) Checker {
+// policies and roles are often in other files. It reads each pipe that holds manifests.
+func (c Checker) Together(ctx context.Context, names []string) Checker {
 	if c.memo == nil {
-		c.memo = &memo{holdsAgent: map[*launch.Container]lint.Answer{}}
+		c.memo = &memo{holdsAgent: map[*launch.Container]lint.Answer{}, pipes: map[string]*pipe{}}
 	}
 	for _, name := range names {
-		if name == stdin && c.piped == nil {
-			c.piped, c.Images.Stdin = pipedManifests(c.Images.Stdin, c.Images.Limits)
+		if c.pipeNamed(name) == nil {
+			// The check of this name reports a fault or an interrupt.
+			c.memo.pipes[name], _ = userfile.Await(ctx, func() (*pipe, error) { return openPipe(name, c.Images) })
 		}
-		file := kube.File{Name: name}
-		if (name == stdin && c.piped != nil || kindOf(name) == manifests) && !c.isGiven(name) {
-			c.given = append(slices.Clip(c.given), file)
+		if (c.pipeNamed(name).holdsManifests() || kindOf(name) == manifests) && !c.isGiven(name) {
+			c.given = append(slices.Clip(c.given), kube.File{Name: name})
 		}
 	}
 	return c
@@ -49,32 +41,6 @@ func (c Checker) Together(names []string) Checker {
 
 func (c Checker) isGiven(name string) bool {
 	return slices.ContainsFunc(c.given, func(f kube.File) bool { return f.Name == name })
-}
-
-// pipedManifests returns the manifests in a stream, or else a stream that still holds all of an archive.
-func pipedManifests(stream io.Reader, limits limit.Set) ([]byte, io.Reader) {
-	const headSize = 64 << 10
-	file, isFile := stream.(*os.File)
-	if stream == nil || isFile && term.IsTerminal(int(file.Fd())) {
-		return nil, stream
-	}
-	var head []byte
-	if isFile { // An archive in a file that can seek is read in place.
-		head, _ = io.ReadAll(io.NewSectionReader(file, 0, headSize))
-	}
-	if len(head) == 0 {
-		buffered := bufio.NewReaderSize(stream, headSize)
-		head, _ = buffered.Peek(headSize)
-		stream = buffered
-	}
-	if !kube.IsManifest(head) {
-		return nil, stream
-	}
-	var content bytes.Buffer
-	if _, err := content.ReadFrom(io.LimitReader(stream, max(limits.Of(limit.FileSize), limits.Of(limit.FileSize)+1))); err != nil {
-		return nil, io.MultiReader(&content, stream)
-	}
-	return content.Bytes(), stream
 }
 
 // readManifests returns the containers of all the manifests that are given.
@@ -86,10 +52,7 @@ func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error)
 	}
 	files := slices.Clone(c.given)
 	for i, f := range files {
-		content, err := c.piped, c.Images.Limits.Check(limit.FileSize, int64(len(c.piped)))
-		if f.Name != stdin {
-			content, err = userfile.DraftsOf(ctx).ReadRegular(f.Name, c.Images.Limits)
-		}
+		content, err := c.contentOf(ctx, f.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -102,15 +65,23 @@ func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error)
 	return containers, err
 }
 
+func (c Checker) contentOf(ctx context.Context, name string) ([]byte, error) {
+	if p := c.pipeNamed(name); p != nil {
+		return p.manifests, p.err
+	}
+	return userfile.DraftsOf(ctx).ReadRegular(name, c.Images.Limits)
+}
+
 // checkManifests checks the agents that one file defines, among all that is given.
 func (c Checker) checkManifests(ctx context.Context, name string) error {
-	c = c.Together([]string{name})
+	c = c.Together(ctx, []string{name})
 	containers, err := c.readManifests(ctx)
 	if err != nil {
 		return within(name, err)
 	}
 	if len(containers) == 0 {
-		return fault.WithHint(errors.New("the manifests hold no workload"), "give the file with the agent's pod as well")
+		return fault.WithHint(errors.New("the manifests hold no workload"),
+			"give the file with the agent's pod as well, or for a kustomization: kustomize build DIR | imgharden check -")
 	}
 	for _, wanted := range c.Services {
 		if !slices.ContainsFunc(containers, func(s *launch.Container) bool { return s.IsNamed(wanted) }) {

@@ -20,7 +20,7 @@ func IsFiles(name string) bool {
 // nothing. Done receives the check of that result.
 func (c Checker) Repair(ctx context.Context, names []string) userfile.Drafts {
 	c.Lint.RepairFiles = true
-	c = c.Together(names)
+	c = c.Together(ctx, names)
 	var units []unit
 	for _, name := range names {
 		units = append(units, c.unitsOf(ctx, name)...)

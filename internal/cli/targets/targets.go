@@ -36,9 +36,8 @@ type Checker struct {
 	// Done receives each outcome as soon as it is known.
 	Done func(Outcome)
 
-	// given are the manifests that are judged together, and piped is the text of those on standard input.
+	// given are the manifests that are judged together.
 	given []kube.File
-	piped []byte
 	memo  *memo
 	// repository is set for the files that were found in a directory.
 	repository *repository
@@ -83,7 +82,7 @@ func (c Checker) check(ctx context.Context, name string) error {
 	case manifests:
 		return c.checkManifests(ctx, name)
 	case image:
-		if name == stdin && c.piped != nil {
+		if c.pipeNamed(name).holdsManifests() {
 			return c.checkManifests(ctx, name)
 		}
 		return c.checkImage(ctx, name)
@@ -155,6 +154,9 @@ func (c Checker) judge(ctx context.Context, target lint.Target) Outcome {
 
 func (c Checker) checkImage(ctx context.Context, name string) error {
 	target := lint.Target{Name: name}
+	if p := c.pipeNamed(name); p != nil { // Its start was read already.
+		name, c.Images.Stdin = stdin, p.archive
+	}
 	source, err := Open(ctx, name, c.Images, &target)
 	if err != nil {
 		return err
