@@ -98,7 +98,8 @@ func reportOpenNetworks(p *lint.Pass) {
 		case n.Crowded && p.Launch().InPod():
 			p.ReportSetting(n.Setting, lint.Finding{
 				Severity: lint.Medium, Message: "pods that are not given can talk to the agent",
-				Advice: "deny all ingress and egress with a NetworkPolicy, and allow pods only by their labels",
+				Advice: "deny all ingress and egress with a NetworkPolicy; allow pods only by their labels, " +
+					"and give their manifests too",
 			})
 		case n.Crowded:
 			p.ReportSetting(n.Setting, lint.Finding{

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"go.yaml.in/yaml/v3"
 	core "k8s.io/api/core/v1"
 	networking "k8s.io/api/networking/v1"
@@ -18,9 +20,13 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/kube"
+	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
+	"github.com/imgharden/imgharden/lint"
 )
 
 // objectsOf returns the manifests of one kind.
@@ -155,6 +161,42 @@ func TestPodRefusesWhatItCannotCarry(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestPodRefusesAPolicyWithASecret(t *testing.T) {
+	a, token := sampleAgent(), imagetest.Secret("github")
+	a.Policies[0].Files["token"] = agent.File{Content: []byte(token)}
+	text, err := must.Get(New([]Agent{a}, Options{Format: Kubernetes})).Text()
+	if err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(text+err.Error(), token) {
+		t.Errorf("got %v and:\n%s", err, text)
+	}
+}
+
+func TestImageMustFitAPod(t *testing.T) {
+	const tools = "-- copy /usr/bin/cp /usr/bin/true --\n-- copy /usr/bin/mv /usr/bin/true --\n"
+	const all = tools + "-- copy /usr/bin/rm /usr/bin/true --\n"
+	const drops = `-- copy /usr/sbin/runuser /usr/bin/true --
+-- /start 0755 --
+#!/bin/sh
+chown agent /home/agent
+exec runuser -u agent -- "$@"
+-- config --
+{"User": "root", "Entrypoint": ["/start"]}
+`
+	for text, want := range map[string]string{
+		tools:                                   "error: the image lacks rm",
+		all + drops:                             "error: the entrypoint must start as root",
+		all + "-- /home/agent/closed 0600 --\n": "lacks what the account cannot read, such as /home/agent/closed",
+		all:                                     "import it on each node",
+	} {
+		dir := t.TempDir()
+		must.Do(must.Get(layout.Write(dir, empty.Index)).AppendImage(imagetest.Image(t, text)))
+		a, err := Describe(t.Context(), dir, transport.Options{}, lint.Options{Cache: lint.NewCache("")},
+			Options{Format: Kubernetes})
+		if got := fmt.Sprint(a.Warnings, " error: ", err); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %q", got, want)
 		}
 	}
 }

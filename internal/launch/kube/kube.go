@@ -69,7 +69,8 @@ func Read(files ...File) ([]*launch.Container, error) {
 	return containers, nil
 }
 
-var templateAction = regexp.MustCompile(`\{\{|\{%`)
+// templateAction matches those of Helm and Jinja, and a value that starts with {name} or ${name}.
+var templateAction = regexp.MustCompile(`\{\{|\{%|[:-] +\$?\{\w+\}`)
 
 // explain gives a fault in a template the hint that it needs.
 func explain(file File, err error) error {

@@ -72,6 +72,7 @@ func TestWhatIsNotFollowedIsUnknown(t *testing.T) {
 		"the ServiceAccount s is not":    pod("a", "serviceAccount: s,", ""),
 		"the PersistentVolumeClaim p is": pod("a", volume("persistentVolumeClaim: {claimName: p}"), mount),
 		"leaves it to a driver":          pod("a", volume("csi: {driver: d}"), mount),
+		"the image is left blank":        strings.Replace(pod("a", "", ""), "image: i", "image: ", 1),
 		"has no volume v":                pod("a", "", mount),
 		"the container s has more":       pod("a", volume("emptyDir: {}")+sidecar, mount),
 		"args uses a variable":           pod("a", "", "args: [$(A)], env: [{name: A, valueFrom: {secretKeyRef: {name: s}}}],"),
@@ -112,6 +113,26 @@ func TestEgress(t *testing.T) {
 	}
 }
 
+func TestIngressFromPodsThatAreNotGiven(t *testing.T) {
+	const labelled = "{podSelector: {matchLabels: {app: b}}"
+	from := func(peer string) string {
+		return denyAll + networkPolicy("allow", "podSelector: {}, ingress: [{from: ["+peer+"]}]")
+	}
+	for rest, want := range map[string]bool{
+		denyAll:                                                 false,
+		from("{ipBlock: {cidr: 192.0.2.0/24}}"):                 false,
+		from("{ipBlock: {cidr: 10.1.0.0/16}}"):                  true,
+		from(labelled + "}"):                                    true,
+		from(labelled+"}") + pod("b", "", ""):                   false,
+		from(labelled+"}") + pod("c", "", ""):                   true,
+		from(labelled+"}") + pod("b, namespace: other", "", ""): true,
+	} {
+		if got := read(t, pod("a", "", "")+rest)[0].Networks[0].Crowded; got != want {
+			t.Errorf("open to other pods: %t, want %t, with:\n%s", got, want, rest)
+		}
+	}
+}
+
 // Two pods can talk just if one's egress and the other's ingress both allow it, in any order of the documents.
 func TestPodsTalkIfBothEndsAllow(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
@@ -145,11 +166,13 @@ func TestReplicasShareOnlyClaims(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, incomplete := range map[string]bool{
-		pod("a", "hostPID: {{ .Values.pid }},", ""):    true,
-		manifest("apps/v1", "Deployment", "a", ""):     true,
-		pod("a", "hostPID: 'hunter2',", ""):            false,
-		pod("a", "", "") + "---\npassword: hunter2\n":  false,
-		pod("a", "", "") + "---\npassword: [hunter2\n": false,
+		pod("a", "hostPID: {{ .Values.pid }},", ""):            true,
+		pod("a", "hostname: {a}b,", ""):                        true,
+		strings.Replace(pod("a", "", ""), ", image: i", "", 1): true,
+		manifest("apps/v1", "Deployment", "a", ""):             true,
+		pod("a", "hostPID: 'hunter2',", ""):                    false,
+		pod("a", "", "") + "---\npassword: hunter2\n":          false,
+		pod("a", "", "") + "---\npassword: [hunter2\n":         false,
 	} {
 		_, err := Read(File{Name: "a.yaml", Content: []byte(text)})
 		if err == nil || errors.Is(err, ErrIncomplete) != incomplete || strings.Contains(err.Error(), "hunter2") {
@@ -178,7 +201,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		containers, _ := Read(File{Name: "a.yaml", Content: []byte(text)})
 		for _, c := range containers {
-			if c.Image.Value == "" || c.At.Path != "a.yaml" || !slices.Contains(c.Pod.Containers, c) {
+			if c.Image.Value == "" && len(c.Unknown) == 0 || c.At.Path != "a.yaml" || !slices.Contains(c.Pod.Containers, c) {
 				t.Errorf("%s is not whole", c.Name)
 			}
 			c.EngineRoutes()

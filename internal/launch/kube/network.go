@@ -233,7 +233,7 @@ func (w *workload) network() launch.Network {
 		}
 	}
 	n.Crowded = !w.ingress.isolated || !w.egress.isolated ||
-		slices.ContainsFunc(slices.Concat(w.ingress.peers, w.egress.peers), peer.isBroad)
+		slices.ContainsFunc(w.egress.peers, peer.isBroad) || slices.ContainsFunc(w.ingress.peers, w.set.isOpenToOthers)
 	if at, why, ok := w.bypass(); ok {
 		lead(launch.Undeclared, at, why)
 		w.ingress.isolated, w.egress.isolated = false, false
@@ -251,6 +251,11 @@ func isPrivate(block *networking.IPBlock) bool {
 // accountsFor reports whether a peer picks pods by their labels, and a given workload has those.
 func (s *set) accountsFor(p peer) bool {
 	return !p.isBroad() && slices.ContainsFunc(s.workloads, func(w *workload) bool { return p.admits(w) == surely })
+}
+
+// isOpenToOthers reports whether a peer stands for pods that are not given.
+func (s *set) isOpenToOthers(p peer) bool {
+	return p.isBroad() || p.IPBlock == nil && !s.accountsFor(p)
 }
 
 // bypass finds what can allow traffic that the pod's NetworkPolicies do not.

@@ -13,6 +13,9 @@ import (
 func (m *member) convertProcess() {
 	c := m.c
 	c.Image, c.WorkingDir = launch.Set(m.Image, m.get("image").at()), m.WorkingDir
+	if m.Image == "" {
+		c.Unknown.Add(c.Image.At.Near(), "the image is left blank")
+	}
 	for i, source := range m.EnvFrom {
 		m.addVariables(source, m.get("envFrom").item(i))
 	}

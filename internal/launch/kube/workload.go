@@ -123,7 +123,8 @@ func (w *workload) listMembers() error {
 		return launch.ErrorAt(w.specAt.at(), fmt.Errorf("%s has no containers: %w", w.header, ErrIncomplete))
 	}
 	for _, m := range w.members {
-		if m.Image == "" || templateAction.MatchString(m.Image) {
+		// A patch leaves the key out. With a blank to fill in, the rest of the pod is still whole.
+		if m.get("image").node == nil || templateAction.MatchString(m.Image) {
 			return launch.ErrorAt(m.at(), fmt.Errorf("the container %s names no image: %w", m.Name, ErrIncomplete))
 		}
 	}
@@ -218,12 +219,15 @@ func (w *workload) noteUnmodelled() {
 	}
 }
 
-// notePassedOver names the objects that seem to start pods, but whose kind is not read.
+// notePassedOver names the objects that seem to start or change pods, but whose kind is not read.
 func (w *workload) notePassedOver() {
 	if w != w.set.workloads[0] {
 		return
 	}
 	for _, h := range w.set.others {
+		if h.group == "kustomize.config.k8s.io" {
+			w.members[0].c.Gaps.Add(h.at().Location, "what a kustomization changes is not judged; check the output of kustomize build")
+		}
 		for n := range h.get("spec").node.All() {
 			if n.Key == "containers" && n.Is(document.List) {
 				w.members[0].c.Gaps.Add(h.at().Location, "%s has containers, but its kind is not judged", h)
