@@ -49,6 +49,26 @@ nfpms:
         dst: /usr/share/zsh/site-functions/_imgharden
         packager: apk
 
+dockers:
+  - goarch: amd64
+    image_templates: ["ghcr.io/imgharden/imgharden:{{ .Version }}-amd64"]
+    dockerfile: release.Dockerfile
+    use: buildx
+    build_flag_templates: [--pull, --platform=linux/amd64, --provenance=false]
+    extra_files: [LICENSE]
+  - goarch: arm64
+    image_templates: ["ghcr.io/imgharden/imgharden:{{ .Version }}-arm64"]
+    dockerfile: release.Dockerfile
+    use: buildx
+    build_flag_templates: [--pull, --platform=linux/arm64, --provenance=false]
+    extra_files: [LICENSE]
+
+docker_manifests:
+  - name_template: "ghcr.io/imgharden/imgharden:{{ .Version }}"
+    image_templates:
+      - "ghcr.io/imgharden/imgharden:{{ .Version }}-amd64"
+      - "ghcr.io/imgharden/imgharden:{{ .Version }}-arm64"
+
 checksum:
   name_template: checksums.txt
 

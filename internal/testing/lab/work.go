@@ -6,8 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 // GitDockerfile starts an image with the account "agent" and this machine's git, whose libraries
@@ -59,4 +62,24 @@ func (e Engine) Shell(t testing.TB, dir, script string) *exec.Cmd {
 	cmd.Dir, cmd.Env = dir, e.Command().Env
 	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL="+config, "GIT_CONFIG_NOSYSTEM=1")
 	return cmd
+}
+
+// BuildCommand builds imgharden as a release does, and returns its path.
+func BuildCommand(t testing.TB) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "imgharden")
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "github.com/imgharden/imgharden/cmd/imgharden")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	Output(t, cmd)
+	return program
+}
+
+// BuildRelease builds the project's own image around a program from [BuildCommand], and returns its name.
+// The certificates come from [BaseImage], since no registry is in reach.
+func (e Engine) BuildRelease(t testing.TB, program string) string {
+	t.Helper()
+	root := filepath.Dir(strings.TrimSpace(Output(t, exec.Command("go", "env", "GOMOD"))))
+	dockerfile := string(must.Get(os.ReadFile(filepath.Join(root, "release.Dockerfile"))))
+	dockerfile = regexp.MustCompile(`FROM \S+ AS`).ReplaceAllString(dockerfile, "FROM "+BaseImage+" AS")
+	return e.Build(t, dockerfile, program, filepath.Join(root, "LICENSE"))
 }
