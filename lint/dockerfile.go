@@ -77,7 +77,8 @@ func (s sketcher) inputOf(ctx context.Context, file *dockerfile.File) (*dockerfi
 		return nil, inspect.Input{}, err
 	}
 	return sketch, inspect.Input{
-		Image: sketch.Image, Launch: s.sketching.Launch, Sketched: true, Documents: sketch.Documents, Settings: s.settings,
+		Image: sketch.Image, Launch: s.sketching.Launch, Sketched: true,
+		Documents: sketch.Documents, Settings: s.settings,
 	}, nil
 }
 
@@ -214,7 +215,7 @@ type placement struct {
 	placed *Finding
 }
 
-// placeInLaunch reports whether the launch causes a finding: by a setting, by its user, or by what it mounts.
+// placeInLaunch reports whether the launch causes a finding: by a setting, its user, a group or a mount.
 func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	user := p.launch.StartsAs().At
 	if f.Severity > Low && p.launch.RemoteUser.Value != "" {
@@ -222,11 +223,16 @@ func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	} else if p.launch.StartsAs().Value == "" {
 		user = launch.Position{}
 	}
+	added := slices.IndexFunc(p.launch.GroupAdd, func(group launch.Setting[string]) bool {
+		return f.Path == "/etc/group" && group.Value == f.Key && group.At.Path != ""
+	})
 	switch mount, mounted := p.launch.MountAt(f.Path); {
 	case f.Local:
 		return f, f.Path != p.file.Path
 	case f.AboutUser && user.Path != "":
 		f.Location, f.Advice = user.Location, "name an ordinary account here"
+	case added >= 0:
+		f.Location = p.launch.GroupAdd[added].At.Location
 	case mounted && mount.Type != launch.Volume && mount.At.Path != "" && f.Secret == nil:
 		f.Message, f.Location = withPlace(f), mount.At.Location
 	default:

@@ -134,7 +134,8 @@ func (m mender) mend(ctx context.Context, f placement, repairs []dockerfile.Repa
 			continue
 		}
 		changes := udiff.Lines(string(m.file.Content()), string(repair.Content))
-		f.placed.Fix = fileFix(secret.Mask(unknown.Show(repair.Summary)), convert(changes, func(e udiff.Edit) edit.Splice {
+		summary := secret.Mask(unknown.Show(repair.Summary))
+		f.placed.Fix = fileFix(summary, convert(changes, func(e udiff.Edit) edit.Splice {
 			return edit.Splice{Path: m.file.Path, Start: e.Start, End: e.End, Text: e.New}
 		}))
 		f.placed.Fix.Warning = secret.Mask(unknown.Show(strings.Join(warnings, "; ")))
@@ -159,4 +160,3 @@ func (m mender) ends(ctx context.Context, f Finding, file *dockerfile.File) bool
 		return spoilsFile || (isNew || now.Fingerprint == f.Fingerprint) && now.Severity >= f.Severity
 	})
 }
-

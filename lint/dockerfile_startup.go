@@ -17,7 +17,9 @@ import (
 const notInSketch = privilege.NoClosedRule + privilege.ProgramMissing
 
 // weigh says what a repaired file would break in the build or at start-up. Else it warns of what it might.
-func (m mender) weigh(ctx context.Context, repaired *dockerfile.File, needs dockerfile.Needs) (broken string, warnings []string) {
+func (m mender) weigh(
+	ctx context.Context, repaired *dockerfile.File, needs dockerfile.Needs,
+) (broken string, warnings []string) {
 	if line := needs.Elevation; line > 0 {
 		return fmt.Sprintf("the build calls sudo or doas at line %d; run that step after USER root instead", line), nil
 	}
@@ -53,7 +55,9 @@ func (m mender) starts() []*launch.Container {
 	return append([]*launch.Container{nil}, m.Launches...)
 }
 
-func (m mender) breaksUnder(ctx context.Context, c *launch.Container, repaired *dockerfile.File) ([]privilege.Break, error) {
+func (m mender) breaksUnder(
+	ctx context.Context, c *launch.Container, repaired *dockerfile.File,
+) ([]privilege.Break, error) {
 	before, err := m.started(ctx, c, m.file)
 	if err != nil {
 		return nil, err
@@ -66,18 +70,19 @@ func (m mender) breaksUnder(ctx context.Context, c *launch.Container, repaired *
 }
 
 // started returns a Dockerfile as a launch builds and starts it, which may be another stage on another base.
-func (m mender) started(ctx context.Context, c *launch.Container, file *dockerfile.File) (input inspect.Input, err error) {
+func (m mender) started(ctx context.Context, c *launch.Container, file *dockerfile.File) (inspect.Input, error) {
 	if c != nil && c != m.sketching.Launch {
-		file, err = file.BuiltAs(c.Build)
+		built, err := file.BuiltAs(c.Build)
 		if err != nil {
-			return input, err
+			return inspect.Input{}, err
 		}
+		file = built
 	}
 	m.sketching.Launch = c
 	if file.Base != m.file.Base {
 		m.sketching.Base = nil
 	}
-	_, input, err = m.inputOf(ctx, file)
+	_, input, err := m.inputOf(ctx, file)
 	if err == nil {
 		err = input.ReadHostScripts(ctx)
 	}

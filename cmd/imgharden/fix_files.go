@@ -66,7 +66,9 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 const maxRehearsed = 20
 
 // rehearseFiles finds out what fix would do to the files of a check that fails.
-func (f *checkFlags) rehearseFiles(ctx context.Context, checker targets.Checker, names []string, checked report.Run) *report.FileFix {
+func (f *checkFlags) rehearseFiles(
+	ctx context.Context, checker targets.Checker, names []string, checked report.Run,
+) *report.FileFix {
 	isImage := func(name string) bool { return !targets.IsFiles(name) }
 	if checked.Report.Passed() || len(checked.Failures) > 0 {
 		return nil

@@ -84,7 +84,8 @@ func (f *File) With(content []byte) (*File, error) { return parse(f.Path, conten
 
 // BuiltAs returns the Dockerfile as a launch builds it.
 func (f *File) BuiltAs(b launch.Build) (*File, error) {
-	return parse(f.Path, f.content, Build{Args: b.Args, Target: b.Target, Context: cmp.Or(b.Context, filepath.Dir(f.Path))})
+	build := Build{Args: b.Args, Target: b.Target, Context: cmp.Or(b.Context, filepath.Dir(f.Path))}
+	return parse(f.Path, f.content, build)
 }
 
 func parse(path string, content []byte, build Build) (*File, error) {

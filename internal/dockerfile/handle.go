@@ -27,4 +27,6 @@ type Handle struct{ options RepairOptions }
 func (h *Handle) handle() *Handle { return h }
 
 // RepairOptionsOf returns those in a value that embeds a [Handle], such as a *lint.Dockerfile.
-func RepairOptionsOf(holder interface{ handle() *Handle }) *RepairOptions { return &holder.handle().options }
+func RepairOptionsOf(holder interface{ handle() *Handle }) *RepairOptions {
+	return &holder.handle().options
+}

@@ -66,7 +66,9 @@ func (f *File) builds(stage, line int) bool {
 
 // stageAt returns the index of the stage in which a line lies, or -1 before the first.
 func (f *File) stageAt(line int) int {
-	next, _ := slices.BinarySearchFunc(f.stages, line+1, func(s instructions.Stage, line int) int { return firstLineOf(s) - line })
+	next, _ := slices.BinarySearchFunc(f.stages, line+1, func(s instructions.Stage, line int) int {
+		return firstLineOf(s) - line
+	})
 	return next - 1
 }
 

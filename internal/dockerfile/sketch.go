@@ -185,7 +185,8 @@ func (s *Sketch) assemble() (v1.Image, error) {
 	var layers []v1.Layer
 	add := func(blob layer.Blob) {
 		layers, config.RootFS.DiffIDs = append(layers, blob.Source), append(config.RootFS.DiffIDs, blob.DiffID)
-		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: types.OCILayer, Digest: blob.Digest, Size: blob.Size})
+		desc := v1.Descriptor{MediaType: types.OCILayer, Digest: blob.Digest, Size: blob.Size}
+		manifest.Layers = append(manifest.Layers, desc)
 	}
 	if base := s.final.base; base != nil {
 		config.History = base.History

@@ -47,7 +47,9 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 }
 
 // Undoing returns the instructions that make some edits to an image, which stands for a Dockerfile on its base.
-func Undoing(ctx context.Context, image v1.Image, edits []edit.Edit, cache *lint.Cache, limits limit.Set) (string, error) {
+func Undoing(
+	ctx context.Context, image v1.Image, edits []edit.Edit, cache *lint.Cache, limits limit.Set,
+) (string, error) {
 	config, err := image.RawConfigFile()
 	if err != nil {
 		return "", err

@@ -80,10 +80,11 @@ func jsonOf(run Run) jsonReport {
 		Config: run.Config, Targets: mapped(run.Report.Targets, withLists), Errors: run.Failures, Notes: run.Notes,
 	}
 	if fix := run.Fix; fix != nil {
+		before := mapped(fix.Before.Targets, withLists)
 		images := mapped(run.parts, func(part Run) jsonImage {
 			return jsonImage{part.Report.Targets[0].Target, part.Fix.Written, part.Fix.Output, part.Fix.Digest}
 		})
-		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, mapped(fix.Before.Targets, withLists), images}
+		doc.Fix = &jsonFix{fix.DryRun, fix.Written, fix.Output, fix.Digest, fix.Plans, before, images}
 	}
 	return doc
 }

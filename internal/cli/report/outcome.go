@@ -132,7 +132,7 @@ func (run Run) repairSteps() (steps []step) {
 	switch {
 	case run.FileFix == nil:
 	case run.FileFix.Command == nil:
-		steps = append(steps, step{text: "fix can repair only a part of this. It prints a diff for that, and lists the rest."})
+		steps = append(steps, step{text: "fix can repair only a part of this: it prints a diff, and lists the rest."})
 	default:
 		steps = append(steps, step{"To repair the files:", Quote(mapped(run.FileFix.Command, secret.Mask))})
 	}

@@ -140,7 +140,9 @@ func (run Run) passed() bool {
 
 // stoppedByBreak reports whether start-up would break, without --force to accept that.
 func (run Run) stoppedByBreak() bool {
-	return slices.ContainsFunc(run.fixes(), func(part Run) bool { return part.Fix.BreaksStartUp() && !part.Fix.publishable() })
+	return slices.ContainsFunc(run.fixes(), func(part Run) bool {
+		return part.Fix.BreaksStartUp() && !part.Fix.publishable()
+	})
 }
 
 func (f *Fix) publishable() bool { return f.Image != nil || f.Index != nil }

@@ -38,7 +38,9 @@ func (c Checker) checkDockerfile(ctx context.Context, name string) error {
 
 // checkWithDockerfile judges a launch together with its Dockerfile, if that lies in the same directory.
 // It reports false if the launch is still to be judged alone.
-func (c Checker) checkWithDockerfile(ctx context.Context, target lint.Target, container *launch.Container) (Outcome, bool) {
+func (c Checker) checkWithDockerfile(
+	ctx context.Context, target lint.Target, container *launch.Container,
+) (Outcome, bool) {
 	name, found := c.repository.dockerfileOf(container)
 	if !found || c.takePlatformOf(container) != nil {
 		return Outcome{}, false
@@ -59,7 +61,8 @@ func (c Checker) buildOf(container *launch.Container) lint.Build {
 	b := lint.Build{Args: map[string]string{}}
 	maps.Copy(b.Args, container.Build.Args)
 	maps.Copy(b.Args, c.Build.Args)
-	b.Target, b.Context = cmp.Or(c.Build.Target, container.Build.Target), cmp.Or(c.Build.Context, container.Build.Context)
+	b.Target = cmp.Or(c.Build.Target, container.Build.Target)
+	b.Context = cmp.Or(c.Build.Context, container.Build.Context)
 	return b
 }
 
@@ -92,7 +95,8 @@ func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.T
 
 func (c Checker) openBase(ctx context.Context, base string, target *lint.Target) (release func(), err error) {
 	if base == "-" || strings.Contains(base, "${") {
-		return nil, fault.WithHint(fmt.Errorf("the base %s is not the name of an image", base), "give its arguments with --build-arg")
+		err := fmt.Errorf("the base %s is not the name of an image", base)
+		return nil, fault.WithHint(err, "give its arguments with --build-arg")
 	}
 	release, err = c.open(ctx, base, target)
 	if err != nil {

@@ -209,7 +209,7 @@ func (c Checker) checkLaunch(ctx context.Context, name string, container *launch
 var errNotBuilt = errors.New("the launch builds its image, and the engine does not have it")
 
 // openImageOf opens the image that a container runs, and sets c to its platform.
-func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (release func(), err error) {
+func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, target *lint.Target) (func(), error) {
 	if err := c.takePlatformOf(container); err != nil {
 		return nil, err
 	}
@@ -221,7 +221,7 @@ func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, 
 	if _, err := os.Stat(name); built || container.ImageID != "" || err == nil && !transport.IsImage(name) {
 		name = "docker-daemon:" + cmp.Or(container.ImageID, name)
 	}
-	release, err = c.open(ctx, name, target)
+	release, err := c.open(ctx, name, target)
 	if err != nil && built && ctx.Err() == nil {
 		return nil, errNotBuilt
 	}

@@ -57,7 +57,8 @@ func (u unit) withoutFixes(o Outcome) Outcome {
 			}
 			f.Fix = nil
 			if u.repository.isShared(f.Path) {
-				f.Advice = "not repaired, since several compose projects read this file; move the setting to the services that need it"
+				f.Advice = "not repaired, since several compose projects read this file; " +
+					"move the setting to the services that need it"
 			}
 		}
 	}
@@ -111,7 +112,9 @@ func (u unit) closeImages() {
 }
 
 // attempt makes the edits of some findings, and reports whether they are worth keeping.
-func (u unit) attempt(ctx context.Context, drafts userfile.Drafts, before []Outcome, chosen []lint.Finding) (userfile.Drafts, []Outcome, bool) {
+func (u unit) attempt(
+	ctx context.Context, drafts userfile.Drafts, before []Outcome, chosen []lint.Finding,
+) (userfile.Drafts, []Outcome, bool) {
 	next, err := applied(drafts, chosen)
 	if err != nil {
 		return nil, nil, false
@@ -123,7 +126,8 @@ func (u unit) attempt(ctx context.Context, drafts userfile.Drafts, before []Outc
 func warningsOf(repaired []lint.Finding) (warnings []string) {
 	for _, f := range repaired {
 		if f.Fix.Warning != "" {
-			warnings = append(warnings, "try the repair of "+f.Rule+" in "+f.Path+" before you rely on it: "+f.Fix.Warning)
+			advice := "try the repair of " + f.Rule + " in " + f.Path + " before you rely on it: "
+			warnings = append(warnings, advice+f.Fix.Warning)
 		}
 	}
 	return warnings
@@ -171,7 +175,7 @@ func applied(drafts userfile.Drafts, findings []lint.Finding) (userfile.Drafts, 
 }
 
 // improves reports whether all that could be judged still can, and each repaired finding is gone,
-// milder, or now comes from another place, as when two files ask for the same.
+// milder, or now comes from another place, as when a feature and a property ask for the same.
 func improves(before, after []Outcome, repaired []lint.Finding) bool {
 	for _, o := range after {
 		failedBefore := func(old Outcome) bool { return old.Name == o.Name && old.Err != nil }
@@ -181,10 +185,24 @@ func improves(before, after []Outcome, repaired []lint.Finding) bool {
 	}
 	return !slices.ContainsFunc(repaired, func(f lint.Finding) bool {
 		same := func(other lint.Finding) bool {
-			return other.Fingerprint == f.Fingerprint && other.Severity >= f.Severity && other.Location == f.Location
+			return other.Fingerprint == f.Fingerprint && other.Severity >= f.Severity && !isElsewhere(other, f)
 		}
 		return count(after, same) >= count(before, same)
 	})
+}
+
+// isElsewhere reports whether a finding can be repaired in another place than f. A removal shifts the
+// lines and bytes after it, so two settings that can be removed are told apart by their edits.
+func isElsewhere(other, f lint.Finding) bool {
+	if other.Fix == nil {
+		return false
+	}
+	inserts := func(e edit.Edit) bool {
+		splice, _ := e.(edit.Splice)
+		return splice.Text != ""
+	}
+	return other.Location != f.Location ||
+		!slices.ContainsFunc(other.Fix.Edits, inserts) && !slices.Equal(other.Fix.Edits, f.Fix.Edits)
 }
 
 func count(outcomes []Outcome, match func(lint.Finding) bool) (n int) {

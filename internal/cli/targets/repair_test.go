@@ -39,14 +39,18 @@ func TestALaunchEditChangesOnlyItsSpans(t *testing.T) {
 		start, joint, end string
 		entries           []entry
 	}{
-		"compose.yaml": {"# é😀\nx-a: &a 'b'\nservices:\n  agent:\n    image: a   # c\n    ", "\n    ", "\n", []entry{
-			{"privileged: true", ""}, {"pid: 'host'", ""}, {"security_opt:\n      - seccomp:unconfined", ""},
+		"compose.yaml": {"# é😀\nx-a: &a 'b'\nservices:\n  agent:\n    image: a   # c", "\n    ", "\n", []entry{
+			{"privileged: true", ""},
+			{"pid: 'host'", ""},
+			{"security_opt:\n      - seccomp:unconfined", ""},
 			{`cap_add: [ "SYS_ADMIN", KILL ] # é`, `cap_add: [ KILL ] # é`},
 			{"volumes:\n    - /var/run/docker.sock:/s\n    # 😀\n    - '/p:/etc/codex'", "volumes:\n    # 😀\n    - '/p:/etc/codex:ro'"},
-			{"hostname: *a", "hostname: *a"}, {"command: >\n      a\n       b", "command: >\n      a\n       b"},
+			{"hostname: *a", "hostname: *a"},
+			{"command: >\n      a\n       b", "command: >\n      a\n       b"},
 		}},
-		"devcontainer.json": {"// é😀\n{\n\t\"image\" : \"a\" /* c */,\n\t", ",\n\t", "\n}", []entry{
-			{`"privileged": true`, ""}, {"\"capAdd\": [\n\t\t\"SYS_ADMIN\"\n\t]", ""},
+		"devcontainer.json": {"// é😀\n{\n\t\"image\" : \"a\" /* c */", ",\n\t", "\n}", []entry{
+			{`"privileged": true`, ""},
+			{"\"capAdd\": [\n\t\t\"SYS_ADMIN\"\n\t]", ""},
 			{`"runArgs": ["--init", "--pid", "host"]`, `"runArgs": ["--init"]`},
 			{`"mounts": ["type=bind,src=/p,dst=/etc/codex" /* é */]`, `"mounts": ["type=bind,src=/p,dst=/etc/codex,readonly" /* é */]`},
 			{`"name": "\u00e9😀"`, `"name": "\u00e9😀"`},
@@ -56,11 +60,12 @@ func TestALaunchEditChangesOnlyItsSpans(t *testing.T) {
 		name := rapid.SampledFrom([]string{"compose.yaml", "devcontainer.json"}).Draw(r, "file")
 		format := formats[name]
 		entries := rapid.Permutation(format.entries).Draw(r, "order")[:rapid.IntRange(3, 4).Draw(r, "entries")]
-		open, closed := []string{strings.TrimSuffix(format.start, format.joint)}, []string{strings.TrimSuffix(format.start, format.joint)}
+		open, closed := []string{format.start}, []string{format.start}
 		for _, e := range entries {
 			open, closed = append(open, e.open), append(closed, e.closed)
 		}
-		mark, lineEnd := rapid.SampledFrom([]string{"", "\ufeff"}).Draw(r, "mark"), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(r, "line end")
+		mark := rapid.SampledFrom([]string{"", "\ufeff"}).Draw(r, "mark")
+		lineEnd := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(r, "line end")
 		file := func(entries []string) string {
 			entries = slices.DeleteFunc(entries, func(e string) bool { return e == "" })
 			return saved(strings.Join(entries, format.joint)+format.end, mark, lineEnd)
@@ -97,7 +102,8 @@ func TestASARIFFixGivesTheBytesOfTheDiff(t *testing.T) {
 			}
 			diff, _ := report.Diff(name, []byte(before), checker.Repair(t.Context(), []string{name})[userfile.Canonical(name)])
 			git := exec.CommandContext(t.Context(), "git", "-c", "core.autocrlf=false", "apply")
-			git.Stdin, git.Env = strings.NewReader(diff), append(os.Environ(), "GIT_CEILING_DIRECTORIES="+filepath.Dir(userfile.Canonical(".")))
+			git.Stdin = strings.NewReader(diff)
+			git.Env = append(os.Environ(), "GIT_CEILING_DIRECTORIES="+filepath.Dir(userfile.Canonical(".")))
 			if out, err := git.CombinedOutput(); err != nil {
 				t.Fatalf("%q: %v: %s", diff, err, out)
 			}

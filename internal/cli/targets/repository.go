@@ -18,8 +18,9 @@ type repository struct {
 	launches []*launch.Container
 	// judged holds the Dockerfiles that were judged with a launch.
 	judged map[string]bool
-	// listed leads from a finding in a Dockerfile to the target that lists it, and failed holds the faults that were shown.
+	// listed leads from a finding in a Dockerfile to the target that lists it.
 	listed map[listing]string
+	// failed holds the faults that were shown.
 	failed map[string]bool
 }
 
@@ -30,7 +31,8 @@ type listing struct {
 
 func newRepository(candidates []candidate) *repository {
 	r := &repository{
-		files: map[string]candidate{}, judged: map[string]bool{}, listed: map[listing]string{}, failed: map[string]bool{},
+		files: map[string]candidate{}, judged: map[string]bool{},
+		listed: map[listing]string{}, failed: map[string]bool{},
 	}
 	for _, f := range candidates {
 		r.files[userfile.Canonical(f.name)] = f
@@ -103,7 +105,8 @@ func (r *repository) dropListed(result *lint.Result) {
 		if r.listed[key] == result.Target {
 			return false
 		}
-		if note := "findings in " + f.Path + " hold here too, and are listed under " + r.listed[key]; !slices.Contains(result.Notes, note) {
+		note := "findings in " + f.Path + " hold here too, and are listed under " + r.listed[key]
+		if !slices.Contains(result.Notes, note) {
 			result.Notes = append(result.Notes, note)
 		}
 		return true
