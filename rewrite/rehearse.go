@@ -2,8 +2,10 @@ package rewrite
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -13,7 +15,49 @@ import (
 // The report is that of a check of the target with the same rules and options.
 //
 // It rewrites no layer: a file that holds a secret is only hidden, and every other redaction is taken to work.
+// A success is remembered in the cache, since it costs several checks and may need a layer that an engine must save.
 func Rehearse(ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options) ([]string, error) {
+	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
+		return rehearse(ctx, target, report, rules, options)
+	}
+	store, key := layer.StoreOf(options.Cache), rehearsalKey(report, rules, options)
+	if store.Recall(key) != nil {
+		return nil, nil
+	}
+	// The key has the report, but not an ignore that matches only a finding of the repaired image.
+	ignore, beyondKey := options.Ignore, false
+	if ignore != nil {
+		options.Ignore = func(f lint.Finding) *lint.Ignored {
+			ignored := ignore(f)
+			beyondKey = beyondKey || ignored != nil && !lists(report, f)
+			return ignored
+		}
+	}
+	causes, err := rehearse(ctx, target, report, rules, options)
+	if err == nil && len(causes) == 0 && !beyondKey {
+		store.Remember(key, []byte("true"))
+	}
+	return causes, err
+}
+
+func rehearsalKey(report *lint.Report, rules []*lint.Rule, o lint.Options) string {
+	inputs := []any{report.Targets, report.FailOn, o.Strict, o.User, o.Deny, o.Protect, o.Limits}
+	for _, rule := range rules {
+		inputs = append(inputs, rule.ID, rule.Severity)
+	}
+	text, _ := json.Marshal(inputs) // plain data cannot fail
+	return "rehearsal of " + oci.Digest(text).Hex
+}
+
+func lists(report *lint.Report, f lint.Finding) bool {
+	return slices.ContainsFunc(report.Targets, func(t lint.Result) bool {
+		return slices.ContainsFunc(t.Findings, func(other lint.Finding) bool { return other.Fingerprint == f.Fingerprint })
+	})
+}
+
+func rehearse(
+	ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options,
+) ([]string, error) {
 	ignore := options.Ignore
 	options.Ignore = func(f lint.Finding) *lint.Ignored {
 		if f.Fix != nil && stageOf(f) == redaction {

@@ -172,7 +172,10 @@ func (r *record) cacheable() cached {
 	c := cached{Index: r.Index, Sums: maps.Clone(r.Sums), Heads: maps.Clone(r.Heads), Derived: r.Derived, Files: map[int][]byte{}, Stamps: r.Stamps}
 	c.Entries, c.Index.Entries = len(r.Entries), nil
 	for entry, f := range r.files {
-		if f.worthCaching && !f.private && len(r.Scans[entry].Hits) == 0 && !confidential(r.Entries[entry].Path, f.content) {
+		name := r.Entries[entry].Path
+		// A repair edits the account files that were derived from, and would else read their layer for it.
+		wanted := f.worthCaching && !f.private || f.private && IsAccountFile(name)
+		if wanted && len(r.Scans[entry].Hits) == 0 && !confidential(name, f.content) {
 			c.Files[entry] = f.content
 		}
 		if f.private {

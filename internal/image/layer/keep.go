@@ -3,6 +3,7 @@ package layer
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,8 +83,12 @@ func confidential(name string, content []byte) bool {
 	if strings.HasSuffix(name, ".md5sums") {
 		return false
 	}
-	return IsAccountFile(name) || secret.HasPasswordHash(content) || secret.Mask(string(content)) != string(content)
+	return IsAccountFile(name) && !withoutPasswords.Match(content) ||
+		secret.HasPasswordHash(content) || secret.Mask(string(content)) != string(content)
 }
+
+// withoutPasswords matches an account file whose every line has only a placeholder in its second field.
+var withoutPasswords = regexp.MustCompile(`^([\w.$-]+:(x|[!*]*):.*\n)*$`)
 
 // IsAccountFile reports whether a file lists accounts or groups, whose passwords must not be shown or cached.
 func IsAccountFile(name string) bool {

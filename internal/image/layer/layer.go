@@ -41,7 +41,7 @@ type derivation struct {
 type keptFile struct {
 	content      []byte
 	worthCaching bool
-	// private marks a file that only its derivation may stand for in the cache.
+	// private marks a file that may hold passwords, for which its derivation stands in the cache.
 	private bool
 }
 
@@ -80,7 +80,7 @@ func (l *Layer) Content(entry int) ([]byte, error) {
 }
 
 // Derive returns what derive makes of a file's content, or [ErrPending]. The result is cached
-// under key, and the content never is.
+// under key, and the content only if it is an account file without a password.
 func (l *Layer) Derive(entry int, key string, derive func([]byte) []byte) ([]byte, error) {
 	l.record.mu.Lock()
 	defer l.record.mu.Unlock()

@@ -18,8 +18,8 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	return withData(t, name, (*layer.Layer).Content, func(data []byte) []byte { return data })
 }
 
-// Derive returns what derive makes of a file. The result is cached under key and the file is not,
-// so it serves for files that hold password hashes. Errors are those of [Tree.ReadFile].
+// Derive returns what derive makes of a file. The result is cached under key and no password is,
+// so it serves for files that hold hashes. Errors are those of [Tree.ReadFile].
 func (t *Tree) Derive(name, key string, derive func(content []byte) []byte) ([]byte, error) {
 	return withData(t, name, func(l *layer.Layer, entry int) ([]byte, error) { return l.Derive(entry, key, derive) }, derive)
 }

@@ -24,7 +24,7 @@ type file struct {
 	byMember map[string][]*record
 }
 
-// load goes through [rootfs.Tree.Derive], which caches the table and never the file.
+// load goes through [rootfs.Tree.Derive], which caches the table and never a password.
 func (f *file) load(t *rootfs.Tree, name string, l layout, c *cracker) error {
 	f.path = t.Resolve(name)
 	if target := t.Stat(name); target != nil && !target.Mode.IsRegular() {
