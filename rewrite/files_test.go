@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rewrite"
@@ -45,8 +46,8 @@ mine
 		"a link gives way to a copy":              {[]edits{{edit.ReplaceLink{Path: "/etc/p"}}}, "etc/ etc/p/ etc/p/f"},
 	} {
 		fixed := hardenTarget(t, lint.Target{Image: source}, rewrite.Options{}, script(c.rounds...)).Image
-		if got := names(topLayer(fixed)); got != c.want || len(must(fixed.Layers())) != 3 {
-			t.Errorf("%s: the top of %d layers has %q, want %q", name, len(must(fixed.Layers())), got, c.want)
+		if got := names(topLayer(fixed)); got != c.want || len(must.Get(fixed.Layers())) != 3 {
+			t.Errorf("%s: the top of %d layers has %q, want %q", name, len(must.Get(fixed.Layers())), got, c.want)
 		}
 	}
 
@@ -56,13 +57,13 @@ mine
 	)).Image
 	tree := imagetest.TreeOf(t, fixed)
 	twin, opt, copied := tree.Stat("/opt/twin"), tree.Stat("/opt"), tree.Stat("/etc/p/f")
-	if content := must(tree.ReadFile("/opt/twin")); string(content) != "1 2\n" || twin.Mode != 0o755 || twin.UID != 0 || twin.GID != 5 || twin.Xattrs["user.x"] != "x" {
+	if content := must.Get(tree.ReadFile("/opt/twin")); string(content) != "1 2\n" || twin.Mode != 0o755 || twin.UID != 0 || twin.GID != 5 || twin.Xattrs["user.x"] != "x" {
 		t.Errorf("/opt/twin is %q %+v", content, twin.Meta)
 	}
 	if opt.Mode != fs.ModeDir|0o750 || opt.UID != 5 {
 		t.Errorf("/opt is %+v", opt.Meta)
 	}
-	if content := must(tree.ReadFile("/etc/p/f")); string(content) != "mine\n" || copied.UID != 0 || copied.Mode != 0o644 || tree.Stat("/home/agent/p/f").UID != 1000 {
+	if content := must.Get(tree.ReadFile("/etc/p/f")); string(content) != "mine\n" || copied.UID != 0 || copied.Mode != 0o644 || tree.Stat("/home/agent/p/f").UID != 1000 {
 		t.Errorf("the copy is %q %+v", content, copied.Meta)
 	}
 }

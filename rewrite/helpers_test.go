@@ -13,19 +13,13 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 	"github.com/imgharden/imgharden/rules"
 )
 
 const openSudo = "-- /etc/sudoers.d/agent 0440 --\nagent ALL=(ALL) NOPASSWD:ALL\n"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func hardenTarget(t *testing.T, target lint.Target, options rewrite.Options, with ...*lint.Rule) *rewrite.Result {
 	t.Helper()
@@ -51,17 +45,17 @@ func harden(t *testing.T, source v1.Image, options rewrite.Options) v1.Image {
 }
 
 func plainLayer(l v1.Layer) []byte {
-	r := must(l.Uncompressed())
+	r := must.Get(l.Uncompressed())
 	defer r.Close()
-	return must(io.ReadAll(r))
+	return must.Get(io.ReadAll(r))
 }
 
 // everyByte returns the manifest, the config and each layer, packed and unpacked.
 func everyByte(image v1.Image) []byte {
-	all := append(bytes.Clone(must(image.RawManifest())), must(image.RawConfigFile())...)
-	for _, l := range must(image.Layers()) {
-		r := must(l.Compressed())
-		all = append(append(all, must(io.ReadAll(r))...), plainLayer(l)...)
+	all := append(bytes.Clone(must.Get(image.RawManifest())), must.Get(image.RawConfigFile())...)
+	for _, l := range must.Get(image.Layers()) {
+		r := must.Get(l.Compressed())
+		all = append(append(all, must.Get(io.ReadAll(r))...), plainLayer(l)...)
 		r.Close()
 	}
 	return all
@@ -87,7 +81,7 @@ func headers(l v1.Layer) (all []*tar.Header) {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		all = append(all, must(h, err))
+		all = append(all, must.Get(h, err))
 	}
 }
 
@@ -100,18 +94,18 @@ func names(l v1.Layer) string {
 }
 
 func topLayer(image v1.Image) v1.Layer {
-	layers := must(image.Layers())
+	layers := must.Get(image.Layers())
 	return layers[len(layers)-1]
 }
 
 func decode(raw []byte) (document map[string]any) {
 	err := json.Unmarshal(raw, &document)
-	return must(document, err)
+	return must.Get(document, err)
 }
 
 // withManifest returns the image with a changed manifest.
 func withManifest(image v1.Image, change func(map[string]any)) v1.Image {
-	manifest := decode(must(image.RawManifest()))
+	manifest := decode(must.Get(image.RawManifest()))
 	change(manifest)
-	return must(oci.NewImage(must(json.Marshal(manifest)), must(image.RawConfigFile()), must(image.Layers())))
+	return must.Get(oci.NewImage(must.Get(json.Marshal(manifest)), must.Get(image.RawConfigFile()), must.Get(image.Layers())))
 }

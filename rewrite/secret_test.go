@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -39,7 +40,7 @@ ENV KEY=<<anthropic>>
 	result := hardenTarget(t, lint.Target{Image: source}, rewrite.Options{})
 	requireGone(t, result.Image, "github", "private-key", "npm", "anthropic", "gitlab", "openai", "huggingface")
 
-	before, after := must(source.Manifest()).Layers, must(result.Image.Manifest()).Layers
+	before, after := must.Get(source.Manifest()).Layers, must.Get(result.Image.Manifest()).Layers
 	if len(after) != len(before)+1 || after[0].Digest != before[0].Digest {
 		t.Errorf("the clean base must stay, and one layer be added: %v", after)
 	}
@@ -48,7 +49,7 @@ ENV KEY=<<anthropic>>
 			t.Errorf("layer %d changed from %s to %s", i, before[i].MediaType, after[i].MediaType)
 		}
 	}
-	if env := must(result.Image.ConfigFile()).Config.Env; !cmp.Equal(env, []string{"EDITOR=vi"}) {
+	if env := must.Get(result.Image.ConfigFile()).Config.Env; !cmp.Equal(env, []string{"EDITOR=vi"}) {
 		t.Errorf("Env is %q", env)
 	}
 	if warnings := fmt.Sprint(result.Plans[0].Warnings); !strings.Contains(warnings, "rotate") || !strings.Contains(warnings, "Cmd") {
@@ -92,7 +93,7 @@ x
 	if diff := cmp.Diff(headers(topLayer(source)), headers(topLayer(fixed)), ignoreSize); diff != "" {
 		t.Error(diff)
 	}
-	if rc := string(must(imagetest.TreeOf(t, fixed).ReadFile("/home/agent/.zshrc"))); strings.Contains(rc, "GH_TOKEN=") || !strings.Contains(rc, "export EDITOR=vi\n") {
+	if rc := string(must.Get(imagetest.TreeOf(t, fixed).ReadFile("/home/agent/.zshrc"))); strings.Contains(rc, "GH_TOKEN=") || !strings.Contains(rc, "export EDITOR=vi\n") {
 		t.Errorf("the file is %q", rc)
 	}
 }
@@ -102,7 +103,7 @@ func TestArchiveInUseIsLeftToTheUser(t *testing.T) {
 	w := gzip.NewWriter(&packed)
 	fmt.Fprint(w, strings.Repeat("filler ", 100), imagetest.Secret("github"))
 	w.Close()
-	b := must(imagetest.Parse(""))
+	b := must.Get(imagetest.Parse(""))
 	b.AddLayer(imagetest.Layer(imagetest.Tar(
 		imagetest.Entry{Header: tar.Header{Name: "app.gz", Mode: 0o644}, Content: packed.String()},
 		imagetest.Entry{Header: tar.Header{Name: "twin.gz", Mode: 0o644, Typeflag: tar.TypeLink, Linkname: "app.gz"}},
@@ -124,7 +125,7 @@ func TestRemoveHandsContentToAHardLink(t *testing.T) {
 	fixed := harden(t, source, rewrite.Options{Remove: []string{"/opt/d/"}})
 	tree := imagetest.TreeOf(t, fixed)
 	c := tree.Stat("/opt/c")
-	if string(must(tree.ReadFile("/opt/c"))) != "content\n" || c.UID != 7 || len(tree.Names(c.Data)) != 2 || bytes.Contains(everyByte(fixed), []byte("opt/d")) {
+	if string(must.Get(tree.ReadFile("/opt/c"))) != "content\n" || c.UID != 7 || len(tree.Names(c.Data)) != 2 || bytes.Contains(everyByte(fixed), []byte("opt/d")) {
 		t.Errorf("/opt/c is %+v, and the top layer has %s", c.Meta, names(topLayer(fixed)))
 	}
 	if _, err := rewrite.Harden(t.Context(), lint.Target{Image: source}, nil, rewrite.Options{Remove: []string{"/opt/typo"}}); err == nil {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 // savings are the ways in which editors save one text.
@@ -115,11 +116,11 @@ func TestOnlyRandomTokensAreTagged(t *testing.T) {
 }
 
 func TestPrivateKeyInEveryForm(t *testing.T) {
-	key := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-	der := must(x509.MarshalECPrivateKey(key))
+	key := must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	der := must.Get(x509.MarshalECPrivateKey(key))
 	blocks := map[string]*pem.Block{
 		"ec":        {Type: "EC PRIVATE KEY", Bytes: der},
-		"openssh":   must(ssh.MarshalPrivateKey(key, "")),
+		"openssh":   must.Get(ssh.MarshalPrivateKey(key, "")),
 		"encrypted": {Type: "RSA PRIVATE KEY", Headers: map[string]string{"Proc-Type": "4,ENCRYPTED", "DEK-Info": "AES-128-CBC,0F1E"}, Bytes: noise(5, 2400)},
 		"pgp":       {Type: "PGP PRIVATE KEY BLOCK", Headers: map[string]string{"Comment": "Some One"}, Bytes: noise(6, 7000)},
 	}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 // failer is what testing.T and rapid.T share.
@@ -111,19 +112,12 @@ func noise(seed uint64, size int) []byte {
 	return data
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func through[W io.WriteCloser](open func(io.Writer) W) func([]byte) []byte {
 	return func(data []byte) []byte {
 		var out bytes.Buffer
 		w := open(&out)
-		must(w.Write(data))
-		must(0, w.Close())
+		must.Get(w.Write(data))
+		must.Get(0, w.Close())
 		return out.Bytes()
 	}
 }
@@ -132,7 +126,7 @@ var (
 	gzipped = through(gzip.NewWriter)
 	zlibbed = through(zlib.NewWriter)
 	zstdded = through(func(w io.Writer) *zstd.Encoder {
-		return must(zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<16)))
+		return must.Get(zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<16)))
 	})
 )
 
@@ -140,7 +134,7 @@ func tarred(header tar.Header, data []byte) []byte {
 	header.Size = int64(len(data))
 	return through(func(w io.Writer) *tar.Writer {
 		archive := tar.NewWriter(w)
-		must(0, archive.WriteHeader(&header))
+		must.Get(0, archive.WriteHeader(&header))
 		return archive
 	})(data)
 }
@@ -149,10 +143,10 @@ func tarred(header tar.Header, data []byte) []byte {
 func zipped(name string, method uint16, data []byte) []byte {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
-	must(must(archive.Create("first")).Write(noise(1, 100)))
-	must(must(archive.CreateHeader(&zip.FileHeader{Name: name, Method: method})).Write(data))
-	must(archive.Create("last/"))
-	must(0, archive.Close())
+	must.Get(must.Get(archive.Create("first")).Write(noise(1, 100)))
+	must.Get(must.Get(archive.CreateHeader(&zip.FileHeader{Name: name, Method: method})).Write(data))
+	must.Get(archive.Create("last/"))
+	must.Get(0, archive.Close())
 	return out.Bytes()
 }
 
@@ -161,8 +155,8 @@ func rawZip(header zip.FileHeader, data []byte) []byte {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	header.CompressedSize64, header.UncompressedSize64 = uint64(len(data)), uint64(len(data))
-	must(must(archive.CreateRaw(&header)).Write(data))
-	must(0, archive.Close())
+	must.Get(must.Get(archive.CreateRaw(&header)).Write(data))
+	must.Get(0, archive.Close())
 	return out.Bytes()
 }
 

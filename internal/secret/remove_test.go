@@ -17,6 +17,7 @@ import (
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
 	"github.com/imgharden/imgharden/internal/secret/shape"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
@@ -84,7 +85,7 @@ func TestFilesThatAreOnlyACredential(t *testing.T) {
 		{"/.claude/.credentials.json", `{"accessToken":"<<anthropic-oauth>>","scopes":[]}`, secret.DropFile},
 		{"/.git-credentials", "https://a:<<password>>@h\n", secret.DropFile},
 		{"/.docker/config.json", `{"auths":{"r":{"auth":"<<password>>"}}}`, secret.DropFile},
-		{"/sa.json", `{"type":"service_account","private_key":` + string(must(json.Marshal(sample("private-key")))) + `}`, secret.DropFile},
+		{"/sa.json", `{"type":"service_account","private_key":` + string(must.Get(json.Marshal(sample("private-key")))) + `}`, secret.DropFile},
 		{"/notes", "key: <<github>>\n", secret.PatchFile},
 		{"/.env", "A=<<github>>\n", secret.PatchFile},
 	} {

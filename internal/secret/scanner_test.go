@@ -22,6 +22,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/internal/secret/secrettest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -83,10 +84,10 @@ func TestEveryEntryOfALargeZip(t *testing.T) {
 	archive := zip.NewWriter(&out)
 	const entries = 300
 	for i := range uint64(entries) {
-		member := must(archive.CreateHeader(&zip.FileHeader{Name: fmt.Sprint(i), Method: []uint16{zip.Store, zip.Deflate}[i%2]}))
-		must(member.Write(slices.Concat(noise(i, int(i*i%9000)), logLines(200), []byte(secrettest.Sample("github", i)))))
+		member := must.Get(archive.CreateHeader(&zip.FileHeader{Name: fmt.Sprint(i), Method: []uint16{zip.Store, zip.Deflate}[i%2]}))
+		must.Get(member.Write(slices.Concat(noise(i, int(i*i%9000)), logLines(200), []byte(secrettest.Sample("github", i)))))
 	}
-	must(0, archive.Close())
+	must.Get(0, archive.Close())
 	result := scan(t, "/a.zip", out.Bytes())
 	members := map[string]bool{}
 	for _, hit := range result.Hits {
@@ -280,7 +281,7 @@ func BenchmarkScan(b *testing.B) {
 			b.SetBytes(int64(len(c.data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				must(scanner.ScanBytes("/usr/lib/python3/dist-packages/a/b.py", c.data))
+				must.Get(scanner.ScanBytes("/usr/lib/python3/dist-packages/a/b.py", c.data))
 			}
 		})
 	}
@@ -297,7 +298,7 @@ func BenchmarkHostile(b *testing.B) {
 		b.Run(fmt.Sprintf("%+.8q", piece), func(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			for b.Loop() {
-				must(scanner.ScanBytes("/a.sh", data))
+				must.Get(scanner.ScanBytes("/a.sh", data))
 			}
 		})
 	}

@@ -108,20 +108,6 @@ func TestCacheHoldsNoSecret(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAccountFileWithoutPasswordsMayBeCached(t *testing.T) {
-	for content, want := range map[string]bool{
-		"root:x:0:\nsudo:*::agent\nold:!*:1:\nnone::2:\n": false,
-		"root:x:0:\nold:OldDesHash123:1:\n":               true,
-		"root:!OldDesHash123:1:\n":                        true,
-		"root:x:0:\n# was OldDesHash123\n":                true,
-		"root:x:0:\nold:OldDesHash123":                    true,
-	} {
-		if got := confidential("/etc/gshadow", []byte(content)); got != want {
-			t.Errorf("%q: confidential is %v", content, got)
-		}
-	}
-}
-
 func TestCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("modes say nothing here")

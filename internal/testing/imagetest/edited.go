@@ -4,6 +4,7 @@ import (
 	"io/fs"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -19,7 +20,7 @@ func WithFile(tree *rootfs.Tree, name, content string) *rootfs.Tree {
 }
 
 // Content returns the content of a file that must be there.
-func Content(tree *rootfs.Tree, name string) string { return string(must(tree.ReadFile(name))) }
+func Content(tree *rootfs.Tree, name string) string { return string(must.Get(tree.ReadFile(name))) }
 
 // Edited returns a tree after the edits that splice or write a file, or make a directory. It passes over all others.
 func Edited(tree *rootfs.Tree, edits []edit.Edit) *rootfs.Tree {
@@ -35,7 +36,7 @@ func Edited(tree *rootfs.Tree, edits []edit.Edit) *rootfs.Tree {
 		}
 	}
 	for name, list := range splices {
-		tree = WithFile(tree, name, string(edit.Apply(must(tree.ReadFile(name)), list)))
+		tree = WithFile(tree, name, string(edit.Apply(must.Get(tree.ReadFile(name)), list)))
 	}
 	return tree
 }

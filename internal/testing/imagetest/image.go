@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 // A Builder collects the parts of an image.
@@ -113,17 +114,17 @@ func (b *Builder) AddLayer(l v1.Layer, createdBy string) {
 func (b *Builder) Image() v1.Image {
 	diffIDs, descriptors := []v1.Hash{}, []v1.Descriptor{}
 	for _, l := range b.Layers {
-		diffIDs = append(diffIDs, must(l.DiffID()))
-		descriptors = append(descriptors, v1.Descriptor{MediaType: must(l.MediaType()), Digest: must(l.Digest()), Size: must(l.Size())})
+		diffIDs = append(diffIDs, must.Get(l.DiffID()))
+		descriptors = append(descriptors, v1.Descriptor{MediaType: must.Get(l.MediaType()), Digest: must.Get(l.Digest()), Size: must.Get(l.Size())})
 	}
 	document := map[string]any{"config": b.Config, "history": b.History, "rootfs": v1.RootFS{Type: "layers", DiffIDs: diffIDs}}
 	maps.Copy(document, b.RawConfig)
-	config := must(json.Marshal(document))
-	manifest := must(json.Marshal(v1.Manifest{
+	config := must.Get(json.Marshal(document))
+	manifest := must.Get(json.Marshal(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: descriptors,
 		Config: v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(config), Size: int64(len(config))},
 	}))
-	return must(oci.NewImage(manifest, config, b.Layers))
+	return must.Get(oci.NewImage(manifest, config, b.Layers))
 }
 
 // Tar returns a tar of exactly these entries.
@@ -133,7 +134,7 @@ func Tar(entries ...Entry) []byte {
 	for _, e := range entries {
 		e.Size = int64(len(e.Content))
 		check(w.WriteHeader(&e.Header))
-		must(io.WriteString(w, e.Content))
+		must.Get(io.WriteString(w, e.Content))
 	}
 	check(w.Close())
 	return out.Bytes()
@@ -145,11 +146,11 @@ func Layer(plain []byte, compression string) v1.Layer {
 	switch compression {
 	case "plain":
 	case "zstd":
-		blob, mediaType = must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))).EncodeAll(plain, nil), types.OCILayerZStd
+		blob, mediaType = must.Get(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))).EncodeAll(plain, nil), types.OCILayerZStd
 	default:
 		var out bytes.Buffer
 		w := gzip.NewWriter(&out)
-		must(w.Write(plain))
+		must.Get(w.Write(plain))
 		check(w.Close())
 		blob, mediaType = out.Bytes(), types.OCILayer
 	}
@@ -162,9 +163,4 @@ func check(err error) {
 	if err != nil {
 		panic(err)
 	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
 
 // Tree returns the merged tree of the image that text describes, with every file in memory.
@@ -40,8 +41,8 @@ func TreeOf(t testing.TB, image v1.Image) *rootfs.Tree {
 // Blobs returns the layers of a well-formed image.
 func Blobs(image v1.Image) []layer.Blob {
 	var blobs []layer.Blob
-	for _, l := range must(image.Layers()) {
-		blobs = append(blobs, layer.Blob{Source: l, Digest: must(l.Digest()), DiffID: must(l.DiffID()), Size: must(l.Size())})
+	for _, l := range must.Get(image.Layers()) {
+		blobs = append(blobs, layer.Blob{Source: l, Digest: must.Get(l.Digest()), DiffID: must.Get(l.DiffID()), Size: must.Get(l.Size())})
 	}
 	return blobs
 }
