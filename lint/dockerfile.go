@@ -223,8 +223,9 @@ func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	} else if p.launch.StartsAs().Value == "" {
 		user = launch.Position{}
 	}
+	// A group that the launch adds has no place in the image.
 	added := slices.IndexFunc(p.launch.GroupAdd, func(group launch.Setting[string]) bool {
-		return f.Path == "/etc/group" && group.Value == f.Key && group.At.Path != ""
+		return f.Path == "" && f.Secret == nil && group.Value == f.Key && group.At.Path != ""
 	})
 	switch mount, mounted := p.launch.MountAt(f.Path); {
 	case f.Local:
