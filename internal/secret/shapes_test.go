@@ -132,6 +132,25 @@ func TestStringsPackedEndToEndKeepTheirNeighbours(t *testing.T) {
 	}
 }
 
+// A compiler sorts strings by length, so a program that knows many kinds of token holds such runs.
+func TestAProgramsTableOfPrefixesIsNoToken(t *testing.T) {
+	byLength := map[int][]string{}
+	for _, s := range shape.All {
+		for _, prefix := range s.Prefixes {
+			byLength[len(prefix)] = append(byLength[len(prefix)], prefix)
+		}
+	}
+	for length := 4; length <= 8; length++ {
+		table := strings.Join(byLength[length], "")
+		if hits := scan(t, "/bin/tool", inBinary([]byte(table))).Hits; len(hits) > 0 {
+			t.Errorf("prefixes of %d characters: got %q", length, verdicts(hits))
+		}
+		if got := verdicts(scan(t, "/bin/tool", inBinary([]byte(sample("google-access")+table))).Hits); got != "google-access" {
+			t.Errorf("a token before the prefixes of %d characters: got %q", length, got)
+		}
+	}
+}
+
 func TestLookAlikesInLibrariesAreQuiet(t *testing.T) {
 	body := secrettest.Sample("aws-secret-key", 1)
 	for name, data := range map[string][]byte{

@@ -87,6 +87,9 @@ func (s *search) token(a anchor, at, longest int) bool {
 		return false
 	}
 	random := s.text[body:token.end]
+	if s.place.binary && listsPrefixes(random) {
+		return false
+	}
 	if a.shape.Lead > 0 {
 		random = token.of(s.text)
 	}
@@ -127,6 +130,21 @@ func (s *search) gluedLeft(at int) bool {
 // A mask takes no chance on that.
 func (s *search) afterEscape(at int) bool {
 	return byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%' || s.place.reading == masking
+}
+
+// listsPrefixes says whether a body is the rest of a program's own table of prefixes, which the
+// compiler packed end to end. Only its start counts, since other strings may follow a real token.
+func listsPrefixes(body []byte) bool {
+	const start, shortest, enough = 24, 4, 2
+	index, found := anchors.Load(), 0
+	body = body[:min(len(body), start)]
+	for at := 0; at+shortest <= len(body); at++ {
+		candidates := index.byHash[hashThree(binary.LittleEndian.Uint32(body[at:]))]
+		if slices.ContainsFunc(candidates, func(a anchor) bool { return len(a.prefix) >= shortest && hasAt(body, at, a.prefix) }) {
+			found++
+		}
+	}
+	return found >= enough
 }
 
 var mangledStart = lazyPattern(`^(?:_Z|[ZN]\d)\w*[a-z]$`)
