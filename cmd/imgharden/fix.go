@@ -44,8 +44,8 @@ The source is never changed.
 
 Without --output, the result is tagged NAME:TAG-hardened in the local engine. Only docker:// pushes.
 
-For a Dockerfile, a compose file, a devcontainer.json or a directory of them, fix prints a diff.
---write applies it.`,
+For a Dockerfile, a compose file, a devcontainer.json, Kubernetes manifests or a directory of them,
+fix prints a diff. --write applies it.`,
 		Example: `  imgharden fix agent:latest --dry-run
   imgharden fix agent:latest --deny web,override
   imgharden fix oci:agent --user agent --output docker://example.com/agent:hardened

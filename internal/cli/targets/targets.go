@@ -95,7 +95,7 @@ func (c Checker) check(ctx context.Context, name string) error {
 	case liveContainer:
 		return c.checkLive(ctx, name)
 	default:
-		return fault.WithHint(errors.New("the file is no image, Dockerfile, compose file or devcontainer.json"),
+		return fault.WithHint(errors.New("the file is no image, Dockerfile, compose file, devcontainer.json or Kubernetes manifest"),
 			"for an image, give an archive from docker save, an OCI layout or its tar")
 	}
 }
