@@ -49,6 +49,13 @@ type candidate struct {
 	containers []*launch.Container
 }
 
+// wholeOf says what to check in place of a file that cannot stand alone.
+var wholeOf = map[kind]string{
+	template:     "what it is made into",
+	composePart:  "the command: imgharden check -- docker compose -f FILE -f FILE up",
+	manifestPart: "what helm template or kustomize build prints: pipe it into imgharden check -",
+}
+
 func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []string, err error) {
 	files, err := filesBelow(ctx, dir)
 	if err != nil {
@@ -75,9 +82,8 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []st
 	for _, f := range candidates {
 		switch {
 		case f.kind == otherFile, slices.ContainsFunc(candidates, f.isPartOf):
-		case f.kind == fragment:
-			notes = append(notes, f.name+" is not judged, since it is a template or only a part; check what it is made into, "+
-				"or for compose the command: check -- docker compose -f FILE -f FILE up")
+		case wholeOf[f.kind] != "":
+			notes = append(notes, f.name+" is not judged, since it is a template or only a part; check "+wholeOf[f.kind])
 		case f.kind == dockerfile:
 			dockerfiles = append(dockerfiles, unit{c, f.name})
 		default:
@@ -103,7 +109,7 @@ func (c Checker) containersOf(ctx context.Context, name string, kind kind) (cont
 
 // isPartOf reports whether the check of another file covers this one.
 func (f candidate) isPartOf(whole candidate) bool {
-	if whole.name == f.name || len(whole.containers) == 0 || f.kind != composeFile && f.kind != fragment {
+	if whole.name == f.name || len(whole.containers) == 0 || f.kind != composeFile && wholeOf[f.kind] == "" {
 		return false
 	}
 	name := userfile.Canonical(f.name)
@@ -137,7 +143,7 @@ func kindOfFound(file string) kind {
 	case usualCompose.MatchString(name):
 		return composeFile
 	case (isDockerfile || isCompose) && templateName.MatchString(name):
-		return fragment
+		return template
 	case (isYAML || strings.HasSuffix(name, ".json")) && kindOf(file) == manifests:
 		return manifests
 	case !isYAML && !isDockerfile:
@@ -150,7 +156,7 @@ func kindOfFound(file string) kind {
 	case !usualDockerfile.MatchString(name) && !dockerfileStart.Match(userfile.Text(content)):
 		return otherFile
 	case err == nil && isDockerfilePart(file, userfile.Text(content)):
-		return fragment
+		return template
 	}
 	return dockerfile
 }
@@ -174,7 +180,7 @@ func kindOfYAML(content []byte, namedCompose bool) kind {
 	documents, invalid := document.ParseYAML(content)
 	if invalid != nil || len(documents) == 0 {
 		if namedCompose && composeKey.Match(userfile.Text(content)) {
-			return fragment
+			return template
 		}
 		return otherFile
 	}
@@ -189,7 +195,7 @@ func kindOfYAML(content []byte, namedCompose bool) kind {
 	case whole > 0 && whole == len(services), namedCompose && root.Get("include") != nil:
 		return composeFile
 	case whole > 0, namedCompose && len(services) > 0:
-		return fragment
+		return composePart
 	}
 	return otherFile
 }

@@ -24,8 +24,10 @@ const (
 	manifests
 	liveContainer
 	directory
-	// A fragment is a template, or a file that only adds to another.
-	fragment
+	// These cannot stand alone: each is a template, or only adds to another file.
+	template
+	composePart
+	manifestPart
 )
 
 const livePrefix = "container:"

@@ -123,7 +123,7 @@ func (c Checker) foundManifests(candidates []candidate) (given []kube.File) {
 		containers, err := kube.Read(kube.File{Name: f.name, Content: content})
 		switch {
 		case errors.Is(err, kube.ErrIncomplete):
-			candidates[i].kind = fragment
+			candidates[i].kind = manifestPart
 		case err == nil: // Any other fault is left to the check of that file alone.
 			given = append(given, kube.File{Name: f.name, Batch: filepath.Dir(f.name)})
 			candidates[i].containers = containers
