@@ -85,7 +85,8 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 	case slices.ContainsFunc(args, targets.IsFiles):
 		return f.fixFiles(cmd, in, args)
 	case f.write:
-		return errWriteImage
+		return fault.WithHint(fmt.Errorf("--write is for files, and %s is an image or does not exist", args[0]),
+			"correct the path, or for an image leave --write out and name the result with --output")
 	case len(args) > 1 && (f.output != "" || asDockerfile):
 		return fault.WithHint(errors.New("--output and --format dockerfile are for one image"), "run fix once for each")
 	}

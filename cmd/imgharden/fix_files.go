@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -114,5 +113,3 @@ func (in *invocation) printDiff(name string, after []byte, run *report.Run) erro
 	}
 	return nil
 }
-
-var errWriteImage = fault.WithHint(errors.New("--write is for files, and an image is never changed"), "leave it out, and name the result with --output")
