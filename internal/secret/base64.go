@@ -3,6 +3,7 @@ package secret
 import (
 	"bytes"
 	"io"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -24,26 +25,27 @@ var sextets = func() (table [256]byte) {
 }()
 
 // Base64 of text gives itself away: the top bit of each byte is zero, which rules out half the
-// characters at three places in four. Two shift-and automata in one word look for such a stretch,
-// at all alignments at once: bits 0 to 19 for 15 bytes of ASCII, and bits 20 to 43 for 9
-// characters of UTF-16.
+// characters at three places in four. Two shift-or automata in one word look for such a stretch,
+// at all alignments at once: the low half for 15 bytes of ASCII, and the high half for 9
+// characters of UTF-16. A set bit is a step that has failed.
 const (
 	asciiSteps, wideSteps = 20, 24
-	automataStart         = 1 | 1<<asciiSteps
-	automataEnd           = 1<<(asciiSteps-1) | 1<<(asciiSteps+wideSteps-1)
+	wideHalf              = 32
 )
 
-var automata = func() (table [256]uint64) {
+var mismatches = func() (table [256]uint64) {
 	for c, v := range sextets {
-		if v == notBase64 {
-			continue
-		}
 		startsText := 8 <= v && v < 32 || v == 2 || v == 3
 		ascii := [4]bool{startsText, v&8 == 0 && v&15 != 1, v&2 == 0, true}
 		wide := [8]bool{startsText, v&15 == 0, v < 2, true, v == 0, v < 8, v&3 == 0, v == 0}
-		for step := range asciiSteps + wideSteps {
-			if step < asciiSteps && ascii[step%4] || step >= asciiSteps && wide[(step-asciiSteps)%8] {
+		for step := range asciiSteps {
+			if v == notBase64 || !ascii[step%4] {
 				table[c] |= 1 << step
+			}
+		}
+		for step := range wideSteps {
+			if v == notBase64 || !wide[step%8] {
+				table[c] |= 1 << (wideHalf + step)
 			}
 		}
 	}
@@ -53,11 +55,19 @@ var automata = func() (table [256]uint64) {
 // encodedText returns the end of the first stretch that may be base64 of text, or -1. That is also
 // the end of a group of four.
 func encodedText(run []byte) int {
-	var state uint64
-	for i, c := range run {
-		state = (2*state + automataStart) & automata[c]
-		if state&automataEnd != 0 {
-			return i + 1
+	// It takes four characters at a time, since each state must wait for the one before.
+	const four = 0b1111
+	state := ^uint64(0)
+	for i := 0; i < len(run); i += 4 {
+		var c [4]byte // A zero past the end is no base64.
+		if i+4 <= len(run) {
+			c = [4]byte(run[i:])
+		} else {
+			copy(c[:], run[i:])
+		}
+		state = state<<4&^(four<<wideHalf) | (mismatches[c[0]]<<3 | mismatches[c[1]]<<2 | mismatches[c[2]]<<1 | mismatches[c[3]])
+		if ended := ^(state >> (asciiSteps - 1) & (state >> (wideHalf + wideSteps - 1))) & four; ended != 0 {
+			return i + 5 - bits.Len64(ended)
 		}
 	}
 	return -1

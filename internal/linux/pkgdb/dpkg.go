@@ -29,7 +29,7 @@ func readDpkg(t *rootfs.Tree) dpkg {
 			}
 			if content, err := t.ReadFile(dir + "/" + f.Name); err == nil {
 				pkg, _, _ := strings.Cut(name, ":") // the architecture may follow
-				d.lists = append(d.lists, checksumList{pkg, content})
+				d.lists = append(d.lists, newChecksumList(pkg, content))
 			}
 		}
 	}

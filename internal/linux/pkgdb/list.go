@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/hex"
 	"iter"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/imgharden/imgharden/internal/image/layer"
 )
@@ -14,6 +16,22 @@ import (
 type checksumList struct {
 	pkg     string
 	content []byte
+	// starts has the start of each line. Every setuid program is looked up in every list, and these
+	// rule a list out much faster than a search of its bytes.
+	starts func() []lineStart
+}
+
+type lineStart [8]byte
+
+func newChecksumList(pkg string, content []byte) checksumList {
+	return checksumList{pkg, content, sync.OnceValue(func() (starts []lineStart) {
+		for line := range bytes.Lines(content) {
+			if len(line) >= len(lineStart{}) {
+				starts = append(starts, lineStart(line))
+			}
+		}
+		return starts
+	})}
 }
 
 type checksumLists []checksumList
@@ -40,7 +58,11 @@ func (lists checksumLists) paths(sums layer.Sums) (found []string) {
 			if len(first) != hex.EncodedLen(len(wanted)) {
 				continue
 			}
-			for _, line := range linesWith(list.content, hex.EncodeToString(wanted)) {
+			digits := hex.AppendEncode(nil, wanted)
+			if !slices.Contains(list.starts(), lineStart(digits)) {
+				continue
+			}
+			for _, line := range linesWith(list.content, string(digits)) {
 				if sum, name := splitChecksumLine(line); bytes.Equal(sum, wanted) {
 					found = append(found, "/"+name)
 				}

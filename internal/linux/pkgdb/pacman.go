@@ -23,7 +23,7 @@ func readPacman(t *rootfs.Tree) (lists checksumLists) {
 	convert := func(packed []byte) []byte { return convertMtree(packed, t.Limits.Of(limit.FileSize)) }
 	for _, dir := range t.ReadDir(pacmanDir) {
 		if content, err := t.Condense(dir.Path()+"/mtree", "mtree checksums 1", convert); err == nil {
-			lists = append(lists, checksumList{pacmanVersion.ReplaceAllString(dir.Name, ""), content})
+			lists = append(lists, newChecksumList(pacmanVersion.ReplaceAllString(dir.Name, ""), content))
 		}
 	}
 	return lists

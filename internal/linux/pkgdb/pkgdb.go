@@ -1,7 +1,7 @@
 // Package pkgdb tells whether a file is as its distribution package shipped it.
 //
 // A check asks about a handful of files, and a database lists a hundred thousand. So each question
-// searches the database's bytes, and nothing is indexed.
+// searches the database's bytes, and no record is parsed before it is asked for.
 package pkgdb
 
 import (

@@ -127,7 +127,7 @@ func TestOnlyListedPathsAreFound(t *testing.T) {
 			installed = fmt.Appendf(installed, "F:%s\nR:%s\n", dir, base)
 		}
 		names := []string{"/" + asked}
-		inDpkg, inApk := dpkg{lists: []checksumList{{"p", md5sums}}}.records(names), apk(installed).records(names)
+		inDpkg, inApk := dpkg{lists: checksumLists{newChecksumList("p", md5sums)}}.records(names), apk(installed).records(names)
 		if want := slices.Contains(listed, asked); len(inDpkg) > 0 != want || len(inApk) > 0 != want {
 			t.Fatalf("dpkg found %v and apk %v", inDpkg, inApk)
 		}
@@ -138,7 +138,7 @@ func FuzzDatabases(f *testing.F) {
 	f.Add([]byte(debian), "/etc/first")
 	f.Add([]byte(alpine), "/bin/bbsuid")
 	f.Fuzz(func(t *testing.T, content []byte, name string) {
-		d := dpkg{lists: []checksumList{{"p", content}}, status: func() []byte { return content }}
+		d := dpkg{lists: checksumLists{newChecksumList("p", content)}, status: func() []byte { return content }}
 		for _, r := range append(d.records([]string{name}), apk(content).records([]string{name})...) {
 			if r.matches(changed) {
 				t.Errorf("%s vouches for content that it never saw", r.pkg)

@@ -27,7 +27,7 @@ func readRPM(t *rootfs.Tree) (lists checksumLists) {
 			converted, _ := t.Condense(dir+"/"+store.file, "rpm checksums 1 "+store.file, convert)
 			for pair := range slices.Chunk(bytes.Split(converted, []byte{0}), 2) {
 				if len(pair) == 2 {
-					lists = append(lists, checksumList{string(pair[0]), pair[1]})
+					lists = append(lists, newChecksumList(string(pair[0]), pair[1]))
 				}
 			}
 			if lists != nil {
