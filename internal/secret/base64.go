@@ -55,22 +55,27 @@ var mismatches = func() (table [256]uint64) {
 // encodedText returns the end of the first stretch that may be base64 of text, or -1. That is also
 // the end of a group of four.
 func encodedText(run []byte) int {
-	// It takes four characters at a time, since each state must wait for the one before.
-	const four = 0b1111
-	state := ^uint64(0)
-	for i := 0; i < len(run); i += 4 {
-		var c [4]byte // A zero past the end is no base64.
-		if i+4 <= len(run) {
-			c = [4]byte(run[i:])
-		} else {
-			copy(c[:], run[i:])
-		}
-		state = state<<4&^(four<<wideHalf) | (mismatches[c[0]]<<3 | mismatches[c[1]]<<2 | mismatches[c[2]]<<1 | mismatches[c[3]])
-		if ended := ^(state >> (asciiSteps - 1) & (state >> (wideHalf + wideSteps - 1))) & four; ended != 0 {
+	state, i := ^uint64(0), 0
+	// Four steps at a time, since each state must wait for the one before.
+	for ; i+4 <= len(run); i += 4 {
+		c := run[i : i+4 : i+4]
+		state = state<<4&^(0b1111<<wideHalf) | (mismatches[c[0]]<<3 | mismatches[c[1]]<<2 | mismatches[c[2]]<<1 | mismatches[c[3]])
+		if ended := finished(state) & 0b1111; ended != 0 {
 			return i + 5 - bits.Len64(ended)
 		}
 	}
+	for ; i < len(run); i++ {
+		state = state<<1&^(1<<wideHalf) | mismatches[run[i]]
+		if finished(state)&1 != 0 {
+			return i + 1
+		}
+	}
 	return -1
+}
+
+// finished has bit n set if an automaton passed its last step n characters ago.
+func finished(state uint64) uint64 {
+	return ^(state >> (asciiSteps - 1) & (state >> (wideHalf + wideSteps - 1)))
 }
 
 // base64 searches the text that a run encodes, and the rest of it on further lines.

@@ -71,9 +71,9 @@ func newAnchorIndex(shapes []*shape.Shape, added string) *anchorIndex {
 
 // next returns the first position in text where a prefix may start, or -1.
 func (x *anchorIndex) next(text []byte) int {
-	for i := 0; i+4 <= len(text); i++ {
+	for i := range len(text) - 3 {
 		four := binary.LittleEndian.Uint32(text[i : i+4 : i+4])
-		if bits := x.filter[hashThree(four)]; bits != 0 && bits>>(four>>24&7)&1 != 0 {
+		if uint32(x.filter[hashThree(four)])&(1<<(four>>24&7)) != 0 {
 			return i
 		}
 	}
