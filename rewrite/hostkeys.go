@@ -22,7 +22,8 @@ exec "$@"
 
 // renewHostKeys has each container make its own keys, if sshd would not start without those that were removed.
 func (r *repair) renewHostKeys(ctx context.Context) error {
-	if r.source.Tree.Stat("/usr/bin/ssh-keygen") == nil || r.source.Tree.Stat("/bin/sh") == nil {
+	tree := r.source.Tree
+	if !privilege.HasHostKeys(tree) || tree.Stat("/usr/bin/ssh-keygen") == nil || tree.Stat("/bin/sh") == nil {
 		return nil
 	}
 	var needed bool

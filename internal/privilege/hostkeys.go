@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
@@ -12,13 +13,15 @@ var hostKey = regexp.MustCompile(`^/etc/ssh/ssh_host_(rsa|ecdsa|ed25519)_key$`)
 
 const sshdConfig = "/etc/ssh/sshd_config"
 
+// HasHostKeys reports whether sshd would find a key of its own.
+func HasHostKeys(tree *rootfs.Tree) bool {
+	names, _ := glob(tree, "/etc/ssh/ssh_host_*_key")
+	return slices.ContainsFunc(names, hostKey.MatchString)
+}
+
 // keyless reports whether the repair takes sshd's host keys and leaves it none.
 func (c *comparison) keyless() bool {
-	has := func(s *search) bool {
-		names, _ := glob(s.Tree, "/etc/ssh/ssh_host_*_key")
-		return slices.ContainsFunc(names, hostKey.MatchString)
-	}
-	return has(c.before) && !has(c.after)
+	return HasHostKeys(c.before.Tree) && !HasHostKeys(c.after.Tree)
 }
 
 // unkeyedStart returns the call that starts sshd before anything has made its keys.

@@ -108,7 +108,7 @@ func (t *Tree) Reaches(c Credentials, f *File) bool {
 	cwd := t.Stat(c.Cwd)
 	reachable := func(f *File) bool {
 		for ; f != cwd && f.parent != nil; f = f.parent {
-			if dir := f.parent; !dir.Permits(c, Execute) && !dir.implied && dir.UID != c.UID {
+			if dir := f.parent; !dir.Permits(c, Execute) && !dir.implied() && dir.UID != c.UID {
 				return false
 			}
 		}

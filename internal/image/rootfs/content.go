@@ -48,7 +48,7 @@ func withData[T any](t *Tree, name string, fromLayer func(*layer.Layer, int) (T,
 	case !f.Mode.IsRegular():
 		err = errNotRegular
 	case f.Data.Layer < 0:
-		result = fromMount(f.mount.content)
+		result = fromMount(f.marks.content)
 	default:
 		result, err = fromLayer(t.layers[f.Data.Layer], f.Data.Index)
 	}

@@ -111,7 +111,7 @@ func (m *merger) add(at edit.Entry, e *layer.Entry) error {
 	}
 	old := dir.children[name]
 	if old != nil && old.IsDir() && f.IsDir() {
-		old.Meta, old.Origin, old.Data, old.implied = f.Meta, at, at, false
+		old.Meta, old.Origin, old.Data, old.marks = f.Meta, at, at, nil
 		return nil
 	}
 	if old != nil {
@@ -179,7 +179,9 @@ func (m *merger) directory(name string, current int) (*File, string, error) {
 		dir, end.rest = dir.parent, dir.Name+"/"+end.rest
 	}
 	for above := dir; above != nil; above = above.parent {
-		above.implied = above.implied || above.Origin.Layer < current
+		if above.Origin.Layer < current {
+			above.mark().implied = true
+		}
 	}
 	for element := range strings.SplitSeq(path.Clean("/" + end.rest)[1:], "/") {
 		if element == "" {

@@ -32,29 +32,22 @@ type MountedFile struct {
 	Content  []byte
 }
 
-type mountState struct {
-	readOnly, open bool
-	// point marks a mount point, and abovePoint a directory of the image that has one below it.
-	point, abovePoint bool
-	content           []byte
-}
-
 // ReadOnly reports whether the file lies on a read-only mount.
 func (f *File) ReadOnly() bool {
 	for ; f != nil; f = f.parent {
-		if f.mount != nil && f.mount.point {
-			return f.mount.readOnly
+		if f.marks != nil && f.marks.point {
+			return f.marks.readOnly
 		}
 	}
 	return false
 }
 
 // onOpenMount reports whether the file's owner and mode keep nobody out.
-func (f *File) onOpenMount() bool { return f.mount != nil && f.mount.open }
+func (f *File) onOpenMount() bool { return f.marks != nil && f.marks.open }
 
 // pinned reports whether even root cannot move the file away. A mount point is busy, and overlayfs
 // cannot rename a directory of the image, which leaves only copying and deleting, mount point and all.
-func (f *File) pinned() bool { return f.mount != nil && (f.mount.point || f.mount.abovePoint) }
+func (f *File) pinned() bool { return f.marks != nil && (f.marks.point || f.marks.abovePoint) }
 
 // WithMounts returns the tree as a launch presents it. The receiver stays as it is.
 func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
@@ -63,7 +56,7 @@ func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
 	}
 	launched := *t
 	launched.root = t.root.clone(nil)
-	launched.root.mount = &mountState{point: true, readOnly: readOnlyRoot}
+	launched.root.mark().point, launched.root.mark().readOnly = true, readOnlyRoot
 	// Engines mount the shortest target first, so that no mount hides a deeper one.
 	for _, m := range slices.SortedStableFunc(slices.Values(mounts), func(a, b Mount) int {
 		return cmp.Compare(strings.Count(path.Clean(a.Target), "/"), strings.Count(path.Clean(b.Target), "/"))
@@ -76,6 +69,9 @@ func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
 func (f *File) clone(parent *File) *File {
 	twin := *f
 	twin.parent, twin.children = parent, nil
+	if f.marks != nil {
+		twin.marks = new(*f.marks)
+	}
 	for _, child := range f.children {
 		twin.adopt(child.clone(&twin))
 	}
@@ -88,29 +84,22 @@ func (t *Tree) mount(m Mount) {
 	for _, file := range m.Files {
 		f := t.makeMounted(path.Join(target, layer.CleanPath(file.Name)))
 		f.Meta = &layer.Meta{Mode: file.Mode, UID: file.UID, GID: file.GID, Link: file.Link, Size: int64(len(file.Content))}
-		f.Origin, f.Data, f.children, f.implied = fromLaunch, fromLaunch, nil, false
-		f.mount = &mountState{content: file.Content}
+		f.Origin, f.Data, f.children = fromLaunch, fromLaunch, nil
+		f.marks = &marks{content: file.Content}
 	}
 	if m.Open || point.onOpenMount() {
 		for f := range point.Walk() {
-			f.state().open = m.Open
+			f.mark().open = m.Open
 		}
-		point.state().open = m.Open
+		point.mark().open = m.Open
 	}
-	point.state().point, point.state().readOnly = true, m.ReadOnly
+	point.mark().point, point.mark().readOnly = true, m.ReadOnly
 	for above := point.parent; above != nil; above = above.parent {
-		above.state().abovePoint = above.Origin.Layer >= 0
+		above.mark().abovePoint = above.Origin.Layer >= 0
 	}
 }
 
 var fromLaunch = edit.Entry{Layer: -1, Index: -1}
-
-func (f *File) state() *mountState {
-	if f.mount == nil {
-		f.mount = &mountState{}
-	}
-	return f.mount
-}
 
 // makeMounted returns the file at a path without links, creating directories as an engine does.
 func (t *Tree) makeMounted(name string) *File {

@@ -25,11 +25,31 @@ type File struct {
 
 	parent   *File
 	children map[string]*File
-	mount    *mountState
+	marks    *marks
+}
+
+// marks hold what is true of few files. One more word in File would cost 16 bytes for each of millions.
+type marks struct {
 	// implied marks a directory that a layer wrote into without an entry for it. Some engines keep
 	// such a directory's mode, and overlay2 resets it to 0755, so both have to be assumed.
 	implied bool
+
+	// The rest is set by mounts.
+	readOnly, open bool
+	// point marks a mount point, and abovePoint a directory of the image that has one below it.
+	point, abovePoint bool
+	content           []byte
 }
+
+// mark returns the file's marks, to be changed.
+func (f *File) mark() *marks {
+	if f.marks == nil {
+		f.marks = &marks{}
+	}
+	return f.marks
+}
+
+func (f *File) implied() bool { return f.marks != nil && f.marks.implied }
 
 // Path returns the absolute path of the file, which has no links in it.
 func (f *File) Path() string {
