@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"maps"
@@ -25,12 +26,10 @@ const (
 	cacheSuffix   = ".layer"
 	shortFileSize = 256
 	batchSize     = 4096
-	// encodedEntrySize is about what an entry takes besides its names.
-	encodedEntrySize = 28
 )
 
 // A diskCache keeps one file per layer. A file is replaced by renaming, so parallel runs need no
-// lock, and it starts with a checksum, so a damaged one is a miss. The nil cache holds nothing.
+// lock, and it ends with a checksum, so a damaged one is a miss. The nil cache holds nothing.
 type diskCache struct {
 	dir     string
 	build   []byte
@@ -91,12 +90,11 @@ func (c *diskCache) file(k key) string {
 	return filepath.Join(c.dir, hex.EncodeToString(sum[:])+cacheSuffix)
 }
 
-// checksum covers the name too, so that an entry is a miss under any other.
-func checksum(file string, body []byte) []byte {
+// newChecksum covers the name too, so that an entry is a miss under any other.
+func newChecksum(file string) hash.Hash {
 	sum := sha256.New()
 	sum.Write([]byte(filepath.Base(file)))
-	sum.Write(body)
-	return sum.Sum(nil)
+	return sum
 }
 
 // get returns nil for a miss.
@@ -106,22 +104,31 @@ func (c *diskCache) get(k key) []byte {
 	}
 	file := c.file(k)
 	data, err := os.ReadFile(file)
-	if err != nil || len(data) < sha256.Size || !bytes.Equal(data[:sha256.Size], checksum(file, data[sha256.Size:])) {
+	if err != nil || len(data) < sha256.Size {
+		return nil
+	}
+	body, sum := data[:len(data)-sha256.Size], newChecksum(file)
+	sum.Write(body)
+	if !bytes.HasSuffix(data, sum.Sum(nil)) {
 		return nil
 	}
 	_ = os.Chtimes(file, time.Time{}, time.Now()) // pruning goes by last use
-	return data[sha256.Size:]
+	return body
 }
 
-// put reports whether it succeeded.
-func (c *diskCache) put(k key, body []byte) bool {
+// put stores what write writes, and reports whether it succeeded.
+func (c *diskCache) put(k key, write func(io.Writer) error) bool {
 	temporary, err := os.CreateTemp(c.dir, "partial-*"+cacheSuffix)
 	if err != nil {
 		return false
 	}
 	defer os.Remove(temporary.Name())
 	file := c.file(k)
-	_, err = io.Copy(temporary, io.MultiReader(bytes.NewReader(checksum(file, body)), bytes.NewReader(body)))
+	sum := newChecksum(file)
+	err = write(io.MultiWriter(temporary, sum))
+	if err == nil {
+		_, err = temporary.Write(sum.Sum(nil))
+	}
 	return temporary.Close() == nil && err == nil && os.Rename(temporary.Name(), file) == nil
 }
 
@@ -154,18 +161,20 @@ func (c *diskCache) write(k key, r *record) bool {
 		return false
 	}
 	r.saved = true
-	var body bytes.Buffer
-	body.Grow(int(r.weight()) + encodedEntrySize*len(r.Entries))
-	encoder := gob.NewEncoder(&body)
-	if encoder.Encode(r.cacheable()) != nil {
-		return false
+	return c.put(k, r.encode)
+}
+
+func (r *record) encode(w io.Writer) error {
+	encoder := gob.NewEncoder(w)
+	if err := encoder.Encode(r.cacheable()); err != nil {
+		return err
 	}
 	for batch := range slices.Chunk(r.Entries, batchSize) {
-		if encoder.Encode(batch) != nil {
-			return false
+		if err := encoder.Encode(batch); err != nil {
+			return err
 		}
 	}
-	return c.put(k, body.Bytes())
+	return nil
 }
 
 func (r *record) cacheable() cached {

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"encoding/json"
+	"io"
 	"maps"
 	"slices"
 
@@ -16,7 +17,10 @@ func documentKey(name string) key { return key{digest: v1.Hash{Algorithm: "docum
 func (s *Store) Remember(name string, document []byte) {
 	var value any
 	if s.disk != nil && json.Unmarshal(document, &value) == nil && len(secret.ScanJSON(document)) == 0 && isPrintable(value) {
-		s.disk.put(documentKey(name), document)
+		s.disk.put(documentKey(name), func(w io.Writer) error {
+			_, err := w.Write(document)
+			return err
+		})
 	}
 }
 
