@@ -22,17 +22,14 @@ const (
 	usuallyRead
 )
 
-const (
-	smallFileSize = 256 << 10
-	dpkgStatus    = "/var/lib/dpkg/status"
-)
+const smallFileSize = 256 << 10
 
 var (
 	usualPrefixes = []string{
 		"/etc/sudo", "/etc/doas", "/etc/pam.", "/usr/lib/pam.d/", "/etc/nsswitch.conf", "/etc/login.defs", "/etc/ld.so.",
 		"/lib/apk/db/installed", "/usr/lib/apk/db/installed", "/var/lib/dpkg/diversions",
 	}
-	occasionalPrefixes = []string{"/etc/", "/usr/etc/", "/var/spool/cron/", "/lib/systemd/system/", "/usr/lib/systemd/system/", "/root/.", dpkgStatus}
+	occasionalPrefixes = []string{"/etc/", "/usr/etc/", "/var/spool/cron/", "/lib/systemd/system/", "/usr/lib/systemd/system/", "/root/.", "/var/lib/dpkg/status"}
 	neverPrefixes      = []string{"/etc/ssl/", "/etc/pki/", "/var/lib/dpkg/info/", "/usr/share/", "/root/.cache/", "/root/.npm/"}
 	accountFiles       = []string{"passwd", "shadow", "group", "gshadow"}
 )
@@ -44,7 +41,7 @@ func reasonToKeep(name string, content []byte) keepReason {
 	switch {
 	case under(usualPrefixes), strings.HasPrefix(name, "/var/lib/dpkg/") && strings.HasSuffix(name, ".md5sums"):
 		return usuallyRead
-	case name == dpkgStatus:
+	case name == "/var/lib/dpkg/status":
 		return sometimesRead
 	case len(content) > smallFileSize, under(neverPrefixes):
 		return unwanted
@@ -83,8 +80,7 @@ func HeadOf(content []byte) string {
 
 // confidential reports whether a file must stay out of the cache although it has no hit.
 func confidential(name string, content []byte) bool {
-	// These only describe packages, and are large enough for a mask to slow the whole check.
-	if strings.HasSuffix(name, ".md5sums") || name == dpkgStatus {
+	if strings.HasSuffix(name, ".md5sums") {
 		return false
 	}
 	return IsAccountFile(name) && !withoutPasswords.Match(content) ||

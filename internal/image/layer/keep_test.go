@@ -15,3 +15,9 @@ func TestOnlyAnAccountFileWithoutPasswordsMayBeCached(t *testing.T) {
 		}
 	}
 }
+
+func TestDpkgStatusWithAPasswordIsNotCached(t *testing.T) {
+	if !confidential("/var/lib/dpkg/status", []byte("Package: site\nDescription: run echo root:letmein | chpasswd\n")) {
+		t.Error("it would be cached")
+	}
+}

@@ -3,6 +3,7 @@ package pkgdb
 import (
 	"bytes"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +41,7 @@ func readDpkg(t *rootfs.Tree) dpkg {
 		}
 	}
 	d.status = sync.OnceValue(func() []byte {
-		status, _ := t.ReadFile("/var/lib/dpkg/status")
+		status, _ := t.Derive("/var/lib/dpkg/status", "conffiles 1", onlyConffiles)
 		return status
 	})
 	return d
@@ -60,6 +61,18 @@ func (d dpkg) records(names []string) (found []record) {
 }
 
 func (d dpkg) paths(sums layer.Sums) []string { return d.lists.paths(sums) }
+
+var conffileLine = regexp.MustCompile(`^ /etc/.* [[:xdigit:]]{32,}`)
+
+// onlyConffiles keeps what [conffiles] reads, so that the rest of the status file need not be cached.
+func onlyConffiles(status []byte) (kept []byte) {
+	for line := range bytes.Lines(status) {
+		if bytes.HasPrefix(line, []byte("Package: ")) || conffileLine.Match(line) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
 
 // conffiles finds the lines " /etc/name SUM" of the status file.
 func conffiles(status []byte, name string) (found []record) {

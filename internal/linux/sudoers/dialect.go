@@ -21,29 +21,35 @@ type dialect struct {
 }
 
 var (
-	dpkgVersion = regexp.MustCompile(`(?m)^Package: sudo(?:-ldap)?\nStatus: .* installed\n(?:.+\n)*?Version: (\d+)\.(\d+)\.(\d+)`)
-	apkVersion  = regexp.MustCompile(`(?m)^P:sudo\nV:(\d+)\.(\d+)\.(\d+)`)
+	dpkgVersion = regexp.MustCompile(`(?m)^Package: sudo(?:-ldap)?\nStatus: .* installed\n(?:.+\n)*?Version: (\d+\.\d+\.\d+)`)
+	apkVersion  = regexp.MustCompile(`(?m)^P:sudo\nV:(\d+\.\d+\.\d+)`)
 )
 
 func dialectOf(t *rootfs.Tree) dialect {
 	d := dialect{old: true, current: true, rust: hasRustSudo(t)}
 	// Without a version both readings count, so an error loses nothing.
-	dpkg, _ := t.ReadFile("/var/lib/dpkg/status")
-	apk, _ := t.ReadFile("/lib/apk/db/installed")
-	match := dpkgVersion.FindSubmatch(dpkg)
-	if match == nil {
-		match = apkVersion.FindSubmatch(apk)
+	version, _ := t.Derive("/var/lib/dpkg/status", "sudo version 1", func(status []byte) []byte { return versionIn(status, dpkgVersion) })
+	if len(version) == 0 {
+		installed, _ := t.ReadFile("/lib/apk/db/installed")
+		version = versionIn(installed, apkVersion)
 	}
-	if match == nil || d.rust || t.Stat("/usr/local/bin/sudo") != nil {
+	if len(version) == 0 || d.rust || t.Stat("/usr/local/bin/sudo") != nil {
 		return d
 	}
-	for _, digits := range match[1:] {
-		part, _ := strconv.Atoi(string(digits))
+	for digits := range strings.SplitSeq(string(version), ".") {
+		part, _ := strconv.Atoi(digits)
 		d.release = append(d.release, part)
 	}
 	order := slices.Compare(d.release, []int{1, 9, 14})
 	d.old, d.current = order <= 0, order >= 0
 	return d
+}
+
+func versionIn(database []byte, pattern *regexp.Regexp) []byte {
+	if match := pattern.FindSubmatch(database); match != nil {
+		return match[1]
+	}
+	return nil
 }
 
 func hasRustSudo(t *rootfs.Tree) bool {
