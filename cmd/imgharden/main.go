@@ -56,18 +56,6 @@ func main() {
 	os.Exit(int(code))
 }
 
-// ballast is never written, so it takes no memory. It keeps a small heap from being collected every few megabytes.
-var ballast []byte //nolint:unused // It only has to stay reachable.
-
-// tuneCollector lowers the peak for little speed, since the heap is mostly layer indexes that live to the end.
-// A memory limit would do the same, but makes the collector thrash once the live heap nears it.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 64<<20)
-		debug.SetGCPercent(15)
-	}
-}
-
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "imgharden",
