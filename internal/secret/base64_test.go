@@ -3,8 +3,11 @@ package secret
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"math/rand/v2"
 	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
 // firstStretch is encodedText without the automata.
@@ -26,23 +29,18 @@ func firstStretch(run []byte) int {
 }
 
 func TestEncodedTextIsFoundAtEveryOffset(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	pick := func(alphabet string, n int) string {
-		text := make([]byte, n)
-		for i := range text {
-			text[i] = alphabet[random.IntN(len(alphabet))]
+	texts := rapid.StringOfN(rapid.RuneFrom([]rune(lowercase+digits)), 0, 23, -1)
+	leads := rapid.StringOfN(rapid.RuneFrom([]rune(standardAlphabet+"-._")), 29, 29, -1)
+	seeded.Check(t, func(t *rapid.T) {
+		plain, lead := texts.Draw(t, "text"), leads.Draw(t, "lead")
+		for needed, text := range map[int]string{15: plain, 18: encodeWide(plain, binary.LittleEndian)} {
+			for offset := range len(lead) + 1 {
+				run := []byte(lead[:offset] + base64.RawStdEncoding.EncodeToString([]byte(text)))
+				got := encodedText(run)
+				if want := firstStretch(run); got != want || got < 0 && len(text) >= needed {
+					t.Fatalf("%s: got %d, want %d, for %q", run, got, want, text)
+				}
+			}
 		}
-		return string(text)
-	}
-	for range 5000 {
-		text, needed := pick(lowercase+digits, random.IntN(24)), 15
-		if random.IntN(2) == 0 {
-			text, needed = encodeWide(text, binary.LittleEndian), 18
-		}
-		run := []byte(pick(standardAlphabet+"-._", random.IntN(30)) + base64.RawStdEncoding.EncodeToString([]byte(text)))
-		got := encodedText(run)
-		if want := firstStretch(run); got != want || got < 0 && len(text) >= needed {
-			t.Fatalf("%s: got %d, want %d, for %q", run, got, want, text)
-		}
-	}
+	})
 }
