@@ -51,21 +51,20 @@ func (lists checksumLists) records(names []string) (found []record) {
 }
 
 func (lists checksumLists) paths(sums layer.Sums) (found []string) {
+	byLength := map[int]string{}
+	for _, sum := range [][]byte{sums.MD5[:], sums.SHA1[:], sums.SHA256[:]} {
+		byLength[hex.EncodedLen(len(sum))] = hex.EncodeToString(sum)
+	}
 	for _, list := range lists {
 		// One package uses one algorithm, so its first line shows which.
 		first, _, _ := bytes.Cut(list.content, []byte(" "))
-		for _, wanted := range [][]byte{sums.MD5[:], sums.SHA1[:], sums.SHA256[:]} {
-			if len(first) != hex.EncodedLen(len(wanted)) {
-				continue
-			}
-			digits := hex.AppendEncode(nil, wanted)
-			if !slices.Contains(list.starts(), lineStart(digits)) {
-				continue
-			}
-			for _, line := range linesWith(list.content, string(digits)) {
-				if sum, name := splitChecksumLine(line); bytes.Equal(sum, wanted) {
-					found = append(found, "/"+name)
-				}
+		digits, ok := byLength[len(first)]
+		if !ok || !slices.Contains(list.starts(), lineStart([]byte(digits))) {
+			continue
+		}
+		for _, line := range linesWith(list.content, digits) {
+			if sum, name := splitChecksumLine(line); hex.EncodeToString(sum) == digits {
+				found = append(found, "/"+name)
 			}
 		}
 	}
