@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/sed"
 	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/linux/sed"
 )
 
 // maxLineEdits is the number past which the whole file is easier to read.

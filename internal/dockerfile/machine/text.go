@@ -10,8 +10,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/sed"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/linux/sed"
 )
 
 var textPrograms = map[string]program{

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/sed"
+	"github.com/imgharden/imgharden/internal/linux/sed"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
