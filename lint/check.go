@@ -27,7 +27,12 @@ type Target struct {
 	Index      v1.ImageIndex
 	Launch     *Launch
 	Dockerfile *Dockerfile
+
+	factsHandle //nolint:unused // Package inspect reaches it through a promoted method.
 }
+
+// factsHandle keeps the embedded field out of the API.
+type factsHandle = inspect.FactsHandle //nolint:unused // As above.
 
 // Check runs rules on a target. An error means that the check did not finish, and there is then no report.
 func Check(ctx context.Context, target Target, rules []*Rule, options Options) (*Report, error) {
@@ -117,6 +122,9 @@ func (c checker) checkMember(ctx context.Context, target Target, member oci.Memb
 		return Result{}, err
 	}
 	result, err := c.judgeImage(ctx, target, input)
+	if err == nil {
+		err = c.fitFixesToLaunches(ctx, input, result.Findings)
+	}
 	result.Digest, result.Platform = member.Digest.String(), member.Platform.String()
 	return result, err
 }

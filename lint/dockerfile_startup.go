@@ -83,9 +83,6 @@ func (m mender) started(ctx context.Context, c *launch.Container, file *dockerfi
 		m.sketching.Base = nil
 	}
 	_, input, err := m.inputOf(ctx, file)
-	if err == nil {
-		err = input.ReadHostScripts(ctx)
-	}
 	return input, err
 }
 
@@ -93,6 +90,9 @@ func (m mender) started(ctx context.Context, c *launch.Container, file *dockerfi
 func (m mender) narrowed(ctx context.Context, grant Finding) (rules []string) {
 	for _, c := range m.starts() {
 		input, err := m.started(ctx, c, m.file)
+		if err == nil {
+			err = input.ReadOtherStarts(ctx, m.starts()[1:])
+		}
 		if err != nil {
 			return nil
 		}

@@ -19,8 +19,9 @@ import (
 func (c checker) judge(ctx context.Context, target Target, input inspect.Input) (result Result, err error) {
 	files := &inspect.ReadAhead{Image: input.Image}
 	defer files.Close()
-	err = input.Image.RunUntilLoaded(ctx, func() error {
-		subjects, err := inspect.Subjects(input)
+	var subjects []*inspect.Subject
+	err = input.Image.RunUntilLoaded(ctx, func() (err error) {
+		subjects, err = inspect.Subjects(input)
 		if err != nil {
 			return err
 		}
@@ -37,6 +38,7 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 	if err != nil {
 		return Result{}, err
 	}
+	inspect.HandOver(&target, subjects)
 	result.Target, result.Origin = secret.Mask(target.Name), target.Origin
 	slices.SortFunc(result.Findings, compareFindings)
 	if input.Image != nil {

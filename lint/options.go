@@ -37,6 +37,9 @@ type Options struct {
 	// RepairFiles gives a finding in one of the user's own files a Fix, where one is known. Its edits
 	// are splices of that file.
 	RepairFiles bool
+	// Launches are further ways in which the image is started. They are not judged, but their commands
+	// count as start-up for a Fix, which so keeps what they need.
+	Launches []*Launch
 	// Cache shares the work on layers between checks.
 	Cache *Cache
 	// Progress, if set, is told of each layer that has to be read. It returns the function that is

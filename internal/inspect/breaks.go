@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,11 +10,21 @@ import (
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/privilege"
 )
 
-// Breaks returns what start-up could do in one input, and cannot in another.
+// Breaks returns what start-up could do in one input, and cannot in another. It reads the host for both.
+// A launch that names an account which the image lacks never started it, and so loses nothing.
 func Breaks(ctx context.Context, before, after Input) (breaks []privilege.Break, err error) {
+	if err := before.readHostScripts(ctx); errors.Is(err, account.ErrUnknown) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := after.readHostScripts(ctx); err != nil {
+		return nil, err
+	}
 	err = before.withSubjects(ctx, func(old []*Subject) error {
 		return after.withSubjects(ctx, func(now []*Subject) error {
 			breaks = nil
@@ -24,6 +35,30 @@ func Breaks(ctx context.Context, before, after Input) (breaks []privilege.Break,
 		})
 	})
 	return breaks, err
+}
+
+// ReadOtherStarts is [Input.ReadHost], and also adds to start-up what other launches run in the image.
+func (in *Input) ReadOtherStarts(ctx context.Context, launches []*launch.Container) error {
+	for _, c := range launches {
+		other := Input{Image: in.Image, Launch: c, Settings: in.Settings}
+		var commands []privilege.Command
+		err := other.readHostScripts(ctx)
+		if err == nil {
+			err = other.withSubjects(ctx, func(subjects []*Subject) error {
+				commands = subjects[0].startCommands(subjects[0].Starter)
+				return nil
+			})
+		}
+		if err != nil && !errors.Is(err, account.ErrUnknown) {
+			return err
+		}
+		for _, command := range commands {
+			command.Main = false
+			in.otherStarts = append(in.otherStarts, command)
+		}
+		in.scripts = slices.Concat(in.scripts, other.scripts)
+	}
+	return in.ReadHost()
 }
 
 func (in Input) withSubjects(ctx context.Context, use func([]*Subject) error) error {
@@ -39,9 +74,9 @@ func (in Input) withSubjects(ctx context.Context, use func([]*Subject) error) er
 // maxScriptDepth is how far mounted scripts are followed into one another. What lies deeper is a doubt.
 const maxScriptDepth = 8
 
-// ReadHostScripts is [Input.ReadHost], and also reads the mounted scripts that start-up runs.
+// readHostScripts is [Input.ReadHost], and also reads the mounted scripts that start-up runs.
 // They show what it needs today. No verdict may rest on them, since the agent can change them.
-func (in *Input) ReadHostScripts(ctx context.Context) error {
+func (in *Input) readHostScripts(ctx context.Context) error {
 	if err := in.ReadHost(); err != nil || in.Launch == nil {
 		return err
 	}
@@ -54,7 +89,7 @@ func (in *Input) ReadHostScripts(ctx context.Context) error {
 		if err != nil || len(scripts) == 0 {
 			return err
 		}
-		in.host.mounts = slices.Concat(in.host.mounts, scripts)
+		in.scripts = slices.Concat(in.scripts, scripts)
 	}
 	return nil
 }

@@ -94,7 +94,7 @@ func (s *Subject) startCommands(starter account.Identity) (commands []privilege.
 			commands[len(commands)-1].Dir = workspace.Remote
 		}
 	}
-	return commands
+	return append(commands, s.otherStarts...)
 }
 
 // instruction splits an entry of the history into its build arguments and its script.

@@ -36,6 +36,10 @@ type Input struct {
 	Settings
 
 	host hostFacts
+	// otherStarts are what [Input.ReadOtherStarts] found.
+	otherStarts []privilege.Command
+	// scripts are the mounted ones that start-up runs. They are read only to plan and weigh a repair.
+	scripts []rootfs.Mount
 }
 
 // A Process is how the container starts: what the image says, as the launch amends it.
@@ -94,6 +98,9 @@ func Subjects(in Input) ([]*Subject, error) {
 		}
 	}
 	shared.applyLaunch()
+	if len(in.scripts) > 0 {
+		shared.Tree = shared.Tree.WithMounts(in.Launch != nil && in.Launch.ReadOnly.Value, in.scripts)
+	}
 	if in.Image == nil {
 		return []*Subject{&shared}, nil
 	}

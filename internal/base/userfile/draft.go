@@ -1,7 +1,6 @@
 package userfile
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 
@@ -11,19 +10,6 @@ import (
 // Drafts holds the content that files would have, so that an edit is judged before it is written.
 // Its keys come from [Canonical].
 type Drafts map[string][]byte
-
-type draftsKey struct{}
-
-// WithDrafts returns a context whose readers see the drafts in place of the files.
-func WithDrafts(ctx context.Context, drafts Drafts) context.Context {
-	return context.WithValue(ctx, draftsKey{}, drafts)
-}
-
-// DraftsOf returns the drafts of a context, which mostly has none.
-func DraftsOf(ctx context.Context) Drafts {
-	drafts, _ := ctx.Value(draftsKey{}).(Drafts)
-	return drafts
-}
 
 // ReadRegular returns the draft of a file, or else what [ReadRegular] does.
 func (d Drafts) ReadRegular(path string, limits limit.Set) ([]byte, error) {

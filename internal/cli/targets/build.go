@@ -68,7 +68,7 @@ func (c Checker) buildOf(container *launch.Container) lint.Build {
 
 func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.Target, withheld string) Outcome {
 	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
-	if draft, ok := userfile.DraftsOf(ctx).Of(name); ok && err == nil {
+	if draft, ok := c.drafts.Of(name); ok && err == nil {
 		file, err = file.WithContent(draft)
 	}
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/lint"
 )
@@ -97,10 +96,10 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, notes []st
 // containersOf leaves a fault to the check of the file.
 func (c Checker) containersOf(ctx context.Context, name string, kind kind) (containers []*launch.Container) {
 	if kind == composeFile {
-		containers, _ = compose.Read(ctx, name, c.Images.Limits)
+		containers, _ = c.readCompose(ctx, name)
 	}
 	if kind == devContainerFile {
-		if container, err := devcontainer.Read(ctx, name, c.Images.Limits); err == nil {
+		if container, err := devcontainer.ReadDrafts(ctx, name, c.drafts, c.Images.Limits); err == nil {
 			containers = append([]*launch.Container{container}, container.Neighbours...)
 		}
 	}

@@ -35,8 +35,14 @@ func (c Checker) CheckCommand(ctx context.Context, words []string) {
 	}
 }
 
+func (c Checker) readCompose(ctx context.Context, file string) ([]*launch.Container, error) {
+	project := compose.ProjectOf(file)
+	project.Drafts = c.drafts
+	return project.Read(ctx, c.Images.Limits)
+}
+
 func (c Checker) checkCompose(ctx context.Context, file string) error {
-	services, err := compose.Read(ctx, file, c.Images.Limits)
+	services, err := c.readCompose(ctx, file)
 	if err != nil {
 		return within(file, err)
 	}
@@ -44,7 +50,7 @@ func (c Checker) checkCompose(ctx context.Context, file string) error {
 }
 
 func (c Checker) checkDevContainer(ctx context.Context, file string) error {
-	container, err := devcontainer.Read(ctx, file, c.Images.Limits)
+	container, err := devcontainer.ReadDrafts(ctx, file, c.drafts, c.Images.Limits)
 	if err != nil {
 		return within(file, err)
 	}

@@ -44,15 +44,15 @@ func (c Checker) isGiven(name string) bool {
 }
 
 // readManifests returns the containers of all the manifests that are given.
-func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error) {
+func (c Checker) readManifests() ([]*launch.Container, error) {
 	same := func(a, b kube.File) bool { return a.Name == b.Name && a.Batch == b.Batch }
-	asOnDisk := len(userfile.DraftsOf(ctx)) == 0
+	asOnDisk := len(c.drafts) == 0
 	if asOnDisk && slices.EqualFunc(c.memo.given, c.given, same) {
 		return c.memo.containers, nil
 	}
 	files := slices.Clone(c.given)
 	for i, f := range files {
-		content, err := c.contentOf(ctx, f.Name)
+		content, err := c.contentOf(f.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -65,17 +65,17 @@ func (c Checker) readManifests(ctx context.Context) ([]*launch.Container, error)
 	return containers, err
 }
 
-func (c Checker) contentOf(ctx context.Context, name string) ([]byte, error) {
+func (c Checker) contentOf(name string) ([]byte, error) {
 	if p := c.pipeNamed(name); p != nil {
 		return p.manifests, p.err
 	}
-	return userfile.DraftsOf(ctx).ReadRegular(name, c.Images.Limits)
+	return c.drafts.ReadRegular(name, c.Images.Limits)
 }
 
 // checkManifests checks the agents that one file defines, among all that is given.
 func (c Checker) checkManifests(ctx context.Context, name string) error {
 	c = c.Together(ctx, []string{name})
-	containers, err := c.readManifests(ctx)
+	containers, err := c.readManifests()
 	if err != nil {
 		return within(name, err)
 	}

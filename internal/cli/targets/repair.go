@@ -68,7 +68,8 @@ func (u unit) withoutFixes(o Outcome) Outcome {
 // try checks a unit as the drafts would leave it.
 func (u unit) try(ctx context.Context, drafts userfile.Drafts) (outcomes []Outcome) {
 	u.Done = func(o Outcome) { outcomes = append(outcomes, o) }
-	u.run(userfile.WithDrafts(ctx, drafts))
+	u.drafts = drafts
+	u.run(ctx)
 	return outcomes
 }
 

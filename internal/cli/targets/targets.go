@@ -15,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/lint"
@@ -43,6 +44,8 @@ type Checker struct {
 	repository *repository
 	// opened is set while a file is repaired, and keeps its images open from round to round.
 	opened map[string]opening
+	// drafts are read in place of the files.
+	drafts userfile.Drafts
 }
 
 // An Outcome is what came of one target, or of one agent in it: results, or else an error.

@@ -89,20 +89,13 @@ func (v Verifier) check(ctx context.Context, target lint.Target, container *laun
 		target.Launch = &lint.Launch{}
 		inspect.SetLaunch(target.Launch, container)
 	}
-	subjects := map[int]*inspect.Subject{}
-	keep := &lint.Rule{ID: "verify", Run: func(p *lint.Pass) error {
-		// A container is also judged as it was at its start.
-		if s := inspect.Of(p); container == nil || s.Image.Changes != nil {
-			subjects[s.Agent.UID] = s
-		}
-		return nil
-	}}
-	report, err := lint.Check(ctx, target, append(slices.Clone(v.Rules), keep), v.Lint)
+	facts := inspect.AskForFacts(&target)
+	report, err := lint.Check(ctx, target, v.Rules, v.Lint)
 	if err != nil {
 		return model{}, err
 	}
 	result := report.Targets[0]
-	return model{result, subjects[result.Agent.UID]}, nil
+	return model{result, facts.Of(result.Agent.UID)}, nil
 }
 
 func (v Verifier) observe(ctx context.Context, target lint.Target, container *launch.Container) (lint.Result, error) {

@@ -29,10 +29,14 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// Read returns the services of a compose file, sorted by name and whatever their profiles.
-// A file with a default name is merged with the override file beside it, as compose would do.
+// Read returns the services of the [ProjectOf] a compose file, sorted by name and whatever their profiles.
 func Read(ctx context.Context, file string, limits limit.Set) ([]*launch.Container, error) {
-	return Project{Files: withOverride(file), Caller: launch.OwnAccount()}.Read(ctx, limits)
+	return ProjectOf(file).Read(ctx, limits)
+}
+
+// ProjectOf merges a file that has a default name with the override file beside it, as compose would do.
+func ProjectOf(file string) Project {
+	return Project{Files: withOverride(file), Caller: launch.OwnAccount()}
 }
 
 func withOverride(file string) []string {
@@ -62,6 +66,8 @@ type Project struct {
 	Env map[string]string
 	// Caller is the UID:GID that runs compose. It has no default, and is empty if it is not known.
 	Caller string
+	// Drafts are read in place of the files.
+	Drafts userfile.Drafts
 }
 
 // Read returns the services of the project, with the agents among them marked.
@@ -80,7 +86,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 		}
 		p.Dir = cmp.Or(p.Dir, filepath.Dir(p.Files[0]))
 	}
-	index, err := indexFiles(p.Files, p.Dir, vars, userfile.DraftsOf(ctx), limits)
+	index, err := indexFiles(p.Files, p.Dir, vars, p.Drafts, limits)
 	if err != nil {
 		return nil, err
 	}

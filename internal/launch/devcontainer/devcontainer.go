@@ -37,7 +37,12 @@ type devContainer struct {
 // Read returns the container that a devcontainer.json starts, marked as the agent.
 // If the file names a compose file, the other services are its neighbours.
 func Read(ctx context.Context, file string, limits limit.Set) (*launch.Container, error) {
-	d := &devContainer{file: file, limits: limits, drafts: userfile.DraftsOf(ctx), Workspace: launch.Workspace{Local: workspaceOf(file)}}
+	return ReadDrafts(ctx, file, nil, limits)
+}
+
+// ReadDrafts is [Read] for the files as some drafts would leave them.
+func ReadDrafts(ctx context.Context, file string, drafts userfile.Drafts, limits limit.Set) (*launch.Container, error) {
+	d := &devContainer{file: file, limits: limits, drafts: drafts, Workspace: launch.Workspace{Local: workspaceOf(file)}}
 	var err error
 	d.root, err = d.parse(file)
 	if err != nil {
@@ -213,7 +218,7 @@ func (d *devContainer) readRunArgs(c *launch.Container) error {
 
 // readService reads a container that is a service of a compose file.
 func (d *devContainer) readService(ctx context.Context) (*launch.Container, error) {
-	project := compose.Project{Caller: launch.OwnAccount()}
+	project := compose.Project{Caller: launch.OwnAccount(), Drafts: d.drafts}
 	for _, n := range d.root.get("dockerComposeFile").oneOrMany() {
 		project.Files = append(project.Files, launch.Under(filepath.Dir(d.file), n.text()))
 	}
