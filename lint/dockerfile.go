@@ -19,7 +19,7 @@ import (
 )
 
 // A Dockerfile is a parsed build recipe. A check reads the files that it copies from this machine,
-// runs nothing, and gives no verdict.
+// runs nothing, and never answers no.
 type Dockerfile struct {
 	dockerfileHandle
 	file *dockerfile.File
@@ -77,7 +77,7 @@ func (s sketcher) inputOf(ctx context.Context, file *dockerfile.File) (*dockerfi
 		return nil, inspect.Input{}, err
 	}
 	return sketch, inspect.Input{
-		Image: sketch.Image, Launch: s.sketching.Launch, Sketched: true,
+		Image: sketch.Image, Launch: s.sketching.Launch, Sketch: sketch,
 		Documents: sketch.Documents, Settings: s.settings,
 	}, nil
 }
@@ -93,8 +93,6 @@ func (s sketcher) judgeSketch(ctx context.Context, file *dockerfile.File) (*dock
 	judged, err := s.judge(ctx, s.target, input)
 	return sketch, judged, err
 }
-
-const onlyBuilt = "only the built image gives a verdict"
 
 func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, error) {
 	file := target.Dockerfile.file
@@ -119,7 +117,7 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 
 	result := Result{
 		Target: judged.Target, Origin: judged.Origin, Platform: base.Platform.String(),
-		Verdict:      Verdict{Unknown, onlyBuilt, Unknown, onlyBuilt, Unknown, inspect.NoLaunch, judged.Verdict.HostDenied},
+		Verdict:      judged.Verdict.shown(),
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: judged.Gaps, Notes: []string{},
 	}
 	for _, note := range append(judged.Notes, sketch.Notes...) {
@@ -145,28 +143,18 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 	for _, f := range faults {
 		result.Findings = addPlaced(result.Findings, *f.placed)
 	}
-	if target.Launch != nil {
-		err = c.addLaunch(ctx, target.Launch, &result)
+	for _, step := range judged.RootPath {
+		result.RootPath = append(result.RootPath, p.placeStep(step))
 	}
 	slices.SortFunc(result.Findings, compareFindings)
-	return []Result{result}, err
+	return []Result{result}, nil
 }
 
-// addLaunch adds what a launch shows by itself. A sketch proves nothing, and so may excuse none of that.
-func (c checker) addLaunch(ctx context.Context, l *Launch, result *Result) error {
-	results, err := c.checkTarget(ctx, Target{Launch: l})
-	if err != nil {
-		return err
-	}
-	alone := results[0]
-	result.Verdict, result.RootPath = alone.Verdict, alone.RootPath
-	for _, reason := range []*string{&result.Verdict.RootReason, &result.Verdict.PolicyReason} {
-		if *reason == inspect.NotOpened {
-			*reason = onlyBuilt
-		}
-	}
-	result.Findings = mergeFindings(alone.Findings, result.Findings)
-	return nil
+// shown spells what a sketch does not know as the Dockerfile does.
+func (v Verdict) shown() Verdict {
+	v.RootReason = unknown.Show(v.RootReason)
+	v.PolicyReason = unknown.Show(v.PolicyReason)
+	return v
 }
 
 // baseOf returns the one platform of the target's image that a build would take, if there is an image.
@@ -253,7 +241,7 @@ func (p placer) place(f Finding) (_ Finding, ok bool) {
 	case cause.Line > 0:
 		f.Layer = nil
 	case f.AboutUser:
-		cause.Line, f = p.file.BaseLine, p.inheritedUser(f)
+		cause.Line = p.file.BaseLine
 	case p.baseOpened && (f.Path != "" || f.Secret != nil):
 		cause.Line, f.Message = p.file.BaseLine, "in the base image, "+f.Message
 	case f.Severity == Low && f.Path != "":
@@ -291,12 +279,16 @@ func (p placer) causeOf(f Finding) (_ dockerfile.Cause, report bool) {
 	return p.sketch.CauseOf(f.Location), true
 }
 
-// inheritedUser words the finding of an image without a USER of its own.
-func (p placer) inheritedUser(f Finding) Finding {
-	if !p.sketch.UserIsKnown() {
-		f.Severity, f.Message = min(f.Severity, Medium), "no USER is set, so the image has that of its base, which may be root"
+// placeStep moves a step of the path to root to the line that allows it, if one does.
+func (p placer) placeStep(step Step) Step {
+	step.Account = unknown.Show(step.Account)
+	step.Message = unknown.Show(step.Message)
+	step.Path = unknown.Show(step.Path)
+	if line := p.sketch.CauseOf(step.Location).Line; !step.Local && step.Path != "" && line > 0 {
+		step.Location = edit.Location{Path: p.file.Path, Line: line}
+		step.Local = true
 	}
-	return f
+	return step
 }
 
 func adviceFor(f Finding) string {

@@ -95,26 +95,19 @@ var answers = map[inspect.Certainty]Answer{inspect.No: No, inspect.Unknown: Unkn
 
 // summarise gives each question its worst answer, and leads with the account that fares worst.
 func summarise(subjects []*inspect.Subject) Result {
-	lead := subjects[0]
-	root, policy := lead.Verdict()
-	for _, s := range subjects[1:] {
-		r, p := s.Verdict()
-		if cmp.Or(r.Certainty-root.Certainty, p.Certainty-policy.Certainty) > 0 {
-			lead = s
-		}
-		if r.Certainty > root.Certainty {
-			root = r
-		}
-		if p.Certainty > policy.Certainty {
-			policy = p
-		}
-	}
-	host := lead.CanReachHost(root)
+	lead := slices.MaxFunc(subjects, func(a, b *inspect.Subject) int {
+		return cmp.Or(compareAnswers(inspect.Root)(a, b), compareAnswers(inspect.Policy)(a, b))
+	})
+	worst := func(q inspect.Question) inspect.Answer { return slices.MaxFunc(subjects, compareAnswers(q)).Answer(q) }
+	root := worst(inspect.Root)
+	policy := worst(inspect.Policy)
+	host := worst(inspect.Host)
 	result := Result{
 		Verdict: Verdict{
 			CanBecomeRoot: answers[root.Certainty], RootReason: secret.Mask(root.Reason),
 			CanChangePolicy: answers[policy.Certainty], PolicyReason: secret.Mask(policy.Reason),
-			CanReachHost: answers[host.Certainty], HostReason: secret.Mask(host.Reason), HostDenied: lead.Deny.Has(deny.Host),
+			CanReachHost: answers[host.Certainty], HostReason: secret.Mask(host.Reason),
+			HostDenied: lead.Deny.Has(deny.Host), Launched: lead.Launch != nil,
 		},
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: []Gap{}, Notes: convert(lead.Notes, secret.Mask),
 	}
@@ -128,6 +121,10 @@ func summarise(subjects []*inspect.Subject) Result {
 	}
 	result.Agent, result.CodingAgents = new(accountOf(lead)), codingAgentsOf(lead)
 	return result
+}
+
+func compareAnswers(q inspect.Question) func(a, b *inspect.Subject) int {
+	return func(a, b *inspect.Subject) int { return cmp.Compare(a.Answer(q).Certainty, b.Answer(q).Certainty) }
 }
 
 func codingAgentsOf(s *inspect.Subject) []CodingAgent {

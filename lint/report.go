@@ -3,7 +3,6 @@ package lint
 import (
 	"slices"
 
-	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -82,6 +81,8 @@ type Verdict struct {
 	HostReason   string `json:"host_reason,omitempty"`
 	// HostDenied says that [Options.Deny] names host, so that [Verdict.Closed] takes that answer in.
 	HostDenied bool `json:"host_denied,omitempty"`
+	// Launched says that a launch was judged.
+	Launched bool `json:"-"`
 }
 
 // Closed reports whether root and policy are answered with [No], and the host too if it is denied.
@@ -90,7 +91,7 @@ func (v Verdict) Closed() bool {
 }
 
 // HasLaunch reports whether a launch was judged. Without one, CanReachHost is always [Unknown].
-func (v Verdict) HasLaunch() bool { return v.CanReachHost != "" && v.HostReason != inspect.NoLaunch }
+func (v Verdict) HasLaunch() bool { return v.Launched }
 
 // A Step is one thing that is used on the way to root, such as a group, a rule or a file.
 type Step struct {

@@ -20,11 +20,7 @@ type Setting struct {
 }
 
 // A Capability is one that a launch adds. Its value is the name, such as SYS_ADMIN, or ALL.
-type Capability struct {
-	Setting
-	// GivesRoot is No unless the engine hands the capability to the agent itself, as podman does.
-	GivesRoot Answer
-}
+type Capability struct{ Setting }
 
 // A SecurityOption is one --security-opt, such as seccomp with the value unconfined.
 type SecurityOption struct {
@@ -42,27 +38,9 @@ type Mount struct {
 	ReadOnly     bool
 }
 
-// A PolicyMount holds a policy, a part of one, or a directory above one.
-type PolicyMount struct {
-	Mount
-	// Opening says how an agent can change the policy through the launch, if one can.
-	Opening string
-	// PartOf is the policy's directory, if the mount is only a part of it.
-	PartOf string
-	// Unread says why the policy's text is not known, if a word of [Options.Deny] depends on it.
-	Unread string
-}
-
 // Launch returns how the container is started: by the target's launch, or else by a dev container
 // tool that follows the image's label. With neither, it sets nothing.
 func (p *Pass) Launch() *Launch { return launchOf(inspect.Of(p).Started()) }
-
-// PolicyMounts returns the mounts of the launch that bear on a policy.
-func (p *Pass) PolicyMounts() []PolicyMount {
-	return convert(inspect.Of(p).PolicyMounts(), func(m inspect.PolicyMount) PolicyMount {
-		return PolicyMount{mountOf(m.Mount), m.Opening, m.Dir, m.Unread}
-	})
-}
 
 // ReportSetting records a finding at the place of a setting. Its key defaults to its message.
 // A setting in the image's label gets the fix that removes it.
@@ -95,14 +73,6 @@ func (p *Pass) Removal(s Setting) *Fix {
 	return fileFix("removes the setting", inspect.Of(p).Started().Removal(s.at))
 }
 
-// MakingReadOnly is [Pass.Removal] for the fix that makes a mount read-only.
-func (p *Pass) MakingReadOnly(m Mount) *Fix {
-	if !p.repairFiles || m.ReadOnly {
-		return nil
-	}
-	return fileFix("makes the mount read-only", inspect.Of(p).Started().MakingReadOnly(m.at))
-}
-
 func fileFix(summary string, splices []edit.Splice) *Fix {
 	if len(splices) == 0 {
 		return nil
@@ -121,8 +91,8 @@ func (p *Pass) ReportSettingOnce(s Setting, f Finding, messages []string) {
 	p.ReportSetting(s, f)
 }
 
-// Running reports whether the launch is the record of a container that exists.
-func (l *Launch) Running() bool { return l.facts().ImageID != "" }
+// InPod reports whether Kubernetes starts the container.
+func (l *Launch) InPod() bool { return l.facts().Pod != nil }
 
 // Privileged reports whether the container is privileged.
 func (l *Launch) Privileged() (Setting, bool) {
@@ -132,7 +102,7 @@ func (l *Launch) Privileged() (Setting, bool) {
 // Capabilities returns those that the launch adds.
 func (l *Launch) Capabilities() []Capability {
 	return convert(l.facts().CapAdd, func(added launch.Setting[capability.Capability]) Capability {
-		return Capability{Setting{string(added.Value), added.At}, answers[inspect.AmbientRoot(l.facts(), added.Value)]}
+		return Capability{Setting{string(added.Value), added.At}}
 	})
 }
 
@@ -145,17 +115,6 @@ func (l *Launch) SecurityOptions() []SecurityOption {
 
 // Mounts returns what the launch mounts.
 func (l *Launch) Mounts() []Mount { return convert(l.facts().Mounts, mountOf) }
-
-// RawDevices returns the devices and device rules that give away the host's disks or memory.
-func (l *Launch) RawDevices() []Setting { return convert(l.facts().RawDevices(), settingOf) }
-
-// EngineRoutes describes each way in which the container can command an engine.
-func (l *Launch) EngineRoutes() []Setting { return convert(l.facts().EngineRoutes(), settingOf) }
-
-// Unknown describes the settings that could open the container and cannot be judged.
-func (l *Launch) Unknown() (settings []Setting) { return convert(l.facts().Unknown, settingOf) }
-
-func settingOf(s launch.Setting[string]) Setting { return Setting{s.Value, s.At} }
 
 func mountOf(m launch.Mount) Mount {
 	return Mount{Setting{m.Source, m.At}, string(m.Type), m.Target, m.ReadOnly}

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var adminGroup = &lint.Rule{
 	Bad:      "RUN useradd --groups sudo agent",
 	Good:     "RUN useradd agent",
 	Severity: lint.High,
-	Run:      reportWeaknesses(privilege.AdminGroup),
+	Run:      reportFacts(inspect.AdminGroup),
 }

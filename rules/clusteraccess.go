@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var clusterAccess = &lint.Rule{
 	ID:      "cluster-access",
@@ -12,19 +15,5 @@ var clusterAccess = &lint.Rule{
 	Good:     "automountServiceAccountToken: false",
 	Severity: lint.Critical,
 	Needs:    lint.NeedsLaunch,
-	Run: func(p *lint.Pass) error {
-		for _, grant := range p.ClusterGrants() {
-			f := lint.Finding{
-				Severity: lint.High, Message: grant.Value,
-				Advice: "set automountServiceAccountToken: false, or give the pod an account without such a role",
-			}
-			if grant.ChangesPolicy {
-				f.Severity = lint.Critical
-			} else if grant.Unjudged {
-				f.Severity = lint.Low
-			}
-			p.ReportSetting(grant.Setting, f)
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.ClusterAccess),
 }

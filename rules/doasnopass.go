@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -14,5 +14,5 @@ var doasNopass = &lint.Rule{
 	Bad:      "RUN echo 'permit nopass :wheel' >/etc/doas.conf",
 	Good:     "RUN echo 'permit nopass agent cmd /usr/local/bin/firewall.sh' >/etc/doas.conf",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.DoasGrant),
+	Run:      reportFacts(inspect.DoasNopass),
 }

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var dockerDaemon = &lint.Rule{
 	Bad:      "RUN apt-get install -y docker-ce",
 	Good:     "RUN apt-get install -y docker-ce-cli",
 	Severity: lint.High,
-	Run:      reportWeaknesses(privilege.DockerDaemon),
+	Run:      reportFacts(inspect.DockerDaemon),
 }

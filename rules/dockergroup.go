@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var dockerGroup = &lint.Rule{
 	Bad:      "RUN usermod --append --groups docker agent",
 	Good:     "RUN useradd agent",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.DockerGroup),
+	Run:      reportFacts(inspect.DockerGroup),
 }

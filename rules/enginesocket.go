@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var engineSocket = &lint.Rule{
 	ID:      "engine-socket",
@@ -14,13 +17,5 @@ var engineSocket = &lint.Rule{
 	Good:     "docker run -v ./project:/workspace agent",
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
-	Run: func(p *lint.Pass) error {
-		for _, route := range p.Launch().EngineRoutes() {
-			p.ReportSetting(route, lint.Finding{
-				Message: route.Value, Advice: "take the engine away, and build or run containers outside the sandbox",
-				Fix: p.Removal(route),
-			})
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.EngineSocket),
 }

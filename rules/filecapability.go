@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var fileCapability = &lint.Rule{
 	Bad:      "RUN setcap cap_setuid+ep /usr/bin/python3.11",
 	Good:     "RUN setcap cap_net_bind_service+ep /usr/local/bin/server",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.FileCapability),
+	Run:      reportFacts(inspect.FileCapability),
 }

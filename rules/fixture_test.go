@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/imgharden/imgharden/internal/testing/agreement"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -118,10 +119,14 @@ func (f fixture) check(t *testing.T, target lint.Target) {
 			t.Errorf("the report does not say %q:\n%s", text, said)
 		}
 	}
-	f.checkVerdict(t, "", result.Verdict)
+	f.checkVerdict(t, "", result)
 }
 
-func (f fixture) checkVerdict(t *testing.T, prefix string, v lint.Verdict) {
+func (f fixture) checkVerdict(t *testing.T, prefix string, result lint.Result) {
+	for _, fault := range agreement.Faults(result) {
+		t.Error(prefix, fault)
+	}
+	v := result.Verdict
 	for word, got := range map[string]lint.Answer{prefix + "root": v.CanBecomeRoot, prefix + "policy": v.CanChangePolicy} {
 		if want := f.value(word); want != "" && want != string(got) {
 			t.Errorf("%s is %s, want %s: %+v", word, got, want, v)
@@ -149,7 +154,7 @@ func (f fixture) fix(t *testing.T, target lint.Target) {
 	if want := f.value("fix"); outcome != want || (result.Image == nil) != (want != "") {
 		t.Errorf("fix gives %q, want %q\nleft: %+v\nbreaks: %q", outcome, want, result.After.Targets[0].Findings, result.Plans[0].Breaks)
 	}
-	f.checkVerdict(t, "fixed-", result.After.Targets[0].Verdict)
+	f.checkVerdict(t, "fixed-", result.After.Targets[0])
 
 	tree := imagetest.TreeOf(t, result.Plans[0].Repaired)
 	for path, want := range f.fixed {

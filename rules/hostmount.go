@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var hostMount = &lint.Rule{
 	ID:      "host-mount",
@@ -14,19 +17,5 @@ var hostMount = &lint.Rule{
 	Good:     "docker run -e ANTHROPIC_API_KEY -v agent-home:/home/agent agent",
 	Severity: lint.High,
 	Needs:    lint.NeedsNothing,
-	Run: func(p *lint.Pass) error {
-		for _, m := range p.HostMounts() {
-			f := lint.Finding{
-				Key: m.Target, Message: m.Target + " gives the agent the host's " + m.What,
-				Advice: "remove the mount; imgharden sandbox --keep-home keeps logins and history in a volume",
-			}
-			if m.ReachesHost != lint.Yes {
-				f.Severity, f.Key = lint.Medium, m.Target+" read-only"
-				f.Message = m.Target + " lets the agent read the host's " + m.What
-				f.Advice = "remove the mount, and pass a token for this task alone as a variable"
-			}
-			p.ReportSetting(m.Setting, f)
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.HostMount),
 }

@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var hostRunsWritable = &lint.Rule{
 	ID:      "host-runs-writable",
@@ -14,22 +17,5 @@ var hostRunsWritable = &lint.Rule{
 	Good:     "imgharden sandbox agent --workspace . --deny host",
 	Severity: lint.Low,
 	Needs:    lint.NeedsLaunch,
-	Run: func(p *lint.Pass) error {
-		for _, m := range p.HostRuns() {
-			f := lint.Finding{
-				Key: m.Target, Message: "the host runs what the agent can write in " + m.Target + ": " + m.What,
-				Advice: "mount it read-only, or give the agent a copy with imgharden sandbox --deny host",
-			}
-			switch certain, denied := m.ReachesHost == lint.Yes, p.Denies("host"); {
-			case certain && denied:
-				f.Severity = lint.High
-			case denied:
-				f.Severity, f.Key, f.Message = lint.Medium, m.Target+" unknown", m.Target+" may lead to the host: "+m.What
-			case !certain:
-				continue
-			}
-			p.ReportSetting(m.Setting, f)
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.HostRunsWritable),
 }

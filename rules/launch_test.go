@@ -13,6 +13,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch/kube"
+	"github.com/imgharden/imgharden/internal/testing/agreement"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
@@ -138,11 +139,19 @@ func (c launchCase) check(t *testing.T) (*lint.Report, error) {
 		image.WriteString(string(text))
 		target.Image = imagetest.Image(t, strings.NewReplacer("== ", "-- ", " ==\n", " --\n").Replace(image.String()))
 	}
+	options := lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]}
+	whole, err := lint.Check(t.Context(), target, All(), options)
+	if err != nil {
+		return nil, err
+	}
+	for _, fault := range agreement.Faults(whole.Targets[0]) {
+		t.Errorf("%s\n\n%s", c.text, fault)
+	}
 	rules := launchRules
 	if !strings.Contains(t.Name(), "/host-") { // Its advice goes with nearly every workspace.
 		rules = slices.DeleteFunc(slices.Clone(rules), func(r *lint.Rule) bool { return r == hostRunsWritable })
 	}
-	return lint.Check(t.Context(), target, rules, lint.Options{Deny: c.lines["deny"], Protect: c.lines["protect"]})
+	return lint.Check(t.Context(), target, rules, options)
 }
 
 func (c launchCase) run(t *testing.T) {
@@ -181,9 +190,9 @@ var launchRules = []*lint.Rule{
 	clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
 }
 
-// The launch rules prove that an outside rule can do what they do.
-func TestLaunchRulesUseOnlyThePublicAPI(t *testing.T) {
-	for _, rule := range launchRules {
+// These rules prove that an outside rule can judge a launch.
+func TestNetworkRulesUseOnlyThePublicAPI(t *testing.T) {
+	for _, rule := range []*lint.Rule{egressOpen, agentsConnected} {
 		name := strings.ReplaceAll(rule.ID, "-", "") + ".go"
 		if strings.Contains(string(must.Get(os.ReadFile(name))), "/internal/") {
 			t.Errorf("%s imports an internal package", name)

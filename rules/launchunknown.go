@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var launchUnknown = &lint.Rule{
 	ID:      "launch-unknown",
@@ -13,14 +16,5 @@ var launchUnknown = &lint.Rule{
 	Good:     "docker run -v data:/data agent",
 	Severity: lint.Medium,
 	Needs:    lint.NeedsNothing,
-	Run: func(p *lint.Pass) error {
-		advice := "remove it, or check the running container, with container:NAME"
-		if p.Launch().InPod() {
-			advice = "remove it, or check the manifest together with the objects that it names"
-		}
-		for _, setting := range p.Launch().Unknown() {
-			p.ReportSetting(setting, lint.Finding{Message: setting.Value, Advice: advice})
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.LaunchUnknown),
 }

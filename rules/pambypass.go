@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -14,5 +14,5 @@ var pamBypass = &lint.Rule{
 	Bad:      "RUN sed -i '1i auth sufficient pam_permit.so' /etc/pam.d/su",
 	Good:     "RUN useradd agent   # and leave /etc/pam.d as it is",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.PAMBypass),
+	Run:      reportFacts(inspect.PAMBypass),
 }

@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var policyMount = &lint.Rule{
 	ID:      "policy-mount",
@@ -13,28 +16,5 @@ var policyMount = &lint.Rule{
 	Good:     "docker run -v ./project:/workspace -v ./policy:/etc/claude-code:ro agent",
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
-	Run: func(p *lint.Pass) error {
-		for _, m := range p.PolicyMounts() {
-			switch {
-			case m.Opening != "":
-				p.ReportSetting(m.Setting, lint.Finding{
-					Message: "the policy can be changed: " + m.Opening,
-					Advice:  "mount the policy's directory read-only, from a place outside every writable mount",
-					Fix:     p.MakingReadOnly(m.Mount),
-				})
-			case m.Unread != "":
-				p.ReportSetting(m.Setting, lint.Finding{
-					Severity: lint.Medium, Key: m.Target + " unread",
-					Message: "the policy at " + m.Target + " cannot be held to --deny: " + m.Unread,
-					Advice:  "mount a directory of this machine",
-				})
-			case m.PartOf != "":
-				p.ReportSetting(m.Setting, lint.Finding{
-					Severity: lint.Low, Message: "only " + m.Target + " is mounted, which does not stop files from being added beside it",
-					Advice: "mount the whole of " + m.PartOf + " read-only",
-				})
-			}
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.PolicyMounted),
 }

@@ -18,33 +18,5 @@ var policyWritable = &lint.Rule{
 	Bad:      "RUN install -d -o agent /etc/claude-code\nCOPY managed-settings.json /etc/claude-code/",
 	Good:     "COPY --chmod=0644 managed-settings.json /etc/claude-code/\nRUN chmod 0755 /etc/claude-code",
 	Severity: lint.Critical,
-	Run: func(p *lint.Pass) error {
-		for _, e := range inspect.Of(p).Exposures() {
-			if e.Mounted {
-				continue // that is the launch's fault, and policy-mount names it there
-			}
-			f := lint.Finding{Message: e.Way + ", and so can change " + e.Subject}
-			if !e.Sure {
-				f.Severity = lint.Medium
-			}
-			f.Path = e.Path()
-			switch effect := "change " + e.Subject; {
-			case e.Edits == nil:
-				f.Advice = "move what must be protected to a directory that only root can write"
-			case e.Copied:
-				f.Fix = &lint.Fix{Summary: "cuts the link that leads here, and keeps a copy that is root's", Effect: effect, Edits: e.Edits}
-			default:
-				f.Fix = &lint.Fix{Summary: "lets only root write it", Effect: effect, Edits: e.Edits}
-			}
-			p.Report(f)
-		}
-		for _, o := range inspect.Of(p).Overwrites() {
-			f := lint.Finding{Message: o.Way + ", which changes " + o.Subject, Location: o.At, Key: o.Path, Advice: o.Advice}
-			if !o.Sure {
-				f.Severity = lint.Medium
-			}
-			p.Report(f)
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.PolicyWritable),
 }

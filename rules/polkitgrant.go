@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var polkitGrant = &lint.Rule{
 	Bad:      "RUN echo 'polkit.addRule(function() { return \"yes\"; });' >/etc/polkit-1/rules.d/all.rules",
 	Good:     "RUN apt-get purge -y pkexec",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.PolkitGrant),
+	Run:      reportFacts(inspect.PolkitGrant),
 }

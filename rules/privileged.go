@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var privileged = &lint.Rule{
 	ID:      "privileged",
@@ -13,21 +16,5 @@ var privileged = &lint.Rule{
 	Good:     "docker run --cap-drop ALL --security-opt no-new-privileges agent",
 	Severity: lint.Critical,
 	Needs:    lint.NeedsNothing,
-	Run: func(p *lint.Pass) error {
-		if setting, ok := p.Launch().Privileged(); ok {
-			p.ReportSetting(setting, lint.Finding{
-				Message: "the container is privileged, so root in it is root on the host",
-				Advice:  "remove it, or the Docker-in-Docker feature that asks for it; build images outside the sandbox",
-				Fix:     p.Removal(setting),
-			})
-		}
-		for _, device := range p.Launch().RawDevices() {
-			p.ReportSetting(device, lint.Finding{
-				Severity: lint.High, Evidence: device.Value, Key: device.Value,
-				Message: "the container can open a disk or the memory of the host", Advice: "mount only the directories that the agent needs",
-				Fix: p.Removal(device),
-			})
-		}
-		return nil
-	},
+	Run:      reportFacts(inspect.Privileged),
 }

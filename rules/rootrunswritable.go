@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -18,5 +18,5 @@ var rootRunsWritable = &lint.Rule{
 	Bad:      "COPY --chown=agent entrypoint.sh /usr/local/bin/\nENTRYPOINT [\"entrypoint.sh\"]",
 	Good:     "COPY entrypoint.sh /usr/local/bin/\nENTRYPOINT [\"/usr/local/bin/entrypoint.sh\"]",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.RootRunsWritable),
+	Run:      reportFacts(inspect.RootRunsWritable),
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -18,30 +17,6 @@ var rootUser = &lint.Rule{
 	Bad:      "FROM debian:12",
 	Good:     "FROM debian:12\nRUN useradd --create-home agent\nUSER agent",
 	Severity: lint.Critical,
-	Run: func(p *lint.Pass) error {
-		s := inspect.Of(p)
-		switch kept := s.Privilege.Weaknesses(privilege.KeepsRoot); {
-		case s.Agent.UID == 0:
-			p.Report(lint.Finding{
-				Message:   "the agent runs as " + s.Agent.DisplayName() + ", which has uid 0",
-				AboutUser: true,
-				Advice:    "name an ordinary account with fix --user, which creates it if need be",
-			})
-		case len(kept) > 0:
-			p.Report(lint.Finding{Severity: lint.High, Message: kept[0].Message, Advice: kept[0].Advice})
-		case s.Privilege.Drops():
-			p.Report(lint.Finding{
-				Severity: lint.Low,
-				Message:  "the entrypoint drops to " + s.Agent.DisplayName() + ", but docker exec still enters as root",
-				Advice:   "give docker exec --user " + s.Agent.DisplayName(),
-			})
-		case s.Starter.UID == 0:
-			p.Report(lint.Finding{
-				Severity: lint.Low, AboutUser: true,
-				Message: "the container starts as root, and only then runs the agent as " + s.Agent.DisplayName(),
-				Advice:  "unless start-up needs root, make the account the image's user with fix --user",
-			})
-		}
-		return nil
-	},
+	Needs:    lint.NeedsNothing,
+	Run:      reportFacts(inspect.RootUser),
 }

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var setuid = &lint.Rule{
 	Bad:      "RUN chmod u+s /usr/bin/find",
 	Good:     "RUN chmod u-s /usr/bin/find",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.Setuid),
+	Run:      reportFacts(inspect.Setuid),
 }

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -17,5 +17,5 @@ var sudoCommand = &lint.Rule{
 	Bad:      "RUN echo 'agent ALL=(root) NOPASSWD:SETENV: /usr/local/bin/firewall.sh' >/etc/sudoers.d/firewall",
 	Good:     "RUN echo 'agent ALL=(root) NOPASSWD: /usr/local/bin/firewall.sh' >/etc/sudoers.d/firewall",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.SudoCommand),
+	Run:      reportFacts(inspect.SudoCommand),
 }

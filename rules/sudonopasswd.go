@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -16,5 +16,5 @@ var sudoNopasswd = &lint.Rule{
 	Bad:      "RUN echo 'agent ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/agent",
 	Good:     "RUN apt-get install -y ripgrep   # install at build time, so that the agent needs no sudo",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.SudoAll),
+	Run:      reportFacts(inspect.SudoNopasswd),
 }

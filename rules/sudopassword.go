@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -14,5 +14,5 @@ var sudoPassword = &lint.Rule{
 	Bad:      "RUN echo 'agent ALL=(ALL) ALL' >/etc/sudoers.d/agent && echo agent:agent | chpasswd",
 	Good:     "RUN useradd --create-home agent",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.SudoPassword),
+	Run:      reportFacts(inspect.SudoPassword),
 }

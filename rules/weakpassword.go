@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var weakPassword = &lint.Rule{
 	Bad:      "RUN echo root:root | chpasswd",
 	Good:     "RUN passwd --lock root",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.WeakPassword),
+	Run:      reportFacts(inspect.WeakPassword),
 }

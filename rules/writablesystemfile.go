@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -15,5 +15,5 @@ var writableSystemFile = &lint.Rule{
 	Bad:      "RUN chmod g=u /etc/passwd",
 	Good:     "RUN useradd --uid 10001 agent",
 	Severity: lint.Critical,
-	Run:      reportWeaknesses(privilege.WritableSystemFile),
+	Run:      reportFacts(inspect.WritableSystemFile),
 }

@@ -24,6 +24,9 @@ func (s *Sketch) CauseOf(at edit.Location) Cause {
 	return f.OriginOf(at.Line)
 }
 
+// IsDoubtful reports whether it takes the build to decide if something is written.
+func (s *Sketch) IsDoubtful(at edit.Location) bool { return at.Path != "" && s.CauseOf(at).Doubtful }
+
 // CauseOfSecret returns what put a secret in a layer. It reports false if the secret stands in
 // the text of that instruction, where it is found as well.
 func (s *Sketch) CauseOfSecret(kind string, at edit.Location, layer int, visible bool) (Cause, bool) {

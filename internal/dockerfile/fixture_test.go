@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/imgharden/imgharden/internal/testing/agreement"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rules"
@@ -52,6 +53,9 @@ func try(t testing.TB, path string, base lint.Target) (lint.Result, error) {
 	report, err := lint.Check(t.Context(), base, rules.All(), lint.Options{})
 	if err != nil {
 		return lint.Result{}, err
+	}
+	for _, fault := range agreement.Faults(report.Targets[0]) {
+		t.Error(fault)
 	}
 	return report.Targets[0], nil
 }

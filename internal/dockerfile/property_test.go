@@ -52,7 +52,7 @@ func FuzzCheck(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if result.Verdict.CanBecomeRoot != lint.Unknown {
+		if result.Verdict.CanBecomeRoot == lint.No {
 			t.Errorf("a Dockerfile gives the verdict %+v", result.Verdict)
 		}
 		for _, finding := range result.Findings {

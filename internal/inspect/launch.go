@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect/host"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -21,7 +22,7 @@ type hostFacts struct {
 	// mounts are what the launch lays over one image, with the host's files in them.
 	mounts []rootfs.Mount
 	// unread are the mounts that decide a policy or an account, and whose content was not seen.
-	unread []PolicyMount
+	unread []policyMount
 	reach  host.Reach
 }
 
@@ -147,7 +148,7 @@ func (s *Subject) readMounts() (facts hostFacts) {
 			decisive, err = true, errors.New("it takes the place of the image's own programs")
 		}
 		if err != nil && decisive {
-			facts.unread = append(facts.unread, PolicyMount{Mount: m, Unread: err.Error()})
+			facts.unread = append(facts.unread, policyMount{Mount: m, Unread: err.Error()})
 		}
 		facts.mounts = append(facts.mounts, s.treeMount(m, files))
 	}
@@ -157,7 +158,7 @@ func (s *Subject) readMounts() (facts hostFacts) {
 // treeMount returns m as the agent meets it.
 func (s *Subject) treeMount(m launch.Mount, files []rootfs.MountedFile) rootfs.Mount {
 	mount := rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Open: m.IsAgents(), Files: files}
-	// For a policy, [Subject.PolicyMounts] reports this with its cause.
+	// For a policy, [Subject.policyMounts] reports this with its cause.
 	if _, guarded := s.guardedIn(m); m.Type == launch.Bind && !guarded && s.writesSourceOf(m) {
 		mount.ReadOnly, mount.Open = false, true
 	}
@@ -188,14 +189,28 @@ func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
 		func(dir string) bool { return rootfs.Within(s.resolve(dir), s.resolve(m.Target)) })
 }
 
+// unseen lists the files that the launch puts in the container, and that were not read.
+func (s *Subject) unseen() (unseen doubt.List) {
+	if extended := s.Started().Extended; extended.Value {
+		unseen.Add(extended.At.Location, "features install more on top of the image")
+	}
+	for _, m := range s.host.unread {
+		unseen.Add(m.At.Location, "what is mounted at %s was not read", m.Target)
+	}
+	if s.Image != nil && s.Image.Changes != nil {
+		unseen = append(unseen, s.Image.Changes.Unread...)
+	}
+	return unseen
+}
+
 // unreadMountOf returns a mount in or above a directory whose content was not seen.
-func (s *Subject) unreadMountOf(dir string) (PolicyMount, bool) {
+func (s *Subject) unreadMountOf(dir string) (policyMount, bool) {
 	for _, m := range s.host.unread {
 		if s.shows(m.Mount, s.resolve(dir)) {
 			return m, true
 		}
 	}
-	return PolicyMount{}, false
+	return policyMount{}, false
 }
 
 // resolve follows the image's links, as the engine does for the target of a mount.

@@ -1,75 +1,66 @@
 package inspect
 
 import (
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect/host"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// NoLaunch is the reason why nothing is said about the host.
-const NoLaunch = "only a launch decides that"
-
 const editorForwards = "an editor that attaches to a dev container may forward the SSH and GPG agents, " +
 	"git's credentials and the display by itself"
 
-// HostReach returns the mounts of the launch that lead to the host.
-func (s *Subject) HostReach() host.Reach { return s.host.reach }
-
-// CanReachHost answers whether the agent can have the host run something, given whether it can become root.
-func (s *Subject) CanReachHost(root Answer) Answer {
-	c := s.Launch
-	if c == nil {
-		return Unknown.because(NoLaunch)
+// editorFacts are no findings, since no setting of the launch turns that off.
+func editorFacts(c *launch.Container) []Fact {
+	if c.Workspace == nil {
+		return nil
 	}
-	answer := Answer{Certainty: No}
-	add := func(certainty Certainty, at launch.Position, what string) {
-		answer = worse(answer, certainty.at(at.Location, what))
-	}
-	for _, route := range c.EngineRoutes() {
-		add(Yes, route.At, route.Value+", and an engine mounts any file of its host")
-	}
-	if c.Privileged.Value {
-		add(Yes, c.Privileged.At, "the container is privileged")
-	}
-	for _, m := range s.host.reach.Places {
-		add(YesIf(m.Certain), m.At, m.Target+" shows the host's "+m.What)
-	}
-	for _, m := range s.host.reach.Writable {
-		if m.Certain {
-			add(Yes, m.At, "the host runs what the agent can write in "+m.Target)
-		} else {
-			add(Unknown, m.At, m.Target+" may lead there: "+m.What)
-		}
-	}
-	for _, m := range c.Mounts {
-		if m.ShowsKernel() {
-			add(Unknown, m.At, "the host's /proc or /sys is mounted at "+m.Target)
-		}
-	}
-	for _, ns := range []launch.Namespace{c.Namespace("pid"), c.Namespace("ipc"), c.NetworkOwner().Namespace("network")} {
-		name, joins := ns.Joins()
-		if ns.Mode == "host" {
-			add(Yes, ns.At, "the container shares the host's "+ns.Kind+" namespace")
-		} else if ns.Shared() && (!joins || ns.Kind == "pid" || c.Neighbour(name) == nil) {
-			add(Unknown, ns.At, "the container joins a "+ns.Kind+" namespace that may lead there")
-		}
-	}
-	answer = worse(answer, remounts(c, root))
-	for _, grant := range c.Grants {
-		add(Unknown, grant.At, grant.What)
-	}
-	for _, unknown := range c.Unknown {
-		add(Unknown, unknown.At, unknown.Value)
-	}
-	if c.Workspace != nil {
-		answer = worse(answer, Unknown.because(editorForwards))
-	}
-	return answer
+	return []Fact{{Answers: Unknown.because(editorForwards).to(Host)}}
 }
 
-// YesIf returns Yes for what is certain, and else Unknown.
-func YesIf(certain bool) Certainty {
-	if certain {
-		return Yes
+// hostMountFacts are the mounts that lead to the host, or may.
+func (s *Subject) hostMountFacts() (facts []Fact) {
+	for _, m := range s.host.reach.Places {
+		facts = append(facts, placeFact(m))
 	}
-	return Unknown
+	for _, m := range s.host.reach.Writable {
+		facts = append(facts, hostRunsFact(m, s.Deny.Has(deny.Host)))
+	}
+	return facts
+}
+
+func placeFact(m host.Mount) Fact {
+	f := settingFact(HostMount, High, m.At, m.Target+" gives the agent the host's "+m.What,
+		"remove the mount; imgharden sandbox --keep-home keeps logins and history in a volume")
+	f.Key = m.Target
+	if !m.Certain {
+		f.Severity = Medium
+		f.Key += " read-only"
+		f.Message = m.Target + " lets the agent read the host's " + m.What
+		f.Advice = "remove the mount, and pass a token for this task alone as a variable"
+	}
+	f.answer(yesIf(m.Certain), m.Target+" shows the host's "+m.What, Host)
+	return f
+}
+
+// hostRunsFact fails a gate only if the host is denied, since nearly every workspace has one.
+func hostRunsFact(m host.Mount, denied bool) Fact {
+	f := settingFact(HostRunsWritable, Low, m.At, "", "mount it read-only, or give the agent a copy with imgharden sandbox --deny host")
+	if m.Certain {
+		reason := "the host runs what the agent can write in " + m.Target
+		f.Key = m.Target
+		f.Message = reason + ": " + m.What
+		f.answer(Yes, reason, Host)
+		if denied {
+			f.Severity = High
+		}
+		return f
+	}
+	f.Severity = Medium
+	f.Key = m.Target + " unknown"
+	f.Message = m.Target + " may lead to the host: " + m.What
+	f.answer(Unknown, m.Target+" may lead there: "+m.What, Host)
+	if !denied {
+		f.Rule = ""
+	}
+	return f
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
-// A PolicyMount is a mount that holds a policy, a part of one, or a directory above one.
-type PolicyMount struct {
+// A policyMount is a mount that holds a policy, a part of one, or a directory above one.
+type policyMount struct {
 	launch.Mount
 	// Opening says how an agent can change the policy through the launch, if one can.
 	Opening string
@@ -64,14 +64,14 @@ func (s *Subject) guardedIn(m launch.Mount) (string, bool) {
 	return "", false
 }
 
-// PolicyMounts returns the mounts of the launch that bear on a policy.
-func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
+// policyMounts returns the mounts of the launch that bear on a policy.
+func (s *Subject) policyMounts() (mounts []policyMount) {
 	for _, m := range s.Started().Mounts {
 		name, decides := s.guardedIn(m)
 		if !decides {
 			continue
 		}
-		pm := PolicyMount{Mount: m, Opening: s.openingOf(m, name)}
+		pm := policyMount{Mount: m, Opening: s.openingOf(m, name)}
 		for _, a := range agent.All() {
 			if dir := s.resolve(a.Dir); s.resolve(m.Target) != dir && rootfs.Within(s.resolve(m.Target), dir) {
 				pm.Dir = a.Dir
@@ -80,7 +80,7 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 		if slices.ContainsFunc(s.Started().Mounts, func(whole launch.Mount) bool { return whole.Target == pm.Dir }) {
 			pm.Dir = ""
 		}
-		i := slices.IndexFunc(s.host.unread, func(u PolicyMount) bool { return u.Mount == m })
+		i := slices.IndexFunc(s.host.unread, func(u policyMount) bool { return u.Mount == m })
 		if i >= 0 && slices.ContainsFunc(agent.Words(), s.Deny.Has) {
 			pm.Unread = s.host.unread[i].Unread
 		}
@@ -89,13 +89,39 @@ func (s *Subject) PolicyMounts() (mounts []PolicyMount) {
 	return mounts
 }
 
+func (s *Subject) policyMountFacts() (facts []Fact) {
+	for _, m := range s.policyMounts() {
+		var f Fact
+		switch {
+		case m.Opening != "":
+			f = settingFact(PolicyMounted, Critical, m.At, "the policy can be changed: "+m.Opening,
+				"mount the policy's directory read-only, from a place outside every writable mount")
+			f.answer(Yes, m.Opening, Policy)
+			if !m.ReadOnly {
+				f.Remedy = MakeReadOnly
+			}
+		case m.Unread != "":
+			f = settingFact(PolicyMounted, Medium, m.At, "the policy at "+m.Target+" cannot be held to --deny: "+m.Unread,
+				"mount a directory of this machine")
+			f.Key = m.Target + " unread"
+		case m.Dir != "":
+			f = settingFact(PolicyMounted, Low, m.At, "only "+m.Target+" is mounted, which does not stop files from being added beside it",
+				"mount the whole of "+m.Dir+" read-only")
+		default:
+			continue
+		}
+		facts = append(facts, f)
+	}
+	return facts
+}
+
 // openingOf pays no heed to modes on the host: Docker Desktop and rootless engines map owners, so
 // that what looks closed here may be the agent's there.
 func (s *Subject) openingOf(m launch.Mount, guarded string) string {
 	c := s.Started()
 	if !m.ReadOnly {
 		// A volume of its own starts as a copy of the image's files, which are judged as such.
-		if s.Image != nil && m.Type == launch.Volume && m.Source == "" && !m.Chowned {
+		if s.Image != nil && s.Sketch == nil && m.Type == launch.Volume && m.Source == "" && !m.Chowned {
 			return ""
 		}
 		if !rootfs.Within(s.resolve(m.Target), guarded) {

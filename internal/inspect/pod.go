@@ -38,8 +38,8 @@ func (s *Subject) applyPodAccount() {
 	}
 }
 
-// ChangesPolicy reports whether a grant lets the agent change its own policy.
-func (s *Subject) ChangesPolicy(g launch.Grant) bool {
+// changesPolicy reports whether a grant lets the agent change its own policy.
+func (s *Subject) changesPolicy(g launch.Grant) bool {
 	return g.Power == launch.OverItself || slices.ContainsFunc(s.Started().Mounts, func(m launch.Mount) bool {
 		if m.Target != g.Target {
 			return false
@@ -49,21 +49,21 @@ func (s *Subject) ChangesPolicy(g launch.Grant) bool {
 	})
 }
 
-// policyByCluster answers for what the pod's token may ask.
-func (s *Subject) policyByCluster() Answer {
-	answer := Answer{Certainty: No}
+// clusterFacts are what the pod's tokens may ask.
+func (s *Subject) clusterFacts() (facts []Fact) {
 	for _, g := range s.Started().Grants {
-		answer = worse(answer, YesIf(s.ChangesPolicy(g)).at(g.At.Location, g.What))
-	}
-	return answer
-}
-
-// beyondPod is Unknown if the agent may start another pod or change its own, since admission decides what that gets.
-func (s *Subject) beyondPod() Answer {
-	for _, g := range s.Started().Grants {
+		f := settingFact(ClusterAccess, Low, g.At, g.What,
+			"set automountServiceAccountToken: false, or give the pod an account without such a role")
+		f.answer(Unknown, g.What, Policy, Host)
 		if g.Power > launch.Unjudged {
-			return Unknown.at(g.At.Location, g.What)
+			f.Severity = High
+			f.answer(Unknown, g.What, Root) // Admission decides what another pod would get.
 		}
+		if s.changesPolicy(g) {
+			f.Severity = Critical
+			f.answer(Yes, g.What, Policy)
+		}
+		facts = append(facts, f)
 	}
-	return Answer{Certainty: No}
+	return facts
 }

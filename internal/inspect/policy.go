@@ -2,13 +2,12 @@ package inspect
 
 import (
 	"path"
-	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-type policyFacts struct {
+type policyAnalysis struct {
 	// Policies holds each coding agent that is installed, or has a policy or a directory for one.
 	Policies     []*agent.Policy
 	mustBeClosed []guardedPath
@@ -65,55 +64,4 @@ func (s *Subject) guardAll(top string) {
 			}
 		}
 	}
-}
-
-// canChangePolicy answers the second question for the image, given the answer to the first.
-func (s *Subject) canChangePolicy(root Certainty) Answer {
-	var ways []Answer
-	for _, e := range s.Exposures() {
-		ways = append(ways, certainty(e.Sure).because(e.Way))
-	}
-	for _, o := range s.Overwrites() {
-		ways = append(ways, certainty(o.Sure).because(o.Way))
-	}
-	if i := slices.IndexFunc(ways, func(a Answer) bool { return a.Certainty == Yes }); i >= 0 {
-		return ways[i]
-	}
-	if len(ways) > 0 {
-		return worse(ways[0], s.canChangeClosedPolicy(root))
-	}
-	return s.canChangeClosedPolicy(root)
-}
-
-func certainty(sure bool) Certainty {
-	if sure {
-		return Yes
-	}
-	return Unknown
-}
-
-// canChangeClosedPolicy answers for files that no ordinary account can change.
-func (s *Subject) canChangeClosedPolicy(root Certainty) Answer {
-	if len(s.mustBeClosed) == 0 {
-		return root.because(map[Certainty]string{
-			Yes:     "there is no managed policy, and root could write one",
-			Unknown: "there is no managed policy; root could write one, and the agent may become root",
-			No:      "there is no managed policy, and only root could write one",
-		}[root])
-	}
-	closed := "the policy is closed to the agent"
-	if root != No {
-		switch open := slices.IndexFunc(s.mustBeClosed, func(g guardedPath) bool { return len(s.Tree.Openings(rootfs.Credentials{}, g.name)) > 0 }); {
-		case open < 0:
-			closed = "the policy is read-only even for root"
-		case root == Yes:
-			return Yes.because("as root, which can write " + s.mustBeClosed[open].name)
-		default:
-			return Unknown.because("the files are closed, but the agent may become root")
-		}
-	}
-	if i := slices.IndexFunc(s.Policies, (*agent.Policy).Displaceable); i >= 0 {
-		return Unknown.because("the files are closed, but the account can displace the policy of " + s.Policies[i].Title)
-	}
-	return No.because(closed)
 }

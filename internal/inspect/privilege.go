@@ -14,11 +14,6 @@ import (
 	"github.com/imgharden/imgharden/internal/privilege"
 )
 
-type privilegeFacts struct {
-	// Privilege is the search from the agent's account to root.
-	Privilege *privilege.Analysis
-}
-
 func (s *Subject) analysePrivilege() (err error) {
 	s.Privilege, err = privilege.Analyse(s.container())
 	return err
@@ -125,17 +120,4 @@ func historyPasswords(image *Image) (passwords []account.Password) {
 		}
 	}
 	return passwords
-}
-
-// CanBecomeRoot answers the first question for the image. It is only called if there is one.
-func (s *Subject) CanBecomeRoot() Answer {
-	root := s.Privilege.Root
-	if root == nil {
-		return No.because("no path from " + s.Agent.DisplayName() + " to root was found")
-	}
-	answer := Answer{Certainty: Unknown, Reason: root.Reason(), Steps: root.Steps}
-	if root.Sure {
-		answer.Certainty = Yes
-	}
-	return answer
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // Settings are what the user asked of a check.
@@ -29,8 +30,8 @@ type Settings struct {
 type Input struct {
 	Image  *Image
 	Launch *launch.Container
-	// Sketched says that Image is only what a Dockerfile is expected to build.
-	Sketched bool
+	// Sketch is set if Image is only what a Dockerfile is expected to build.
+	Sketch Sketch
 	// Documents are those of the index around the image.
 	Documents []Document
 	Settings
@@ -40,6 +41,14 @@ type Input struct {
 	otherStarts []privilege.Command
 	// scripts are the mounted ones that start-up runs. They are read only to plan and weigh a repair.
 	scripts []rootfs.Mount
+}
+
+// A Sketch says which parts of an image that is not built yet are guesses.
+type Sketch interface {
+	// UserIsKnown reports whether the Dockerfile or its base shows which user the image has.
+	UserIsKnown() bool
+	// IsDoubtful reports whether it takes the build to decide if something is written.
+	IsDoubtful(at edit.Location) bool
 }
 
 // A Process is how the container starts: what the image says, as the launch amends it.
@@ -82,8 +91,10 @@ type Subject struct {
 	// Notes are said under the verdict.
 	Notes []string
 
-	privilegeFacts
-	policyFacts
+	// Privilege is the search from the agent's account to root.
+	Privilege *privilege.Analysis
+	policyAnalysis
+	facts []Fact
 }
 
 // Subjects returns the input once for each account that the agent may run as. Call it inside

@@ -108,7 +108,9 @@ func (v Verifier) startOnce(
 		result.Notes = append(result.Notes, fmt.Sprintf("start-up had not come to rest after %s; --timeout waits longer", v.Timeout))
 	}
 	// The throwaway's launch says nothing of the user's, so the host stays unjudged.
-	result.Verdict.CanReachHost, result.Verdict.HostReason = m.Verdict.CanReachHost, m.Verdict.HostReason
+	result.Verdict.CanReachHost = m.Verdict.CanReachHost
+	result.Verdict.HostReason = m.Verdict.HostReason
+	result.Verdict.Launched = m.Verdict.Launched
 	result.Observed = slices.Insert(result.Observed, 0, lint.Observation{Probe: startProbe, Expected: yes, Seen: yes})
 	return result, failure
 }
