@@ -21,12 +21,11 @@ import (
 // A Dockerfile is a parsed build recipe. A check reads the files that it copies from this machine,
 // runs nothing, and never answers no.
 type Dockerfile struct {
-	dockerfileHandle
-	file *dockerfile.File
+	dockerfileHandle //nolint:unused // dockerfile.FileOf reaches it through a promoted method.
 }
 
 // dockerfileHandle keeps the embedded field out of the API.
-type dockerfileHandle = dockerfile.Handle
+type dockerfileHandle = dockerfile.Handle //nolint:unused // As above.
 
 // A Build holds what the command line of a build would say. The zero value is ready to use.
 type Build struct {
@@ -47,84 +46,60 @@ func ReadDockerfile(path string, build Build, options Options) (*Dockerfile, err
 	if err != nil {
 		return nil, err
 	}
-	return &Dockerfile{file: file}, nil
-}
-
-// WithContent returns the same build of the Dockerfile with other text, as an edit would leave it.
-func (d *Dockerfile) WithContent(content []byte) (*Dockerfile, error) {
-	file, err := d.file.With(content)
-	if err != nil {
-		return nil, err
-	}
-	return &Dockerfile{d.dockerfileHandle, file}, nil
+	d := &Dockerfile{}
+	dockerfile.SetFile(d, file)
+	return d, nil
 }
 
 // Base returns the name of the image that the final stage is built on, which is empty for scratch.
 // An argument that has no value stands in it as ${NAME}.
-func (d *Dockerfile) Base() string { return unknown.Show(d.file.Base) }
+func (d *Dockerfile) Base() string { return unknown.Show(dockerfile.FileOf(d).Base) }
 
-// A sketcher judges the image that a Dockerfile would build.
-type sketcher struct {
-	checker
-	target Target
-	// sketching has the target's launch, if there is one.
-	sketching dockerfile.Options
-}
-
-func (s sketcher) inputOf(ctx context.Context, file *dockerfile.File) (*dockerfile.Sketch, inspect.Input, error) {
-	sketch, err := file.Sketch(ctx, s.sketching)
+// judgeSketch judges the image that a Dockerfile would build.
+func (c checker) judgeSketch(ctx context.Context, target Target, file *dockerfile.File) (placer, Result, error) {
+	options := dockerfile.Options{User: c.settings.User, Launch: target.Launch.facts(), Store: layer.NewStore(""), Limits: c.settings.Limits}
+	var platform string
+	if base := cmp.Or[oci.Artifact](target.Image, target.Index); base != nil {
+		var err error
+		options.Store = layer.StoreOf(c.options.Cache)
+		options, platform, err = file.OpenBase(ctx, base, c.options.Platform, options, c.options.Progress)
+		if err != nil {
+			return placer{}, Result{}, fmt.Errorf("the base image: %w", err)
+		}
+	}
+	sketch, err := file.Sketch(ctx, options)
 	if err != nil {
-		return nil, inspect.Input{}, err
+		return placer{}, Result{}, err
 	}
-	return sketch, inspect.Input{
-		Image: sketch.Image, Launch: s.sketching.Launch, Sketch: sketch,
-		Documents: sketch.Documents, Settings: s.settings,
-	}, nil
-}
-
-func (s sketcher) judgeSketch(ctx context.Context, file *dockerfile.File) (*dockerfile.Sketch, Result, error) {
-	sketch, input, err := s.inputOf(ctx, file)
-	if err == nil && input.Launch != nil {
-		err = input.ReadHost()
+	input := inspect.Input{Image: sketch.Image, Launch: options.Launch, Sketch: sketch, Documents: sketch.Documents, Settings: c.settings}
+	if input.Launch != nil {
+		if err := input.ReadHost(); err != nil {
+			return placer{}, Result{}, err
+		}
 	}
-	if err != nil {
-		return nil, Result{}, err
-	}
-	judged, err := s.judge(ctx, s.target, input)
-	return sketch, judged, err
+	judged, err := c.judge(ctx, target, input)
+	judged.Platform = platform
+	return placer{file, sketch, cmp.Or(options.Launch, &launch.Container{}), options.Base != nil}, judged, err
 }
 
 func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, error) {
-	file := target.Dockerfile.file
+	file := dockerfile.FileOf(target.Dockerfile)
 	if file == nil {
 		return nil, errors.New("a Dockerfile must come from ReadDockerfile")
 	}
-	s := sketcher{c, target, dockerfile.Options{
-		User: c.settings.User, Launch: target.Launch.facts(), Store: layer.NewStore(""), Limits: c.settings.Limits,
-	}}
-	base, err := c.baseOf(target, file)
-	if err == nil && base.Image != nil {
-		s.sketching.Store = layer.StoreOf(c.options.Cache)
-		s.sketching.Base, err = inspect.Load(ctx, base.Image, s.sketching.Store, c.settings.Limits, c.options.Progress)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the base image: %w", err)
-	}
-	sketch, judged, err := s.judgeSketch(ctx, file)
+	p, judged, err := c.judgeSketch(ctx, target, file)
 	if err != nil {
 		return nil, err
 	}
 
 	result := Result{
-		Target: judged.Target, Origin: judged.Origin, Platform: base.Platform.String(),
+		Target: judged.Target, Origin: judged.Origin, Platform: judged.Platform,
 		Verdict:      judged.Verdict.shown(),
 		CodingAgents: []CodingAgent{}, Findings: []Finding{}, Gaps: judged.Gaps, Notes: []string{},
 	}
-	for _, note := range append(judged.Notes, sketch.Notes...) {
+	for _, note := range append(judged.Notes, p.sketch.Notes...) {
 		result.Notes = append(result.Notes, secret.Mask(unknown.Show(note)))
 	}
-	p := placer{file, sketch, cmp.Or(s.sketching.Launch, &launch.Container{}), s.sketching.Base != nil}
-	var faults []placement
 	for _, f := range judged.Findings {
 		if inLaunch, ok := p.placeInLaunch(f); ok {
 			result.Findings = append(result.Findings, inLaunch)
@@ -134,14 +109,8 @@ func (c checker) checkDockerfile(ctx context.Context, target Target) ([]Result, 
 			f.Ignored = c.options.Ignore(f)
 		}
 		if placed, ok := p.place(f); ok {
-			faults = append(faults, placement{f, &placed})
+			result.Findings = addPlaced(result.Findings, placed)
 		}
-	}
-	if c.options.RepairFiles {
-		mender{s, p, *dockerfile.RepairOptionsOf(target.Dockerfile), judged}.mendAll(ctx, faults)
-	}
-	for _, f := range faults {
-		result.Findings = addPlaced(result.Findings, *f.placed)
 	}
 	for _, step := range judged.RootPath {
 		result.RootPath = append(result.RootPath, p.placeStep(step))
@@ -155,25 +124,6 @@ func (v Verdict) shown() Verdict {
 	v.RootReason = unknown.Show(v.RootReason)
 	v.PolicyReason = unknown.Show(v.PolicyReason)
 	return v
-}
-
-// baseOf returns the one platform of the target's image that a build would take, if there is an image.
-func (c checker) baseOf(target Target, file *dockerfile.File) (oci.Member, error) {
-	var artifact oci.Artifact = target.Index
-	if target.Image != nil {
-		artifact = target.Image
-	} else if target.Index == nil {
-		return oci.Member{}, nil
-	}
-	platform := cmp.Or(c.options.Platform, file.Platform)
-	contents, err := oci.Walk(artifact, platform, c.settings.Limits)
-	if err == nil && platform == nil && len(contents.Images) > 1 {
-		contents, err = oci.Walk(artifact, dockerfile.HostPlatform(), c.settings.Limits)
-	}
-	if err != nil {
-		return oci.Member{}, err
-	}
-	return contents.Images[0], nil
 }
 
 // addPlaced lists a secret once, although a later chown copies its file to another layer.
@@ -195,12 +145,6 @@ type placer struct {
 	sketch     *dockerfile.Sketch
 	launch     *launch.Container
 	baseOpened bool
-}
-
-// A placement is a finding in the sketch, and the same one at its line.
-type placement struct {
-	Finding
-	placed *Finding
 }
 
 // placeInLaunch reports whether the launch causes a finding: by a setting, its user, a group or a mount.

@@ -34,8 +34,8 @@ type Options struct {
 	Limits map[string]int64
 	// Ignore, if set, is asked about each finding, and returns nil unless it is accepted.
 	Ignore func(Finding) *Ignored
-	// RepairFiles gives a finding in one of the user's own files a Fix, where one is known. Its edits
-	// are splices of that file.
+	// RepairFiles gives a finding in a launch file a Fix, where one is known. Its edits are splices
+	// of that file, and have not been tried.
 	RepairFiles bool
 	// Launches are further ways in which the image is started. They are not judged, but their commands
 	// count as start-up for a Fix, which so keeps what they need.

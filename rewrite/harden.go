@@ -43,7 +43,8 @@ type Policy struct {
 
 // Harden repairs what rules find in the target's image or index, and checks again until nothing is
 // left that can be repaired. It changes and publishes nothing: the new image is in the result,
-// and reads its unchanged layers from the source.
+// and reads its unchanged layers from the source. With a launch in the target, the image is repaired for
+// the account and the commands of that launch, and findings in the launch itself remain.
 func Harden(ctx context.Context, target lint.Target, rules []*lint.Rule, options Options) (*Result, error) {
 	h, err := newHardener(target, rules, options)
 	if err != nil {
@@ -57,7 +58,7 @@ func Harden(ctx context.Context, target lint.Target, rules []*lint.Rule, options
 }
 
 func newHardener(target lint.Target, rules []*lint.Rule, options Options) (*hardener, error) {
-	if target.Launch != nil || target.Dockerfile != nil {
+	if target.Dockerfile != nil || target.Image == nil && target.Index == nil {
 		return nil, errors.New("only an image can be hardened, not a launch or a Dockerfile")
 	}
 	if err := options.validate(); err != nil {
@@ -66,7 +67,8 @@ func newHardener(target lint.Target, rules []*lint.Rule, options Options) (*hard
 	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
 		options.Cache = lint.NewCache("")
 	}
-	h := &hardener{Options: options, rules: rules, limits: limit.Set{}, result: &Result{Notes: []string{}}, removed: map[string]bool{}}
+	h := &hardener{Options: options, rules: rules, launch: target.Launch, limits: limit.Set{}, result: &Result{Notes: []string{}}, removed: map[string]bool{}}
+	h.RepairFiles = false // Those fixes are not for the image.
 	for name, value := range options.Limits {
 		h.limits[limit.Name(name)] = value
 	}
@@ -92,6 +94,8 @@ func (o Options) validate() error {
 type hardener struct {
 	Options
 	rules  []*lint.Rule
+	// launch, if set, is how the image is judged to start.
+	launch *lint.Launch
 	limits limit.Set
 	result *Result
 	// removed holds the paths of Remove that some layer had.

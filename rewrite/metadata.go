@@ -51,7 +51,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 	}
 	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
 	wrappers := only[edit.WrapEntrypoint](edits)
-	if len(users)+len(set)+len(removed)+len(wrappers) == 0 {
+	variables := only[edit.SetEnv](edits)
+	if len(users)+len(set)+len(removed)+len(wrappers)+len(variables) == 0 {
 		return nil
 	}
 	config, err := parseObject(m.config)
@@ -61,6 +62,9 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 	config.update("config", func(settings object) {
 		for _, e := range wrappers {
 			settings.set("Entrypoint", append([]string{e.Program}, member[[]string](settings, "Entrypoint")...))
+		}
+		for _, e := range variables {
+			settings.set("Env", withVariable(member[[]string](settings, "Env"), e))
 		}
 		for _, e := range users {
 			settings.set("User", e.User)
@@ -83,6 +87,16 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 	})
 	m.config, m.edited = encode(config), true
 	return nil
+}
+
+// withVariable sets a variable where it stands, as a builder does.
+func withVariable(env []string, e edit.SetEnv) []string {
+	named := func(pair string) bool { return strings.HasPrefix(pair, e.Name+"=") }
+	i := slices.IndexFunc(env, named)
+	if i < 0 {
+		i = len(env)
+	}
+	return slices.Insert(slices.DeleteFunc(env, named), i, e.Name+"="+e.Value)
 }
 
 func redactDocument(raw []byte, redactions []edit.RedactMetadata) (clean []byte, changedCommands []string, err error) {

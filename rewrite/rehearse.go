@@ -17,7 +17,7 @@ import (
 // It rewrites no layer: a file that holds a secret is only hidden, and every other redaction is taken to work.
 // A success is remembered in the cache, since it costs several checks and may need a layer that an engine must save.
 func Rehearse(ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options) ([]string, error) {
-	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
+	if options.Cache == nil || layer.StoreOf(options.Cache) == nil || len(options.Launches) > 0 {
 		return rehearse(ctx, target, report, rules, options)
 	}
 	store, key := layer.StoreOf(options.Cache), rehearsalKey(report, rules, options)

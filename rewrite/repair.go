@@ -67,7 +67,7 @@ func (r *repair) repairUpTo(ctx context.Context, last stage) error {
 	var fruitless []string
 	for range maxRounds {
 		if r.findings == nil {
-			report, err := r.check(ctx, lint.Target{Image: r.draft.image})
+			report, err := r.check(ctx, lint.Target{Image: r.draft.image, Launch: r.launch})
 			if err != nil {
 				return err
 			}
@@ -161,7 +161,11 @@ func (r *repair) findBreaks(ctx context.Context) error {
 			breaks = append(breaks, privilege.Breaks(s.Privilege, after[min(i, len(after)-1)].Privilege)...)
 		}
 	})
-	for _, b := range breaks {
+	if err != nil {
+		return err
+	}
+	launched, err := r.breaksUnderLaunches(ctx)
+	for _, b := range append(breaks, launched...) {
 		if cause := secret.Mask(b.Cause); b.Warning {
 			r.plan.warn(cause)
 		} else if !slices.Contains(r.plan.Breaks, cause) {
@@ -169,4 +173,22 @@ func (r *repair) findBreaks(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// breaksUnderLaunches returns what the commands of each launch would lose.
+func (r *repair) breaksUnderLaunches(ctx context.Context) (breaks []privilege.Break, err error) {
+	for _, l := range append(slices.Clone(r.Launches), r.launch) {
+		if l == nil || r.draft.facts == r.source {
+			continue
+		}
+		before := inspect.Input{Image: r.source, Launch: inspect.LaunchOf(l), Settings: inspect.Settings{Limits: r.limits}}
+		after := before
+		after.Image = r.draft.facts
+		lost, err := inspect.Breaks(ctx, before, after)
+		if err != nil {
+			return nil, err
+		}
+		breaks = append(breaks, lost...)
+	}
+	return breaks, nil
 }

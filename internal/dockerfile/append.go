@@ -2,7 +2,9 @@ package dockerfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,13 +14,18 @@ import (
 
 var accountName = regexp.MustCompile(`^[a-z_][\w.-]*$`)
 
-// UserRepairs returns the Dockerfile with USER for the named account, or else for each that the
-// final stage creates or uses, the latest first.
-func (f *File) UserRepairs(named string, baseOpened bool) (repairs []Repair) {
-	var names []string
-	for _, s := range f.statements() {
-		if s.calls("useradd", "adduser") && len(s.operands) > 0 && f.builds(f.final, s.in.StartLine) {
-			names = append(names, s.operands[0].text)
+// UserRepairs returns the Dockerfile with USER for the named account, or else for each ordinary one that
+// the final stage creates or uses, the latest first.
+func (s *Sketch) UserRepairs(named string) (repairs []Repair) {
+	f, baseOpened := s.final.File, s.final.base != nil
+	var names, services []string
+	for _, st := range f.statements() {
+		if !st.calls("useradd", "adduser") || len(st.operands) == 0 || !f.builds(f.final, st.in.StartLine) {
+			continue
+		}
+		names = append(names, st.operands[0].text)
+		if st.makesServiceAccount() {
+			services = append(services, st.operands[0].text)
 		}
 	}
 	for _, in := range f.instructions() {
@@ -33,6 +40,8 @@ func (f *File) UserRepairs(named string, baseOpened bool) (repairs []Repair) {
 	}
 	if named != "" {
 		names = []string{named}
+	} else {
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(services, name) || !s.isOrdinary(name) })
 	}
 	for _, name := range slices.Backward(slices.Compact(names)) {
 		repairs = append(repairs, Repair{"adds USER " + name, f.appended(creation + "USER " + name + "\n")})
@@ -40,24 +49,45 @@ func (f *File) UserRepairs(named string, baseOpened bool) (repairs []Repair) {
 	return repairs
 }
 
-// Undoing returns the Dockerfile with instructions that undo what the base of its sketch brings.
-func (f *File) Undoing(sketch *Sketch, instructions string) []Repair {
+func (c call) makesServiceAccount() bool {
+	shell := path.Base(c.options.Value("s shell").text)
+	return shell == "nologin" || shell == "false" || c.options.Has("r system S") && !c.options.Has("m create-home")
+}
+
+// serviceAccounts come with packages, so that a sketch knows their names but not their IDs.
+var serviceAccounts = strings.Fields("daemon www-data nginx apache postgres mysql redis mongodb rabbitmq proxy squid sshd")
+
+// isOrdinary reports whether a value of USER names the account of a person.
+func (s *Sketch) isOrdinary(spec string) bool {
+	// Builds take on the IDs of a Mac's users, which start at 501.
+	const firstOnMac, lastOnMac, first, nobody = 501, 599, 1000, 65534
+	spec, err := s.final.word(spec)
+	if err != nil || slices.Contains(serviceAccounts, spec) {
+		return false
+	}
+	owner, _ := s.final.Identity(spec)
+	return first <= owner.UID && owner.UID < nobody || firstOnMac <= owner.UID && owner.UID <= lastOnMac
+}
+
+// Ending returns the Dockerfile with more instructions at the end of the final stage.
+func (s *Sketch) Ending(instructions string) ([]byte, error) {
+	f := s.final.File
 	// The account may come from an argument, and so is named again in the Dockerfile's own words.
-	if body, restores := strings.CutSuffix(instructions, "USER "+sketch.Image.Config.User+"\n"); restores {
+	if body, restores := strings.CutSuffix(instructions, "USER "+s.Image.Config.User+"\n"); restores {
 		for _, in := range f.instructions() {
-			if in.is("user") && in.holds(sketch.UserLine()) && f.stageAt(in.StartLine) == f.final {
+			if in.is("user") && in.holds(s.UserLine()) && f.stageAt(in.StartLine) == f.final {
 				instructions = body + "USER " + strings.TrimSpace(in.script) + "\n"
 			}
 		}
 	}
 	if unknown.In(instructions) {
-		return nil
+		return nil, errors.New("it depends on a value that only the build has; give the arguments with --build-arg")
 	}
-	return []Repair{{"undoes what the base image brings", f.appended(instructions)}}
+	if f.escape != '\\' {
+		instructions = strings.ReplaceAll(instructions, " \\\n", " "+string(f.escape)+"\n")
+	}
+	return f.appended(instructions), nil
 }
-
-// EndLine returns the last line of the final stage.
-func (f *File) EndLine() int { return f.lastInstruction().EndLine }
 
 func (f *File) lastInstruction() (last instruction) {
 	for _, in := range f.instructions() {
@@ -73,6 +103,9 @@ func (f *File) appended(text string) []byte {
 	last := f.lastInstruction()
 	if !strings.HasSuffix(last.text(), "\n") {
 		text = "\n" + text
+	}
+	if strings.HasSuffix(strings.TrimSpace(last.text()), string(f.escape)) && len(last.Heredocs) == 0 {
+		return nil // Its last line would run on into the new ones.
 	}
 	if bytes.Contains(f.content, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")

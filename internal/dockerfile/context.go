@@ -15,6 +15,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 )
 
@@ -29,6 +30,7 @@ const (
 type buildContext struct {
 	*memfs.FS
 	root    *os.Root
+	drafts  userfile.Drafts
 	ignored *patternmatcher.PatternMatcher
 	// seen holds the directories that were listed and the files that were read.
 	seen         map[*memfs.File]bool
@@ -39,7 +41,7 @@ type buildContext struct {
 }
 
 func (f *File) openContext() (*buildContext, error) {
-	c := &buildContext{FS: memfs.New(nil), seen: map[*memfs.File]bool{}}
+	c := &buildContext{FS: memfs.New(nil), drafts: f.Drafts, seen: map[*memfs.File]bool{}}
 	var err error
 	c.ignored, err = f.readIgnoreFile()
 	if err != nil {
@@ -145,8 +147,13 @@ func (c *buildContext) read(f *memfs.File) {
 		f.Opaque, c.partial = true, true
 		return
 	}
+	source := filepath.Join(c.root.Name(), f.Path())
+	if draft, ok := c.drafts.Of(source); ok {
+		content = draft
+	}
 	c.bytes += len(content)
 	c.Write(f, string(content))
+	f.Source = source
 }
 
 func (c *buildContext) content(name string) ([]byte, error) {

@@ -39,6 +39,8 @@ type Build struct {
 	Context string
 	// Platform defaults to that of FROM, and then to Linux on this machine's architecture.
 	Platform *v1.Platform
+	// Drafts are read in place of the Dockerfile and the files of the context.
+	Drafts userfile.Drafts
 }
 
 // A File is a parsed Dockerfile.
@@ -69,6 +71,9 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if draft, ok := build.Drafts.Of(path); ok {
+		content = draft
+	}
 	build.Context = cmp.Or(build.Context, filepath.Dir(path))
 	if info, err := os.Stat(build.Context); err != nil || !info.IsDir() {
 		return nil, fault.WithHint(fmt.Errorf("the build context %s is no directory", build.Context), "name the directory that docker build is given")
@@ -79,12 +84,20 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 // Content returns the bytes that were parsed.
 func (f *File) Content() []byte { return f.content }
 
-// With returns the same build of a Dockerfile with other content.
-func (f *File) With(content []byte) (*File, error) { return parse(f.Path, content, f.Build) }
+// With returns the same build as some drafts would leave it.
+func (f *File) With(drafts userfile.Drafts) (*File, error) {
+	build := f.Build
+	build.Drafts = f.Drafts.With(drafts)
+	content, ok := drafts.Of(f.Path)
+	if !ok {
+		content = f.content
+	}
+	return parse(f.Path, content, build)
+}
 
 // BuiltAs returns the Dockerfile as a launch builds it.
 func (f *File) BuiltAs(b launch.Build) (*File, error) {
-	build := Build{Args: b.Args, Target: b.Target, Context: cmp.Or(b.Context, filepath.Dir(f.Path))}
+	build := Build{Args: b.Args, Target: b.Target, Context: cmp.Or(b.Context, filepath.Dir(f.Path)), Drafts: f.Drafts}
 	return parse(f.Path, f.content, build)
 }
 

@@ -12,11 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/repair"
 	"github.com/imgharden/imgharden/internal/cli/targets"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rewrite"
 	"github.com/imgharden/imgharden/rules"
 )
@@ -164,5 +167,59 @@ CMD sudo -n /usr/local/sbin/prepare
 	image := repairAndBuild(t, engine, path, targets.Checker{Lint: lint.Options{Cache: lint.NewCache("")}})
 	if out := engine.Run(t, nil, "run", "--rm", "--pull=never", "--network=none", image); !strings.Contains(out, "ready") {
 		t.Errorf("start-up printed %q", out)
+	}
+}
+
+// wrapping stands for any repair of start-up: it edits a script, adds one, and changes the entrypoint and a variable.
+var wrapping = &lint.Rule{ID: "wrapping", Severity: lint.High, Run: func(p *lint.Pass) error {
+	for _, name := range []string{"/start.sh", "/written.sh"} {
+		text, err := p.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		if i := strings.Index(string(text), "old"); i >= 0 {
+			fix := &lint.Fix{Edits: []edit.Edit{edit.Splice{Path: name, Start: i, End: i + len("old"), Text: "new"}}}
+			p.Report(lint.Finding{Location: edit.Location{Path: name, Line: 2}, Fix: fix})
+		}
+	}
+	const guard = "/usr/local/sbin/imgharden-guard"
+	if p.Config.Entrypoint[0] != guard {
+		path := strings.TrimPrefix(p.Config.Env[slices.IndexFunc(p.Config.Env, func(v string) bool { return v[:5] == "PATH=" })], "PATH=")
+		p.Report(lint.Finding{Message: "no guard", Fix: &lint.Fix{Edits: []edit.Edit{
+			edit.WriteFile{Path: guard, Mode: 0o755, Content: "#!/bin/sh\n# It's <<first.\n\necho \"$OWN_PATH\"\nexec \"$@\"\n"},
+			edit.WrapEntrypoint{Program: guard},
+			edit.SetEnv{Name: "OWN_PATH", Value: path},
+			edit.SetEnv{Name: "PATH", Value: "/usr/bin:/bin"},
+		}}})
+	}
+	return nil
+}}
+
+func TestEachEditOfAnImageHasAFormInItsFiles(t *testing.T) {
+	engine := lab.Docker(t)
+	t.Setenv("DOCKER_HOST", string(engine))
+	for _, skip := range []bool{false, true} {
+		dir := t.TempDir()
+		script := write(t, filepath.Join(dir, "scripts", "entry.sh"), "#!/bin/sh\necho old copy\n. /written.sh\nexec \"$@\"\n")
+		path := write(t, filepath.Join(dir, "Dockerfile"), "FROM "+lab.BaseImage+`
+ENV PATH=/home/agent/bin:$PATH
+COPY scripts/entry.sh /start.sh
+RUN chmod +x /start.sh && printf '#!/bin/sh\necho old text\n' > /written.sh
+USER nobody
+ENTRYPOINT ["/start.sh"]
+CMD echo "$PATH" && true
+`)
+		checker := targets.Checker{Rules: []*lint.Rule{wrapping}, SkipImages: skip, Done: func(targets.Outcome) {}}
+		drafts := checker.Repair(t.Context(), []string{path})
+		if got := string(drafts[userfile.Canonical(script)]); !strings.Contains(got, "echo new copy") {
+			t.Fatalf("the source of the copy became %q", got)
+		}
+		for name, content := range drafts {
+			t.Log("\n" + write(t, name, string(content)) + "\n" + string(content))
+		}
+		want := "/home/agent/bin:" + rootfs.DefaultPath + "\nnew copy\nnew text\n/usr/bin:/bin"
+		if got := engine.Run(t, nil, "run", "--rm", "--network=none", build(t, engine, path)); strings.TrimSpace(got) != want {
+			t.Errorf("start-up printed %q, want %q", got, want)
+		}
 	}
 }

@@ -1,12 +1,16 @@
 package dockerfile
 
 import (
+	"fmt"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
@@ -15,8 +19,9 @@ type Fault struct {
 	Line int
 	// Path and Key are the finding's own.
 	Path, Key string
-	// Narrowed returns the rules that could take the place of a grant.
-	Narrowed func() []string
+	// Rules are the lines that the repair of the image adds to the file, and Mode is what it leaves.
+	Rules []string
+	Mode  fs.FileMode
 }
 
 // A Repair is a Dockerfile that may lack a fault. Only judging it tells.
@@ -31,88 +36,87 @@ var (
 	groupFile = regexp.MustCompile(`^/etc/(group|gshadow)$`)
 )
 
-// IsGrant reports whether the fault may be what lets an account use sudo or doas.
-func (f Fault) IsGrant() bool {
-	return grantFile.MatchString(f.Path) || groupFile.MatchString(f.Path) || f.Path == "/etc/shadow"
-}
-
-// Repairs returns the edits that are worth trying, the best first.
+// Repairs returns the edits of a fault's own line that no later step of any build can miss, the best first.
+// Whether one changes more than it should is for [Sketch.LiesOnTheWay] to tell.
 func (f *File) Repairs(fault Fault) (repairs []Repair) {
+	if !f.servesOnlyFinal(fault.Line) {
+		return nil
+	}
 	add := func(summary string, content []byte) {
 		if content != nil {
 			repairs = append(repairs, Repair{summary, content})
 		}
 	}
+	inEtc := strings.HasPrefix(fault.Path, "/etc/") // Elsewhere the agent may need to own its files.
 	for _, in := range f.instructions() {
-		switch {
-		case !in.holds(fault.Line) || !in.is("copy") && !in.is("add"):
-		case grantFile.MatchString(fault.Path):
-			add("drops the instruction that copies the rule", withoutCopy(in, fault.Path))
-		case strings.HasPrefix(fault.Path, "/etc/"): // Elsewhere the agent may need to own its files.
-			for _, content := range copiesForRoot(in) {
-				add("copies the file as root's alone to write", content)
-			}
+		if in.holds(fault.Line) && (in.is("copy") || in.is("add")) && inEtc && f.firstNeed(fault.Line, in.end) == 0 {
+			add("copies the file as root's alone to write", copyForRoot(in))
 		}
 	}
 	for _, s := range f.statements() {
 		switch file, _ := s.written(); {
-		case !s.in.holds(fault.Line):
+		case !s.in.holds(fault.Line) || f.firstNeed(fault.Line, s.in.start+endOf(s.Cmd)) > 0:
 		case groupFile.MatchString(fault.Path):
 			add("takes "+fault.Key+" out of the account's groups", withoutGroup(s, fault.Key))
+		case grantFile.MatchString(fault.Path) && grantFile.MatchString(file.text) && len(fault.Rules) > 0:
+			add("narrows the rule to what start-up runs", writing(s, fault.Rules))
 		case grantFile.MatchString(fault.Path) && grantFile.MatchString(file.text):
-			add("drops the command that writes the rule", withoutGrant(s))
-			add("narrows the rule to what start-up runs", writing(s, fault.Narrowed()))
+			add("drops the command that writes the rule", untended(s.dropped(), file.text))
 		case fault.Path == "/etc/shadow" && s.calls("chpasswd", "passwd"):
 			add("drops the command that sets the password", s.dropped())
-		case s.calls("chmod", "chown", "chgrp", "setcap"):
+		case s.calls("chmod") && len(s.operands) > 1 && !onlyOpens.MatchString(s.operands[0].text):
+			add("tightens the mode of "+fault.Path, withMode(s, fault))
+		case s.calls("chmod", "setcap"), s.calls("chown", "chgrp") && inEtc:
 			add("leaves "+fault.Path+" as it was", withoutOperand(s, fault.Path))
 		}
 	}
 	return repairs
 }
 
-// withoutGrant drops a statement that writes a rule. If anything else may need the file, it is still made, but empty.
-func withoutGrant(s statement) []byte {
-	file, _ := s.written()
-	if file.text == "/etc/sudoers" || s.calls("sed") {
-		return s.dropped()
-	}
-	if content := untended(s.dropped(), file.text); content != nil {
-		return content
-	}
-	return s.replaced(`touch "` + strings.NewReplacer(`"`, "", "'", "").Replace(s.source(file)) + `"`)
-}
+var (
+	namesRules = regexp.MustCompile(`sudoers|doas\.`)
+	makesDir   = regexp.MustCompile(`mkdir( -\w+)* /etc/(sudoers|doas)\.d\s`)
+)
 
-// withoutCopy drops an instruction that copies nothing but rules.
-func withoutCopy(in instruction, file string) []byte {
-	destination := in.Node
-	for destination.Next != nil {
-		destination = destination.Next
-	}
-	if !grantFile.MatchString(destination.Value) {
-		return nil
-	}
-	return untended(in.with(0, len(in.text()), ""), file)
-}
-
-// untended drops the statements that only tend a file which is no longer made. It returns nil if any other names it.
+// untended drops the statements that only tend a file of rules which is no longer written. It returns nil
+// if anything else names such a file, since a variable or a pattern may stand for this one.
 func untended(content []byte, file string) []byte {
-	all := statementsOf(instructionsOf(content))
+	instructions := instructionsOf(content)
+	all := statementsOf(instructions)
 	i := slices.IndexFunc(all, func(s statement) bool {
 		return s.calls("chmod", "chown", "visudo") && len(s.operands) <= 2 && s.lastOperand().text == file
 	})
 	if i >= 0 {
 		return untended(all[i].dropped(), file)
 	}
-	if rest := quoting.Replace(string(content)); strings.Contains(rest, file) || strings.Contains(rest, ".d/*") {
-		return nil
+	for _, in := range instructions {
+		if namesRules.MatchString(makesDir.ReplaceAllString(in.text(), "")) {
+			return nil
+		}
 	}
 	return content
 }
 
+var (
+	// onlyOpens matches a mode that gives nothing which a program needs to run.
+	onlyOpens = regexp.MustCompile(`^[ugoa]*\+[sw]+$`)
+	octalMode = regexp.MustCompile(`^[0-7]{3,4}$`)
+)
+
+// withMode has a chmod of one file give it no bit that its repair clears.
+func withMode(s statement, fault Fault) []byte {
+	mode := s.operands[0]
+	if len(s.options) > 0 || len(s.operands) != 2 || !octalMode.MatchString(mode.text) || path.Clean(s.operands[1].text) != fault.Path {
+		return nil
+	}
+	bits, _ := strconv.ParseInt(mode.text, 8, 64) // It has just been matched.
+	allowed := (&layer.Meta{Mode: fault.Mode}).Header("").Mode
+	return s.in.with(startOf(mode), endOf(mode), fmt.Sprintf("%0*o", len(mode.text), bits&allowed))
+}
+
 // writing has a statement write other rules to its file.
 func writing(s statement, rules []string) []byte {
-	if len(rules) == 0 || slices.ContainsFunc(rules, unknown.In) || s.calls("sed") {
+	if slices.ContainsFunc(rules, unknown.In) || s.calls("sed") {
 		return nil
 	}
 	file, appends := s.written()
@@ -175,23 +179,15 @@ var (
 	chmodFlag = regexp.MustCompile(`--chmod=["']?0?[0-7]{3}`)
 )
 
-// copiesForRoot returns the ways in which an instruction can leave its files for root alone to write.
-func copiesForRoot(in instruction) [][]byte {
+// copyForRoot has an instruction leave its files for root alone to write.
+func copyForRoot(in instruction) []byte {
 	text := in.text()
 	closed := chmodFlag.ReplaceAllStringFunc(chownFlag.ReplaceAllString(text, ""), func(flag string) string {
-		others := "44"
-		if strings.ContainsAny(flag[len(flag)-3:len(flag)-2], "57") {
-			others = "55"
-		}
-		return flag[:len(flag)-2] + others
+		const write = 2
+		return flag[:len(flag)-2] + string([]byte{flag[len(flag)-2] &^ write, flag[len(flag)-1] &^ write})
 	})
 	if closed == text {
 		return nil
 	}
-	ways := [][]byte{in.with(0, len(text), closed)}
-	// A private file must stay readable, and a directory that COPY creates gets the same mode.
-	if !chmodFlag.MatchString(text) {
-		ways = append(ways, in.with(0, len(text), chownFlag.ReplaceAllString(text, " --chmod=755")))
-	}
-	return ways
+	return in.with(0, len(text), closed)
 }

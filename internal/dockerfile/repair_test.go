@@ -15,7 +15,6 @@ func repaired(t *testing.T, text string, fault Fault) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fault.Narrowed = func() []string { return nil }
 	repairs := file.Repairs(fault)
 	if len(repairs) == 0 {
 		return text
@@ -35,25 +34,50 @@ func TestRepairs(t *testing.T) {
 		{group, "RUN useradd --groups=sudo x\n", "RUN useradd x\n"},
 		{group, "RUN usermod -aG sudo x\nCMD a\n", "CMD a\n"},
 		{group, "RUN usermod -aG sudo -s /bin/sh x\n", "RUN usermod -aG \"\" -s /bin/sh x\n"},
-		{group, "RUN adduser --quiet x sudo && b\n", "RUN b\n"},
+		{group, "RUN adduser --quiet x sudo && mkdir b\n", "RUN mkdir b\n"},
 		{group, "RUN gpasswd -d x sudo\n", "RUN gpasswd -d x sudo\n"},
-		{group, "RUN a; adduser x sudo; b\n", "RUN a; b\n"},
+		{group, "RUN a; adduser x sudo; mkdir b\n", "RUN a; mkdir b\n"},
 		{group, "RUN if a; then gpasswd -a x sudo; fi\n", "RUN if a; then true; fi\n"},
-		{group, "RUN usermod -aG sudo x || b\n", "RUN true || b\n"},
+		{group, "RUN usermod -aG sudo x || mkdir b\n", "RUN true || mkdir b\n"},
 		{group, "RUN a \\\n # why\n && usermod -aG sudo x\n", "RUN a \\\n # why\n && true\n"},
-		{grant, "RUN echo r | tee /etc/sudoers.d/a && b\nRUN chmod 440 /etc/sudoers.d/a\n", "RUN b\n"},
-		{grant, "RUN echo r >/etc/sudoers.d/a && chmod 440 /etc/sudoers.d/*\n", "RUN touch \"/etc/sudoers.d/a\" && chmod 440 /etc/sudoers.d/*\n"},
+		{grant, "RUN echo r | tee /etc/sudoers.d/a && mkdir b\nRUN chmod 440 /etc/sudoers.d/a\n", "RUN mkdir b\n"},
 		{grant, "RUN cat <<E >/etc/sudoers.d/a\nr\nE\nCMD a\n", "CMD a\n"},
-		{grant, "RUN echo r | sudo tee -a /etc/sudoers.d/a && b\n", "RUN b\n"},
-		{grant, "RUN cat <<E >/etc/sudoers.d/a\nr\nE\nRUN ls /etc/sudoers.d/a\n", "RUN touch \"/etc/sudoers.d/a\"\nRUN ls /etc/sudoers.d/a\n"},
-		{grant, "COPY <<E /etc/sudoers.d/a\nr\nE\nRUN chmod 440 /etc/sudoers.d/a && b\n", "RUN b\n"},
-		{grant, "COPY etc /etc\n", "COPY etc /etc\n"},
+		{grant, "RUN echo r | sudo tee -a /etc/sudoers.d/a && mkdir b\n", "RUN mkdir b\n"},
 		{"/etc/codex/r.toml", "RUN chown -R x /home/x /etc/codex\n", "RUN chown -R x /home/x\n"},
 		{"/etc/codex/r.toml", "COPY --chmod=666 --chown=x r.toml /etc/codex/\n", "COPY --chmod=644 r.toml /etc/codex/\n"},
-		{"/usr/local/bin/a", "RUN chown -R x /usr/local\n", "RUN chown -R x /usr/local\n"},
+		{"/etc/codex/r.toml", "COPY --chmod=0660 r.toml /etc/codex/\n", "COPY --chmod=0640 r.toml /etc/codex/\n"},
+		{"/start.sh", "RUN chmod 777 /start.sh\n", "RUN chmod 755 /start.sh\n"},
+		{"/start.sh", "RUN chmod 4770 /start.sh\n", "RUN chmod 0750 /start.sh\n"},
 	} {
-		if got := repaired(t, "FROM a\n"+c.before, Fault{Line: 2, Path: c.path, Key: "sudo"}); got != "FROM a\n"+c.after {
+		if got := repaired(t, "FROM a\n"+c.before, Fault{Line: 2, Path: c.path, Key: "sudo", Mode: 0o755}); got != "FROM a\n"+c.after {
 			t.Errorf("%q became %q, want %q", c.before, got, c.after)
+		}
+	}
+}
+
+func TestALineThatMayBeNeededStays(t *testing.T) {
+	const grant, rule = "/etc/sudoers.d/a", "RUN echo r > /etc/sudoers.d/a"
+	for _, c := range []struct{ path, text string }{
+		{grant, rule + " && chmod 440 /etc/sudoers.d/*\n"},
+		{grant, rule + " && chmod 440 /etc/sudoers.d/$U\n"},
+		{grant, rule + " && cd /etc/sudoers.d && chmod 440 a\n"},
+		{grant, rule + " && su x -c make\n"},
+		{grant, rule + " && echo $(./setup)\n"},
+		{grant, rule + "\nUSER x\nRUN mkdir b\n"},
+		{grant, rule + "\nRUN [\"make\"]\n"},
+		{grant, rule + "\nONBUILD RUN sudo make\n"},
+		{grant, "RUN for u in a b; do make; echo r >> /etc/sudoers.d/a; done\n"},
+		{grant, rule + "\nFROM a\nCOPY --from=0 /etc/sudoers.d/a /b\n"},
+		{grant, rule + "\nFROM b AS person\nFROM b AS agent\n"},
+		{grant, "COPY etc /etc\n"},
+		{"/etc/group", "RUN useradd -G sudo x\nUSER x\nRUN npm install\n"},
+		{"/start.sh", "RUN chmod a+rwx /start.sh\n"},
+		{"/start.sh", "RUN chmod 777 /start.sh /other\n"},
+		{"/usr/local/bin/a", "RUN chown -R x /usr/local\n"},
+	} {
+		text := "FROM a AS b\n" + c.text
+		if got := repaired(t, text, Fault{Line: 2, Path: c.path, Key: "sudo"}); got != text {
+			t.Errorf("%q became %q", text, got)
 		}
 	}
 }
@@ -65,7 +89,7 @@ func TestRepairChangesOnlyItsCommand(t *testing.T) {
 	for range 500 {
 		var commands []string
 		for i := range 1 + r.IntN(4) {
-			commands = append(commands, fmt.Sprintf(pick("mkdir /é%d", "echo 'a && %d' | cat", "(cd /%d; make)"), i))
+			commands = append(commands, fmt.Sprintf(pick("mkdir /é%d", "echo 'a && %d' | tee", "(cd /%d; touch a)"), i))
 		}
 		start, joint, end := "RUN ", pick(" && ", " \\\n && ", " && \\\n\t", "; \\\n  "), "\n"
 		if r.IntN(4) == 0 {
@@ -90,9 +114,9 @@ func FuzzRepairs(f *testing.F) {
 		if err != nil {
 			return
 		}
-		repairs := file.UserRepairs("", false)
+		var repairs []Repair
 		for _, path := range []string{"/etc/group", "/etc/sudoers.d/a", "/etc/shadow"} {
-			repairs = append(repairs, file.Repairs(Fault{Line: 2, Path: path, Key: "sudo", Narrowed: func() []string { return []string{"r"} }})...)
+			repairs = append(repairs, file.Repairs(Fault{Line: 2, Path: path, Key: "sudo", Rules: []string{"r"}})...)
 		}
 		for _, r := range repairs {
 			if !bytes.HasPrefix(r.Content, []byte("FROM a\n")) {

@@ -38,14 +38,10 @@ func (s *stage) run(ctx context.Context, c *instructions.RunCommand) error {
 		return nil
 	}
 	s.NeededRoot = false
-	doubts := len(s.Doubts)
 	s.Run(machine.Command{
 		Argv: argv, Env: env, User: s.config.User, Dir: s.config.WorkingDir,
 		Line: lineOf(c), LineAt: s.lineFinder(c, argv[len(argv)-1]),
 	})
-	if owner, _ := s.Identity(s.config.User); owner.UID != 0 && len(s.Doubts) > doubts {
-		s.unseen = append(s.unseen, lineOf(c))
-	}
 	s.startsAsRoot = s.startsAsRoot || s.NeededRoot && s.userLine == 0
 	return nil
 }

@@ -2,6 +2,7 @@ package dockerfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -66,6 +67,22 @@ type Options struct {
 	Launch *launch.Container
 	Store  *layer.Store
 	Limits limit.Set
+}
+
+// OpenBase returns the options with the one platform of an image that a build would take.
+func (f *File) OpenBase(
+	ctx context.Context, artifact oci.Artifact, wanted *v1.Platform, o Options, progress layer.Progress,
+) (_ Options, platform string, err error) {
+	wanted = cmp.Or(wanted, f.Platform)
+	contents, err := oci.Walk(artifact, wanted, o.Limits)
+	if err == nil && wanted == nil && len(contents.Images) > 1 {
+		contents, err = oci.Walk(artifact, HostPlatform(), o.Limits)
+	}
+	if err != nil {
+		return o, "", err
+	}
+	o.Base, err = inspect.Load(ctx, contents.Images[0].Image, o.Store, o.Limits, progress)
+	return o, contents.Images[0].Platform.String(), err
 }
 
 // Sketch plays the final stage.

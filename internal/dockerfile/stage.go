@@ -33,8 +33,6 @@ type stage struct {
 	// startsAsRoot says that the base's user is known, or shows, to be root.
 	startsAsRoot bool
 	commandSet   bool
-	// unseen holds the lines on which an ordinary account runs something that is not followed.
-	unseen []int
 	// played is told of each instruction, if it is set.
 	played func(instructions.Command) error
 }

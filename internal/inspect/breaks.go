@@ -109,3 +109,11 @@ func (s *Subject) mountedScripts() (scripts []rootfs.Mount) {
 	}
 	return scripts
 }
+
+// RunUntilAllLoaded is [Image.RunUntilLoaded] for an analysis that reads several images.
+func RunUntilAllLoaded(ctx context.Context, images []*Image, analyse func() error) error {
+	if len(images) == 0 {
+		return analyse()
+	}
+	return images[0].RunUntilLoaded(ctx, func() error { return RunUntilAllLoaded(ctx, images[1:], analyse) })
+}

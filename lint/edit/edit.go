@@ -81,6 +81,9 @@ type SetUser struct{ User string }
 // WrapEntrypoint has Program start first, with the image's entrypoint and command as its arguments.
 type WrapEntrypoint struct{ Program string }
 
+// SetEnv sets a variable of the image.
+type SetEnv struct{ Name, Value string }
+
 // SetLabel sets a label.
 type SetLabel struct{ Name, Value string }
 
@@ -123,6 +126,7 @@ func (RemoveXattr) isEdit()    {}
 func (ReplaceLink) isEdit()    {}
 func (SetUser) isEdit()        {}
 func (WrapEntrypoint) isEdit() {}
+func (SetEnv) isEdit()         {}
 func (SetLabel) isEdit()       {}
 func (RemoveLabel) isEdit()    {}
 func (Redact) isEdit()         {}

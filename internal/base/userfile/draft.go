@@ -1,6 +1,7 @@
 package userfile
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -10,6 +11,14 @@ import (
 // Drafts holds the content that files would have, so that an edit is judged before it is written.
 // Its keys come from [Canonical].
 type Drafts map[string][]byte
+
+// With returns the drafts with newer ones laid over them.
+func (d Drafts) With(newer Drafts) Drafts {
+	all := Drafts{}
+	maps.Copy(all, d)
+	maps.Copy(all, newer)
+	return all
+}
 
 // ReadRegular returns the draft of a file, or else what [ReadRegular] does.
 func (d Drafts) ReadRegular(path string, limits limit.Set) ([]byte, error) {

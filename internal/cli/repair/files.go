@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -21,6 +23,7 @@ const maxScript = 60 << 10
 
 // A script collects the shell commands that turn one tree into another.
 type script struct {
+	*writer
 	before, after *rootfs.Tree
 	commands      []string
 	// cleared holds the paths that were removed, and copied the links that gave way to a copy.
@@ -29,14 +32,14 @@ type script struct {
 }
 
 // commandsOf returns the commands that do what the layer after the lowest ones does, if there is one.
-func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []string) ([]string, error) {
+func (w *writer) commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []string) ([]string, error) {
 	before, err := rootfs.Merge(image.Layers[:lowest], image.Tree.Limits)
 	if err != nil {
 		return nil, err
 	}
 	var s *script
 	err = image.RunUntilLoaded(ctx, func() error {
-		s = &script{before: before, after: image.Tree}
+		s = &script{writer: w, before: before, after: image.Tree}
 		for _, name := range remove {
 			s.run("rm", "-rf", name)
 		}
@@ -48,8 +51,8 @@ func commandsOf(ctx context.Context, image *inspect.Image, lowest int, remove []
 	switch {
 	case err != nil:
 		return nil, err
-	case len(s.commands) > 0 && before.Stat("/bin/sh") == nil:
-		return nil, errors.New("the image has no /bin/sh for RUN")
+	case len(s.commands) > 0 && (before.Stat("/bin/sh") == nil || w.sketch != nil && !w.sketch.HasShell()):
+		return nil, errors.New("the image is not known to have /bin/sh for RUN")
 	case len(strings.Join(s.commands, " && ")) > maxScript:
 		return nil, errors.New("the repair is too long for one RUN")
 	}
@@ -80,6 +83,24 @@ func (s *script) run(argv ...string) {
 	s.commands = append(s.commands, s.quote(argv[len(argv)-1], argv...))
 }
 
+// amend is [script.run] for a file that is there already. Where the real build may lack it, there is then nothing to close.
+func (s *script) amend(argv ...string) {
+	last := len(argv) - 1
+	if !s.mayLack(argv[last]) {
+		s.run(argv...)
+		return
+	}
+	for _, name := range s.sketch.PlacesOf(argv[last]) {
+		command := s.quote(name, append(argv[:last:last], name)...)
+		s.commands = append(s.commands, "if "+s.quote(name, "test", "-e", name)+"; then "+command+"; fi")
+	}
+}
+
+func (s *script) mayLack(name string) bool {
+	return s.sketch != nil && s.before.Lstat(name) != nil && !below(name, s.cleared) &&
+		!s.sketch.SurelyHas(name) && name != "/etc/passwd" && name != "/etc/group"
+}
+
 func (s *script) quote(name string, words ...string) string {
 	for _, word := range words {
 		if strings.Contains(word, "\x00") || strings.HasSuffix(word, "\n") {
@@ -94,7 +115,13 @@ func (s *script) quote(name string, words ...string) string {
 
 func (s *script) clear(name string) {
 	if !below(name, s.cleared) {
-		s.run("rm", "-rf", name)
+		places := []string{name}
+		if s.sketch != nil {
+			places = s.sketch.PlacesOf(name)
+		}
+		for _, place := range places {
+			s.run("rm", "-rf", place)
+		}
 		s.cleared = append(s.cleared, name)
 	}
 }
@@ -156,19 +183,79 @@ func (s *script) change(f *rootfs.File) {
 		s.run("ln", "-s", "--", f.Link, name)
 	case old == nil && !f.Mode.IsRegular():
 		s.fail(name, errUnprintable)
+	case s.atSource[name]:
 	case old == nil, f.Mode.IsRegular() && !s.sameContent(old, f):
 		s.changeContent(old, f)
 	}
+	s.changeRights(meta, old, f)
+}
+
+// changeRights names only the bits that change in a file that is there, so that a mode which is
+// tighter in the real build than here is never widened.
+func (s *script) changeRights(meta layer.Meta, old, f *rootfs.File) {
+	name, mode := f.Path(), meta.Mode
 	// Any chown clears a file's capabilities and its setuid bit, so the image needs no setcap.
 	// The group's bits of any chmod mask an access list.
 	reset := !maps.Equal(meta.Xattrs, f.Xattrs) && old != nil && !below(name, s.copied)
 	reset = reset || meta.UID != f.UID || meta.GID != f.GID
 	if reset {
-		s.run("chown", "-h", fmt.Sprintf("%d:%d", f.UID, f.GID), name)
+		s.amend("chown", "-h", s.ownerOf(f), name)
 	}
-	if !f.IsLink() && (meta.Mode != f.Mode || reset && (len(meta.Xattrs) > 0 || f.Mode&^fs.ModeType > fs.ModePerm)) {
+	if reset && !f.IsDir() {
+		mode &^= f.Mode & (fs.ModeSetuid | fs.ModeSetgid)
+	}
+	switch {
+	case f.IsLink():
+	case old == nil || reset && meta.Xattrs[rootfs.XattrACL] != "":
 		s.run("chmod", modeSpec(f, meta.Mode), name)
+	case mode != f.Mode:
+		s.amend("chmod", modeChange(mode, f.Mode), name)
 	}
+}
+
+// ownerOf uses names in a sketch, whose IDs are only a guess.
+func (s *script) ownerOf(f *rootfs.File) string {
+	user, group := strconv.Itoa(f.UID), strconv.Itoa(f.GID)
+	if s.sketch == nil || f.UID == 0 && f.GID == 0 {
+		return user + ":" + group
+	}
+	accounts, err := account.Load(s.after)
+	if err != nil {
+		s.fail(f.Path(), err)
+		return ""
+	}
+	if u, ok := accounts.UserByID(f.UID); ok {
+		user = u.Name
+	}
+	if g, ok := accounts.GroupByID(f.GID); ok {
+		group = g.Name
+	}
+	return user + ":" + group
+}
+
+// modeChange returns the symbolic mode that turns one mode into another, such as go-w.
+func modeChange(from, to fs.FileMode) string {
+	return strings.Join(append(modeClauses("-", from&^to), modeClauses("+", to&^from)...), ",")
+}
+
+func modeClauses(operator string, bits fs.FileMode) (clauses []string) {
+	previous := ""
+	for i, class := range []struct {
+		name, special string
+		bit           fs.FileMode
+	}{{"u", "s", fs.ModeSetuid}, {"g", "s", fs.ModeSetgid}, {"o", "t", fs.ModeSticky}} {
+		letters := strings.ReplaceAll(bits.Perm().String()[1+3*i:4+3*i], "-", "")
+		if bits&class.bit != 0 {
+			letters += class.special
+		}
+		if letters != "" && letters == previous {
+			clauses[len(clauses)-1] = strings.Replace(clauses[len(clauses)-1], operator, class.name+operator, 1)
+		} else if letters != "" {
+			clauses = append(clauses, class.name+operator+letters)
+		}
+		previous = letters
+	}
+	return clauses
 }
 
 // modeSpec has five digits where a directory is to lose a special bit, as GNU's chmod would else keep it.
@@ -190,13 +277,19 @@ func (s *script) changeContent(old, f *rootfs.File) {
 		s.fail(name, err)
 		if edits, added, ok := lineEdits(name, string(previous), string(content)); ok {
 			for _, edit := range edits {
-				s.run("sed", "-i", "-E", edit, name)
+				s.amend("sed", "-i", "-E", edit, name)
 			}
 			if added != "" {
 				s.print(added, ">>", name)
 			}
 			return
 		}
+	}
+	if s.sketch != nil && old != nil && !s.sketch.SurelyHas(name) {
+		s.fail(name, errors.New("only the built image shows all that it holds"))
+	}
+	if s.sketch != nil && old == nil && !s.sketch.BaseIsKnown() && !strings.Contains(name, "imgharden") {
+		s.fail(name, errors.New("the base may have this file already"+openBase))
 	}
 	if holdsSecret(name, string(content)) || layer.IsAccountFile(name) && old != nil {
 		s.fail(name, errSecret)

@@ -18,7 +18,7 @@ const maxLineEdits = 20
 func lineEdits(name, before, after string) (scripts []string, added string, ok bool) {
 	switch {
 	case layer.IsAccountFile(name):
-		scripts = rowEdits(linesOf(before), linesOf(after))
+		scripts = rowEdits(name, linesOf(before), linesOf(after))
 	case path.Ext(name) == ".json", path.Ext(name) == ".toml": // their lines mean nothing alone
 		return nil, "", false
 	default:
@@ -46,7 +46,7 @@ func linesOf(text string) (lines []string) {
 }
 
 // rowEdits finds a row by its name, and sets the fields that differ.
-func rowEdits(before, after []string) (scripts []string) {
+func rowEdits(name string, before, after []string) (scripts []string) {
 	wanted := map[string][]string{}
 	for _, line := range slices.Backward(after) {
 		fields := strings.Split(line, ":")
@@ -59,10 +59,34 @@ func rowEdits(before, after []string) (scripts []string) {
 			scripts = append(scripts, "/^"+sed.Quote(old[0])+":/d")
 		}
 		for i := 1; i < min(len(old), len(fields)); i++ {
-			if old[i] != fields[i] {
+			if left, ok := membersWhoLeft(old[i], fields[i]); ok && i > 2 && name != "/etc/passwd" && name != "/etc/shadow" {
+				scripts = append(scripts, withoutMembers(old[0], left)...)
+			} else if old[i] != fields[i] {
 				scripts = append(scripts, fmt.Sprintf(`s/^(%s:%s)[^:]*/\1%s/`, sed.Quote(old[0]), strings.Repeat("[^:]*:", i-1), sed.QuoteReplacement(fields[i])))
 			}
 		}
+	}
+	return scripts
+}
+
+// membersWhoLeft reports false if anybody joined.
+func membersWhoLeft(before, after string) (left []string, ok bool) {
+	stay := strings.Split(after, ",")
+	var rest []string
+	for member := range strings.SplitSeq(before, ",") {
+		if slices.Contains(stay, member) {
+			rest = append(rest, member)
+		} else {
+			left = append(left, member)
+		}
+	}
+	return left, strings.Join(rest, ",") == after
+}
+
+// withoutMembers names those who leave, since the real group may have members that a sketch lacks.
+func withoutMembers(group string, left []string) (scripts []string) {
+	for _, member := range left {
+		scripts = append(scripts, fmt.Sprintf(`/^%s:/s/([:,])%s(,|$)/\1/; /^%[1]s:/s/,$//`, sed.Quote(group), sed.Quote(member)))
 	}
 	return scripts
 }

@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -11,19 +13,43 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// sarifFixes returns the edit of a user's file that ends a finding, unless it would show a secret.
+// sarifFixes returns the edit of the user's files that ends a finding, unless it would show a secret.
 func sarifFixes(f lint.Finding) []object {
 	if !f.Local || f.Fix == nil {
 		return nil
 	}
-	content, err := userfile.ReadRegular(f.Path, nil)
+	byFile := map[string][]edit.Splice{}
+	for _, e := range f.Fix.Edits {
+		splice, ok := e.(edit.Splice)
+		if !ok {
+			return nil
+		}
+		byFile[splice.Path] = append(byFile[splice.Path], splice)
+	}
+	var changes []object
+	for _, name := range slices.Sorted(maps.Keys(byFile)) {
+		replacements := sarifReplacements(name, byFile[name])
+		if replacements == nil {
+			return nil
+		}
+		inFile := f
+		inFile.Path = name
+		changes = append(changes, object{"artifactLocation": object{"uri": sarifURI(inFile, "")}, "replacements": replacements})
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	description := sarifMessage(join("; ", "imgharden fix "+f.Fix.Summary, f.Fix.Warning))
+	return []object{{"description": description, "artifactChanges": changes}}
+}
+
+func sarifReplacements(name string, splices []edit.Splice) (replacements []object) {
+	content, err := userfile.ReadRegular(name, nil)
 	if err != nil || !utf8.Valid(content) {
 		return nil
 	}
-	var replacements []object
-	for _, e := range f.Fix.Edits {
-		splice, ok := e.(edit.Splice)
-		if !ok || splice.Path != f.Path || splice.End > len(content) || secret.Mask(splice.Text) != splice.Text {
+	for _, splice := range splices {
+		if splice.End > len(content) || secret.Mask(splice.Text) != splice.Text {
 			return nil
 		}
 		if splice.Start == 0 { // Lines and columns start after a byte order mark.
@@ -34,13 +60,7 @@ func sarifFixes(f lint.Finding) []object {
 		region["endLine"], region["endColumn"] = lineAndColumn(content[:splice.End])
 		replacements = append(replacements, object{"deletedRegion": region, "insertedContent": object{"text": splice.Text}})
 	}
-	if len(replacements) == 0 {
-		return nil
-	}
-	return []object{{
-		"description":     sarifMessage(join("; ", "imgharden fix "+f.Fix.Summary, f.Fix.Warning)),
-		"artifactChanges": []object{{"artifactLocation": object{"uri": sarifURI(f, "")}, "replacements": replacements}},
-	}}
+	return replacements
 }
 
 // lineAndColumn returns the place after some text, in the run's columnKind.

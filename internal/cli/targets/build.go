@@ -11,15 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/repair"
 	recipe "github.com/imgharden/imgharden/internal/dockerfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // checkDockerfile checks a Dockerfile by itself, unless it was judged with an agent's launch.
@@ -67,30 +64,37 @@ func (c Checker) buildOf(container *launch.Container) lint.Build {
 }
 
 func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.Target, withheld string) Outcome {
-	file, err := lint.ReadDockerfile(name, c.Build, c.Lint)
-	if draft, ok := c.drafts.Of(name); ok && err == nil {
-		file, err = file.WithContent(draft)
-	}
+	build := recipe.Build{Args: c.Build.Args, Target: c.Build.Target, Context: c.Build.Context, Platform: c.Lint.Platform, Drafts: c.drafts}
+	file, err := recipe.Read(name, build, c.Images.Limits)
 	if err != nil {
 		return Outcome{Name: name, Err: err}
 	}
-	target.Dockerfile = file
-	if c.Lint.RepairFiles {
-		*recipe.RepairOptionsOf(file) = recipe.RepairOptions{
-			Launches: c.launchesAround(ctx, name), Single: c.opened != nil, Withheld: withheld,
-			Spell: func(ctx context.Context, image v1.Image, edits []edit.Edit) (string, error) {
-				return repair.Undoing(ctx, image, edits, c.Lint.Cache, c.Images.Limits)
-			},
-		}
-	}
-	if base := file.Base(); base != "" && !c.SkipImages {
+	target.Dockerfile = &lint.Dockerfile{}
+	recipe.SetFile(target.Dockerfile, file)
+	if base := target.Dockerfile.Base(); base != "" && !c.SkipImages {
 		release, err := c.openBase(ctx, base, &target)
 		if err != nil {
 			return Outcome{Name: name, Err: offerToSkip(err, "Dockerfile")}
 		}
 		defer release()
 	}
-	return c.judge(ctx, target)
+	outcome := c.judge(ctx, target)
+	if outcome.Err == nil && c.Lint.RepairFiles {
+		outcome.dockerfile = &checkedDockerfile{name: name, withheld: withheld, Recipe: repair.Recipe{
+			Target: target, Rules: c.Rules, Options: c.Lint, Findings: outcome.Results[0].Findings, Limits: c.Images.Limits,
+			Launches: c.launchesAround(ctx, name),
+			MayEdit:  func(source string) bool { return c.repository.mayEdit(source, name) },
+		}}
+	}
+	return outcome
+}
+
+// A checkedDockerfile is one that may be repaired.
+type checkedDockerfile struct {
+	repair.Recipe
+	name string
+	// withheld, if set, says why no line may change.
+	withheld string
 }
 
 func (c Checker) openBase(ctx context.Context, base string, target *lint.Target) (release func(), err error) {

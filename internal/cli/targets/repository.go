@@ -1,7 +1,10 @@
 package targets
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/base/userfile"
@@ -58,6 +61,26 @@ func (r *repository) launchesOf(dockerfile string) []*launch.Container {
 		return nil
 	}
 	return building(dockerfile, r.launches)
+}
+
+// mayEdit reports whether the repair of a Dockerfile may change a file that it copies. Another Dockerfile
+// that names the file would get that change without the rest of the repair.
+func (r *repository) mayEdit(source, copier string) bool {
+	if r == nil {
+		return true
+	}
+	for _, f := range r.files {
+		if f.kind != dockerfile || f.name == copier {
+			continue
+		}
+		content, err := userfile.ReadRegular(f.name, nil)
+		_, missing := os.Stat(filepath.Join(filepath.Dir(f.name), filepath.Base(source)))
+		hasOwn := missing == nil && userfile.Canonical(filepath.Dir(f.name)) != filepath.Dir(userfile.Canonical(source))
+		if err != nil || !hasOwn && bytes.Contains(content, []byte(filepath.Base(source))) {
+			return false
+		}
+	}
+	return true
 }
 
 // isShared reports whether compose projects with different services read a file. Each is judged without

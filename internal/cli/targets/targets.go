@@ -61,13 +61,19 @@ type Outcome struct {
 	Stops []string
 
 	gate lint.Severity
+	// dockerfile is set if one was judged, and its repair is wanted.
+	dockerfile *checkedDockerfile
 }
 
 // Check checks what an argument names.
 func (c Checker) Check(ctx context.Context, name string) {
 	for _, u := range c.unitsOf(ctx, name) {
 		u.Done = func(o Outcome) { u.repository.reportOnce(o, c.Done) }
-		u.run(ctx)
+		if c.Lint.RepairFiles && IsFiles(u.name) {
+			u.suggest(ctx)
+		} else {
+			u.run(ctx)
+		}
 	}
 }
 

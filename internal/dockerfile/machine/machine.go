@@ -36,8 +36,6 @@ type Machine struct {
 	Doubts doubt.List
 	// NeededRoot says that a command which only root can run was given to the build's user.
 	NeededRoot bool
-	// Elevations holds the lines on which an ordinary account calls sudo or doas.
-	Elevations []int
 
 	// standIn says that the base was not opened. exact holds while a file or an account that is
 	// missing here is missing in the real build too.
@@ -196,9 +194,6 @@ func (p *process) execute(words []string) status {
 		return play(p, name, words[1:])
 	}
 	plain := known.Name(name)
-	if (plain == "sudo" || plain == "doas") && p.owner.UID != 0 {
-		p.Elevations = append(p.Elevations, p.Now.Line)
-	}
 	if known.KindOf(plain) == known.Shell {
 		return p.shell(plain, words[1:])
 	}

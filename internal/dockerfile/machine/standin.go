@@ -64,6 +64,7 @@ func (m *Machine) layOut() {
 	m.provide(string(passwdFile), 0o644, "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/sbin/nologin\n")
 	m.provide(string(shadowFile), 0o600, "root:*:::::::\nnobody:*:::::::\n")
 	m.provide(string(groupFile), 0o644, "root:x:0:\ndisk:x:6:\nwheel:x:10:\nsudo:x:27:\nshadow:x:42:\nusers:x:100:\nnogroup:x:65534:\n")
+	m.provide(string(gshadowFile), 0o600, "root:*::\ndisk:*::\nwheel:*::\nsudo:*::\nshadow:*::\nusers:*::\nnogroup:*::\n")
 	m.provide("/etc/pam.d/common-auth", 0o644, "auth\t[success=1 default=ignore]\tpam_unix.so nullok\nauth\trequisite\tpam_deny.so\nauth\trequired\tpam_permit.so\n")
 	m.provide("/etc/pam.d/common-account", 0o644, "account\trequired\tpam_unix.so\n")
 	m.provide("/etc/pam.d/su", 0o644, stockSu[m.family == redHat]+commonStacks)

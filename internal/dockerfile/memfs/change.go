@@ -102,6 +102,9 @@ func (s *FS) Write(f *File, content string) {
 		content, f.Opaque = "", true
 	}
 	old, _ := s.Read(f)
+	if content != old {
+		f.Source = ""
+	}
 	origins := map[string]Origin{}
 	for i, line := range slices.Collect(strings.Lines(old)) {
 		origins[line] = f.OriginOf(i + 1)
@@ -216,6 +219,7 @@ func (s *FS) CopyOnly(wanted func(string) bool, from *FS, source *File, name str
 			file := s.Create(target, 0o644, to)
 			file.Opaque = !complete
 			s.Write(file, content)
+			file.Source = f.Source
 			copies = append(copies, s.like(f, file, to))
 		}
 	}

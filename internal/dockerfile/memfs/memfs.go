@@ -33,6 +33,8 @@ type File struct {
 	Origin Origin
 	// Opaque says that the file holds more than is known. It may even be a directory.
 	Opaque bool
+	// Source is the file of the build context of which this is an unchanged copy, if it is one.
+	Source string
 
 	name     string
 	parent   *File

@@ -1,16 +1,16 @@
-// Package repair spells what package rewrite did to an image as the instructions of a Dockerfile.
+// Package repair puts the repair of an image into the files that build it.
 //
-// It compares the repaired image with the layers below its last one, so it needs to know no rule.
+// Package rewrite decides what changes, for a Dockerfile as for an image: it is given the image that
+// the Dockerfile would build. This package compares the result with the layers below its last one, so it
+// needs to know no rule, and every edit of an image has a form here. A file that COPY brought in is
+// changed at its source, and all else is spelt as instructions for the end of the final stage.
 package repair
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,11 +19,10 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/dockerfile"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
-	"github.com/imgharden/imgharden/lint"
-	"github.com/imgharden/imgharden/lint/edit"
 	"github.com/imgharden/imgharden/rewrite"
 )
 
@@ -46,37 +45,14 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 	return strings.Join(headed, "\n"), nil
 }
 
-// Undoing returns the instructions that make some edits to an image, which stands for a Dockerfile on its base.
-func Undoing(
-	ctx context.Context, image v1.Image, edits []edit.Edit, cache *lint.Cache, limits limit.Set,
-) (string, error) {
-	config, err := image.RawConfigFile()
-	if err != nil {
-		return "", err
-	}
-	once := &lint.Rule{ID: "base", Run: func(p *lint.Pass) error {
-		if bytes.Equal(inspect.Of(p).Image.RawConfig, config) {
-			p.Report(lint.Finding{Fix: &lint.Fix{Edits: edits}})
-		}
-		return nil
-	}}
-	options := rewrite.Options{Options: lint.Options{Cache: cache, Limits: map[string]int64{}}}
-	for name, value := range limits {
-		options.Limits[string(name)] = value
-	}
-	result, err := rewrite.Harden(ctx, lint.Target{Image: image}, []*lint.Rule{once}, options)
-	if err != nil {
-		return "", err
-	}
-	defer result.Close()
-	w := &writer{}
-	w.comment("Close what the base image leaves open to the agent.")
-	err = w.makeRepairs(ctx, result.Plans[0], options, limits)
-	return w.String(), err
-}
-
 // A writer collects the lines of a Dockerfile.
-type writer struct{ strings.Builder }
+type writer struct {
+	strings.Builder
+	// sketch is set if the image is only what a Dockerfile is expected to build.
+	sketch *dockerfile.Sketch
+	// atSource holds the files whose content is changed in the build context.
+	atSource map[string]bool
+}
 
 func (w *writer) comment(format string, args ...any) {
 	fmt.Fprintln(w, "#", report.Safe(fmt.Sprintf(format, args...)))
@@ -91,23 +67,34 @@ func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rew
 	if err != nil {
 		return err
 	}
-	commands, err := commandsOf(ctx, repaired, len(source.RootFS.DiffIDs), options.Remove)
+	return w.spell(ctx, source.Config, repaired, len(source.RootFS.DiffIDs), options.Remove)
+}
+
+// spell writes the instructions that turn the lowest layers of an image, with the source's config, into the whole.
+func (w *writer) spell(ctx context.Context, source v1.Config, repaired *inspect.Image, lowest int, remove []string) error {
+	commands, err := w.commandsOf(ctx, repaired, lowest, remove)
 	if err != nil {
 		return err
 	}
+	if len(commands) > 0 && w.sketch != nil && !w.sketch.UserIsKnown() {
+		return errors.New("the base may have a user other than root" + openBase)
+	}
 
-	user := source.Config.User
+	user := source.User
 	if len(commands) > 0 {
-		if user != "" {
+		if user != "" && user != "0" && user != "root" {
 			user = "0"
 			w.WriteString("USER 0\n")
 		}
 		w.WriteString("RUN " + strings.Join(commands, " \\\n && ") + "\n")
 	}
-	if err := w.setLabels(source.Config.Labels, repaired.Config.Labels); err != nil {
+	if err := w.setLabels(source.Labels, repaired.Config.Labels); err != nil {
 		return err
 	}
-	if err := w.setEntrypoint(source.Config, repaired.Config); err != nil {
+	if err := w.setEnv(source.Env, repaired.Config.Env); err != nil {
+		return err
+	}
+	if err := w.setEntrypoint(source, repaired.Config); err != nil {
 		return err
 	}
 	if repaired.Config.User == user {
@@ -140,48 +127,8 @@ func (w *writer) describe(plan rewrite.Plan, removed []string) {
 	}
 }
 
-// setEntrypoint repeats the command, which a builder forgets when it is given an entrypoint.
-func (w *writer) setEntrypoint(before, after v1.Config) error {
-	if len(after.Entrypoint) <= len(before.Entrypoint) {
-		return nil
-	}
-	for _, line := range []struct {
-		instruction string
-		words       []string
-	}{{"ENTRYPOINT", after.Entrypoint}, {"CMD", after.Cmd}} {
-		list, err := json.Marshal(append([]string{}, line.words...))
-		if err != nil {
-			return err
-		}
-		if report.Safe(string(list)) != string(list) || holdsSecret("", string(list)) {
-			return fmt.Errorf("%s: %w", line.instruction, errUnprintable)
-		}
-		fmt.Fprintf(w, "%s %s\n", line.instruction, list)
-	}
-	return nil
-}
-
-// setLabels empties a label that has to go, since most builders cannot remove one.
-func (w *writer) setLabels(before, after map[string]string) error {
-	all := map[string]string{}
-	maps.Copy(all, before)
-	maps.Copy(all, after)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if before[name] == after[name] || holdsSecret("", name) {
-			continue
-		}
-		key, err := quoteWord(name)
-		if err != nil {
-			return fmt.Errorf("a label's name: %w", err)
-		}
-		value, err := quoteWord(after[name])
-		if err != nil {
-			return fmt.Errorf("the label %s: %w", name, err)
-		}
-		w.WriteString("LABEL " + key + "=" + value + "\n")
-	}
-	return nil
-}
+// openBase ends the errors that come of not knowing the base.
+const openBase = "; leave out --skip-images, so that it is opened"
 
 var (
 	errUnprintable = errors.New("it holds text that an instruction cannot spell")

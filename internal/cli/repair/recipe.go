@@ -1,0 +1,231 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/base/limit"
+	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/dockerfile"
+	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/image/layer"
+	"github.com/imgharden/imgharden/internal/image/oci"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+)
+
+// A Proposal is new content for some of the user's files. Only a check of them tells whether it is of use.
+type Proposal struct {
+	// Ends are the findings that it is meant to end.
+	Ends   []lint.Finding
+	Drafts userfile.Drafts
+	// Summary completes "fix ...", and Warning is what the user must know once it is made.
+	Summary, Warning string
+	// Withheld, if set, says why there are no drafts.
+	Withheld string
+}
+
+// A Recipe is a Dockerfile that was checked, with all that bears on its repair.
+type Recipe struct {
+	// Target, Rules and Options are those of the check, and Findings what it found.
+	Target   lint.Target
+	Rules    []*lint.Rule
+	Options  lint.Options
+	Findings []lint.Finding
+	Limits   limit.Set
+	// Launches are all that build the Dockerfile. No repair may break the start-up of one.
+	Launches []*launch.Container
+	// MayEdit reports whether a file of the build context may be changed.
+	MayEdit func(name string) bool
+
+	file      *dockerfile.File
+	sketching dockerfile.Options
+	sketch    *dockerfile.Sketch
+}
+
+// Proposals yields the ways to end some of the findings, the least intrusive first.
+func (r *Recipe) Proposals(ctx context.Context, wanted []lint.Finding) iter.Seq[Proposal] {
+	return func(yield func(Proposal) bool) {
+		if err := r.open(ctx); err != nil {
+			yield(withheld(wanted, err))
+			return
+		}
+		var others []lint.Finding
+		for _, f := range wanted {
+			if !f.AboutUser {
+				others = append(others, f)
+			} else if !r.proposeUser(ctx, f, yield) {
+				return
+			}
+		}
+		if len(others) == 0 || !r.proposeFor(ctx, others, yield) || len(others) == 1 {
+			return
+		}
+		// One repair that start-up cannot bear must not hold back the rest.
+		for _, f := range others {
+			if !r.proposeFor(ctx, []lint.Finding{f}, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Recipe) open(ctx context.Context) (err error) {
+	if r.sketch != nil {
+		return nil
+	}
+	r.file = dockerfile.FileOf(r.Target.Dockerfile)
+	base := cmp.Or[oci.Artifact](r.Target.Image, r.Target.Index)
+	if base == nil || r.Options.Cache == nil {
+		r.Options.Cache = lint.NewCache("")
+	}
+	r.sketching = dockerfile.Options{User: r.Options.User, Store: layer.StoreOf(r.Options.Cache), Limits: r.Limits}
+	if r.Target.Launch != nil {
+		r.sketching.Launch = inspect.LaunchOf(r.Target.Launch)
+	}
+	if base != nil {
+		r.sketching, _, err = r.file.OpenBase(ctx, base, r.Options.Platform, r.sketching, nil)
+		if err != nil {
+			return err
+		}
+	}
+	r.sketch, err = r.file.Sketch(ctx, r.sketching)
+	return err
+}
+
+func withheld(findings []lint.Finding, cause error) Proposal {
+	return Proposal{Ends: findings, Withheld: secret.Mask(unknown.Show(cause.Error()))}
+}
+
+func (r *Recipe) proposeUser(ctx context.Context, f lint.Finding, yield func(Proposal) bool) bool {
+	ends := []lint.Finding{f}
+	for _, repair := range r.sketch.UserRepairs(r.Options.User) {
+		if heirs := r.file.Heirs(); len(heirs) > 0 {
+			const reason = "the stage at line %d is built on this one; add USER to a last stage of its own"
+			return yield(withheld(ends, fmt.Errorf(reason, heirs[0].FinalLine())))
+		}
+		if repair.Content != nil && !yield(r.weighed(ctx, ends, repair.Summary, r.draftOf(repair.Content))) {
+			return false
+		}
+	}
+	return true
+}
+
+// proposeFor yields the edits of the findings' own lines, and then the one that closes all at the end.
+func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield func(Proposal) bool) bool {
+	g, err := r.goalFor(ctx, findings)
+	if err != nil {
+		return yield(withheld(findings, err))
+	}
+	defer g.result.Close()
+	if len(g.ends) == 0 {
+		return true
+	}
+	for _, f := range g.ends {
+		for _, repair := range r.file.Repairs(g.faultOf(ctx, f)) {
+			drafts := r.draftOf(repair.Content)
+			if r.leadsTo(ctx, drafts, g) && !yield(r.weighed(ctx, []lint.Finding{f}, repair.Summary, drafts)) {
+				return false
+			}
+		}
+	}
+	drafts, err := r.closing(ctx, g)
+	if err != nil {
+		return yield(withheld(g.ends, err))
+	}
+	p := r.weighed(ctx, g.ends, g.summary(), drafts)
+	p.Warning = strings.Trim(p.Warning+"; "+g.warning(), "; ")
+	return yield(p)
+}
+
+func (r *Recipe) draftOf(content []byte) userfile.Drafts {
+	return userfile.Drafts{userfile.Canonical(r.file.Path): content}
+}
+
+func (r *Recipe) sketchWith(ctx context.Context, drafts userfile.Drafts) (*dockerfile.Sketch, error) {
+	file, err := r.file.With(drafts)
+	if err != nil {
+		return nil, err
+	}
+	return file.Sketch(ctx, r.sketching)
+}
+
+// leadsTo reports whether drafts change only what the goal does. One that cannot be judged proves nothing.
+func (r *Recipe) leadsTo(ctx context.Context, drafts userfile.Drafts, g *goal) bool {
+	after, err := r.sketchWith(ctx, drafts)
+	if err != nil {
+		return false
+	}
+	lies, err := after.LiesOnTheWay(ctx, r.sketch, g.image)
+	return lies && err == nil
+}
+
+// closing reaches a goal with no change to any step of the build, which so keeps all that it had.
+func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Drafts, error) {
+	drafts, atSource, err := r.sourceEdits(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{sketch: r.sketch, atSource: atSource}
+	if err := w.spell(ctx, r.sketch.Image.Config, g.image, len(r.sketch.Image.Layers), nil); err != nil || w.Len() == 0 {
+		return drafts, err
+	}
+	if line := r.file.NeedAfterEnd(); line > 0 {
+		return nil, fmt.Errorf("line %d is built on this stage, and may need it as it is; give the agent a last stage of its own", line)
+	}
+	content, err := r.sketch.Ending("# Close what is left open to the agent.\n" + w.String())
+	if err != nil {
+		return nil, err
+	}
+	if content == nil {
+		return nil, errors.New("the final stage ends in a line continuation; remove it")
+	}
+	drafts = drafts.With(r.draftOf(content))
+	after, err := r.sketchWith(ctx, drafts)
+	if err == nil && after.Image.Config.User != g.image.Config.User {
+		err = errors.New("the variable in USER changes after that line; end the stage with USER")
+	}
+	return drafts, err
+}
+
+// sourceEdits gives the files of the build context the content that their copies have in the goal.
+// It also returns those copies.
+func (r *Recipe) sourceEdits(ctx context.Context, g *goal) (drafts userfile.Drafts, copies map[string]bool, err error) {
+	err = g.image.RunUntilLoaded(ctx, func() error {
+		drafts = userfile.Drafts{}
+		sources := map[string]string{}
+		var disputed []string
+		for _, name := range g.changedFiles() {
+			source, ok := r.sketch.SourceOf(name)
+			if !ok || !r.MayEdit(source) {
+				continue
+			}
+			content, err := g.image.Tree.ReadFile(name)
+			if err != nil {
+				return err
+			}
+			source = userfile.Canonical(source)
+			if other, ok := drafts[source]; ok && !slices.Equal(other, content) {
+				disputed = append(disputed, source)
+			}
+			drafts[source] = content
+			sources[name] = source
+		}
+		copies = map[string]bool{}
+		for name, source := range sources {
+			copies[name] = !slices.Contains(disputed, source)
+			if old, _ := r.file.Drafts.ReadRegular(source, r.Limits); !copies[name] || slices.Equal(old, drafts[source]) {
+				delete(drafts, source)
+			}
+		}
+		return nil
+	})
+	return drafts, copies, err
+}
