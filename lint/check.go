@@ -106,6 +106,7 @@ func (c checker) checkTarget(ctx context.Context, target Target) ([]Result, erro
 			return nil, err
 		}
 		result.IndexDigest = indexDigest(target)
+		result.WholeIndex = contents.Whole
 		results = append(results, result)
 		input.Documents = nil // what all platforms share is reported once
 	}

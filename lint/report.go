@@ -38,6 +38,8 @@ type Result struct {
 	Platform string `json:"platform,omitempty"`
 	// IndexDigest is that of the index which lists the image, if there is one.
 	IndexDigest string `json:"index_digest,omitempty"`
+	// WholeIndex says that the report has a result for every image of that index.
+	WholeIndex bool `json:"-"`
 	// Agent is nil if no image was opened. Of several accounts, it is the one that fares worst.
 	Agent   *Account `json:"agent,omitempty"`
 	Verdict Verdict  `json:"verdict"`

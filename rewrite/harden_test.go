@@ -47,7 +47,9 @@ func TestUnknownFieldsSurvive(t *testing.T) {
 {"User": "root", "Healthcheck": {"StartInterval": 5000000000}, "Future": "<&>"}
 -- raw-config --
 {"container_config": {"Hostname": "h"}}
-`), func(m map[string]any) { m["annotations"], m["future"] = map[string]any{"a": "b"}, true })
+`), func(m map[string]any) {
+		m["annotations"], m["future"] = map[string]any{"a": "b", sociIndex: "old"}, true
+	})
 	fixed := harden(t, source, rewrite.Options{Options: lint.Options{User: "agent"}})
 	for _, want := range []string{`"StartInterval":5000000000`, `"container_config":{"Hostname":"h"}`, `"Future":`, `"User":"agent"`} {
 		if !bytes.Contains(must.Get(fixed.RawConfigFile()), []byte(want)) {
@@ -106,7 +108,7 @@ func index(t *testing.T, open, statement string) v1.ImageIndex {
 		children[must.Get(image.Digest())] = image
 		manifest.Manifests = append(manifest.Manifests, v1.Descriptor{
 			MediaType: types.OCIManifestSchema1, Digest: must.Get(image.Digest()), Size: must.Get(image.Size()),
-			Platform: must.Get(image.ConfigFile()).Platform(), Annotations: map[string]string{"entry": "kept"},
+			Platform: must.Get(image.ConfigFile()).Platform(), Annotations: map[string]string{"entry": "kept", sociIndex: "old"},
 		})
 	}
 	return must.Get(oci.NewIndex(must.Get(json.Marshal(manifest)), children))
@@ -119,7 +121,7 @@ func TestIndexIsWrittenBack(t *testing.T) {
 	if len(after.Manifests) != 2 || after.Manifests[0].Digest == before.Manifests[0].Digest || !cmp.Equal(after.Manifests[1], before.Manifests[1]) {
 		t.Errorf("entries: %+v", after.Manifests)
 	}
-	if after.Annotations["kept"] != "yes" || after.Annotations[rewrite.SourceAnnotation] != must.Get(source.Digest()).String() || after.Manifests[0].Annotations["entry"] != "kept" {
+	if after.Annotations["kept"] != "yes" || after.Annotations[rewrite.SourceAnnotation] != must.Get(source.Digest()).String() || after.Manifests[0].Annotations["entry"] != "kept" || after.Manifests[0].Annotations[sociIndex] != "" {
 		t.Errorf("annotations: %+v", after)
 	}
 	if !strings.Contains(fmt.Sprint(result.Notes), "attestations") {
@@ -142,3 +144,6 @@ func TestAttestationsGoOnlyForAReason(t *testing.T) {
 		t.Errorf("a secret in an attestation: before %+v", result.Before.Targets[0].Findings)
 	}
 }
+
+// sociIndex names an index of the old layers, which a repair drops.
+const sociIndex = "com.amazon.soci.index-digest"

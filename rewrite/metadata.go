@@ -177,16 +177,12 @@ func describeLayer(desc object, l draftLayer, docker bool) v1.Layer {
 		return l.Source
 	}
 	pointAt(desc, l.Digest, l.Size)
-	if annotations := member[object](desc, "annotations"); annotations != nil {
-		maps.DeleteFunc(annotations, func(name string, _ json.RawMessage) bool { return describesBlob(name) })
-		desc.set("annotations", annotations)
-	}
 	return oci.NewLayer(v1.Descriptor{MediaType: mediaType, Digest: l.Digest, Size: l.Size}, l.DiffID, l.file.Open)
 }
 
 // describesBlob recognises the annotations of lazy pulling, which hold offsets and digests of the old bytes.
 func describesBlob(annotation string) bool {
-	return slices.ContainsFunc([]string{"containerd.io/", "io.containers.", "io.github.containers."}, func(prefix string) bool {
+	return slices.ContainsFunc([]string{"containerd.io/", "io.containers.", "io.github.containers.", "com.amazon.soci."}, func(prefix string) bool {
 		return strings.HasPrefix(annotation, prefix)
 	})
 }
@@ -196,8 +192,17 @@ func pointAt(desc object, digest v1.Hash, size int64) {
 	desc.set("digest", digest)
 	desc.set("size", size)
 	desc.remove("data", "urls")
+	dropLazyPulling(desc)
+}
+
+func dropLazyPulling(document object) {
+	if annotations := member[object](document, "annotations"); annotations != nil {
+		maps.DeleteFunc(annotations, func(name string, _ json.RawMessage) bool { return describesBlob(name) })
+		document.set("annotations", annotations)
+	}
 }
 
 func annotateSource(document object, source v1.Hash) {
+	dropLazyPulling(document)
 	document.update("annotations", func(annotations object) { annotations[SourceAnnotation] = encode(source) })
 }

@@ -12,6 +12,7 @@ jobs:
   check:
     runs-on: ubuntu-latest
     permissions:
+      actions: read # The upload needs it in a private repository.
       contents: read
       security-events: write
     steps:

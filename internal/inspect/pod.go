@@ -52,9 +52,12 @@ func (s *Subject) changesPolicy(g launch.Grant) bool {
 // clusterFacts are what the pod's tokens may ask.
 func (s *Subject) clusterFacts() (facts []Fact) {
 	for _, g := range s.Started().Grants {
-		f := settingFact(ClusterAccess, Low, g.At, g.What,
+		f := settingFact(ClusterAccess, Medium, g.At, g.What,
 			"set automountServiceAccountToken: false, or give the pod an account without such a role")
 		f.answer(Unknown, g.What, Policy, Host)
+		if g.Power == launch.Unbound {
+			f.Severity = Low
+		}
 		if g.Power > launch.Unjudged {
 			f.Severity = High
 			f.answer(Unknown, g.What, Root) // Admission decides what another pod would get.

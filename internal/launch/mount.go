@@ -87,12 +87,23 @@ func (m Mount) ShowsKernel() bool {
 }
 
 // WithDriverOptions sees through a volume that the local driver binds to a directory of the host.
-func (m Mount) WithDriverOptions(options map[string]string) Mount {
+// One that mounts a disk or another file system of the host is recorded as unknown.
+func (c *Container) WithDriverOptions(m Mount, options map[string]string) Mount {
 	flags := strings.Split(options["o"], ",")
-	if slices.Contains(flags, "bind") || slices.Contains(flags, "rbind") {
-		m.Type, m.Source = Bind, options["device"]
+	switch {
+	case slices.Contains(flags, "bind") || slices.Contains(flags, "rbind"):
+		m.Type = Bind
+		m.Source = options["device"]
+	case !slices.Contains([]string{"tmpfs", "nfs", "nfs4", "cifs"}, options["type"]) && options["type"]+options["device"] != "":
+		c.Unknown.Add(m.At, "the volume at %s mounts a device or a file system of the host", m.Target)
 	}
 	return m
+}
+
+// AllowsSetuid reports whether m is a tmpfs without the nosuid that engines give one by default.
+func (m Mount) AllowsSetuid() bool {
+	options := strings.Split(m.Options, ",")
+	return m.Type == Tmpfs && slices.Contains(options, "suid")
 }
 
 // MountTmpfs reads the value of --tmpfs: TARGET[:OPTIONS].

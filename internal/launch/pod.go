@@ -22,8 +22,10 @@ type Power int
 
 // The powers, from the least.
 const (
+	// Unbound is the power of an account that has no role unless the cluster was set up to give it one.
+	Unbound Power = iota - 1
 	// Unjudged is the power of a grant whose effect is not known.
-	Unjudged Power = iota
+	Unjudged
 	// OverOthers reaches other pods, or the credentials of other accounts.
 	OverOthers
 	// OverItself changes how the container itself is started.

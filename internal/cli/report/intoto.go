@@ -22,7 +22,7 @@ type subject struct {
 	Digest map[string]string `json:"digest"`
 }
 
-// writeInToto puts an index before its images, since a tag names the index. A run that opened no image
+// writeInToto puts an index before its images, since a tag names the index. A run that judged no image by itself
 // gives no subject, which no verifier takes for a statement about one.
 func writeInToto(out *bytes.Buffer, run Run) error {
 	doc := statement{"https://in-toto.io/Statement/v1", []subject{}, PredicateType, jsonOf(run)}
@@ -36,7 +36,12 @@ func writeInToto(out *bytes.Buffer, run Run) error {
 		add(part.Fix.Output, part.Fix.Digest)
 	}
 	for _, t := range run.Report.Targets {
-		add(t.Target, t.IndexDigest)
+		if t.Verdict.HasLaunch() { // A launch may close what is open in its image.
+			continue
+		}
+		if t.WholeIndex {
+			add(t.Target, t.IndexDigest)
+		}
 		add(t.Target, t.Digest)
 	}
 	return encodeJSON(out, doc)

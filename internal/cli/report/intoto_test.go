@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
@@ -57,5 +58,34 @@ func TestCosignAttestsAndVerifiesTheStatement(t *testing.T) {
 	lab.Output(t, cosign("generate-key-pair --output-key-prefix other"))
 	if cosign(strings.Replace(check, "cosign.pub", "other.pub", 1)).Run() == nil {
 		t.Error("another key verifies the statement")
+	}
+}
+
+func TestASubjectWasJudgedWholeAndByItself(t *testing.T) {
+	var index v1.ImageIndex = empty.Index
+	for _, architecture := range []string{"amd64", "arm64"} {
+		image := imagetest.Image(t, openImage)
+		config := must.Get(image.ConfigFile()).DeepCopy()
+		config.Architecture = architecture
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: must.Get(mutate.ConfigFile(image, config)), Descriptor: v1.Descriptor{Platform: config.Platform()},
+		})
+	}
+	launches := must.Get(lint.ParseRunCommand(t.Context(), []string{"docker", "run", "agent"}, lint.Options{}))
+	for name, test := range map[string]struct {
+		launch   *lint.Launch
+		platform *v1.Platform
+		want     int
+	}{
+		"all platforms": {want: 3},
+		"one platform":  {platform: &v1.Platform{OS: "linux", Architecture: "arm64"}, want: 1},
+		"a launch":      {launch: launches[0]},
+	} {
+		report := must.Get(lint.Check(t.Context(), lint.Target{Index: index, Launch: test.launch}, nil, lint.Options{Platform: test.platform}))
+		var doc statement
+		must.Do(json.Unmarshal([]byte(render(InToto, Run{Report: report})), &doc))
+		if len(doc.Subject) != test.want {
+			t.Errorf("%s gives the subjects %v, want %d", name, doc.Subject, test.want)
+		}
 	}
 }

@@ -129,15 +129,22 @@ func internetRules() []networking.NetworkPolicyEgressRule {
 		NamespaceSelector: &meta.LabelSelector{MatchLabels: map[string]string{core.LabelMetadataName: "kube-system"}},
 		PodSelector:       &meta.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
 	}
-	port := new(intstr.FromInt32(53))
+	nodeLocalDNS := networking.NetworkPolicyPeer{IPBlock: &networking.IPBlock{CIDR: "169.254.20.10/32"}}
+	openShiftDNS := networking.NetworkPolicyPeer{
+		NamespaceSelector: &meta.LabelSelector{MatchLabels: map[string]string{core.LabelMetadataName: "openshift-dns"}},
+		PodSelector:       &meta.LabelSelector{MatchLabels: map[string]string{"dns.operator.openshift.io/daemonset-dns": "default"}},
+	}
+	ports := func(number int32) []networking.NetworkPolicyPort {
+		port := new(intstr.FromInt32(number))
+		return []networking.NetworkPolicyPort{{Port: port, Protocol: new(core.ProtocolUDP)}, {Port: port, Protocol: new(core.ProtocolTCP)}}
+	}
 	return []networking.NetworkPolicyEgressRule{
 		{To: []networking.NetworkPolicyPeer{
 			{IPBlock: &networking.IPBlock{CIDR: "0.0.0.0/0", Except: private}},
 			{IPBlock: &networking.IPBlock{CIDR: "2000::/3"}},
 		}},
-		{To: []networking.NetworkPolicyPeer{dns}, Ports: []networking.NetworkPolicyPort{
-			{Port: port, Protocol: new(core.ProtocolUDP)}, {Port: port, Protocol: new(core.ProtocolTCP)},
-		}},
+		{To: []networking.NetworkPolicyPeer{dns, nodeLocalDNS}, Ports: ports(53)},
+		{To: []networking.NetworkPolicyPeer{openShiftDNS}, Ports: ports(5353)},
 	}
 }
 

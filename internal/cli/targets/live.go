@@ -41,6 +41,7 @@ func ReadContainer(ctx context.Context, client *engine.Client, name string) (*la
 		Container: func(name string) ([]byte, error) { return client.Container(ctx, name) },
 		Network:   func(name string) ([]byte, error) { return client.Network(ctx, name) },
 		Volume:    func(name string) ([]byte, error) { return client.Volume(ctx, name) },
+		Info:      func() ([]byte, error) { return client.Info(ctx) },
 		Local:     !identity.Remote,
 		Files: live.Files{
 			Changes: func(id string) ([]string, []string, error) { return client.Changes(ctx, id) },

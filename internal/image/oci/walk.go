@@ -24,6 +24,8 @@ type Contents struct {
 	Indexes []v1.ImageIndex
 	// Absent are the entries that an index lists and the source does not hold.
 	Absent []v1.Descriptor
+	// Whole says that Images are all that the artifact can run.
+	Whole bool
 }
 
 // A Member is an image that can be run.
@@ -54,7 +56,9 @@ func Walk(a Artifact, platform *v1.Platform, limits limit.Set) (Contents, error)
 	if len(w.Images) == 0 {
 		return Contents{}, w.explainEmpty()
 	}
+	found := len(w.Images)
 	w.preferExactVariant()
+	w.Whole = len(w.Absent)+len(w.passed)+len(w.others) == 0 && len(w.Images) == found
 	for _, m := range w.Images {
 		if err := w.requireLinux(m); err != nil {
 			return Contents{}, err

@@ -33,6 +33,15 @@ func convertProject(project *types.Project, index *index) ([]*launch.Container, 
 	for name, job := range project.Jobs {
 		configs[name] = types.ServiceConfig{Name: name, ContainerSpec: job.ContainerSpec, WorkloadSpec: job.WorkloadSpec}
 	}
+	// A provider's service is no container, and so no agent. If all are, each is left to be unknown.
+	provided := func(_ string, s types.ServiceConfig) bool {
+		return s.Provider != nil && s.Image == "" && s.Build == nil
+	}
+	containersOnly := maps.Clone(configs)
+	maps.DeleteFunc(containersOnly, provided)
+	if len(containersOnly) > 0 {
+		configs = containersOnly
+	}
 	services := map[string]service{}
 	var containers []*launch.Container
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
@@ -223,7 +232,7 @@ func (s service) convertMounts() {
 			if v.Volume != nil {
 				m.Source = path.Join(m.Source, v.Volume.Subpath)
 			}
-			m = m.WithDriverOptions(volume.DriverOpts)
+			m = s.c.WithDriverOptions(m, volume.DriverOpts)
 			s.c.SetUnmodelled("volume-driver", "a volume's driver", launch.Set(volume.Driver, at))
 		}
 		s.c.Mount(m)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,73 +16,6 @@ import (
 
 // A use is an object that a container takes variables from, or the files at target.
 type use struct{ resource, kind, name, target string }
-
-// An ability is a set of requests. Any one of them is enough.
-type ability struct {
-	what string
-	// Each of these is a list of words.
-	groups, resources, verbs string
-}
-
-const (
-	writeVerbs = "create update patch delete deletecollection"
-	anyGroup   = "core apps batch agents.x-k8s.io extensions.agents.x-k8s.io"
-)
-
-// abilities lead from a token to other pods, or to other accounts.
-var abilities = []ability{
-	{
-		"make or change pods", anyGroup, "pods pods/ephemeralcontainers replicationcontrollers deployments replicasets " +
-			"statefulsets daemonsets jobs cronjobs sandboxes sandboxtemplates sandboxclaims", "create update patch",
-	},
-	{"run commands in pods", "core", "pods/exec pods/attach nodes/proxy", "create get"},
-	{"connect to pods past their NetworkPolicies", "core", "pods/portforward pods/proxy services/proxy", "create get"},
-	{"read secrets", "core", "secrets", "get list watch"},
-	{"act as another account", "core", "serviceaccounts users groups", "impersonate"},
-	{"make tokens", "core", "serviceaccounts/token", "create"},
-	{"give itself roles", rbac.GroupName, "roles clusterroles", "bind escalate"},
-	{"change NetworkPolicies", "networking.k8s.io", "networkpolicies", writeVerbs},
-	{"change every new pod", "admissionregistration.k8s.io", "mutatingwebhookconfigurations", "create update patch"},
-}
-
-// builtinRoles stand for the ClusterRoles that every cluster has. Of what edit and admin allow,
-// they hold what is judged. The others only read what is no secret.
-var builtinRoles = map[string][]rbac.PolicyRule{
-	"cluster-admin": {{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}},
-	"admin":         editRules,
-	"edit":          editRules,
-
-	"view": nil, "system:discovery": nil, "system:basic-user": nil, "system:public-info-viewer": nil,
-	"system:service-account-issuer-discovery": nil,
-}
-
-var editRules = []rbac.PolicyRule{{
-	APIGroups: []string{"", "apps", "batch", "networking.k8s.io"},
-	Resources: strings.Fields("pods pods/exec pods/portforward configmaps secrets serviceaccounts serviceaccounts/token " +
-		"replicationcontrollers deployments replicasets statefulsets daemonsets jobs cronjobs networkpolicies"),
-	Verbs: strings.Fields("get impersonate " + writeVerbs),
-}}
-
-// allows reports whether a rule grants the ability, for the named object or with no name for any.
-func (a ability) allows(rule rbac.PolicyRule, name string) bool {
-	has := func(granted []string, wanted string) bool {
-		return slices.ContainsFunc(strings.Fields(wanted), func(word string) bool {
-			_, subresource, _ := strings.Cut(word, "/")
-			return slices.ContainsFunc(granted, func(g string) bool {
-				return g == "*" || cmp.Or(g, "core") == word || g == "*/"+subresource
-			})
-		})
-	}
-	named := name == "" || len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, name)
-	return named && has(rule.APIGroups, a.groups) && has(rule.Resources, a.resources) && has(rule.Verbs, a.verbs)
-}
-
-// writes reports whether a rule changes anything but the records that any controller keeps.
-func writes(rule rbac.PolicyRule) bool {
-	isWrite := func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }
-	matters := func(resource string) bool { return resource != "events" && resource != "leases" }
-	return slices.ContainsFunc(rule.Verbs, isWrite) && slices.ContainsFunc(rule.Resources, matters)
-}
 
 func (w *workload) account() string {
 	return cmp.Or(w.spec.ServiceAccountName, w.spec.DeprecatedServiceAccount, "default")
@@ -96,13 +30,33 @@ func (w *workload) mountsToken() bool {
 	return !is(cmp.Or(w.spec.AutomountServiceAccountToken, account.value.AutomountServiceAccountToken), false)
 }
 
-// useSecret records a mounted Secret, which may be the token of any account.
-func (m *member) useSecret(name string, p place) {
+// clusterLogin matches the keys under which a Secret holds a way into a cluster.
+var clusterLogin = regexp.MustCompile(`(?i)kube_?config|^admin\.conf$`)
+
+// useSecret records a Secret that the container gets files or variables from, which may be the token of
+// any account. No keys stand for all.
+func (m *member) useSecret(name string, keys []string, p place) {
 	m.uses = append(m.uses, use{resource: "secrets", kind: "Secret", name: name, target: p.get("mountPath").text()})
-	secret, _ := find(m.w.set.secrets, name, m.w.header)
-	if account := secret.get("metadata", "annotations", core.ServiceAccountNameKey).text(); account != "" {
-		m.tokens = append(m.tokens, launch.Set(account, p.at().Near()))
+	secret, given := find(m.w.set.secrets, name, m.w.header)
+	mayBeToken := len(keys) == 0 || slices.Contains(keys, core.ServiceAccountTokenKey)
+	if len(keys) == 0 {
+		keys = keysOf(secret.header)
 	}
+	switch account := secret.get("metadata", "annotations", core.ServiceAccountNameKey).text(); {
+	case mayBeToken && account != "":
+		m.tokens = append(m.tokens, launch.Set(account, p.at().Near()))
+	case mayBeToken && !given && (len(keys) > 0 || p.get("mountPath").node != nil):
+		m.c.Unknown.Add(p.at().Near(), "the Secret %s is not given, and may be the token of a service account", name)
+	case slices.ContainsFunc(keys, clusterLogin.MatchString), secret.get("type").text() == string(core.SecretTypeBootstrapToken):
+		m.c.Unknown.Add(p.at().Near(), "the Secret %s holds a login to a cluster, whose rights are not known", name)
+	}
+}
+
+func keysOf(secret header) (keys []string) {
+	for _, entry := range slices.Concat(secret.get("data").node.Children(), secret.get("stringData").node.Children()) {
+		keys = append(keys, entry.Key)
+	}
+	return keys
 }
 
 func (m *member) convertAccess() {
@@ -116,7 +70,7 @@ func (m *member) convertAccess() {
 		case given:
 			m.c.Gaps.Add(token.At.Location, "the service account %s was judged by the bindings that are given", token.Value)
 		case token.Value == "default":
-			m.grant(launch.Grant{What: "the default service account's token is mounted, and its roles are not known", At: token.At})
+			m.grant(launch.Grant{What: "the default service account's token is mounted, and its roles are not known", Power: launch.Unbound, At: token.At})
 		default:
 			m.notGiven(place{file: token.At.Path, line: token.At.Line}, "ServiceAccount", token.Value)
 		}
@@ -162,7 +116,8 @@ func (m *member) bind(b object[rbac.RoleBinding], who string) {
 		m.judge(rule, who, atHome, at)
 	}
 	for _, role := range m.w.set.roles {
-		if role.kind != ref.Kind || role.name != ref.Name || role.kind == "Role" && !maySame(role.namespace, b.namespace) {
+		named := role.name == ref.Name || role.kind == "ClusterRole" && isPartOf(role.value, ref.Name)
+		if role.kind != ref.Kind || !named || role.kind == "Role" && !maySame(role.namespace, b.namespace) {
 			continue
 		}
 		given = given || role.batch == b.batch && (role.kind != "Role" || role.namespace == b.namespace)
@@ -210,9 +165,18 @@ func (m *member) judge(rule rbac.PolicyRule, who string, atHome bool, at launch.
 	if len(granted) > 0 {
 		grant(launch.OverOthers, "", strings.Join(granted, ", "))
 	}
-	if !judged && writes(rule) {
-		grant(launch.Unjudged, "", "change "+strings.Join(rule.Resources, ", ")+", with an effect that is not known")
+	if judged {
+		return
 	}
+	verbs, resources := unknownRights(rule)
+	if len(verbs) == 0 {
+		return
+	}
+	action := "change "
+	if !slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(strings.Fields(readVerbs), verb) }) {
+		action = "read "
+	}
+	grant(launch.Unjudged, "", action+strings.Join(resources, ", ")+", with an effect that is not known")
 }
 
 func (m *member) grant(g launch.Grant) {

@@ -50,7 +50,19 @@ func selects(selector *meta.LabelSelector, have map[string]string, isKnown func(
 }
 
 func (w *workload) isSelected(selector *meta.LabelSelector) match {
-	return selects(selector, w.labels, func(key string) bool { return w.kind == "Pod" || !addedLabel.MatchString(key) })
+	return selects(selector, w.labels, func(key string) bool {
+		return w.kind == "Pod" || !addedLabel.MatchString(key) && !w.claimMayLabel(key)
+	})
+}
+
+// claimDomain is where any SandboxClaim may add labels, unless its controller is given other domains.
+var claimDomain = regexp.MustCompile(`(^|\.)sandbox\.users\.io/`)
+
+// claimMayLabel reports whether a SandboxClaim may add a label to the pods of a template.
+func (w *workload) claimMayLabel(key string) bool {
+	return w.kind == sandboxTemplate && (claimDomain.MatchString(key) || slices.ContainsFunc(w.set.others, func(h header) bool {
+		return h.kind == "SandboxClaim" && h.get("spec", "additionalPodMetadata", "labels", key).node != nil
+	}))
 }
 
 // isIn says whether the workload's namespace is one that a selector picks, or with none that of the policy.

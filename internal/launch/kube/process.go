@@ -84,6 +84,8 @@ func (m *member) addVariable(v core.EnvVar, p place) {
 			variable.Value, variable.Inherited = configMap.value.Data[from.ConfigMapKeyRef.Key], false
 			variable.At, variable.Via = configMap.get("data", from.ConfigMapKeyRef.Key).at().Near(), p.at()
 		}
+	case from.SecretKeyRef != nil:
+		m.useSecret(from.SecretKeyRef.Name, []string{from.SecretKeyRef.Key}, p)
 	case from.FileKeyRef != nil:
 		m.c.Unknown.Add(p.at().Near(), "%s takes its value from a file that is written in the pod", v.Name)
 	}
@@ -103,12 +105,13 @@ func (m *member) addVariables(source core.EnvFromSource, p place) {
 	if source.SecretRef == nil {
 		return
 	}
+	m.useSecret(source.SecretRef.Name, nil, p)
 	secret, ok := find(m.w.set.secrets, source.SecretRef.Name, m.w.header)
 	if !ok {
 		m.c.Unknown.Add(p.at().Near(), "the Secret %s is not given, and may set any variable", source.SecretRef.Name)
 	}
-	for _, entry := range slices.Concat(secret.get("data").node.Children(), secret.get("stringData").node.Children()) {
-		m.c.Env = append(m.c.Env, launch.Variable{Name: source.Prefix + entry.Key, Inherited: true, At: p.at().Near()})
+	for _, key := range keysOf(secret.header) {
+		m.c.Env = append(m.c.Env, launch.Variable{Name: source.Prefix + key, Inherited: true, At: p.at().Near()})
 	}
 }
 

@@ -30,6 +30,13 @@ func (m *member) convertMounts() {
 		if vm.SubPathExpr != "" && mount.Type != launch.Volume {
 			m.c.Unknown.Add(p.at().Near(), "subPathExpr chooses what is mounted at %s when the pod starts", vm.MountPath)
 		}
+		if mount.Type == launch.Bind && !isHarmlessOnNode(mount) && !mount.HoldsEngineSocket() && !mount.ShowsKernel() {
+			m.c.Unknown.Add(p.at().Near(), "%s shows the node's %s, which is not known to be harmless", vm.MountPath, mount.Source)
+		}
+		// The API server takes this only from a privileged container, so no repair may remove that alone.
+		if is(vm.MountPropagation, core.MountPropagationBidirectional) {
+			m.c.Privileged.At = m.c.Privileged.At.Near()
+		}
 		m.c.Mount(mount)
 	}
 	// The kubelet mounts a file there that anyone can write, even under a read-only root.
@@ -45,9 +52,10 @@ func (m *member) convertMounts() {
 func (m *member) volume(name string, p place) launch.Mount {
 	w := m.w
 	own := path.Join("pod", w.prefix, name)
-	for _, claim := range w.get("spec", "volumeClaimTemplates").node.Children() {
-		if claim.Get("metadata", "name").Equals(name) { // It takes the place of a volume of that name.
-			return stored(own, true)
+	templates := w.get("spec", "volumeClaimTemplates")
+	for _, template := range templates.node.Children() {
+		if template.Get("metadata", "name").Equals(name) { // It takes the place of a volume of that name.
+			return m.claimTemplate(templates.to(template), name, stored(own, true), p)
 		}
 	}
 	i := slices.IndexFunc(w.spec.Volumes, func(v core.Volume) bool { return v.Name == name })
@@ -69,10 +77,10 @@ func (m *member) volume(name string, p place) launch.Mount {
 		source := &core.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items}
 		return m.project(p, v.ConfigMap.DefaultMode, v.ConfigMap.DefaultUser, core.VolumeProjection{ConfigMap: source})
 	case v.Secret != nil:
-		source := &core.SecretProjection{LocalObjectReference: core.LocalObjectReference{Name: v.Secret.SecretName}}
+		source := &core.SecretProjection{LocalObjectReference: core.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items}
 		return m.project(p, nil, nil, core.VolumeProjection{Secret: source})
 	case v.DownwardAPI != nil:
-		return m.project(p, nil, nil, core.VolumeProjection{})
+		return m.project(p, nil, nil, core.VolumeProjection{DownwardAPI: &core.DownwardAPIProjection{}})
 	case v.Projected != nil:
 		return m.project(p, v.Projected.DefaultMode, v.Projected.DefaultUser, v.Projected.Sources...)
 	case v.PersistentVolumeClaim != nil:
@@ -80,11 +88,9 @@ func (m *member) volume(name string, p place) launch.Mount {
 		mount.ReadOnly = v.PersistentVolumeClaim.ReadOnly
 		return mount
 	case v.Ephemeral != nil:
-		return stored(own, true)
+		return m.claimTemplate(w.specAt.get("volumes").item(i).get("ephemeral", "volumeClaimTemplate"), name, stored(own, true), p)
 	case v.NFS != nil:
-		mount := stored(path.Join("nfs", v.NFS.Server, v.NFS.Path), false)
-		mount.ReadOnly = v.NFS.ReadOnly
-		return mount
+		return export(v.NFS)
 	case v.Image != nil:
 		mount := stored("", true)
 		mount.Type, mount.ReadOnly = launch.Image, true
@@ -98,43 +104,12 @@ func (m *member) writes(volume string) bool {
 	return slices.ContainsFunc(m.VolumeMounts, func(vm core.VolumeMount) bool { return vm.Name == volume && !vm.ReadOnly })
 }
 
-func hostPath(name string) launch.Mount {
-	return launch.Mount{Type: launch.Bind, Source: path.Join("/", name)}
-}
-
 // stored returns a volume that hides the image's files, where one of Docker's would start with them.
 func stored(source string, perPod bool) launch.Mount {
 	return launch.Mount{Type: launch.Volume, Source: source, Supplied: &launch.Supplied{
 		Files:  []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o777}},
 		Unread: "only the cluster sees into the volume", PerPod: perPod,
 	}}
-}
-
-// claim sees through a claim that a given volume binds to a directory of the node.
-func (m *member) claim(name string, p place) launch.Mount {
-	claim, ok := find(m.w.set.claims, name, m.w.header)
-	if !ok {
-		m.notGiven(p, "PersistentVolumeClaim", name)
-	}
-	wanted, source := claim.value.VolumeName, path.Join("claim", name)
-	for _, v := range m.w.set.volumes {
-		reserved := v.value.ClaimRef != nil && v.value.ClaimRef.Name == name
-		class := claim.value.StorageClassName
-		fits := v.value.ClaimRef == nil && (is(class, v.value.StorageClassName) || class == nil && v.value.StorageClassName == "")
-		switch {
-		case v.name != wanted && (wanted != "" || !reserved && !fits):
-		case v.value.HostPath != nil:
-			return hostPath(v.value.HostPath.Path)
-		case v.value.Local != nil:
-			return hostPath(v.value.Local.Path)
-		case wanted != "":
-			return stored(source, false)
-		}
-	}
-	if wanted != "" {
-		m.c.Unknown.Add(p.at().Near(), "the PersistentVolume %s is not given, and may be a directory of the node", wanted)
-	}
-	return stored(source, false)
 }
 
 // dataDir holds the files of a projected volume. Each name at the top is a link into it.
@@ -157,9 +132,15 @@ func (m *member) project(p place, mode *int32, owner *int64, sources ...core.Vol
 			}
 			continue
 		case source.Secret != nil:
-			m.useSecret(source.Secret.Name, p)
+			var keys []string
+			for _, item := range source.Secret.Items {
+				keys = append(keys, item.Key)
+			}
+			m.useSecret(source.Secret.Name, keys, p)
 		case source.ServiceAccountToken != nil: // Any audience may be one that the API server takes.
 			m.tokens = append(m.tokens, launch.Set(m.w.account(), p.at().Near()))
+		case source.DownwardAPI == nil && source.ClusterTrustBundle == nil:
+			m.c.Unknown.Add(p.at().Near(), "a projected volume has a source that may be a login to the cluster")
 		}
 		supplied.Unread = "the cluster supplies its files"
 	}

@@ -268,6 +268,10 @@ func (m *member) noteSiblings() {
 		if other.c.Privileged.Value {
 			m.c.Unknown.Add(other.c.Privileged.At.Near(), "the container %s of the same pod is privileged", other.Name)
 		}
+		if i := slices.IndexFunc(other.c.Grants, m.lacks); i >= 0 && !other.setup {
+			m.c.Unknown.Add(other.at().Near(), "the container %s shares the agent's loopback, and may pass on that %s",
+				other.Name, other.c.Grants[i].What)
+		}
 		for _, mine := range m.c.Mounts {
 			shares := func(theirs launch.Mount) bool { return mine.Contains(theirs) || theirs.Contains(mine) }
 			if !mine.ReadOnly && slices.ContainsFunc(other.c.Mounts, shares) && other.outranks(m) {
@@ -276,6 +280,11 @@ func (m *member) noteSiblings() {
 			}
 		}
 	}
+}
+
+// lacks reports whether the container has no right of its own that is as strong as a grant.
+func (m *member) lacks(g launch.Grant) bool {
+	return g.Power > launch.Unbound && !slices.ContainsFunc(m.c.Grants, func(own launch.Grant) bool { return own.Power >= g.Power })
 }
 
 // onlyPrepares reports whether m is an init container, and the volume serves only other, which can write
@@ -293,7 +302,7 @@ func (m *member) onlyPrepares(volume launch.Mount, other *member) bool {
 		}
 	}
 	namesIt := func(v core.Volume) bool {
-		return v.PersistentVolumeClaim != nil && path.Join("claim", v.PersistentVolumeClaim.ClaimName) == volume.Source
+		return v.PersistentVolumeClaim != nil && m.w.claimSource(v.PersistentVolumeClaim.ClaimName) == volume.Source
 	}
 	return volume.Supplied.PerPod || !slices.ContainsFunc(m.w.set.workloads, func(w *workload) bool {
 		return slices.ContainsFunc(w.spec.Volumes, namesIt) != (w == m.w)

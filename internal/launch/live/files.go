@@ -3,6 +3,7 @@ package live
 import (
 	"archive/tar"
 	"errors"
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"io"
 	"io/fs"
 	"path"
@@ -34,6 +35,7 @@ var errTooLarge = errors.New("it is too large")
 type present struct {
 	Files
 	container *launch.Container
+	hidden    doubt.List
 	changes   *launch.Changes
 }
 
@@ -46,6 +48,7 @@ func (p *present) Changes(image *rootfs.Tree, wanted []string) (*launch.Changes,
 		return nil, err
 	}
 	s := newSnapshot(image, p.container.Mounts, wanted)
+	s.Unread = slices.Clone(p.hidden)
 	if p.container.Engine.Podman {
 		err = p.export(s, slices.Concat(changed, deleted))
 	} else {

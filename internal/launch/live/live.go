@@ -22,6 +22,8 @@ type Engine struct {
 	Container, Network, Volume func(name string) ([]byte, error)
 	// PodmanContainer answers with podman's own record. It is nil for any other engine.
 	PodmanContainer func(name string) ([]byte, error)
+	// Info answers with the record of the engine itself. Without it, no container's files count as seen.
+	Info func() ([]byte, error)
 	// Local is set if the engine's host is this machine, so that the sources of binds can be read.
 	Local bool
 	Files Files
@@ -63,7 +65,11 @@ func Read(engine Engine, name string) (*launch.Container, error) {
 		return nil, err
 	}
 	c.Agent = true
-	c.Present = &present{Files: engine.Files, container: c}
+	hidden, err := engine.hidden(c)
+	if err != nil {
+		return nil, err
+	}
+	c.Present = &present{Files: engine.Files, container: c, hidden: hidden}
 	if owner, ok := c.Namespace("network").Joins(); ok {
 		members = append(members, owner)
 	}
@@ -131,7 +137,7 @@ func (e Engine) readVolumes(c *launch.Container) error {
 		if err := ask(e.Volume, m.Source, &volume); err != nil {
 			return err
 		}
-		c.Mounts[i] = m.WithDriverOptions(volume.Options)
+		c.Mounts[i] = c.WithDriverOptions(m, volume.Options)
 		c.SetUnmodelled("volume-driver", "a volume's driver", launch.Set(volume.Driver, m.At))
 	}
 	return nil

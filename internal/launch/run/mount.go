@@ -72,7 +72,7 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 	if m.Target == "" {
 		return errors.New("a mount has no target")
 	}
-	c.Mount(m.WithDriverOptions(options))
+	c.Mount(c.WithDriverOptions(m, options))
 	return nil
 }
 

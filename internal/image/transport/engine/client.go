@@ -190,6 +190,9 @@ func (c *Client) Volume(ctx context.Context, name string) ([]byte, error) {
 	return c.inspect(ctx, "volume", name, "")
 }
 
+// Info returns what docker info says.
+func (c *Client) Info(ctx context.Context) ([]byte, error) { return c.get(ctx, "/info") }
+
 // Network returns what docker inspect says of a network.
 func (c *Client) Network(ctx context.Context, name string) ([]byte, error) {
 	return c.inspect(ctx, "network", name, "")

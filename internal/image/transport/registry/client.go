@@ -170,6 +170,11 @@ func (c *Client) explain(err error) error {
 		}
 		return fault.WithHint(fmt.Errorf("%s refused the login: %w", host, err),
 			"check the image's name and the account's rights, or run docker login %s again", host)
+	case http.StatusTooManyRequests:
+		if c.login.credentials == nil {
+			return fault.WithHint(fmt.Errorf("%s answered %w", host, err), "a login raises the limit: run docker login %s, or try again later", host)
+		}
+		return fault.WithHint(fmt.Errorf("%s answered %w", host, err), "the account's limit is reached; try again later")
 	case http.StatusNotFound:
 		return fault.WithHint(fmt.Errorf("%s: %w", host, err), "check the image's name and tag")
 	case 0:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -29,6 +30,8 @@ type login struct {
 	challenge transport.Challenge
 	scopes    []string
 	header    string
+	// renewAt is zero for a header that does not expire.
+	renewAt time.Time
 }
 
 // need widens the rights that the next token is asked for.
@@ -86,6 +89,9 @@ func (l *login) sendAuthorised(request *http.Request) (*http.Response, error) {
 func (l *login) authorization(ctx context.Context) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !l.renewAt.IsZero() && time.Now().After(l.renewAt) {
+		l.header = ""
+	}
 	switch c := l.credentials; {
 	case l.header != "":
 	case c != nil && c.RegistryToken != "":
@@ -129,6 +135,9 @@ func (l *login) exchange(ctx context.Context) (string, error) {
 	if err != nil { // The message would quote the answer, and with it any other token.
 		return "", unusable
 	}
+	// Some registries answer an expired token with 400, and no new challenge. A minute is the protocol's default.
+	lifetime := seconds(int64(cmp.Or(max(token.ExpiresIn, 0), 60)))
+	l.renewAt = time.Now().Add(lifetime - lifetime/10)
 	return cmp.Or(token.AccessToken, token.Token), nil
 }
 

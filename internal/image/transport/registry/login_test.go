@@ -3,6 +3,9 @@ package registry
 import (
 	"crypto/rand"
 	"fmt"
+	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/image/transport/blob"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -117,5 +121,40 @@ func TestFindLogin(t *testing.T) {
 				t.Errorf("got the user %q and the warning %q", user, warning)
 			}
 		})
+	}
+}
+
+func TestATokenIsRenewedBeforeItExpires(t *testing.T) {
+	f := newFaulty(t)
+	var issued atomic.Int32
+	f.on("", "", func(w http.ResponseWriter, r *http.Request, _ int) bool {
+		switch r.Header.Get("Authorization") {
+		case fmt.Sprint("Bearer t", issued.Load()):
+			return false
+		case "":
+		default:
+			return answer(w, http.StatusBadRequest)
+		}
+		if r.URL.Path == "/token" {
+			fmt.Fprintf(w, `{"token": "t%d", "expires_in": 1}`, issued.Add(1))
+			return true
+		}
+		return answer(w, http.StatusUnauthorized, "WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token"`, r.Host))
+	})
+	image := must.Get(f.pull(f.tag))
+	time.Sleep(time.Second)
+	issued.Add(1)
+	if err := must.Get(blob.Gather(image)).Blobs[0].CopyTo(t.Context(), io.Discard); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARateLimitSuggestsALogin(t *testing.T) {
+	f := newFaulty(t)
+	f.on(http.MethodGet, "manifests", func(w http.ResponseWriter, _ *http.Request, _ int) bool {
+		return answer(w, http.StatusTooManyRequests)
+	})
+	if err := f.read(); !strings.Contains(fault.Hint(err), "docker login") {
+		t.Errorf("got %v with the hint %q", err, fault.Hint(err))
 	}
 }
