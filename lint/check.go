@@ -34,6 +34,16 @@ type Target struct {
 // factsHandle keeps the embedded field out of the API.
 type factsHandle = inspect.FactsHandle //nolint:unused // As above.
 
+func (t Target) imageName() string {
+	switch {
+	case t.Dockerfile != nil:
+		return t.Dockerfile.Base()
+	case t.Launch.facts() != nil:
+		return t.Launch.Image()
+	}
+	return ""
+}
+
 // Check runs rules on a target. An error means that the check did not finish, and there is then no report.
 func Check(ctx context.Context, target Target, rules []*Rule, options Options) (*Report, error) {
 	settings, err := options.settings()

@@ -32,6 +32,10 @@ type Finding struct {
 	// AboutUser says that the fault is the account as which the image runs.
 	AboutUser bool `json:"-"`
 
+	// Target is the name of what was checked, and Image that of the image which its launch or its
+	// Dockerfile names, if it has one. Both are for [Options.Ignore].
+	Target, Image string `json:"-"`
+
 	// Key tells the finding from others of its rule at the same path, and defaults to Evidence.
 	// It must survive a rebuild, so it holds no line, layer or digest.
 	Key string `json:"-"`

@@ -40,6 +40,10 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 	}
 	inspect.HandOver(&target, subjects)
 	result.Target, result.Origin = secret.Mask(target.Name), target.Origin
+	for i := range result.Findings {
+		result.Findings[i].Target = result.Target
+		result.Findings[i].Image = target.imageName()
+	}
 	slices.SortFunc(result.Findings, compareFindings)
 	if input.Image != nil {
 		result.Gaps = gapsOf(input.Image)

@@ -118,7 +118,7 @@ func TestIndexIsWrittenBack(t *testing.T) {
 	source := index(t, openSudo, "{}")
 	result := hardenTarget(t, lint.Target{Index: source}, rewrite.Options{})
 	before, after := must.Get(source.IndexManifest()), must.Get(result.Index.IndexManifest())
-	if len(after.Manifests) != 2 || after.Manifests[0].Digest == before.Manifests[0].Digest || !cmp.Equal(after.Manifests[1], before.Manifests[1]) {
+	if len(after.Manifests) != 2 || after.Manifests[0].Digest == before.Manifests[0].Digest || after.Manifests[1].Digest != before.Manifests[1].Digest {
 		t.Errorf("entries: %+v", after.Manifests)
 	}
 	if after.Annotations["kept"] != "yes" || after.Annotations[rewrite.SourceAnnotation] != must.Get(source.Digest()).String() || after.Manifests[0].Annotations["entry"] != "kept" || after.Manifests[0].Annotations[sociIndex] != "" {

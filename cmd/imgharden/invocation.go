@@ -135,7 +135,7 @@ func (in *invocation) terms() report.Terms {
 		}
 	}
 	for _, i := range in.acceptor.InForce() {
-		ignore := report.Ignore{Rule: i.Rule, Path: i.Path, Fingerprint: i.Fingerprint, Reason: i.Reason}
+		ignore := report.Ignore{Rule: i.Rule, Path: i.Path, Target: i.Target, Fingerprint: i.Fingerprint, Reason: i.Reason}
 		if !i.Expires.IsZero() {
 			ignore.Expires = i.Expires.Format(time.DateOnly)
 		}

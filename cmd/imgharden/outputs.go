@@ -100,6 +100,7 @@ func checkReportFile(file string, earlier []output, inputs []string) error {
 // writeReports writes each output, also after a failure. Files go first, since a closed pipe on
 // standard output ends the process.
 func (in *invocation) writeReports(outputs []output, run report.Run) error {
+	in.acceptor.WithdrawAmbiguous(run.Report)
 	run.Notes = append(run.Notes, in.acceptor.Notes(len(run.Failures) == 0 && !in.partial)...)
 	var errs []error
 	for _, o := range outputs {

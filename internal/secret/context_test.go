@@ -53,6 +53,25 @@ func TestPlaceAndContext(t *testing.T) {
 		{"/h/.m2/settings.xml", "<server><password>hunter2</password><password>${env.PW}</password></server>\n", "password"},
 		{"/etc/pip.conf", "[global]\nindex-url = https://ci:hunter2@pkg.example.com/simple\n", "url-password"},
 
+		// Toolchains
+		{"/app/config/master.key", "5f1c9e7ab3d24086" + "c7e1a95b30f8d462", "login"},
+		{"/app/config/credentials/production.key", "5f1c9e7ab3d24086" + "c7e1a95b30f8d462\n", "login"},
+		{"/h/.bundle/config", "---\nBUNDLE_GEMS__EXAMPLE__COM: \"ci:<<password>>\"\n", "password"},
+		{"/h/.bundle/config", "BUNDLE_GEM__CI: \"false\"\nBUNDLE_BUILD__PG: \"--with-pg-config=/usr/bin\"\nBUNDLE_GEM__CI: github\n", ""},
+		{"/p/.env", "BUNDLE_ENTERPRISE__EXAMPLE__COM=<<password>>\n", "password"},
+		{"/h/.m2/settings.xml", "<password>\n  hunter2\n</password>\n", "password"},
+		{"/h/.m2/settings-security.xml", "<settingsSecurity><master><<password>></master></settingsSecurity>\n", "password"},
+		{"/usr/share/maven/conf/settings.xml", "<!-- <password>repopwd</password> -->\n<password><<password>></password>\n", "password"},
+		{"/h/.gradle/gradle.properties", "org.gradle.daemon=true\nnexusPassword=hunter2\n", "password"},
+		{"/h/.sbt/.credentials", "realm=Nexus\nhost=r\nuser=ci\npassword=hunter2\n", "password"},
+		{"/h/.lein/credentials.clj", `{#"r" {:username "ci" :password "hunter2"}}`, "password"},
+		{"/h/.hex/hex.config", `{api_key,<<"<<password>>">>}.`, "password"},
+		{"/h/.config/pypoetry/auth.toml", "[http-basic.r]\nusername = \"ci\"\npassword = \"hunter2\"\n", "password"},
+		{"/h/.config/dart/pub-tokens.json", `{"hosted": [{"url": "https://r", "token": "<<password>>"}]}`, "login"},
+		{"/h/.cabal/config", "username: ci\npassword: hunter2\n-- password-command:\n", "password"},
+		{"/h/.config/helm/repositories.yaml", "repositories:\n- name: r\n  password: hunter2\n  pass_credentials_all: false\n", "password"},
+		{"/p/.vault_pass.txt", "<<password>>\n", "login"},
+
 		// Names
 		{"/p/.mcp.json", `{"headers": {"Authorization": "Bearer <<authorization>>", "X-API-Key": "<<password>>"}}`, "authorization, named-secret"},
 		{"/p/.mcp.json", `{"headers": {"Authorization": "Bearer ${TOKEN}"}}`, ""},

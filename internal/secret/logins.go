@@ -21,6 +21,8 @@ func (s *search) byPlace() {
 		}
 	case pgpassSyntax:
 		s.captured(pgpassLine())
+	case termSyntax:
+		s.captured(termLogin())
 	case opaqueSyntax:
 		s.opaque()
 	case xmlSyntax:
@@ -40,12 +42,14 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 
 var (
 	pgpassLine  = lazyPattern(`(?m)^(?:[^#:\n](?:\\.|[^:\n])*:){4}([^\r\n]+)`)
-	xmlPassword = lazyPattern(`(?:<[pP]ass(?:word|phrase)>|key="(?:ClearText)?Password"\s+value=")([^<"\s]+)`)
+	termLogin   = lazyPattern(`(?:(?:api|auth|write|read)_key|_token|:password|:passphrase)'?\s*(?:,|=>)?\s*(?:<<)?"([^"\s]+)`)
+	xmlPassword = lazyPattern(`(?:<(?:[pP]ass(?:word|phrase)|master)>\s*|key="(?:ClearText)?Password"\s+value=")([^<"\s]+)`)
 )
 
 // captured takes the first group of each match for a password.
 func (s *search) captured(pattern *regexp.Regexp) {
-	if s.place.syntax == xmlSyntax && !bytes.Contains(s.text, []byte("assword")) && !bytes.Contains(s.text, []byte("assphrase")) {
+	holds := func(word string) bool { return bytes.Contains(s.text, []byte(word)) }
+	if s.place.syntax == xmlSyntax && !holds("assword") && !holds("assphrase") && !holds("<master>") {
 		return
 	}
 	for _, match := range pattern.FindAllSubmatchIndex(s.text, -1) {

@@ -45,8 +45,14 @@ var (
 	qualifiers = strings.Fields("b64 base64 base value data json hex string raw prod production dev staging live test ro rw old new default ci")
 )
 
+// bundlerHost matches the setting that holds the login for a gem server: its name, with __ for each dot.
+var bundlerHost = lazyPattern(`__(COM|ORG|NET|IO|DEV|APP|CLOUD|CORP|INTERNAL|LOCAL|AI|CO|DE|EU|FR|JP|SH|UK|US)$`)
+
 // meaningOf reads a name in any case convention.
 func meaningOf(name []byte) meaning {
+	if hasAt(name, 0, "BUNDLE_") && bundlerHost().Match(name) && !hasAt(name, 0, "BUNDLE_MIRROR__") {
+		return passwordName
+	}
 	words := splitWords(name)
 	for len(words) > 1 && (slices.Contains(qualifiers, words[len(words)-1]) || isDigit(words[len(words)-1][0])) {
 		words = words[:len(words)-1]

@@ -38,6 +38,7 @@ const (
 	xmlSyntax
 	netrcSyntax
 	pgpassSyntax
+	termSyntax   // the terms of Erlang and Clojure
 	opaqueSyntax // all of it is the secret
 )
 
@@ -86,18 +87,26 @@ type fileType struct {
 var byName = tableOf(map[fileType]string{
 	{logins, jsonSyntax, true}: `.credentials.json .codex/auth.json opencode/auth.json mcp-auth.json cursor/auth.json
 		oauth_creds.json mcp-oauth-tokens.json a2a-oauth-tokens.json github-copilot/hosts.json github-copilot/apps.json
-		application_default_credentials.json credentials.tfrc.json msal_token_cache.json`,
+		application_default_credentials.json credentials.tfrc.json msal_token_cache.json
+		pub-credentials.json pub-tokens.json .pub-cache/credentials.json .conan2/credentials.json .conan2/source_credentials.json
+		.pulumi/credentials.json .azure/accesstokens.json service_principal_entries.json kaggle.json upload/credentials.json`,
 	{logins, lineSyntax, true}: `.git-credentials git/credentials .aws/credentials gh/hosts.yml goose/secrets.yaml
-		.cargo/credentials .cargo/credentials.toml cargo/credentials.toml .gem/credentials`,
-	{logins, envSyntax, true}:    `oauth-keys.env`,
-	{logins, opaqueSyntax, true}: `gemini-credentials.json .vault-token huggingface/token .huggingface/token`,
+		.cargo/credentials .cargo/credentials.toml cargo/credentials.toml .gem/credentials gem/credentials
+		pypoetry/auth.toml credentials/credentials.toml .sbt/.credentials .ivy2/.credentials .sbt/sonatype_credentials`,
+	{logins, envSyntax, true}: `oauth-keys.env .env.keys`,
+	{logins, opaqueSyntax, true}: `gemini-credentials.json .vault-token huggingface/token .huggingface/token
+		config/master.key secrets/master.key .vault_pass .vault_pass.txt .vault-pass .vault_password .mylogin.cnf`,
 	{logins, pgpassSyntax, true}: `.pgpass`,
 	{logins, netrcSyntax, false}: `.netrc _netrc netrc .authinfo apt/auth.conf`,
-	{logins, jsonSyntax, false}:  `.docker/config.json .dockercfg .dockerconfigjson containers/auth.json composer/auth.json .composer/auth.json`,
+	{logins, jsonSyntax, false}: `.docker/config.json .dockercfg .dockerconfigjson containers/auth.json composer/auth.json .composer/auth.json
+		registry/config.json jfrog-cli.conf.v6`,
 	{logins, lineSyntax, false}: `.npmrc npmrc .yarnrc .pypirc .my.cnf .s3cfg .boto .wgetrc .curlrc .aws/config .bundle/config
-		.aider.conf.yml`,
-	{logins, unknownSyntax, false}:   `.kube/config kubeconfig .yarnrc.yml rclone.conf .terraformrc glab-cli/config.yml`,
-	{logins, xmlSyntax, false}:       `.m2/settings.xml nuget.config`,
+		.aider.conf.yml .gradle/gradle.properties .databrickscfg .cabal/config cabal/config .hgrc .renviron`,
+	{logins, unknownSyntax, false}: `.kube/config kubeconfig .yarnrc.yml rclone.conf .terraformrc glab-cli/config.yml
+		bunfig.toml .bunfig.toml helm/repositories.yaml .dbt/profiles.yml upload_config.lua`,
+	{logins, xmlSyntax, false}:       `.m2/settings.xml settings-security.xml nuget.config`,
+	{logins, termSyntax, false}:      `hex.config .lein/credentials.clj .lein/profiles.clj`,
+	{settings, xmlSyntax, false}:     `conf/settings.xml ref/settings.xml settings-docker.xml`,
 	{settings, jsonSyntax, false}:    `.mcp.json mcp.json .claude.json`,
 	{settings, unknownSyntax, false}: `.git/config .gitconfig .gitmodules pip.conf pip.ini .condarc`,
 	{settings, envSyntax, false}:     `.env etc/environment .ssh/environment .pam_environment`,
@@ -188,6 +197,10 @@ func typeOf(file string, head []byte) (t fileType, byItsName bool) {
 	}
 	if t, ok := byName[name]; ok {
 		return t, true
+	}
+	// Rails has a key for each environment, and Symfony too.
+	if strings.HasSuffix(dir, "/config/credentials/") && path.Ext(name) == ".key" || strings.HasSuffix(name, "prod.decrypt.private.php") {
+		return byName["config/master.key"], true
 	}
 	t, known := byExtension[path.Ext(name)]
 	if !known && strings.HasPrefix(name, ".env.") {

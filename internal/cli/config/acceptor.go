@@ -1,9 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,9 +18,11 @@ type Acceptor struct {
 	file *File
 	dir  string
 	// used says of each of the file's ignores whether it has matched.
-	used     []atomic.Bool
-	baseline baseline
-	now      time.Time
+	used []atomic.Bool
+	// ambiguous holds, for each entry that was withdrawn, the targets that it matched in.
+	ambiguous map[int][]string
+	baseline  baseline
+	now       time.Time
 }
 
 // NewAcceptor combines the file's ignores with the report at baselinePath, if that is not empty.
@@ -40,9 +45,8 @@ func NewAcceptor(f *File, baselinePath string, now time.Time) (*Acceptor, error)
 // Ignore returns nil unless f is accepted. The first entry that matches gives the reason.
 func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
 	var ignored *lint.Ignored
-	names := namesOf(f, a.dir)
 	for i, entry := range a.file.Ignores {
-		if entry.expired(a.now) || !entry.matches(f, names) {
+		if entry.expired(a.now) || a.ambiguous[i] != nil || !entry.matches(f, a.dir) {
 			continue
 		}
 		a.used[i].Store(true)
@@ -54,6 +58,38 @@ func (a *Acceptor) Ignore(f lint.Finding) *lint.Ignored {
 		return &lint.Ignored{Reason: "in the baseline " + a.baseline.path, Baseline: true}
 	}
 	return ignored
+}
+
+// WithdrawAmbiguous takes back each ignore by fingerprint that names no target and has matched in several,
+// since it was written for one of them. Call it once all checks have ended.
+func (a *Acceptor) WithdrawAmbiguous(report *lint.Report) {
+	a.ambiguous = map[int][]string{}
+	for i, entry := range a.file.Ignores {
+		if entry.Fingerprint == "" || entry.Target != "" || entry.expired(a.now) {
+			continue
+		}
+		var matched []*lint.Finding
+		places := map[scope]string{}
+		for _, result := range report.Targets {
+			for n, f := range result.Findings {
+				if f.Fingerprint != entry.Fingerprint {
+					continue
+				}
+				matched = append(matched, &result.Findings[n])
+				places[scopesOf(f)[0]] = untagged(cmp.Or(f.Image, f.Target))
+				if f.Local {
+					places[scopesOf(f)[0]] = f.Path
+				}
+			}
+		}
+		if len(places) < 2 {
+			continue
+		}
+		a.ambiguous[i] = slices.Sorted(maps.Values(places))
+		for _, f := range matched {
+			f.Ignored = a.Ignore(*f)
+		}
+	}
 }
 
 // InForce returns the file's ignores that have not expired.
@@ -69,6 +105,9 @@ func (a *Acceptor) Notes(finished bool) []string {
 		subject := fmt.Sprintf("%s:%d: the ignore of %s", a.file.Path, entry.Line, entry.subject())
 		if entry.expired(a.now) {
 			notes = append(notes, fmt.Sprintf("%s expired on %s, and no longer applies", subject, entry.Expires.Format(time.DateOnly)))
+		} else if targets := a.ambiguous[i]; targets != nil {
+			notes = append(notes, fmt.Sprintf(`%s matches in %d targets, and so holds in none; add "target:" with one of: %s`,
+				subject, len(targets), strings.Join(targets, ", ")))
 		} else if finished && !a.used[i].Load() {
 			notes = append(notes, subject+" is unused: it matched no finding")
 		}

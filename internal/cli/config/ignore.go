@@ -25,7 +25,9 @@ type Ignore struct {
 	Line              int
 	Fingerprint, Rule string
 	// Path is a glob that narrows Rule.
-	Path   string
+	Path string
+	// Target is a glob for the file or the image in which the entry holds. If it is empty, that is any.
+	Target string
 	Reason string
 	// Expires is the last day on which the entry applies, as midnight UTC.
 	Expires time.Time
@@ -54,7 +56,7 @@ func (p parser) ignore(n *document.Node) (Ignore, error) {
 		return i, p.errorAt(n.Line, ignoreForm, "an ignore needs a rule or a fingerprint, and a reason")
 	}
 	stores := map[string]func(string) error{
-		"fingerprint": i.setFingerprint, "path": i.setPath, "reason": i.setReason, "expires": i.setExpires,
+		"fingerprint": i.setFingerprint, "path": glob(&i.Path), "target": glob(&i.Target), "reason": i.setReason, "expires": i.setExpires,
 		"rule": func(id string) error { return i.setRule(id, p.rules) },
 	}
 	err := p.each(n.Written(), func(e *document.Node) error {
@@ -97,7 +99,11 @@ func (i *Ignore) setRule(id string, known []string) error {
 // maxChoices bounds the places at which matching a glob backtracks, each of which multiplies its time.
 const maxChoices = 6
 
-func (i *Ignore) setPath(glob string) error {
+func glob(field *string) func(string) error {
+	return func(text string) error { return setGlob(field, text) }
+}
+
+func setGlob(field *string, glob string) error {
 	if !doublestar.ValidatePattern(glob) {
 		return fault.WithHint(fmt.Errorf("%q is not a valid glob", glob), `close each [ and {, or put a \ before it`)
 	}
@@ -107,7 +113,10 @@ func (i *Ignore) setPath(glob string) error {
 	if strings.HasSuffix(glob, "/") {
 		glob += "**"
 	}
-	i.Path = path.Clean(glob)
+	*field = glob
+	if !strings.Contains(glob, "://") {
+		*field = path.Clean(glob)
+	}
 	return nil
 }
 
@@ -131,28 +140,33 @@ func (i Ignore) expired(now time.Time) bool {
 	return !i.Expires.IsZero() && i.Expires.Before(time.Date(year, month, day, 0, 0, 0, 0, time.UTC))
 }
 
-// matches reports whether the entry means f, whose path goes by any of names.
-func (i Ignore) matches(f lint.Finding, names []string) bool {
-	if i.Fingerprint != "" {
-		return i.Fingerprint == f.Fingerprint
+// matches reports whether the entry means f. Files are named from dir.
+func (i Ignore) matches(f lint.Finding, dir string) bool {
+	if i.Fingerprint != f.Fingerprint && i.Fingerprint != "" || i.Rule != f.Rule && i.Rule != "" {
+		return false
 	}
-	return i.Rule == f.Rule && (i.Path == "" || slices.ContainsFunc(names, func(name string) bool {
-		return name == i.Path || doublestar.MatchUnvalidated(i.Path, name)
-	}))
+	paths := []string{f.Path}
+	if f.Local {
+		paths = spellings(f.Path, dir)
+	}
+	return matchesAny(i.Path, paths) && matchesAny(i.Target, targetNames(f, dir))
 }
 
-// namesOf spells a finding's path. One of the user's files is named from the configuration's
-// directory, so that it does not matter how the command line spelt it.
-func namesOf(f lint.Finding, dir string) []string {
-	if f.Path == "" {
+func matchesAny(glob string, names []string) bool {
+	return glob == "" || slices.ContainsFunc(names, func(name string) bool {
+		return name != "" && (name == glob || doublestar.MatchUnvalidated(glob, name))
+	})
+}
+
+// spellings names one of the user's files from the configuration's directory, so that it does not
+// matter how the command line spelt it.
+func spellings(file, dir string) []string {
+	if file == "" {
 		return nil
 	}
-	if !f.Local {
-		return []string{f.Path}
-	}
-	absolute, _ := filepath.Abs(f.Path)
+	absolute, _ := filepath.Abs(file)
 	relative, _ := filepath.Rel(dir, absolute)
-	return []string{filepath.ToSlash(absolute), filepath.ToSlash(cmp.Or(relative, f.Path))}
+	return []string{filepath.ToSlash(absolute), filepath.ToSlash(cmp.Or(relative, file))}
 }
 
 func (i Ignore) subject() string {

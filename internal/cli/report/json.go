@@ -39,6 +39,7 @@ type Terms struct {
 type Ignore struct {
 	Rule        string `json:"rule,omitempty"`
 	Path        string `json:"path,omitempty"`
+	Target      string `json:"target,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Reason      string `json:"reason"`
 	Expires     string `json:"expires,omitempty"`
@@ -47,7 +48,9 @@ type Ignore struct {
 func (t Terms) masked() Terms {
 	t.Protect, t.Baseline = mapped(t.Protect, secret.Mask), secret.Mask(t.Baseline)
 	t.Ignores = mapped(t.Ignores, func(i Ignore) Ignore {
-		i.Path, i.Reason = secret.Mask(i.Path), secret.Mask(i.Reason)
+		i.Path = secret.Mask(i.Path)
+		i.Target = secret.Mask(i.Target)
+		i.Reason = secret.Mask(i.Reason)
 		return i
 	})
 	return t

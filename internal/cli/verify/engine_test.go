@@ -239,6 +239,18 @@ func TestASetuidProgramInALargeHomeIsFound(t *testing.T) {
 	}
 }
 
+func TestASetuidShellInATmpfsIsFound(t *testing.T) {
+	image := imageOn(baseLayer(t), "", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
+	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)
+	id := b.run(t, "--tmpfs /scratch:suid,exec", "", "install -m 4755 /usr/bin/dash /scratch/shell")
+	if got := b.checked(t, id); passed(got) || got.Verdict.CanBecomeRoot != lint.Unknown {
+		t.Errorf("check: %+v", got)
+	}
+	if got := must.Get(b.Verify(t.Context(), "container:"+id)); got.Verdict.CanBecomeRoot != lint.Yes {
+		t.Errorf("verify: %+v", got)
+	}
+}
+
 func TestAContainerWithNoShellCannotBeObserved(t *testing.T) {
 	image := imageOn(baseLayer(t), "-- remove /usr/bin/sh --\n", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
 	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)
