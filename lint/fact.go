@@ -15,10 +15,10 @@ func (p *Pass) ReportFacts(id string) {
 func (p *Pass) reportFact(fact inspect.Fact) {
 	f := Finding{
 		Severity: Severity(fact.Severity), Location: fact.At, Local: fact.Local, AboutUser: fact.AboutUser,
-		Message: fact.Message, Evidence: fact.Evidence, Key: fact.Key, Advice: fact.Advice,
+		Message: fact.Message, Evidence: fact.Evidence, Key: fact.Key, FormerKey: fact.FormerKey, Advice: fact.Advice,
 	}
 	if repair := fact.Repair; repair != nil && len(repair.Edits) > 0 {
-		f.Fix = &Fix{Summary: repair.Summary, Effect: repair.Effect, Edits: repair.Edits}
+		f.Fix = &Fix{Summary: repair.Summary, Effect: repair.Effect, Warning: fact.Warning, Edits: repair.Edits}
 	}
 	if fact.Setting == nil {
 		p.Report(f)

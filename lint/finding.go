@@ -39,6 +39,9 @@ type Finding struct {
 	// Key tells the finding from others of its rule at the same path, and defaults to Evidence.
 	// It must survive a rebuild, so it holds no line, layer or digest.
 	Key string `json:"-"`
+	// FormerKey is the key under which an earlier release reported it. What accepted that finding
+	// accepts this one.
+	FormerKey string `json:"-"`
 	// Fingerprint is set by [Pass.Report], from Rule, Path and Key.
 	Fingerprint string `json:"fingerprint"`
 
@@ -94,6 +97,11 @@ func (f Finding) Fails(gate Severity) bool { return f.Ignored == nil && f.Severi
 // ignoredBy asks about a finding. One that sums up others is also accepted if each of them is.
 func (f Finding) ignoredBy(ignore func(Finding) *Ignored) *Ignored {
 	ignored := ignore(f)
+	if former := f; ignored == nil && f.FormerKey != "" {
+		former.Key = f.FormerKey
+		former.Fingerprint = former.fingerprint()
+		ignored = ignore(former)
+	}
 	if ignored != nil || f.parts == nil {
 		return ignored
 	}

@@ -142,7 +142,12 @@ func codingAgentsOf(s *inspect.Subject) []CodingAgent {
 			a.Version, a.Program = secret.Mask(p.Installs[0].Version), secret.Mask(p.Installs[0].Program)
 		}
 		for _, word := range agent.Words() {
-			a.Tools = append(a.Tools, Tool{string(word), ToolState(p.Tools[word].State), secret.Mask(p.Tools[word].Cause)})
+			status := p.Tools[word]
+			tool := Tool{Name: string(word), State: ToolState(status.State), Cause: secret.Mask(status.Cause)}
+			if status.State == agent.Partly {
+				tool.Left = status.Left
+			}
+			a.Tools = append(a.Tools, tool)
 		}
 		agents = append(agents, a)
 	}

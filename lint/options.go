@@ -8,7 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/layer"
@@ -68,7 +68,7 @@ func (o Options) settings() (inspect.Settings, error) {
 		s.Protect = append(s.Protect, path.Clean(name))
 	}
 	var err error
-	s.Deny, err = deny.Parse(o.Deny...)
+	s.Deny, err = agent.ParseDenials(o.Deny...)
 	return s, err
 }
 

@@ -120,6 +120,8 @@ type Tool struct {
 	Name  string    `json:"name"`
 	State ToolState `json:"state"`
 	Cause string    `json:"cause,omitempty"`
+	// Left names the agent's own tools that are still on, if the state is [ToolPartly].
+	Left []string `json:"left,omitempty"`
 }
 
 // A ToolState says whether an agent has a tool.
@@ -128,6 +130,7 @@ type ToolState string
 // The states of a tool. A displaceable one is off, but the agent's own files can turn it back on.
 const (
 	ToolOn           ToolState = "on"
+	ToolPartly       ToolState = "partly"
 	ToolOff          ToolState = "off"
 	ToolDisplaceable ToolState = "displaceable"
 	ToolUnknown      ToolState = "unknown"

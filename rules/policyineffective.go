@@ -2,7 +2,6 @@ package rules
 
 import (
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 )
@@ -11,9 +10,11 @@ var policyIneffective = &lint.Rule{
 	ID:      "policy-ineffective",
 	Summary: "A managed policy does not load, or does less than it seems to",
 	Doc: "Agents skip a policy that they cannot read, often in silence, and some do not start on one that they " +
-		"cannot parse. A cache of server settings in the image takes the place of Claude Code's policy. " +
-		"It is `low` for a misspelt, duplicate or unread entry, and for a policy that the account could displace.",
-	Repair:   "Repairs the owner or mode, copies a link that the agent refuses, and deletes the cache. It never guesses at broken text.",
+		"cannot parse. A misspelt, misplaced or duplicate entry fails if a denial is lost by it, and is `low` otherwise. " +
+		"A denial that the account alone can lift is `high`, as with Claude Code's cache of server settings in its home. " +
+		"A way that needs someone else's login is `low`.",
+	Repair: "Repairs the owner or mode, copies a link that the agent refuses, writes the denial that was plainly meant, " +
+		"and shuts out the account's own settings. It never guesses at broken text.",
 	Bad:      "COPY --chmod=0600 managed-settings.json /etc/claude-code/",
 	Good:     "COPY --chmod=0644 managed-settings.json /etc/claude-code/\nRUN chmod 0755 /etc/claude-code",
 	Severity: lint.Medium,
@@ -23,10 +24,8 @@ var policyIneffective = &lint.Rule{
 			for _, problem := range policy.Problems {
 				p.Report(problemFinding(problem))
 			}
-			if policy.Displaceable() && !s.Deny.Has(deny.Override) {
-				p.Report(displaceableFinding(s, policy))
-			}
 		}
+		p.ReportFacts(string(inspect.PolicyIneffective))
 		return nil
 	},
 }
@@ -40,17 +39,6 @@ func problemFinding(problem agent.Problem) lint.Finding {
 		f.Advice = problem.Advice
 	} else {
 		f.Fix = &lint.Fix{Summary: problem.Repair, Edits: problem.Edits}
-	}
-	return f
-}
-
-func displaceableFinding(s *inspect.Subject, policy *agent.Policy) lint.Finding {
-	override := policy.Tools[deny.Override]
-	f := lint.Finding{Severity: lint.Low, Message: "the account can displace the policy of " + policy.Title + ": " + override.Cause, Key: "displaceable"}
-	f.Path = s.Tree.Resolve(policy.Dir)
-	if !override.Unenforceable {
-		f.Fix, _ = denialFix(policy, deny.Override) // what keeps it from being written is a finding of its own
-		f.Advice = "--deny override closes that, at a price: " + override.Price
 	}
 	return f
 }

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -57,7 +58,7 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 			return nil, fault.WithHint(fmt.Errorf("%s: %w", file.Path, err), "give the shape another id")
 		}
 	}
-	in.deny, err = deny.Parse(file.Deny...)
+	in.deny, err = agent.ParseDenials(file.Deny...)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +130,7 @@ func (in *invocation) newRun() report.Run {
 
 func (in *invocation) terms() report.Terms {
 	terms := report.Terms{Protect: in.settings.Protect, Baseline: in.settings.Baseline}
-	for _, word := range deny.Words() {
+	for _, word := range append(deny.Words(), in.deny.Tools()...) {
 		if in.deny.Has(word) {
 			terms.Deny = append(terms.Deny, string(word))
 		}

@@ -30,7 +30,8 @@ func (s *settings) addImageFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&s.user, "user", "", "the agent's account, by `NAME` or uid")
-	flags.StringSliceVar(&s.deny, "deny", nil, "`LIST` of what the agent must not have: "+joinWords(append(deny.Words(), deny.All)))
+	flags.StringSliceVar(&s.deny, "deny", nil, "`LIST` of what the agent must not have: "+joinWords(append(deny.Words(), deny.All))+
+		", or one tool, such as WebSearch")
 	flags.StringVar(&s.platform, "platform", "", "one `OS/ARCH` instead of every platform")
 	flags.StringVar(&s.config, "config", "", "`FILE` with settings and ignores (default "+defaultConfig+")")
 	flags.BoolVar(&s.noCache, "no-cache", false, "neither read nor write the layer cache")

@@ -30,7 +30,7 @@ func (l *loader) readable(name string, want rootfs.Access, outcome failure) bool
 
 // trusted reports whether the files on the way to name all belong to root and are closed to
 // other writers, and records the problem if they are not.
-func (l *loader) trusted(name string, way []*rootfs.File) bool {
+func (l *loader) trusted(name string, way []*rootfs.File, outcome failure) bool {
 	const othersWrite fs.FileMode = 0o022
 	doubtful := slices.DeleteFunc(way, func(f *rootfs.File) bool {
 		return f == nil || f.UID == 0 && (f.IsLink() || f.Mode&othersWrite == 0)
@@ -42,9 +42,20 @@ func (l *loader) trusted(name string, way []*rootfs.File) bool {
 		return rootfs.Opening{File: f, Owned: f.UID != 0}.Close(l.account.Credentials, rootfs.StaysReadable)
 	})
 	if doubtful[0].UID != 0 {
-		return l.refuse(p, skips, p.Path+" does not belong to root")
+		return l.refuse(p, outcome, p.Path+" does not belong to root")
 	}
-	return l.refuse(p, skips, p.Path+" is writable by its group or by others")
+	return l.refuse(p, outcome, p.Path+" is writable by its group or by others")
+}
+
+// regular reports whether name is no link, or one that leads nowhere, and records the problem otherwise.
+func (l *loader) regular(name string, outcome failure) bool {
+	f := l.tree.Lstat(name)
+	if f == nil || !f.IsLink() || l.tree.Stat(name) == nil {
+		return true
+	}
+	p := Problem{Repair: "puts a copy in place of the link", Edits: []edit.Edit{edit.ReplaceLink{Path: f.Path()}}}
+	p.Path = f.Path()
+	return l.refuse(p, outcome, "it is a link")
 }
 
 // refuse records why a file does not load, and reports whether to load it all the same.

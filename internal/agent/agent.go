@@ -2,9 +2,9 @@
 // and how a denial is written into that policy.
 //
 // A managed policy is a file that root owns and that outranks the user's own settings. [Load] reads
-// it as the agent's program would for one account, and gives each word of --deny a [Status] and
-// each reason why the policy does less than it seems to a [Problem]. Each agent is one file that
-// registers an [Agent].
+// it as the agent's program would for one account. It gives each tool and each word of --deny a
+// [Status], each reason why the policy does less than it seems to a [Problem], and each way in which
+// the account can lift a denial a [Route]. Each agent has a file that registers an [Agent].
 package agent
 
 import (
@@ -34,15 +34,20 @@ type Agent struct {
 	// UserSettings, relative to a home, and ProjectSettings, relative to a project, can name commands
 	// that it runs. LoginFiles, relative to a home, hold only a credential.
 	UserSettings, ProjectSettings, LoginFiles []string
+	// Offers classes its tools, as far as they are known.
+	Offers Toolset
 
 	npmPackage string
 	// homeDirs are where its own installer puts the command, relative to a home.
 	homeDirs []string
 	// holdsSince has the first version that is known to keep each denial.
 	holdsSince map[deny.Word]string
+	// stopsWith says what becomes of it on a file that it cannot use, if it starts at all.
+	stopsWith string
 	// policyFile returns the name in Dir for a user's policy with this content.
 	policyFile func(content []byte) string
-	// load reads the policy as the program would, and judges each of [Words].
+	// load reads the policy as the program would, and judges each tool, and each of [Words] that
+	// does not stand for tools.
 	load func(*loader)
 }
 

@@ -21,6 +21,7 @@ var _ = register(&Agent{
 	UserSettings:    []string{".claude", ".claude.json"},
 	ProjectSettings: []string{".claude", ".mcp.json"},
 	LoginFiles:      []string{".claude/.credentials.json"},
+	Offers:          claudeTools,
 	npmPackage:      "@anthropic-ai/claude-code",
 	homeDirs:        []string{".claude/local"},
 	// Its changelog names the last hole in the MCP lock, in the ban on bypass and in the refresh.
@@ -48,10 +49,25 @@ const (
 
 var (
 	claudeSyntax = document.Syntax{Blank: true, BOM: true, UTF16: true}
-	// Monitor opens WebSocket URLs.
-	claudeWebTools  = []string{"WebSearch", "WebFetch", "Monitor"}
-	claudePeerTools = []string{"SendMessage", "ListAgents"}
-	claudeSwitches  = []string{claudeMCPLock, claudeHooksLock, claudeNoHooks, claudeRefresh, "allowManagedPermissionRulesOnly"}
+	claudeTools  = Toolset{
+		// Monitor opens WebSocket URLs.
+		Web:   []deny.Word{"WebSearch", "WebFetch", "Monitor"},
+		Peers: []deny.Word{"SendMessage", "ListAgents"},
+		Harmless: []deny.Word{
+			"Agent", "AskUserQuestion", "Bash", "CronCreate", "CronDelete", "CronList", "Edit", "EnterPlanMode",
+			"EnterWorktree", "ExitPlanMode", "ExitWorktree", "Glob", "Grep", "NotebookEdit", "Read", "ReportFindings",
+			"ScheduleWakeup", "Skill", "TaskStop", "TodoWrite", "Workflow", "Write",
+		},
+		// With a claude.ai login, one publishes pages and the other starts agents in the cloud.
+		Unseen: map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
+	}
+	// claudeOutlasting are the settings that deny nothing, and those that a cached server policy cannot undo.
+	claudeOutlasting = []string{
+		"$schema", "attribution", "cleanupPeriodDays", "companyAnnouncements", "includeCoAuthoredBy", "language", "model",
+		"outputStyle", "statusLine", "permissions.additionalDirectories", "permissions.allow", "permissions.defaultMode",
+		"permissions.deny", claudeServers, claudeMCPLock, claudeRefresh,
+	}
+	claudeSwitches = []string{claudeMCPLock, claudeHooksLock, claudeNoHooks, claudeRefresh, "allowManagedPermissionRulesOnly"}
 )
 
 // claudeSettings are the main file and then the drop-ins. Lists add up, and the last switch wins.
@@ -65,7 +81,8 @@ func loadClaude(l *loader) {
 		protectClaudePrograms(l, f)
 	}
 	l.protectHooks(exclusive.Get("mcpServers"))
-	l.noteStrays(claudeMain)
+	l.meant = settings.meant
+	l.noteStrays(claudeMain, claudeFileNames)
 	l.Tools = settings.judge()
 	l.Tools[deny.MCP] = settings.mcp(exclusive)
 	l.Tools[deny.Override] = settings.lock(claudeRefresh)
@@ -74,7 +91,7 @@ func loadClaude(l *loader) {
 	}
 	l.heedVersions()
 	if l.Tools[deny.Override].State == On {
-		displaceClaude(l)
+		displaceClaude(l, settings)
 	}
 }
 
@@ -86,9 +103,9 @@ func openClaudeSettings(l *loader) claudeSettings {
 		switch {
 		case tooOld:
 			l.protect(name)
-			l.unread(l.tree.Lstat(name), "drop-ins need version 2.1.83")
+			l.unread(l.tree.Lstat(name), "drop-ins need version 2.1.83", true)
 		case strings.HasPrefix(path.Base(name), "."):
-			l.unread(l.tree.Lstat(name), "its name starts with a dot")
+			l.unread(l.tree.Lstat(name), "its name starts with a dot", false)
 		default:
 			settings = append(settings, l.open(name, kind))
 		}
@@ -106,23 +123,29 @@ func (s claudeSettings) judge() map[deny.Word]Status {
 	if hooks.State == On {
 		hooks = s.lock(claudeHooksLock)
 	}
-	return map[deny.Word]Status{deny.Web: s.tools(claudeWebTools), deny.Peers: s.tools(claudePeerTools), deny.Bypass: s.bypass(), deny.Hooks: hooks}
+	statuses := map[deny.Word]Status{deny.Bypass: s.bypass(), deny.Hooks: hooks}
+	for _, tool := range claudeTools.All() {
+		statuses[tool] = s.tool(string(tool))
+	}
+	return statuses
 }
 
-func (s claudeSettings) tools(names []string) Status {
-	missing, where := slices.Clone(names), ""
+func (s claudeSettings) tool(name string) Status {
 	for _, f := range s {
 		list := f.Get("permissions", "deny")
-		for _, rule := range list.Strings() {
-			if rest := slices.DeleteFunc(missing, func(tool string) bool { return claudeDenies(rule, tool) }); len(rest) < len(missing) {
-				missing, where = rest, f.place(list)
+		if slices.ContainsFunc(list.Strings(), func(rule string) bool { return claudeDenies(rule, name) }) {
+			return off("denied at " + f.place(list))
+		}
+	}
+	cause := "the policy does not deny " + name
+	for _, f := range s {
+		for _, rule := range f.Get("permissions", "deny").Children() {
+			if slices.Contains(correctClaudeRule(rule.Text), name) {
+				return on(cause, s.meant(oneRule, rule)...)
 			}
 		}
 	}
-	if len(missing) == 0 {
-		return off("denied at " + where)
-	}
-	return on("the policy does not deny "+strings.Join(missing, ", "), need{s[0], document.Add(missing, "permissions", "deny")})
+	return on(cause, need{s[0], document.Add([]string{name}, "permissions", "deny")})
 }
 
 var claudeWholeTool = regexp.MustCompile(`^([\w*]+)(\(\*\))?$`)
@@ -196,11 +219,12 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 
 // displaceClaude weighs the cache of server settings, which the account can write and which
 // then counts instead of root's files. Only the MCP lock outlasts it.
-func displaceClaude(l *loader) {
-	override := l.Tools[deny.Override]
-	override.Cause = "a cache of server settings in the account's home can take the policy's place (" + override.Cause + ")"
-	override.Price = "with " + claudeRefresh + ", Claude Code does not start while its settings server is out of reach"
-	l.Tools[deny.Override] = override
+func displaceClaude(l *loader, settings claudeSettings) {
+	l.blameCache("does not start")
+	restricts := func(f *file) bool { return firstOtherKey(f.Node, claudeOutlasting) != "" }
+	if denies := settings.denies(); denies || slices.ContainsFunc(settings, restricts) {
+		l.overridden(denies, "sets "+claudeRefresh)
+	}
 
 	cache := bakedClaudeCache(l)
 	cached := claudeSettings{cache}.judge()
@@ -211,6 +235,28 @@ func displaceClaude(l *loader) {
 		}
 		l.displace(word)
 	}
+}
+
+// denies reports whether the policy surely forbids something that a cached server policy would allow.
+func (s claudeSettings) denies() bool {
+	for _, status := range s.judge() {
+		if status.State == Off {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s, func(f *file) bool {
+		return len(f.Get("permissions", "deny").Strings()) > 0 || len(f.Get("permissions", "ask").Strings()) > 0 ||
+			len(f.Get("hooks", "PreToolUse").Children()) > 0 || f.Get("sandbox", "enabled").Equals(true) ||
+			f.Get("allowManagedPermissionRulesOnly").Equals(true)
+	})
+}
+
+// blameCache explains an open [deny.Override], for an agent that keeps its server's settings in the home.
+func (l *loader) blameCache(withoutServer string) {
+	override := l.Tools[deny.Override]
+	override.Cause = "a cache of server settings in the account's home can take the policy's place (" + override.Cause + ")"
+	override.Price = l.Title + " " + withoutServer + " while its settings server is out of reach"
+	l.Tools[deny.Override] = override
 }
 
 func claudeConfigDir(l *loader) string {
@@ -233,34 +279,4 @@ func bakedClaudeCache(l *loader) *file {
 		})
 	}
 	return cache
-}
-
-func noteClaudeSlips(l *loader, f *file) {
-	permissions, rules := f.Get("permissions"), f.Get("permissions", "deny")
-	topLevel := slices.Concat(claudeSwitches, []string{claudeServers, "deniedMcpServers"})
-	l.noteMisspeltKeys(f, f.Node, append(topLevel, "permissions")...)
-	l.noteMisspeltKeys(f, permissions, "deny", claudeBypass)
-	l.noteMisplacedKeys(f, f.Node, `in "permissions"`, "deny", claudeBypass)
-	l.noteMisplacedKeys(f, permissions, "at the top level", topLevel...)
-	expect := func(n *document.Node, kind document.Kind, wanted string) {
-		if !n.Is(kind, document.Absent, document.Null) {
-			l.note(f, n, "%s must be %s to count", cmp.Or(n.Key, "a rule"), wanted)
-		}
-	}
-	expect(permissions, document.Object, "an object")
-	expect(rules, document.List, "a list")
-	expect(f.Get(claudeServers), document.List, "a list")
-	for _, key := range claudeSwitches {
-		expect(f.Get(key), document.Bool, "true or false")
-	}
-	tools := slices.Concat(claudeWebTools, claudePeerTools, []string{"Bash", "Read", "Edit", "Write"})
-	for _, rule := range rules.Children() {
-		expect(rule, document.String, "a string")
-		name, _, _ := strings.Cut(rule.Text, "(")
-		if strings.Contains(name, ",") {
-			l.note(f, rule, "%q denies nothing; give each tool a string of its own", rule.Text)
-		} else if meant, ok := misspells(name, tools); ok && !strings.Contains(name, "*") {
-			l.note(f, rule, "Claude Code has no tool %q; did you mean %q?", name, meant)
-		}
-	}
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,8 +19,18 @@ var _ = register(&Agent{
 	UserSettings:    []string{".codex"},
 	ProjectSettings: []string{".codex"},
 	LoginFiles:      []string{".codex/auth.json"},
-	npmPackage:      "@openai/codex",
-	homeDirs:        []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
+	Offers: Toolset{
+		Web: []deny.Word{"web_search"},
+		// The agents that these start and message are its own sub-tasks.
+		Harmless: []deny.Word{
+			"apply_patch", "close_agent", "create_goal", "exec_command", "get_goal", "list_agent_models",
+			"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource", "request_user_input", "resume_agent",
+			"send_input", "spawn_agent", "update_goal", "view_image", "wait_agent", "write_stdin",
+		},
+		Unseen: map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
+	},
+	npmPackage: "@openai/codex",
+	homeDirs:   []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
 	// These are the oldest versions that were tried and kept the denial.
 	holdsSince: map[deny.Word]string{
 		deny.Web: "0.140.0", deny.Bypass: "0.140.0", deny.MCP: "0.140.0", deny.Hooks: "0.177.3", deny.Override: "0.177.3",
@@ -39,7 +50,13 @@ const (
 	codexLogins    = "allowed_login_methods"
 )
 
-var codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers, codexLogins}
+var (
+	codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers, codexLogins}
+	// codexWebFeatures are on by default, though no terminal session was seen to get their tools.
+	codexWebFeatures = []deny.Word{"browser_use", "computer_use"}
+	// codexFileNames are those that are plainly meant as the policy.
+	codexFileNames = regexp.MustCompile(`(?i)^(requirements?|managed[-_]?config)\.toml$`)
+)
 
 // codexPolicy is the requirements, and the older managed_config.toml, whose values also bind.
 type codexPolicy struct{ required, managed *file }
@@ -52,8 +69,9 @@ func loadCodex(l *loader) {
 	requirements, defaults := kind, kind
 	requirements.check, defaults.defaults = checkCodexRequirements, true
 	p := codexPolicy{l.open(codexRequirements, requirements), l.open("managed_config.toml", kind)}
+	config := l.open("config.toml", defaults)
 	// Hooks in any file of this directory count as managed, and its rules decide what needs approval.
-	for _, f := range []*file{p.required, p.managed, l.open("config.toml", defaults), l.open("hooks.json", format{defaults: true})} {
+	for _, f := range []*file{p.required, p.managed, config, l.open("hooks.json", format{defaults: true})} {
 		l.protectHooks(f.Get("hooks"))
 	}
 	l.protectNamed(p.required.Get("hooks", "managed_dir"))
@@ -65,17 +83,39 @@ func loadCodex(l *loader) {
 	}
 	p.noteSlips(l)
 	l.Tools = map[deny.Word]Status{
-		deny.Web: p.web(), deny.MCP: p.mcp(), deny.Bypass: p.bypass(), deny.Hooks: p.hooks(),
+		deny.MCP: p.mcp(), deny.Bypass: p.bypass(), deny.Hooks: p.hooks(),
 		deny.Override: p.override(),
 		deny.Peers: {
 			State: Unknown, Unenforceable: true,
 			Cause: "its terminal can offer tools that read and message the other threads of an app server",
 		},
 	}
+	l.judgeTools(p.tool)
 	l.heedVersions()
-	if l.Tools[deny.Override].State == On {
-		l.displace(deny.Web, deny.MCP, deny.Bypass, deny.Hooks)
+	if web := l.Tools["web_search"]; web.State == On && config.Get("web_search").Equals("disabled") {
+		l.routes = append(l.routes, Route{
+			Sure: true, Tool: "web_search", Way: config.path + " only sets a default, which a flag overrides",
+			Repair: "denies it in the requirements too", needs: web.needs,
+		})
 	}
+	if l.Tools[deny.Override].State == On {
+		l.displace(append(l.Offers.All(), deny.MCP, deny.Bypass, deny.Hooks)...)
+		if len(p.required.Children())+len(p.managed.Children()) > 0 {
+			l.overridden(false, "sets "+codexLogins)
+		}
+	}
+}
+
+func (p codexPolicy) tool(name string) Status {
+	switch feature := p.required.Get("features", name); {
+	case name == "web_search":
+		return p.web()
+	case !slices.Contains(codexWebFeatures, deny.Word(name)):
+		return Status{State: On, Unenforceable: true, Cause: "its requirements cannot name a single tool"}
+	case feature.Equals(false):
+		return off("features." + name + " at " + p.required.place(feature))
+	}
+	return on("the requirements do not turn off features."+name, need{p.required, document.Set("false", "features", name)})
 }
 
 // override is off only without a ChatGPT login. The requirements of a login's workspace outrank
@@ -211,7 +251,8 @@ func checkCodexRequirements(root *document.Node) *document.SyntaxError {
 }
 
 func (p codexPolicy) noteSlips(l *loader) {
-	l.noteStrays(codexRequirements)
+	l.meant = p.meant
+	l.noteStrays(codexRequirements, codexFileNames)
 	l.noteMisspeltKeys(p.required, p.required.Node, codexKeys...)
 	l.noteMisplacedKeys(p.required, p.required.Node, "in config.toml, and a requirement starts with allowed_", "web_search", "approval_policy", "sandbox_mode")
 	for _, table := range p.required.Children() {
@@ -219,4 +260,24 @@ func (p codexPolicy) noteSlips(l *loader) {
 			l.noteMisplacedKeys(p.required, table, "above the first table", codexKeys...)
 		}
 	}
+}
+
+// meant returns the changes that deny what an entry would have, had it stood in its place under key.
+func (p codexPolicy) meant(key string, n *document.Node) []need {
+	onlyIs := func(values ...string) bool {
+		return n.Is(document.String, document.List) && !slices.ContainsFunc(stringsOf(n), func(s string) bool { return !slices.Contains(values, s) })
+	}
+	switch {
+	case key == wholeFile:
+		return meantByMembers(n, append([]string{"web_search", "approval_policy"}, codexKeys...), p.meant)
+	case (key == "web_search" || key == codexWebModes) && onlyIs("disabled"):
+		return p.web().needs
+	case (key == "approval_policy" || key == codexApprovals) && onlyIs("untrusted"):
+		return p.bypass().needs
+	case key == codexHooksLock && isMeantTrue(n):
+		return p.hooks().needs
+	case key == codexServers && n.Is(document.Object) && len(n.Children()) == 0:
+		return p.servers().needs
+	}
+	return nil
 }

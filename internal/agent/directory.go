@@ -46,7 +46,7 @@ func (a *Agent) Validate(source string, content []byte) (Dir, error) {
 // Failure returns the first problem that keeps some of the policy from loading.
 func (p *Policy) Failure() (Problem, bool) {
 	for _, problem := range p.Problems {
-		if !problem.Minor {
+		if !problem.Slip {
 			return problem, true
 		}
 	}
@@ -96,28 +96,26 @@ func (p *Policy) Copy(tree *rootfs.Tree, reader rootfs.Credentials) (Dir, error)
 	return dir, errors.Join(errs...)
 }
 
-// Enforce returns a copy of a directory with the denials merged in, and a note on each that the agent
-// cannot hold firmly. It fails if the directory does not load, or a word that was named cannot be denied.
+// Enforce returns a copy of a directory with the denials merged in, its slips corrected and the
+// account's own routes closed, and a note on each word that the agent cannot hold firmly. It fails if
+// the directory does not load, or a word that was named cannot be denied.
 func (a *Agent) Enforce(dir Dir, words deny.Set) (Dir, []string, error) {
 	p, err := a.loadDir(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	lacking, _ := p.Lacks(words)
-	edits, err := p.Deny(lacking...)
-	if err == nil {
+	// Each round is planned on the text that the last one left.
+	for round := 0; err == nil && round < maxRounds; round++ {
+		var edits []edit.Edit
+		edits, err = p.nextEdits(words)
+		if err != nil {
+			return nil, nil, fault.WithHint(err, "give a policy with --policy %s=FILE", a.Name)
+		}
+		if len(edits) == 0 {
+			break
+		}
 		dir = a.apply(dir, edits)
+		p, err = a.loadDir(dir)
 	}
-	denyErr := err
-	p, err = a.loadDir(dir)
 	if err != nil {
 		return nil, nil, err
-	}
-	if problem, found := p.Failure(); found {
-		return nil, nil, fault.WithHint(fmt.Errorf("%s:%d: %s", problem.Path, max(problem.Line, 1), problem.Message), "give a policy with --policy %s=FILE", a.Name)
-	}
-	if denyErr != nil {
-		return nil, nil, fault.WithHint(fmt.Errorf("%s: %w", a.Title, denyErr), "give a policy with --policy %s=FILE", a.Name)
 	}
 	var notes []string
 	_, unenforceable := p.Lacks(words)
@@ -129,6 +127,38 @@ func (a *Agent) Enforce(dir Dir, words deny.Set) (Dir, []string, error) {
 		notes = append(notes, note)
 	}
 	return dir, notes, nil
+}
+
+// maxRounds is far more than a policy needs. What is left after it shows when the launch is checked.
+const maxRounds = 200
+
+// nextEdits returns one step towards a policy that holds the words, and none once it does.
+func (p *Policy) nextEdits(words deny.Set) ([]edit.Edit, error) {
+	problem, failed := p.Failure()
+	failure := fmt.Errorf("%s:%d: %s", problem.Path, max(problem.Line, 1), problem.Message)
+	if lacking, _ := p.Lacks(words); len(lacking) > 0 {
+		edits, err := p.Deny(p.WithUnseen(lacking[0], words)...)
+		switch {
+		case err == nil:
+			return edits, nil
+		case !failed:
+			return nil, fmt.Errorf("%s: %w", p.Title, err)
+		}
+	}
+	if failed {
+		return nil, failure
+	}
+	for _, slip := range p.Problems {
+		if slip.Edits != nil {
+			return slip.Edits, nil
+		}
+	}
+	for _, route := range p.routes {
+		if route.Sure && route.Closable() {
+			return route.Close()
+		}
+	}
+	return nil, nil
 }
 
 func (a *Agent) apply(dir Dir, edits []edit.Edit) Dir {

@@ -77,8 +77,8 @@ func TestCopy(t *testing.T) {
 func TestEnforce(t *testing.T) {
 	gemini := named(t, "gemini")
 	dir, notes, err := gemini.Enforce(nil, deny.Set{deny.All})
-	if got, want := names(dir), "policies/imgharden.toml settings.json"; err != nil || got != want || len(notes) != 1 {
-		t.Fatalf("got %q, %q and %v, want %q and a note on override", got, notes, err, want)
+	if got, want := names(dir), "policies/imgharden.toml settings.json"; err != nil || got != want || len(notes) != 2 {
+		t.Fatalf("got %q, %q and %v, want %q and notes on hooks and override", got, notes, err, want)
 	}
 	if _, _, err := gemini.Enforce(dir, deny.Set{deny.Override}); err == nil {
 		t.Error("a named word that cannot be enforced passes")

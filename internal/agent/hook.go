@@ -12,12 +12,15 @@ import (
 // that is found through the PATH or the current directory is the account's choice in any case.
 func (l *loader) protectHooks(hooks *document.Node) {
 	for hook := range hooks.All() {
-		switch command := hook.Get("command"); {
-		case !command.Is(document.String):
-		case hook.Get("args").Is(document.List):
-			l.protectCommand(append([]string{command.Text}, hook.Get("args").Strings()...)...)
-		default:
-			l.protectCommand("sh", "-c", command.Text)
+		// Copilot CLI has a key for a shell's text and one for a program. The others tell them apart by args.
+		for _, key := range []string{"command", "bash", "exec"} {
+			switch command := hook.Get(key); {
+			case !command.Is(document.String):
+			case key == "exec" || hook.Get("args").Is(document.List):
+				l.protectCommand(append([]string{command.Text}, hook.Get("args").Strings()...)...)
+			default:
+				l.protectCommand("sh", "-c", command.Text)
+			}
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.
 	}
 	for _, modules := range packages {
 		directory := path.Join(modules.Path(), a.npmPackage)
-		if manifest := tree.Stat(directory + "/package.json"); manifest != nil && tree.Reaches(account.Credentials, manifest) {
+		if manifest := tree.Stat(directory + "/package.json"); a.npmPackage != "" && manifest != nil && tree.Reaches(account.Credentials, manifest) {
 			add(directory)
 		}
 	}

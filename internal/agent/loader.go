@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -28,6 +29,10 @@ type loader struct {
 	opened []string
 	// doubt is why no tool can be judged, and loss why a tool may be on although a file denies it.
 	doubt, loss string
+	// slips are judged once all files are read. meant returns the changes that deny what an entry
+	// would have, had the agent read it under key, and none if the policy denies that anyway.
+	slips []slip
+	meant func(key string, n *document.Node) []need
 	// values counts those of all the files so far.
 	values int64
 	err    error
@@ -65,6 +70,7 @@ func (l *loader) run() {
 	l.protect(l.Dir)
 	l.load(l)
 	l.heedVersions()
+	l.judgeSlips()
 	slices.Sort(l.Protected)
 	l.Protected = slices.Compact(l.Protected)
 	if l.tree.Lstat(l.Dir) == nil && len(l.Files) == 0 {
@@ -79,6 +85,11 @@ func (l *loader) run() {
 			status.Cause = "there is no managed policy"
 		}
 		l.Tools[word] = status
+	}
+	for _, class := range Words() {
+		if tools := l.Offers.Members(class); len(tools) > 0 {
+			l.Tools[class] = l.sumUp(tools)
+		}
 	}
 	if l.doubt != "" {
 		l.Doubt(l.doubt)
@@ -189,7 +200,7 @@ func (l *loader) list(dir, extension string) (names []string) {
 		case strings.HasSuffix(f.Name, extension):
 			names = append(names, path.Join(dir, f.Name))
 		default:
-			l.unread(f, "its name does not end in "+extension)
+			l.unread(f, "its name does not end in "+extension, !strings.HasPrefix(f.Name, "."))
 		}
 	}
 	if len(names) > 0 && !l.readable(dir, rootfs.Read|rootfs.Execute, skips) {
@@ -225,8 +236,9 @@ func (l *loader) obstructed(name string) bool {
 // fail records that a file or directory does not load.
 func (l *loader) fail(p Problem, outcome failure, cause string) {
 	if outcome == stops {
-		p.Message = fmt.Sprintf("%s will not start: %s", l.Title, cause)
-		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("it will not start because of %s", p.Path))
+		effect := cmp.Or(l.stopsWith, "will not start")
+		p.Message = fmt.Sprintf("%s %s: %s", l.Title, effect, cause)
+		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("it %s because of %s", effect, p.Path))
 	} else {
 		p.Message = fmt.Sprintf("%s runs without this policy: %s", l.Title, cause)
 		l.loss = cmp.Or(l.loss, fmt.Sprintf("%s is not loaded: %s", p.Path, cause))
@@ -235,6 +247,31 @@ func (l *loader) fail(p Problem, outcome failure, cause string) {
 	if !slices.ContainsFunc(l.Problems, func(known Problem) bool { return known.Location == p.Location && known.Message == p.Message }) {
 		l.report(p)
 	}
+}
+
+// patch returns the edits that meet the needs.
+func patch(needs []need) ([]edit.Edit, error) {
+	var (
+		edits   []edit.Edit
+		files   []*file
+		changes = map[*file][]document.Change{}
+	)
+	for _, n := range needs {
+		if changes[n.file] == nil {
+			files = append(files, n.file)
+		}
+		if !slices.ContainsFunc(changes[n.file], func(c document.Change) bool { return reflect.DeepEqual(c, n.Change) }) {
+			changes[n.file] = append(changes[n.file], n.Change)
+		}
+	}
+	for _, f := range files {
+		more, err := f.patch(changes[f])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.path, err)
+		}
+		edits = append(edits, more...)
+	}
+	return edits, nil
 }
 
 func (f *file) patch(changes []document.Change) ([]edit.Edit, error) {

@@ -15,12 +15,19 @@ func Words() []deny.Word {
 	return []deny.Word{deny.Web, deny.MCP, deny.Bypass, deny.Hooks, deny.Peers, deny.Override}
 }
 
+// IsPolicyWord reports whether it takes an agent's policy to deny a word or a tool.
+func IsPolicyWord(word deny.Word) bool {
+	return slices.Contains(Words(), word) || len(deny.Set{word}.Tools()) > 0
+}
+
 // A State says whether an agent has what a word stands for.
 type State string
 
-// The states. What is displaceable is off until the account's own files, flags or variables say otherwise.
+// The states. What is displaceable is off until the account takes a [Route]. A class of tools is
+// partly off if only some of them are.
 const (
 	On           State = "on"
+	Partly       State = "partly"
 	Off          State = "off"
 	Displaceable State = "displaceable"
 	Unknown      State = "unknown"
@@ -30,6 +37,8 @@ const (
 type Status struct {
 	State State
 	Cause string
+	// Left lists the tools of a class that are on.
+	Left []string
 	// Unenforceable says that no policy is known to make this agent hold the denial.
 	Unenforceable bool
 	// Upgrade is the version that could, if the installed one is only too old.
@@ -57,8 +66,9 @@ type Problem struct {
 	// Key tells the problem from the others of its file, whatever lines move. Stored fingerprints
 	// are made from it, so it keeps its words when Message is reworded.
 	Key string
-	// Minor marks one entry or file that is passed over in a policy that otherwise loads.
-	Minor bool
+	// Slip marks one entry or file that is passed over in a policy that otherwise loads. It is also
+	// Minor if no denial is lost by that.
+	Slip, Minor bool
 	// Repair completes "fix ..." for Edits. Both are empty if only the author can fix it.
 	Repair string
 	Edits  []edit.Edit
@@ -70,13 +80,15 @@ type Policy struct {
 	// Installs lists the agent's programs, the one on the PATH first.
 	Installs []Install
 	// Files lists the policy files that exist, whether or not they load.
-	Files    []string
+	Files []string
+	// Tools has the status of each of [Words], and of each tool by its name.
 	Tools    map[deny.Word]Status
 	Problems []Problem
 	// Protected lists the paths that decide the policy, or would if they existed. It is empty
 	// if there is neither a policy nor a directory for one.
 	Protected []string
 
+	routes []Route
 	// afterRepair is the policy once the problems that have edits are repaired.
 	afterRepair *Policy
 }
@@ -119,6 +131,7 @@ func (p *Policy) Doubt(cause string) {
 	for word, status := range p.Tools {
 		p.Tools[word] = Status{State: Unknown, Cause: cause, Unenforceable: status.Unenforceable}
 	}
+	p.routes = nil
 	if p.afterRepair != nil {
 		p.afterRepair.Doubt(cause)
 	}
@@ -127,23 +140,42 @@ func (p *Policy) Doubt(cause string) {
 // InUse reports whether the image has the agent or a policy for it, and so whether a denial concerns it.
 func (p *Policy) InUse() bool { return len(p.Installs) > 0 || len(p.Files) > 0 }
 
-// Displaceable reports whether there is a policy that the account can get its installed agent to ignore.
-func (p *Policy) Displaceable() bool {
-	return len(p.Installs) > 0 && len(p.Files) > 0 && p.Tools[deny.Override].State == On
+// Asked returns the denied words and tools that concern this agent.
+func (p *Policy) Asked(denied deny.Set) []deny.Word {
+	return slices.DeleteFunc(slices.Concat(Words(), p.Offers.All()), func(word deny.Word) bool { return !denied.Has(word) })
 }
 
-// Lacks returns the denied words that do not hold, apart from those that no policy could make hold.
+// Lacks returns what is denied and does not hold, a class by its tools. It sets apart what no
+// policy could make hold.
 func (p *Policy) Lacks(denied deny.Set) (lacking, unenforceable []deny.Word) {
-	for _, word := range Words() {
-		switch status := p.Tools[word]; {
-		case !denied.Has(word) || status.Holds():
+	for _, word := range p.Asked(denied) {
+		status := p.Tools[word]
+		tools := p.Offers.Members(word)
+		switch {
+		case status.Holds():
+			continue
 		case status.Unenforceable:
 			unenforceable = append(unenforceable, word)
-		default:
-			lacking = append(lacking, word)
+			continue
+		case len(tools) == 0 || status.State == Unknown:
+			tools = []deny.Word{word}
+		}
+		for _, tool := range tools {
+			if !p.Tools[tool].Holds() && !slices.Contains(lacking, tool) {
+				lacking = append(lacking, tool)
+			}
 		}
 	}
 	return lacking, unenforceable
+}
+
+// WithUnseen returns a tool, and the unseen ones of its class if the whole class is denied.
+func (p *Policy) WithUnseen(tool deny.Word, denied deny.Set) []deny.Word {
+	class := p.Offers.ClassOf(tool)
+	if !denied.Has(class) {
+		return []deny.Word{tool}
+	}
+	return slices.Concat([]deny.Word{tool}, p.Offers.Unseen[class])
 }
 
 // FileFor returns the file in which a denial of word would be written, or else the policy directory.
@@ -155,34 +187,24 @@ func (p *Policy) FileFor(word deny.Word) string {
 }
 
 // Deny returns the edits that make the words hold, and keep all else that the policy says. They
-// include the repairs of its problems. The error says why no edit can do that.
+// include the repairs without which it does not load. The error says why no edit can do that.
 func (p *Policy) Deny(words ...deny.Word) ([]edit.Edit, error) {
-	var (
-		edits   []edit.Edit
-		files   []*file
-		changes = map[*file][]document.Change{}
-	)
+	var needs []need
 	for _, word := range words {
 		status := p.afterRepair.Tools[word]
 		if !status.Holds() && len(status.needs) == 0 {
 			return nil, fmt.Errorf("%s cannot be denied: %s", word, status.Cause)
 		}
-		for _, n := range status.needs {
-			if !slices.Contains(files, n.file) {
-				files = append(files, n.file)
-			}
-			changes[n.file] = append(changes[n.file], n.Change)
-		}
+		needs = append(needs, status.needs...)
 	}
-	for _, f := range files {
-		more, err := f.patch(changes[f])
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.path, err)
-		}
-		edits = append(edits, more...)
+	edits, err := patch(needs)
+	if err != nil {
+		return nil, err
 	}
 	for _, problem := range p.Problems {
-		edits = append(edits, problem.Edits...)
+		if !problem.Slip {
+			edits = append(edits, problem.Edits...)
+		}
 	}
 	return edits, nil
 }

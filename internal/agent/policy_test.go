@@ -58,7 +58,7 @@ func deniedWords(p *agent.Policy) string {
 		case status.Unenforceable:
 		case status.State == agent.Unknown:
 			return agenttest.Stops
-		case status.State != agent.On && word != deny.Override:
+		case status.State != agent.On && status.State != agent.Partly && word != deny.Override:
 			words = append(words, string(word))
 		}
 	}
@@ -74,6 +74,8 @@ func problemPlaces(p *agent.Policy) string {
 		}
 		if problem.Minor {
 			place = "~" + place
+		} else if problem.Slip {
+			place = "!" + place
 		}
 		places = append(places, place)
 	}
@@ -109,13 +111,15 @@ func TestRepairsConverge(t *testing.T) {
 			hopeless := slices.ContainsFunc(loadOne(t, c.Image()).Problems, func(p agent.Problem) bool {
 				return !p.Minor && p.Edits == nil && !strings.HasSuffix(p.Message, "it is empty")
 			})
+			hopeless = hopeless || strings.Contains(c.Files, "hooksConfig") // Nothing makes that denial hold.
 			after := result.After.Targets[0]
 			if (result.Image == nil) != hopeless {
 				t.Fatalf("hopeless is %v, and fix leaves %+v", hopeless, after.Findings)
 			}
 			for _, tool := range after.CodingAgents[0].Tools {
-				unenforceable := tool.Name == "override" || c.Agent == "codex" && tool.Name == "peers"
-				if !hopeless && !unenforceable && (tool.State == lint.ToolOn || tool.State == lint.ToolUnknown) {
+				unenforceable := tool.Name == "override" || c.Agent == "codex" && tool.Name == "peers" ||
+					c.Agent == "gemini" && tool.Name == "hooks"
+				if !hopeless && !unenforceable && tool.State != lint.ToolOff && tool.State != lint.ToolDisplaceable {
 					t.Errorf("after fix: %+v", tool)
 				}
 			}
@@ -150,7 +154,7 @@ func TestDisplacement(t *testing.T) {
 			"\n-- /etc/claude-code/managed-mcp.json --\n" + `{"mcpServers": {}}`, agent.On, agent.On, 0},
 		{"Codex with any login", "-- /etc/codex/requirements.toml --\nallowed_web_search_modes = []", agent.Displaceable, agent.On, 0},
 		{"Codex with a key", "-- /etc/codex/requirements.toml --\nallowed_web_search_modes = []\nallowed_login_methods = ['api']", agent.Off, agent.On, 0},
-		{"Gemini's settings", "-- /etc/gemini-cli/settings.json --\n" + `{"tools": {"exclude": ["google_web_search", "web_fetch"]}}`, agent.Displaceable, agent.On, 0},
+		{"Gemini's settings", "-- /etc/gemini-cli/settings.json --\n" + `{"tools": {"exclude": ["google_web_search", "web_fetch", "invoke_agent"]}}`, agent.Displaceable, agent.On, 0},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p := loadOne(t, test.image)

@@ -38,20 +38,22 @@ func (l *loader) heedVersions() {
 		if old == "" {
 			continue
 		}
-		status := Status{State: Unknown, Unenforceable: true, Upgrade: since}
-		status.Cause = "a denial is only known to hold from version " + since + ", and this is " + old
-		if word == deny.Override || l.Tools[word].State == On {
-			status.State = On
+		cause := "a denial is only known to hold from version " + since + ", and this is " + old
+		for _, covered := range l.coveredBy(word) {
+			status := Status{State: Unknown, Unenforceable: true, Upgrade: since, Cause: cause}
+			if word == deny.Override || l.Tools[covered].State == On {
+				status.State = On
+			}
+			l.Tools[covered] = status
 		}
-		l.Tools[word] = status
 	}
 }
 
-// displace marks what the policy denies as displaceable, since the account can put another in its place.
-func (l *loader) displace(words ...deny.Word) {
-	for _, word := range words {
-		if status := l.Tools[word]; status.State == Off {
-			l.Tools[word] = Status{State: Displaceable, Cause: status.Cause}
-		}
+// coveredBy returns what is denied by the same means as a word.
+func (l *loader) coveredBy(word deny.Word) []deny.Word {
+	covered := slices.Concat([]deny.Word{word}, l.Offers.Members(word), l.Offers.Unseen[word])
+	if word == deny.Web {
+		covered = append(covered, l.Offers.Harmless...)
 	}
+	return covered
 }

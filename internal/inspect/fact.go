@@ -30,8 +30,9 @@ const (
 	RootRunsWritable   Rule = "root-runs-writable"
 	Unproven           Rule = "unproven"
 
-	PolicyWritable Rule = "policy-writable"
-	PolicyMounted  Rule = "policy-mount"
+	PolicyWritable    Rule = "policy-writable"
+	PolicyIneffective Rule = "policy-ineffective"
+	PolicyMounted     Rule = "policy-mount"
 
 	Privileged          Rule = "privileged"
 	DangerousCapability Rule = "dangerous-capability"
@@ -64,12 +65,14 @@ type Fact struct {
 	Rule     Rule
 	Severity Severity
 	// These are as in lint.Finding.
-	Message, Evidence, Key, Advice string
-	At                             edit.Location
-	Local, AboutUser               bool
+	Message, Evidence, Advice string
+	Key, FormerKey            string
+	At                        edit.Location
+	Local, AboutUser          bool
 
-	// Repair changes the image.
-	Repair *privilege.Repair
+	// Repair changes the image, and Warning is its price.
+	Repair  *privilege.Repair
+	Warning string
 	// Setting is the place of a fact about the launch, and Remedy says how to edit it there.
 	Setting *launch.Position
 	Remedy  Remedy
@@ -150,7 +153,7 @@ func (s *Subject) followRoot(facts []Fact) []Fact {
 		if asRoot.Certainty > No {
 			cause.Answers[Policy] = worse(cause.Answers.of(Policy), asRoot)
 		}
-		facts = slices.Concat(facts, s.displaceableFacts(), []Fact{{Answers: asRoot.to(Policy)}})
+		facts = slices.Concat(facts, []Fact{{Answers: asRoot.to(Policy)}}, s.routeFacts())
 	}
 	// A doubt is noise beside a path that is shown, and where the user asked for less than an image.
 	if root.Certainty == Yes || s.Image == nil || s.Sketch != nil {

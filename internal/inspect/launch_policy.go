@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
 )
@@ -81,7 +82,7 @@ func (s *Subject) policyMounts() (mounts []policyMount) {
 			pm.Dir = ""
 		}
 		i := slices.IndexFunc(s.host.unread, func(u policyMount) bool { return u.Mount == m })
-		if i >= 0 && slices.ContainsFunc(agent.Words(), s.Deny.Has) {
+		if i >= 0 && (s.Deny.Named(deny.All) || slices.ContainsFunc(s.Deny, agent.IsPolicyWord)) {
 			pm.Unread = s.host.unread[i].Unread
 		}
 		mounts = append(mounts, pm)

@@ -3,6 +3,8 @@ package inspect
 import (
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -71,14 +73,41 @@ func (s *Subject) policyAsRoot(root Certainty) Answer {
 	return Unknown.because("the files are closed, but the agent may become root")
 }
 
-// displaceableFacts are the policies that the account can do without. The rules about a policy's
-// content report them, since the repair is a denial.
-func (s *Subject) displaceableFacts() (facts []Fact) {
+// routeFacts are the ways in which the account lifts a denial and leaves root's files as they are.
+func (s *Subject) routeFacts() (facts []Fact) {
 	for _, p := range s.Policies {
-		if p.Displaceable() {
-			reason := "the files are closed, but the account can displace the policy of " + p.Title
-			facts = append(facts, Fact{Answers: Unknown.because(reason).to(Policy)})
+		for _, route := range p.Routes(s.Deny) {
+			f := routeFact(p, route)
+			f.At.Path = s.Tree.Resolve(p.Dir)
+			if !route.Sure && s.Deny.Has(deny.Override) {
+				f.Rule = "" // The denial that is lacking says the same.
+			}
+			facts = append(facts, f)
 		}
 	}
 	return facts
+}
+
+func routeFact(p *agent.Policy, route agent.Route) Fact {
+	f := Fact{Rule: PolicyIneffective, Severity: Low, Message: p.Describe(route), Key: "displaceable"}
+	f.Answers = yesIf(route.Sure).because(f.Message).to(Policy)
+	if route.Tool != "" {
+		f.FormerKey = f.Key
+		f.Key += " " + route.Tool
+	}
+	if route.Sure {
+		f.Severity = High
+	}
+	if !route.Sure || !route.Closable() {
+		f.Advice = route.NextStep()
+	}
+	// What keeps the repair from being written is a finding of its own.
+	if edits, err := route.Close(); err == nil && len(edits) > 0 {
+		f.Repair = &privilege.Repair{Summary: route.Repair, Effect: "lift the denials of " + p.Title + " with its own settings", Edits: edits}
+		f.Warning = route.Price
+		if route.Sure && route.Price != "" {
+			f.Advice = "the price: " + route.Price + "; an ignore declines it"
+		}
+	}
+	return f
 }

@@ -16,7 +16,8 @@ type Case struct {
 	// Denied lists those of web, mcp, bypass, hooks and peers that the agent does not have, in that
 	// order. It is [Stops] if the agent does not start.
 	Denied string
-	// Problems lists each as PATH or PATH:LINE, relative to the policy directory, with "~" before a minor one.
+	// Problems lists each as PATH or PATH:LINE, relative to the policy directory, with "~" before a minor
+	// one and "!" before a slip that costs a denial.
 	Problems string
 }
 
@@ -25,7 +26,7 @@ const Stops = "stops"
 
 // Cases lists the cases of all agents.
 func Cases() []Case {
-	return slices.Concat(of("claude", claudeCases), of("codex", codexCases), of("gemini", geminiCases))
+	return slices.Concat(of("claude", claudeCases), of("codex", codexCases), of("copilot", copilotCases), of("gemini", geminiCases))
 }
 
 // Image describes an image that has the case's files, and a stand-in for its agent.

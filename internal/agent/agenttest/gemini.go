@@ -7,7 +7,7 @@ const (
 	geminiSettings = geminiDir + "/settings.json"
 
 	geminiDeny     = "[[rule]]\ndecision = \"deny\"\n"
-	geminiWebTools = `toolName = ["google_web_search", "web_fetch"]`
+	geminiWebTools = `toolName = ["google_web_search", "web_fetch", "browser_agent"]`
 	geminiWeb      = geminiDeny + geminiWebTools + "\npriority = 999"
 	geminiExcluded = `{"tools": {"exclude": ["google_web_search", "web_fetch"]}}`
 )
@@ -29,7 +29,9 @@ var geminiCases = []row{
 	{"BOM", gemini(bom + geminiWeb), "", "policies/web.toml:1"},
 	{"newer TOML", gemini(geminiWeb, "a = {", "b = 1 }"), "", "policies/web.toml:5"},
 	{"mixed list", gemini(geminiWeb, `a = [1, "b"]`), "", "policies/web.toml:5"},
-	{"misspelt tool", gemini(geminiDeny+`toolName = ["google_web_search", "webfetch"]`, "priority = 1"), "", "~policies/web.toml:3"},
+	{"misspelt tool", gemini(geminiDeny+`toolName = ["google_web_search", "webfetch"]`, "priority = 1"), "", "!policies/web.toml:3"},
+	{"the browser left on", gemini(geminiDeny+`toolName = ["google_web_search", "web_fetch"]`, "priority = 1"), "", ""},
+	{"only core tools", entry(geminiSettings, `{"tools": {"core": ["ShellTool", "glob"]}}`), "web peers", ""},
 	{"only in one mode", gemini(geminiWeb, `modes = ["plan"]`), "", ""},
 	{"only some arguments", gemini(geminiWeb, `argsPattern = "internal"`), "", ""},
 	{"an earlier rule allows", gemini(geminiWeb) + entry(geminiPolicies+"/a.toml", "[[rule]]", `toolName = "*"`, `decision = "allow"`, "priority = 999"), "", ""},
@@ -42,7 +44,7 @@ var geminiCases = []row{
 	{"settings deny", entry(geminiSettings, "// comments are fine", `{"tools": {"exclude": ["google_web_search", "web_fetch", "invoke_agent"]},`,
 		`"mcp": {"allowed": ["a"], "excluded": ["a"]}, "hooksConfig": {"enabled": false}, "security": {"disableYoloMode": true}}`), "web mcp bypass hooks peers", ""},
 	{"empty server list", entry(geminiSettings, `{"mcp": {"allowed": [], "excluded": ["*"]}}`), "", ""},
-	{"admin block", entry(geminiSettings, `{"admin": {"secureModeEnabled": true, "mcp": {"enabled": false}}}`), "", "~settings.json:1"},
+	{"admin block", entry(geminiSettings, `{"admin": {"secureModeEnabled": true, "mcp": {"enabled": false}}}`), "", "!settings.json:1"},
 	{"the agent's settings", entry(geminiSettings+agents, geminiExcluded), "", "settings.json"},
 	{"settings in the agent's directory", entry("dir "+geminiDir+agents) + entry(geminiSettings, geminiExcluded), "", "."},
 	{"settings in a closed directory", entry("dir "+geminiDir+" 0700") + entry(geminiSettings, geminiExcluded), "", "."},

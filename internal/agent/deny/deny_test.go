@@ -8,8 +8,9 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	set, err := Parse("web, MCP,", "web", "all")
-	if err != nil || !slices.Equal(set, Set{Web, MCP, All}) {
+	tools := []Word{"WebSearch", "Bash"}
+	set, err := Parse(tools, "web, MCP,", "web", "all", "WebSearch")
+	if err != nil || !slices.Equal(set, Set{Web, MCP, All, "WebSearch"}) {
 		t.Fatalf("Parse = %v, %v", set, err)
 	}
 	if !set.Has(Egress) || set.Named(Egress) {
@@ -18,7 +19,13 @@ func TestParse(t *testing.T) {
 	if set.Has(Host) {
 		t.Error("all must leave host to be named")
 	}
-	if _, err := Parse("wbe"); fault.Hint(err) != `did you mean "web"?` {
+	if set.Has("Bash") || !slices.Equal(set.Tools(), []Word{"WebSearch"}) {
+		t.Error("all must leave single tools to be named")
+	}
+	if _, err := Parse(tools, "Websearch"); fault.Hint(err) != `did you mean "WebSearch"?` {
+		t.Errorf("a tool in the wrong case gives %v", err)
+	}
+	if _, err := Parse(tools, "wbe"); fault.Hint(err) != `did you mean "web"?` {
 		t.Errorf("a typo gives %v", err)
 	}
 }

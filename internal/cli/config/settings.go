@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -182,7 +181,7 @@ func (p parser) setPlatform(text string) error {
 }
 
 func (p parser) addDenial(text string) error {
-	words, err := deny.Parse(text)
+	words, err := agent.ParseDenials(text)
 	for _, word := range words {
 		p.file.Deny = append(p.file.Deny, string(word))
 	}

@@ -48,7 +48,7 @@ func toolTable(agents []lint.CodingAgent) [][]string {
 
 var cellStyles = map[string]style{
 	string(lint.Yes): bad, string(lint.No): good, string(lint.Unknown): unsure, string(noPolicy): unsure,
-	string(lint.ToolOff): good, string(lint.ToolDisplaceable): unsure,
+	string(lint.ToolOff): good, string(lint.ToolPartly): unsure, string(lint.ToolDisplaceable): unsure,
 }
 
 // table aligns rows in columns. The first is at least least wide.

@@ -96,6 +96,11 @@ func (p *page) tools(agents []lint.CodingAgent, withCauses bool) {
 	p.gap()
 	p.table(2, verdictColumn-2, toolTable(agents))
 	if !withCauses {
+		for _, agent := range agents {
+			for _, tool := range filtered(agent.Tools, func(tool lint.Tool) bool { return tool.State == lint.ToolPartly }) {
+				p.fact(agent.Name, unsure.of(toolState(tool)))
+			}
+		}
 		return
 	}
 	p.gap()

@@ -136,7 +136,15 @@ func toolState(tool lint.Tool) string {
 	if tool.State == lint.ToolDisplaceable {
 		return toolName(tool) + " off, but displaceable"
 	}
-	return toolName(tool) + " " + string(tool.State)
+	return toolName(tool) + " " + toolCell(tool)
+}
+
+// toolCell is a tool's state, with what is left of one that is partly off.
+func toolCell(tool lint.Tool) string {
+	if tool.State == lint.ToolPartly {
+		return "partly (" + strings.Join(tool.Left, ", ") + " on)"
+	}
+	return string(tool.State)
 }
 
 // toolCauses gives each cause once, after the tools that it explains.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/suggest"
@@ -95,7 +95,7 @@ func (e *Entry) set(n *document.Node) (err error) {
 			*lists[n.Key] = append(*lists[n.Key], value.Text)
 		}
 	}
-	denied, err := deny.Parse(words...)
+	denied, err := agent.ParseDenials(words...)
 	if err != nil {
 		return err
 	}

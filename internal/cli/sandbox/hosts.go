@@ -34,7 +34,9 @@ func hostSets() map[string][]string {
 		"@github": {"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"},
 	}
 	for _, a := range agent.All() {
-		sets["@"+a.Name] = slices.Concat(a.Hosts, a.LoginHosts)
+		if hosts := slices.Concat(a.Hosts, a.LoginHosts); len(hosts) > 0 {
+			sets["@"+a.Name] = hosts
+		}
 	}
 	return sets
 }

@@ -54,7 +54,7 @@ func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 		}
 	}
 	// A sandbox keeps peers apart whatever the agent is.
-	needsPolicy := func(word deny.Word) bool { return word != deny.Peers && slices.Contains(agent.Words(), word) }
+	needsPolicy := func(word deny.Word) bool { return word != deny.Peers && agent.IsPolicyWord(word) }
 	if i := slices.IndexFunc(o.Deny, needsPolicy); i >= 0 && len(own)+len(o.policies) == 0 {
 		return fault.WithHint(fmt.Errorf("cannot deny %s, since the image has no known coding agent", o.Deny[i]),
 			"if it is installed at run time, name it with --policy AGENT=FILE")
@@ -126,8 +126,10 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 				coder.Dir)
 		}
 	}
-	if override := p.Tools[deny.Override]; p.Displaceable() && !override.Unenforceable {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("the account can displace the policy of %s, unless --deny has override: %s", coder.Title, override.Price))
+	for _, route := range p.Routes(o.Deny) {
+		if route.Sure || route.Closable() {
+			a.warn("%s", p.Describe(route)+"; "+route.NextStep())
+		}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ var (
 	hostRules = strings.Fields(`privileged dangerous-capability unconfined host-namespace engine-socket cluster-access
 		host-mount host-runs-writable launch-unknown`)
 	rootRules   = slices.Concat(imageRules, strings.Fields("unproven engine-socket dangerous-capability host-namespace cluster-access launch-unknown"))
-	policyRules = slices.Concat(rootRules, strings.Fields("policy-writable policy-mount"))
+	policyRules = slices.Concat(rootRules, strings.Fields("policy-writable policy-mount policy-ineffective"))
 )
 
 // Faults lists where the verdict and the findings of a check with all rules disagree.
