@@ -66,7 +66,7 @@ and writes an image in which the answers are no.
 
 Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
 		Example: `  imgharden check agent:latest
-  imgharden fix agent:latest --deny web,override
+  imgharden fix agent:latest --deny web
   imgharden sandbox agent:latest-hardened`,
 		Version:       buildVersion(),
 		SilenceErrors: true,

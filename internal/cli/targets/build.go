@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/repair"
@@ -51,6 +53,24 @@ func (c Checker) checkWithDockerfile(
 	}
 	outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+name)
 	return outcome, true
+}
+
+// judgeUnbuilt judges a launch whose image is not opened, and notes gap if it is judged alone. Only a
+// policy can answer for a denied tool, so the Dockerfile that the launch builds is then read for one.
+func (c Checker) judgeUnbuilt(ctx context.Context, target lint.Target, container *launch.Container, gap string) Outcome {
+	denied, _ := agent.ParseDenials(c.Lint.Deny...) // The check reports a bad word.
+	needsPolicy := func(word deny.Word) bool { return word == deny.All || word != deny.Peers && agent.IsPolicyWord(word) }
+	if container.Dockerfile != "" && !c.Lint.RepairFiles && slices.ContainsFunc(denied, needsPolicy) {
+		c.Build = c.buildOf(container)
+		if outcome := c.judgeDockerfile(ctx, container.Dockerfile, target, ""); outcome.Err == nil {
+			outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+container.Dockerfile)
+			return outcome
+		}
+	}
+	if gap != "" {
+		container.Gaps.Add(container.At.Location, "%s", gap)
+	}
+	return c.judge(ctx, target)
 }
 
 // buildOf lays the user's flags over what a launch tells the builder.

@@ -197,14 +197,14 @@ func (c Checker) checkLaunch(ctx context.Context, name string, container *launch
 		return outcome
 	}
 	if c.SkipImages {
-		return c.judge(ctx, target)
+		return c.judgeUnbuilt(ctx, target, container, "")
 	}
 	release, err := c.openImageOf(ctx, container, &target)
 	switch {
 	case err == nil:
 		defer release()
 	case errors.Is(err, errNotBuilt):
-		container.Gaps.Add(container.At.Location,
+		return c.judgeUnbuilt(ctx, target, container,
 			"the image is not built yet, so only the launch was judged; check its Dockerfile, and the image once it is built")
 	default:
 		return Outcome{Name: name, Err: offerToSkip(err, "launch")}
