@@ -67,7 +67,7 @@ func newHardener(target lint.Target, rules []*lint.Rule, options Options) (*hard
 	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
 		options.Cache = lint.NewCache("")
 	}
-	h := &hardener{Options: options, rules: rules, launch: target.Launch, limits: limit.Set{}, result: &Result{Notes: []string{}}, removed: map[string]bool{}}
+	h := &hardener{Options: options, rules: rules, launch: target.Launch, limits: limit.Set{}, result: &Result{Notes: []string{}, suspected: map[*lint.Launch][]string{}}, removed: map[string]bool{}}
 	h.RepairFiles = false // Those fixes are not for the image.
 	for name, value := range options.Limits {
 		h.limits[limit.Name(name)] = value
@@ -140,8 +140,9 @@ func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 	if err != nil {
 		return err
 	}
+	r.repaired = target
 	if h.Force || r.After.Passed() && !r.BreaksStartUp() {
-		r.Image, r.Index = target.Image, target.Index
+		r.release()
 	}
 	return nil
 }

@@ -107,8 +107,8 @@ func (r *repair) hideSecrets(ctx context.Context) error {
 		}
 	}
 	r.findings = slices.DeleteFunc(slices.Clone(r.findings), func(f lint.Finding) bool { return f.Fix != nil && stageOf(f) == redaction })
-	if r.User != "" {
-		r.findings = nil // they are those of that account, and not of the image's own
+	if r.User != "" || len(r.Launches) > 0 {
+		r.findings = nil // they are those of that account, or were planned without the launches
 	}
 	if len(removals) == 0 {
 		return nil

@@ -164,19 +164,7 @@ func (r *repair) findBreaks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	launched, err := r.breaksUnderLaunches(ctx)
-	for _, b := range append(breaks, launched...) {
-		if cause := secret.Mask(b.Cause); b.Warning {
-			r.plan.warn(cause)
-		} else if !slices.Contains(r.plan.Breaks, cause) {
-			r.plan.Breaks = append(r.plan.Breaks, cause)
-		}
-	}
-	return err
-}
-
-// breaksUnderLaunches returns what the commands of each launch would lose.
-func (r *repair) breaksUnderLaunches(ctx context.Context) (breaks []privilege.Break, err error) {
+	r.recordBreaks(nil, breaks)
 	for _, l := range append(slices.Clone(r.Launches), r.launch) {
 		if l == nil || r.draft.facts == r.source {
 			continue
@@ -184,11 +172,27 @@ func (r *repair) breaksUnderLaunches(ctx context.Context) (breaks []privilege.Br
 		before := inspect.Input{Image: r.source, Launch: inspect.LaunchOf(l), Settings: inspect.Settings{Limits: r.limits}}
 		after := before
 		after.Image = r.draft.facts
-		lost, err := inspect.Breaks(ctx, before, after)
+		breaks, err := inspect.Breaks(ctx, before, after)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		breaks = append(breaks, lost...)
+		r.recordBreaks(l, breaks)
 	}
-	return breaks, nil
+	return nil
+}
+
+func (r *repair) recordBreaks(launch *lint.Launch, breaks []privilege.Break) {
+	for _, b := range breaks {
+		cause := secret.Mask(b.Cause)
+		if b.Warning {
+			r.plan.warn(cause)
+			continue
+		}
+		if !slices.Contains(r.plan.Breaks, cause) {
+			r.plan.Breaks = append(r.plan.Breaks, cause)
+		}
+		if b.Unproven {
+			r.result.suspected[launch] = append(r.result.suspected[launch], cause)
+		}
+	}
 }

@@ -24,6 +24,10 @@ type Result struct {
 	// Notes concern the whole, such as attestations that were dropped.
 	Notes []string
 
+	// repaired is what Image or Index become once nothing stands in the way.
+	repaired lint.Target
+	// suspected holds the unproven breaks of each launch, with nil for a plain run.
+	suspected map[*lint.Launch][]string
 	temporary []io.Closer
 }
 
@@ -56,6 +60,31 @@ type Change struct {
 // BreaksStartUp reports whether any platform's repaired image would no longer start as it did.
 func (r *Result) BreaksStartUp() bool {
 	return slices.ContainsFunc(r.Plans, func(p Plan) bool { return len(p.Breaks) > 0 })
+}
+
+// Suspects reports whether a launch has breaks that are only suspected, in steps that could not be followed.
+// The launch is one of [lint.Options.Launches], or nil for a plain run.
+func (r *Result) Suspects(launch *lint.Launch) bool {
+	return slices.ContainsFunc(r.Plans, func(p Plan) bool {
+		return slices.ContainsFunc(p.Breaks, func(cause string) bool { return slices.Contains(r.suspected[launch], cause) })
+	})
+}
+
+// Started records that the repaired image was seen to start under a launch, which clears its [Result.Suspects].
+// If nothing else is in the way, the image may then be published.
+func (r *Result) Started(launch *lint.Launch) {
+	for i := range r.Plans {
+		p := &r.Plans[i]
+		p.Breaks = slices.DeleteFunc(p.Breaks, func(cause string) bool { return slices.Contains(r.suspected[launch], cause) })
+	}
+	if r.After.Passed() && !r.BreaksStartUp() {
+		r.release()
+	}
+}
+
+func (r *Result) release() {
+	r.Image = r.repaired.Image
+	r.Index = r.repaired.Index
 }
 
 // Close frees the temporary files that hold the new layers.

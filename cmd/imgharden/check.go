@@ -59,10 +59,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	names, command := args, []string(nil)
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
-		names, command = args[:dash], args[dash:]
-	}
+	names, command := splitAtDash(cmd, args)
 	names, err = f.withListed(cmd, names, in.images.Limits)
 	if err != nil {
 		return err

@@ -44,11 +44,15 @@ The source is never changed.
 
 Without --output, the result is tagged NAME:TAG-hardened in the local engine. Only docker:// pushes.
 
+Fix keeps what start-up needs. That includes the commands of the launch files in this directory that
+start the image, or of those that --launch names, or of a run command after --.
+
 For a Dockerfile, a compose file, a devcontainer.json, Kubernetes manifests or a directory of them,
 fix prints a diff. --write applies it.`,
 		Example: `  imgharden fix agent:latest --dry-run
   imgharden fix agent:latest --deny web,override
   imgharden fix oci:agent --user agent --output docker://example.com/agent:hardened
+  imgharden fix agent:latest --launch .devcontainer/devcontainer.json --verify
   imgharden fix agent:latest --format dockerfile
   imgharden fix --write .`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -63,8 +67,8 @@ fix prints a diff. --write applies it.`,
 	flags.StringVarP(&f.output, "output", "o", "", "`DEST` to write to: a name in the local engine, docker://REF, oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan only, and exit as the real run would")
 	flags.BoolVar(&f.force, "force", false, "write although start-up would break or findings remain")
-	flags.BoolVar(&f.verify, "verify", false, "start the result with no network, and write it only if it passes verify")
-	f.addTimeoutFlag(cmd)
+	flags.BoolVar(&f.verify, "verify", false, "start the result, and write it only if it passes verify")
+	f.addStartFlags(cmd)
 	flags.StringArrayVar(&f.remove, "remove", nil, "drop `PATH` from every layer")
 	flags.BoolVar(&f.write, "write", false, "change the files, and print no diff")
 	f.addFileFlags(cmd)
@@ -80,8 +84,16 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if cmd.ArgsLenAtDash() != 0 { // Before any name, -- only ends the flags.
+		args = f.takeCommand(cmd, args)
+	}
+	if len(f.services) > 0 {
+		in.settings.Services = f.services
+	}
 	asDockerfile := f.format == dockerfileFormat
 	switch {
+	case f.command != nil && !f.verify:
+		return fault.WithHint(errors.New("what follows -- is no run command, and nothing is started"), "add --verify, or leave it out")
 	case slices.ContainsFunc(args, targets.IsFiles):
 		return f.fixFiles(cmd, in, args)
 	case f.write:
@@ -96,7 +108,7 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		f.format, f.dryRun = "", true
 	}
-	outputs, err := f.parse(append(slices.Clone(args), f.output, in.settings.Path))
+	outputs, err := f.parse(slices.Concat(args, f.launchFiles, []string{f.output, in.settings.Path}))
 	if err != nil {
 		return err
 	}
@@ -134,6 +146,11 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 	if err != nil {
 		return err
 	}
+	starts, err := f.startsOf(ctx, in, name)
+	if err != nil {
+		return err
+	}
+	options.Launches = starts.Launches
 	target := lint.Target{Name: name}
 	source, err := targets.Open(ctx, name, in.images, &target)
 	if err != nil {
@@ -170,11 +187,15 @@ func (f *fixFlags) fix(ctx context.Context, in *invocation, name string, run *re
 		return err
 	}
 	defer result.Close()
-	if err := f.verifyRepair(ctx, in, result); err != nil {
+	if err := f.verifyRepair(ctx, in, result, starts); err != nil {
 		return err
 	}
 	in.progress.clear()
-	run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: f.dryRun}
+	run.Report = result.After
+	run.Fix = &report.Fix{Result: result, DryRun: f.dryRun, FlagsToClear: f.flagsToClear(result, starts)}
+	if slices.ContainsFunc(result.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 }) {
+		run.Notes = append(run.Notes, starts.Notes...)
+	}
 	if destination != nil {
 		run.Fix.Output = destination.String()
 	}

@@ -23,12 +23,15 @@ import (
 // fixFiles repairs the user's own files. Without --write, standard output holds the diff alone.
 func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) error {
 	if i := slices.IndexFunc(names, func(name string) bool { return !targets.IsFiles(name) }); i >= 0 {
-		return fault.WithHint(fmt.Errorf("%s is no file, and the other arguments are", names[i]), "repair images and files in separate runs")
+		return fault.WithHint(fmt.Errorf("%s is no file, and the other arguments are", names[i]), "repair images and files in separate runs; --launch names the file that starts an image")
 	}
-	for _, flag := range []string{"output", "force", "remove", "verify", "policy"} {
+	for _, flag := range []string{"output", "force", "remove", "verify", "policy", "launch"} {
 		if cmd.Flags().Changed(flag) {
 			return fault.WithHint(fmt.Errorf("--%s is for an image, and %s is none", flag, names[0]), "leave it out; --write changes files in place")
 		}
+	}
+	if f.runCommand != nil {
+		return fault.WithHint(fmt.Errorf("a run command is for an image, and %s is none", names[0]), "leave it out")
 	}
 	write := f.write && !f.dryRun
 	outputs, err := f.parse(append(slices.Clone(names), in.settings.Path))

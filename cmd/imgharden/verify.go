@@ -4,39 +4,44 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/cli/verify"
-	"github.com/imgharden/imgharden/internal/image/transport/engine"
+	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/lint"
-	"github.com/imgharden/imgharden/rewrite"
 )
 
 type verifyFlags struct {
 	settings
 	outputFlags
 	startFlags
-	unreachable []string
+	services, unreachable []string
 }
 
 func newVerifyCommand() *cobra.Command {
 	var f verifyFlags
 	cmd := &cobra.Command{
-		Use:   "verify IMAGE | verify container:NAME",
+		Use:   "verify IMAGE|FILE [-- COMMAND] | verify -- docker run ... | verify container:NAME",
 		Short: "Observe a running container, and hold the check against it",
 		Long: `Verify checks a running container, and then tries as the agent's account what the check predicts.
-The probes change nothing. An image is started in a throwaway container with no network.
+The probes change nothing. An image is started in a throwaway container, as a compose file,
+a devcontainer.json or a run command says. It gets no network and no mount that these do not name.
 
 Exit codes: 0 closed, 1 open or it does not start, 2 could not observe.`,
 		Example: `  imgharden verify agent:latest-hardened
+  imgharden verify agent:latest-hardened --launch .devcontainer/devcontainer.json
+  imgharden verify agent:latest-hardened -- sleep infinity
+  imgharden verify -- docker run --cap-add NET_ADMIN -e HOST_UID=1000 agent:latest-hardened
   imgharden verify container:agent --unreachable example.com`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("verify takes one image or container, not %d", len(args))
+		Args: func(cmd *cobra.Command, args []string) error {
+			names, words := splitAtDash(cmd, args)
+			if len(names) > 1 || len(names) == 0 && !run.IsCommand(words) {
+				return fmt.Errorf("verify takes one image or container, not %d", len(names))
 			}
 			return nil
 		},
@@ -45,7 +50,8 @@ Exit codes: 0 closed, 1 open or it does not start, 2 could not observe.`,
 	f.addImageFlags(cmd)
 	f.addGateFlags(cmd)
 	f.add(cmd)
-	f.addTimeoutFlag(cmd)
+	f.addStartFlags(cmd)
+	cmd.Flags().StringSliceVar(&f.services, "service", nil, "the `NAME` of the compose service that is the agent")
 	cmd.Flags().StringSliceVar(&f.unreachable, "unreachable", nil, "try `HOST[:PORT]`, and fail if the agent can connect")
 	return cmd
 }
@@ -55,20 +61,28 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	outputs, err := f.parse([]string{args[0], in.settings.Path})
+	if len(f.services) > 0 {
+		in.settings.Services = f.services
+	}
+	args = f.takeCommand(cmd, args)
+	outputs, err := f.parse(slices.Concat(args, f.launchFiles, []string{in.settings.Path}))
+	if err != nil {
+		return err
+	}
+	name, l, err := f.target(cmd.Context(), in, args)
 	if err != nil {
 		return err
 	}
 	run := in.newRun()
-	result, err := f.observe(cmd.Context(), in, args[0])
+	result, err := f.observe(cmd.Context(), in, name, l)
 	in.progress.clear()
 	if result.Agent != nil {
 		run.Report.Targets = []lint.Result{result}
 	}
 	if err != nil {
-		run.Failures = []report.Failure{failureOf(args[0], err)}
+		run.Failures = []report.Failure{failureOf(name, err)}
 		_ = in.writeReports(outputs, run) // The first failure is the one to show.
-		return fmt.Errorf("%s: %w", args[0], err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	if err := in.writeReports(outputs, run); err != nil {
 		return err
@@ -79,7 +93,33 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (f *verifyFlags) observe(ctx context.Context, in *invocation, name string) (lint.Result, error) {
+// target returns the image or container to verify, and the launch that starts an image, if one was given.
+func (f *verifyFlags) target(ctx context.Context, in *invocation, args []string) (name string, l *lint.Launch, err error) {
+	files := f.launchFiles
+	if len(args) > 0 && targets.IsLaunchFile(args[0]) {
+		files = append(slices.Clone(files), args[0])
+	} else if len(args) > 0 {
+		name = args[0]
+	}
+	if _, exists := targets.ContainerName(name); exists && len(files)+len(f.runCommand)+len(f.command) > 0 {
+		return "", nil, fault.WithHint(errors.New("a container has its launch and its command already"), "leave those out, or name an image")
+	}
+	starts, err := in.launchReader().NamedStarts(ctx, name, files, f.runCommand)
+	switch {
+	case err != nil || len(starts.Launches) == 0:
+		return name, nil, err
+	case len(starts.Launches) > 1:
+		return "", nil, fault.WithHint(fmt.Errorf("verify starts one container, not %d", len(starts.Launches)),
+			"give one launch, and name a compose file's service with --service")
+	}
+	l = starts.Launches[0]
+	if name == "" {
+		name, err = targets.ImageOf(l)
+	}
+	return name, l, err
+}
+
+func (f *verifyFlags) observe(ctx context.Context, in *invocation, name string, l *lint.Launch) (lint.Result, error) {
 	var unreachable []verify.Address
 	for _, text := range f.unreachable {
 		address, err := verify.ParseAddress(text)
@@ -94,42 +134,6 @@ func (f *verifyFlags) observe(ctx context.Context, in *invocation, name string) 
 	}
 	defer verifier.Engine.Close()
 	verifier.Unreachable = unreachable
-	return verifier.Verify(ctx, name)
+	return verifier.Verify(ctx, name, l)
 }
 
-// startFlags are those of the commands that start an image.
-type startFlags struct{ timeout time.Duration }
-
-func (s *startFlags) addTimeoutFlag(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&s.timeout, "timeout", verify.DefaultTimeout, "the longest `TIME` to wait for an image to start")
-}
-
-func (s *startFlags) connect(ctx context.Context, in *invocation) (verify.Verifier, error) {
-	if s.timeout <= 0 {
-		return verify.Verifier{}, fault.WithHint(errors.New("--timeout leaves no time to start"), "write it like --timeout 1m")
-	}
-	client, err := engine.Connect(ctx)
-	if err != nil { // Its own hint offers ways to do without an engine.
-		return verify.Verifier{}, fault.WithHint(errors.New(err.Error()), "start Docker or podman's socket, or set DOCKER_HOST")
-	}
-	return verify.Verifier{Engine: client, Rules: in.rules, Lint: in.lint, Images: in.images, Timeout: s.timeout}, nil
-}
-
-// verifyRepair starts what may be published, and withdraws it if it fails.
-func (f *fixFlags) verifyRepair(ctx context.Context, in *invocation, result *rewrite.Result) error {
-	if !f.verify || result.Image == nil && result.Index == nil {
-		return nil
-	}
-	verifier, err := f.connect(ctx, in)
-	if err != nil {
-		return err
-	}
-	defer verifier.Engine.Close()
-	if err := verifier.Repair(ctx, result); err != nil {
-		return err
-	}
-	if !result.After.Passed() && !f.force {
-		result.Image, result.Index = nil, nil
-	}
-	return nil
-}

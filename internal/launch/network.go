@@ -23,6 +23,8 @@ const (
 type Network struct {
 	Name  string
 	Reach Reach
+	// Implied is set if the launch names no network, and gets this one by default.
+	Implied bool
 	// Isolated is set if the network's members cannot talk to one another.
 	Isolated bool
 	// Crowded is set if containers that are no part of the launch are members, or become so by default.

@@ -16,6 +16,8 @@ type Break struct {
 	Warning bool
 	// Conditional marks the warning of a step that is only taken with something which the image lacks.
 	Conditional bool
+	// Unproven marks a stop for a step that cannot be followed and may need what is gone. A real start can clear it.
+	Unproven bool
 }
 
 // A lossKind says how much a lost step matters, from the most.

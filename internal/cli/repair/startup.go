@@ -61,6 +61,9 @@ func (r *Recipe) weigh(ctx context.Context, drafts userfile.Drafts) (warnings []
 			return nil, fmt.Errorf("%s cannot be followed: %w", startUp, err)
 		}
 		for _, b := range breaks {
+			if b.Unproven && !b.Warning {
+				return nil, errors.New(startUp + " may break: " + b.Cause + "; build the image, and try fix --verify on that")
+			}
 			if !b.Warning || b.Conditional { // The real image may well have what a sketch lacks.
 				return nil, errors.New(startUp + " would break: " + strings.Replace(b.Cause, notInSketch, "", 1))
 			}

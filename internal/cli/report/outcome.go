@@ -177,6 +177,9 @@ func (run Run) waysOn() (steps []step) {
 	if slices.ContainsFunc(failing, func(f lint.Finding) bool { return f.AboutUser }) {
 		steps = append(steps, step{"To run as another account, which is created if need be, add", "--user NAME"})
 	}
+	if flags := run.Fix.FlagsToClear; flags != nil {
+		steps = append(steps, step{"To start the image, and write it if start-up works, add", Quote(flags)})
+	}
 	var removals []string
 	for _, name := range distinct(mapped(filtered(failing, isUnrepairableSecret), func(f lint.Finding) string { return f.Path })) {
 		removals = append(removals, "--remove", name)

@@ -88,6 +88,8 @@ type Fix struct {
 	*rewrite.Result
 	DryRun, Written bool
 	Output, Digest  string
+	// FlagsToClear would have a real start clear the breaks that are only suspected.
+	FlagsToClear []string
 }
 
 // Write writes run in the format f. Only [Text] has colour, and is wrapped if w is a terminal.

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -130,22 +128,14 @@ func (c Checker) openBase(ctx context.Context, base string, target *lint.Target)
 	return release, nil
 }
 
-var usualLaunchFiles = []string{
-	"*compose*.y*ml", "devcontainer.json", ".devcontainer.json",
-	".devcontainer/*compose*.y*ml", ".devcontainer/devcontainer.json", ".devcontainer/*/devcontainer.json",
-}
-
 // launchesAround returns the launches that build a Dockerfile. Besides those of a directory, they are
 // sought in the usual files above it, up to the top of its repository.
 func (c Checker) launchesAround(ctx context.Context, name string) []*launch.Container {
 	launches := c.repository.launchesOf(name)
 	for dir := filepath.Dir(userfile.Canonical(name)); ; dir = filepath.Dir(dir) {
-		for _, pattern := range usualLaunchFiles {
-			matches, _ := fs.Glob(os.DirFS(dir), pattern) // Only a bad pattern is an error.
-			for _, match := range matches {
-				if file := userfile.FromHere(filepath.Join(dir, match)); !c.repository.holds(file) {
-					launches = append(launches, building(name, c.containersOf(ctx, file, kindOfFound(file)))...)
-				}
+		for _, match := range launchFilesIn(dir) {
+			if file := userfile.FromHere(filepath.Join(dir, match)); !c.repository.holds(file) {
+				launches = append(launches, building(name, c.containersOf(ctx, file, kindOfFound(file)))...)
 			}
 		}
 		if isTopOfRepository(dir) || dir == filepath.Dir(dir) {

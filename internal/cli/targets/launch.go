@@ -126,8 +126,7 @@ func (c Checker) chooseAgents(ctx context.Context, services []*launch.Container)
 			holds = c.holdsAgent(ctx, s)
 			known[s] = holds
 		}
-		// The name of a container in a pod starts with that of the workload, which its sidecars share.
-		s.Presumed = holds != lint.Yes && !agentName.MatchString(path.Base(s.Name)+" "+s.Image.Value)
+		s.Presumed = holds != lint.Yes && !isNamedAsAgent(s)
 		return holds != lint.No
 	})
 }
@@ -166,7 +165,23 @@ func (c Checker) checkAgents(ctx context.Context, file string, agents []*launch.
 	}
 }
 
-var agentName = regexp.MustCompile(`(?i)agent|claude|codex|gemini`)
+var (
+	// codingAgent matches the name of one as a word. Many a daemon is called an agent too, so that word only counts alone.
+	codingAgent = regexp.MustCompile(`(?i)(^|[^a-z])(claude|codex|gemini|copilot|opencode|qwen|coding-?agent)([^a-z]|$)`)
+	plainAgent  = regexp.MustCompile(`(?i)^agent[-_]?\d*$`)
+)
+
+func isNamedAsAgent(s *launch.Container) bool {
+	// The name of a container in a pod starts with that of the workload, which its sidecars share.
+	own := path.Base(s.Name)
+	return codingAgent.MatchString(own+" "+s.Image.Value) || plainAgent.MatchString(own)
+}
+
+func launchOf(c *launch.Container) *lint.Launch {
+	l := &lint.Launch{}
+	inspect.SetLaunch(l, c)
+	return l
+}
 
 // holdsAgent does not know after a fault, which the check of that service then reports.
 func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint.Answer {
@@ -191,8 +206,7 @@ func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint
 }
 
 func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {
-	target := lint.Target{Name: name, Launch: &lint.Launch{}}
-	inspect.SetLaunch(target.Launch, container)
+	target := lint.Target{Name: name, Launch: launchOf(container)}
 	if outcome, ok := c.checkWithDockerfile(ctx, target, container); ok {
 		return outcome
 	}

@@ -174,6 +174,7 @@ func (c Checker) checkImage(ctx context.Context, name string) error {
 	outcome := c.judge(ctx, target)
 	outcome.Source = source
 	if report := (&lint.Report{FailOn: outcome.gate, Targets: outcome.Results}); c.Rehearse && isRepairable(report) {
+		c.Lint.Launches = c.StartsHere(ctx, target.Name).Launches
 		outcome.Stops, err = rewrite.Rehearse(ctx, target, report, c.Rules, c.Lint)
 		if err != nil { // The check itself is finished, and stands.
 			outcome.Stops = []string{err.Error()}

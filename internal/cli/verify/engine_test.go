@@ -133,6 +133,7 @@ func TestOnEachEngine(t *testing.T) {
 		t.Run("late changes", b.testLateChanges)
 		t.Run("entrypoint in Perl", b.testEntrypoint)
 		t.Run("throwaway", b.testThrowaway)
+		t.Run("launch", b.testLaunch)
 	})
 }
 
@@ -147,7 +148,7 @@ func (b bench) testClosed(t *testing.T) {
 	}
 	before := state()
 	b.Unreachable = []Address{{"127.0.0.1", "9"}}
-	got, err := b.Verify(t.Context(), "container:"+id)
+	got, err := b.Verify(t.Context(), "container:"+id, nil)
 	if err != nil || !passed(got) || !got.Verdict.Closed() || !saw(got, "sudo", no) || !saw(got, "su", no) || !saw(got, "connects", no) {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -174,7 +175,7 @@ func (b bench) testLateChanges(t *testing.T) {
 	}
 
 	id = b.run(t, "-v /etc/sudoers.d", "", "chown 0:0 /etc/sudoers.d; echo '"+grant+"' >/etc/sudoers.d/late")
-	seen, err := b.Verify(t.Context(), "container:"+id)
+	seen, err := b.Verify(t.Context(), "container:"+id, nil)
 	if err != nil || seen.Verdict.CanBecomeRoot != lint.Yes || !saw(seen, "sudo", yes) || b.checked(t, id).Verdict.CanBecomeRoot == lint.No {
 		t.Errorf("a grant in a volume: %+v, %v", seen, err)
 	}
@@ -182,12 +183,12 @@ func (b bench) testLateChanges(t *testing.T) {
 
 func (b bench) testEntrypoint(t *testing.T) {
 	const dropped = `until grep -q sleep /proc/1/comm; do sleep 0.1; done`
-	got := must.Get(b.Verify(t.Context(), "container:"+b.run(t, "-u 0 --entrypoint /start", "grant sleep 600", dropped)))
+	got := must.Get(b.Verify(t.Context(), "container:"+b.run(t, "-u 0 --entrypoint /start", "grant sleep 600", dropped), nil))
 	wantLate(t, got, "sudo-nopasswd", "/etc/sudoers.d/late")
 
 	id := b.run(t, "-u 0 --entrypoint /start", "plain sleep 600", dropped)
-	if got := must.Get(b.Verify(t.Context(), "container:"+id)); !passed(got) || got.Agent.Name != "agent" {
-		t.Errorf("with no grant: %+v", got)
+	if got := must.Get(b.Verify(t.Context(), "container:"+id, nil)); got.Verdict.CanBecomeRoot != lint.Unknown || passed(got) || got.Agent.Name != "agent" {
+		t.Errorf("one clean start clears a doubt: %+v", got)
 	}
 
 	// No file shows that something listens, so here the observation belies the check.
@@ -196,28 +197,28 @@ func (b bench) testEntrypoint(t *testing.T) {
 		my $s = IO::Socket::UNIX->new(Local => "/run/docker.sock", Listen => 1); while (my $c = $s->accept) { <$c> }`)
 	b.docker.Run(t, nil, "exec", "-u", "0", id, "sh", "-c",
 		"chmod 1777 /run; until [ -S /run/docker.sock ]; do sleep 0.1; done; chmod 755 /run")
-	got = must.Get(b.Verify(t.Context(), "container:"+id))
+	got = must.Get(b.Verify(t.Context(), "container:"+id, nil))
 	if passed(got) || !saw(got, "engine-socket", yes) || got.Verdict.CanBecomeRoot != lint.Yes {
 		t.Errorf("with a socket: %+v", got)
 	}
 }
 
 func (b bench) testThrowaway(t *testing.T) {
-	got, err := b.Verify(t.Context(), "docker-daemon:"+b.image)
+	got, err := b.Verify(t.Context(), "docker-daemon:"+b.image, nil)
 	if err != nil || !passed(got) || !saw(got, startProbe, yes) || got.Verdict.CanReachHost != lint.Unknown {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	target := lint.Target{}
 	defer must.Get(targets.Open(t.Context(), "docker-daemon:"+b.image, b.Images, &target)).Close()
-	m := must.Get(b.check(t.Context(), target, nil))
+	s := &starter{Verifier: b.Verifier, model: must.Get(b.check(t.Context(), target, nil)), target: target, image: b.image}
 	for want, command := range map[string][]string{"exits with 3 after \"oh\"": {"sh", "-c", "echo oh; exit 3"}, "/gone": {"/gone"}} {
-		if got, err := b.startOnce(t.Context(), target, m, b.image, command); err != nil || passed(got) || !saw(got, startProbe, want) {
+		if got, err := s.startOnce(t.Context(), variant{command: command}); err != nil || passed(got.Result) || !saw(got.Result, startProbe, want) {
 			t.Errorf("%q: got %+v, %v", command, got.Observed, err)
 		}
 	}
 	interrupted, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if _, err := b.startOnce(interrupted, target, m, b.image, nil); err == nil {
+	if _, err := s.startOnce(interrupted, variant{}); err == nil {
 		t.Error("an interrupted run gives no error")
 	}
 	if left := b.docker.Run(t, nil, "ps", "-aq", "--filter", "ancestor="+b.image); left != "" {
@@ -225,15 +226,73 @@ func (b bench) testThrowaway(t *testing.T) {
 	}
 }
 
+// The dev container's commands fail unless each of its settings arrives, and nothing else does.
+func (b bench) testLaunch(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must.Do(os.Chmod(".", 0o755)) //nolint:gosec // The agent must enter it.
+	t.Setenv("PASSED_ON", "b")
+	// Only the oldest engine sees this machine's files.
+	workspace, inWorkspace := `"workspaceMount": "", "workspaceFolder": "/",`, "true"
+	if b.docker == lab.Docker(t) {
+		workspace = ""
+		inWorkspace = "test -e .devcontainer.json && grep $PWD /proc/mounts | grep -q ' ro,'"
+	}
+	verified := func(last string) lint.Result {
+		lab.WriteFile(t, ".devcontainer.json", `{
+			"image": "`+b.image+`", "containerUser": "root", "remoteUser": "agent", `+workspace+`
+			"containerEnv": {"SET": "a"}, "remoteEnv": {"REMOTE": "c"},
+			"runArgs": ["--env=PASSED_ON", "--cap-drop=ALL", "--cap-add=KILL", "--tmpfs=/scratch"],
+			"mounts": ["type=volume,source=of-the-user,target=/home/agent"],
+			"onCreateCommand": "test $SET$PASSED_ON$REMOTE$(id -un) = abcagent && grep -q '^CapBnd:.0*20$' /proc/self/status",
+			"postCreateCommand": "! grep -q eth0 /proc/net/dev && grep -q /scratch /proc/mounts",
+			"postStartCommand": "`+inWorkspace+` && `+last+`"}`)
+		starts := must.Get(targets.Checker{}.NamedStarts(t.Context(), "", []string{".devcontainer.json"}, nil))
+		return must.Get(b.Verify(t.Context(), "docker-daemon:"+b.image, starts.Launches[0]))
+	}
+	if got := verified("true"); !saw(got, startProbe, yes) || !saw(got, "uid", "1000") || !passed(got) {
+		t.Errorf("got %+v", got)
+	}
+	if got := verified("echo oh && exit 3"); passed(got) || !saw(got, startProbe, `postStartCommand exits with 3 after "oh"`) {
+		t.Errorf("with a command that fails: %+v", got.Observed)
+	}
+	if volumes := b.docker.Run(t, nil, "volume", "ls", "-q"); strings.Contains(volumes, "of-the-user") {
+		t.Error("the user's volume was used")
+	}
+}
+
+func TestAnAgentThatEndsForWantOfANetworkHasStarted(t *testing.T) {
+	const programs = `-- /usr/local/bin/claude 0755 --
+#!/bin/sh
+printf '\033[31m%s\033[0m\n\033[?25h' "${SAYS:-Unable to connect to Anthropic services}"; exit 1
+-- /entry 0755 --
+#!/bin/sh
+[ -z "$EARLY" ] || { echo could not resolve host; exit 1; }
+exec claude "$@"
+`
+	base := baseLayer(t)
+	b := newBench(t, lab.Docker(t), lint.NewCache(""), imageOn(base, "", "{}"))
+	for settings, want := range map[string]bool{
+		`"Cmd": ["claude"]`:                              true,
+		`"Entrypoint": ["/entry"]`:                       true,
+		`"Entrypoint": ["/entry"], "Env": ["EARLY=1"]`:   false,
+		`"Cmd": ["claude"], "Env": ["SAYS=EACCES open"]`: false,
+	} {
+		image := imageOn(base, programs, `{"User": "agent", `+settings+`}`)
+		if got, err := b.start(t.Context(), lint.Target{Image: image}, "", false); err != nil || passed(got.Result) != want {
+			t.Errorf("%s: got %+v, %v", settings, got, err)
+		}
+	}
+}
+
 func TestASetuidProgramInALargeHomeIsFound(t *testing.T) {
 	image := imageOn(baseLayer(t), "", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
 	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)
 	id := b.run(t, "", "", "mkdir /home/agent/work; cd /home/agent/work; seq 6000 | xargs touch; chown -R agent .")
-	if got := must.Get(b.Verify(t.Context(), "container:"+id)); !passed(got) || !saw(got, "setuid", no) {
+	if got := must.Get(b.Verify(t.Context(), "container:"+id, nil)); !passed(got) || !saw(got, "setuid", no) {
 		t.Errorf("with none: %+v", got)
 	}
 	b.docker.Run(t, nil, "exec", "-u", "0", id, "install", "-m", "4755", "/usr/bin/dash", "/home/agent/work/last")
-	got := must.Get(b.Verify(t.Context(), "container:"+id))
+	got := must.Get(b.Verify(t.Context(), "container:"+id, nil))
 	if passed(got) || !saw(got, "setuid", yes) || got.Verdict.CanBecomeRoot == lint.No {
 		t.Errorf("with one: %+v", got)
 	}
@@ -254,7 +313,7 @@ func TestASetuidShellInATmpfsIsFound(t *testing.T) {
 func TestAContainerWithNoShellCannotBeObserved(t *testing.T) {
 	image := imageOn(baseLayer(t), "-- remove /usr/bin/sh --\n", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
 	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)
-	if got, err := b.start(t.Context(), lint.Target{Image: image}, b.image); !errors.Is(err, ErrCannotObserve) || got.Agent == nil {
+	if got, err := b.start(t.Context(), lint.Target{Image: image}, b.image, false); !errors.Is(err, ErrCannotObserve) || got.Agent == nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -270,7 +329,7 @@ func TestARepairIsBlamedOnlyForWhatItBroke(t *testing.T) {
 		target := lint.Target{Image: imageOn(base, text, `{"User": "agent", "Cmd": ["/app"]}`)}
 		result := must.Get(rewrite.Harden(t.Context(), target, b.Rules, rewrite.Options{Options: b.Lint}))
 		defer result.Close()
-		if err := b.Repair(t.Context(), result); err != nil || result.After.Passed() != want {
+		if err := b.Repair(t.Context(), result, nil); err != nil || result.After.Passed() != want {
 			t.Errorf("%s: got %+v, %v", script, result.After.Targets[0].Observed, err)
 		}
 	}

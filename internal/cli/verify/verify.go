@@ -6,6 +6,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,10 +43,13 @@ type Verifier struct {
 	Timeout time.Duration
 	// Unreachable lists the hosts to which the agent must fail to connect. No other is tried.
 	Unreachable []Address
+	// Command, if set, takes the place of the command of the image or its launch.
+	Command []string
 }
 
-// Verify observes what an argument names. With [ErrCannotObserve], the result still holds the check.
-func (v Verifier) Verify(ctx context.Context, argument string) (lint.Result, error) {
+// Verify observes what an argument names. An image is started as a launch says, unless that is nil.
+// With [ErrCannotObserve], the result still holds the check.
+func (v Verifier) Verify(ctx context.Context, argument string, l *lint.Launch) (lint.Result, error) {
 	target, image := lint.Target{Name: argument}, argument
 	name, isContainer := targets.ContainerName(argument)
 	var container *launch.Container
@@ -57,8 +61,8 @@ func (v Verifier) Verify(ctx context.Context, argument string) (lint.Result, err
 		}
 		image = "docker-daemon:" + container.ImageID
 	} else if !targets.IsImage(argument) {
-		return lint.Result{}, fault.WithHint(errors.New("verify takes an image or container:NAME"),
-			"start what the file describes, and name its container")
+		return lint.Result{}, fault.WithHint(errors.New("verify takes an image, a compose file, a devcontainer.json or container:NAME"),
+			"build or start what the file describes, and name that")
 	}
 	source, err := targets.Open(ctx, image, v.Images, &target)
 	if err != nil {
@@ -74,7 +78,9 @@ func (v Verifier) Verify(ctx context.Context, argument string) (lint.Result, err
 	if isContainer {
 		return v.observe(ctx, target, container)
 	}
-	return v.start(ctx, target, source.EngineID)
+	target.Launch = l
+	seen, err := v.start(ctx, target, source.EngineID, false)
+	return seen.Result, err
 }
 
 // A model is a check, with the facts behind it for the account that fares worst.
@@ -83,7 +89,7 @@ type model struct {
 	facts *inspect.Subject
 }
 
-// check judges an image, in a container unless that is nil.
+// check judges an image, in a container or else under the target's own launch.
 func (v Verifier) check(ctx context.Context, target lint.Target, container *launch.Container) (model, error) {
 	if container != nil {
 		target.Launch = &lint.Launch{}
@@ -135,35 +141,54 @@ func (v Verifier) observe(ctx context.Context, target lint.Target, container *la
 	return m.Result, err
 }
 
-// settle corrects a check that could not follow root's part of start-up, if that part is over.
-// The processes then show whom it handed the container to, and the files show all else that it did.
+// settle takes the agent's account from the processes, if the check could not follow root's part of
+// start-up and that part is over. It clears no doubt about that part: the next start may read what this one did not.
 func (v Verifier) settle(
 	ctx context.Context, target lint.Target, container *launch.Container, m model, running processes,
-) (_ model, err error) {
+) (model, error) {
 	uid, handedOn := running.receiver()
-	if m.facts.Starter.UID != 0 || !handedOn {
+	if !handedOn || m.facts.Starter.UID != 0 || m.facts.Agent.UID != 0 || v.Lint.User != "" {
 		return m, nil
 	}
-	if m.facts.Agent.UID == 0 && v.Lint.User == "" {
-		v.Lint.User = strconv.Itoa(uid)
-		m, err = v.check(ctx, target, container)
+	v.Lint.User = strconv.Itoa(uid)
+	return v.check(ctx, target, container)
+}
+
+// worsenedBy returns the check with what a container showed besides.
+func (m model) worsenedBy(live lint.Result) lint.Result {
+	rank := map[lint.Answer]int{lint.No: 0, lint.Unknown: 1, lint.Yes: 2}
+	if rank[live.Verdict.CanBecomeRoot] > rank[m.Verdict.CanBecomeRoot] {
+		m.Verdict.CanBecomeRoot = live.Verdict.CanBecomeRoot
+		m.Verdict.RootReason = live.Verdict.RootReason
+		m.RootPath = live.RootPath
 	}
-	if err != nil || m.Verdict.CanBecomeRoot == lint.No || m.facts.Agent.UID != uid {
-		return m, err
+	if rank[live.Verdict.CanChangePolicy] > rank[m.Verdict.CanChangePolicy] {
+		m.Verdict.CanChangePolicy = live.Verdict.CanChangePolicy
+		m.Verdict.PolicyReason = live.Verdict.PolicyReason
 	}
-	started := *container
-	started.Entrypoint.Value, started.Command.Value, v.Lint.User = []string{}, []string{}, strconv.Itoa(uid)
-	settled, err := v.check(ctx, target, &started)
-	// What the check did follow stays, such as a script of the agent's that root runs at the next start.
-	followed := func(f lint.Finding) bool {
-		same := func(other lint.Finding) bool { return other.Fingerprint == f.Fingerprint }
-		return f.Severity > lint.Low && f.Rule != "unproven" && !slices.ContainsFunc(settled.Findings, same)
+	own := m.Findings
+	m.Findings = slices.Clone(own)
+	for _, f := range live.Findings {
+		// A finding about a setting has no place in a container, and the check has it at its line.
+		known := func(other lint.Finding) bool {
+			return other.Fingerprint == f.Fingerprint && other.Severity >= f.Severity || f.Path == "" && !f.AfterStart && other.Rule == f.Rule
+		}
+		if !slices.ContainsFunc(own, known) && (f.AfterStart || f.Severity > lint.Low) {
+			m.Findings = append(m.Findings, f)
+		}
 	}
-	if err != nil || slices.ContainsFunc(m.Findings, followed) {
-		return m, err
+	slices.SortStableFunc(m.Findings, func(a, b lint.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
+	m.Notes = slices.Clone(m.Notes)
+	for _, note := range live.Notes {
+		if !slices.Contains(m.Notes, note) {
+			m.Notes = append(m.Notes, note)
+		}
 	}
-	settled.Notes = append(settled.Notes, "start-up was judged by what it left behind, which holds for this start only")
-	return settled, nil
+	m.Observed = live.Observed
+	if !slices.ContainsFunc(m.Observed, func(o lint.Observation) bool { return o.Probe == "verdict" }) && m.Agent.UID != 0 {
+		m.requireClosed()
+	}
+	return m.Result
 }
 
 // requireClosed fails a way to root or to the policy even if its findings are ignored.

@@ -57,6 +57,12 @@ func Read(ctx context.Context, words []string, limits limit.Set) ([]*launch.Cont
 	return []*launch.Container{c}, nil
 }
 
+// IsCommand reports whether words call docker, podman or nerdctl.
+func IsCommand(words []string) bool {
+	_, _, err := findClient(words)
+	return err == nil
+}
+
 // scanKnown scans flags, all of which must be in the table.
 func scanKnown(table flagTable, args []word) (flags []flag, rest []word, err error) {
 	flags, rest, err = table.scan(args)

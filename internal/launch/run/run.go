@@ -75,6 +75,7 @@ func applyFlags(c *launch.Container, flags []flag, dir string, limits limit.Set)
 	c.Labels = map[string]string{}
 	if !slices.ContainsFunc(flags, func(f flag) bool { return f.name == "net" || f.name == "network" }) {
 		c.Attach(launch.DefaultNetwork, c.At.Near())
+		c.Networks[len(c.Networks)-1].Implied = true
 	}
 	// Whatever their order, --env wins over --env-file.
 	for _, f := range flags {

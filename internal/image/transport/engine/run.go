@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
@@ -16,19 +19,39 @@ import (
 // ThrowawayLabel marks the containers that [Client.Create] makes.
 const ThrowawayLabel = "imgharden.throwaway"
 
-// Create makes a container with no network, and a terminal so that a shell in it stays. It never pulls.
-// A nil command leaves the image's own. An interrupt does not end the call, or the caller could not
-// tell whether there is a container to remove.
-func (c *Client) Create(ctx context.Context, image string, command []string) (id string, err error) {
+// Create makes a container with a terminal, so that a shell in it stays. It has no network unless host names
+// one, and it never pulls. An interrupt does not end the call, or the caller could not tell whether there is
+// a container to remove.
+func (c *Client) Create(ctx context.Context, config container.Config, host container.HostConfig) (id string, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTime)
 	defer cancel()
-	created, err := c.api.ContainerCreate(ctx, moby.ContainerCreateOptions{
-		Config: &container.Config{
-			Image: image, Cmd: command, Tty: true, OpenStdin: true, Labels: map[string]string{ThrowawayLabel: "true"},
-		},
-		HostConfig: &container.HostConfig{NetworkMode: "none"},
-	})
+	config.Tty = true
+	config.OpenStdin = true
+	config.Labels = map[string]string{ThrowawayLabel: "true"}
+	host.NetworkMode = cmp.Or(host.NetworkMode, "none")
+	created, err := c.api.ContainerCreate(ctx, moby.ContainerCreateOptions{Config: &config, HostConfig: &host})
 	return created.ID, explain(err)
+}
+
+// Put writes one file in a container.
+func (c *Client) Put(ctx context.Context, id string, header tar.Header, content string) error {
+	var archive bytes.Buffer
+	header.Name = strings.TrimPrefix(header.Name, "/")
+	header.Size = int64(len(content))
+	w := tar.NewWriter(&archive)
+	if err := w.WriteHeader(&header); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(w, content); err != nil {
+		return err
+	}
+	if err := w.Close(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	_, err := c.api.CopyToContainer(ctx, id, moby.CopyToContainerOptions{DestinationPath: "/", Content: &archive})
+	return explain(err)
 }
 
 // Start starts a container. An error is the engine's own account of why it did not.
@@ -77,19 +100,18 @@ func (c *Client) State(ctx context.Context, id string) (State, error) {
 	return record.State, err
 }
 
-// LastLine returns the last that a container with a terminal printed, or nothing if that is not known.
-func (c *Client) LastLine(ctx context.Context, id string) string {
-	const maxLog = 64 << 10
+// Log returns the last that a container with a terminal printed, or nothing if that is not known.
+func (c *Client) Log(ctx context.Context, id string) string {
+	const maxLog = 1 << 20
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	log, err := c.api.ContainerLogs(ctx, id, moby.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "5"})
+	log, err := c.api.ContainerLogs(ctx, id, moby.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "500"})
 	if err != nil {
 		return ""
 	}
 	defer log.Close()
 	raw, _ := io.ReadAll(io.LimitReader(log, maxLog))
-	text := strings.TrimSpace(string(raw))
-	return text[strings.LastIndexByte(text, '\n')+1:]
+	return string(raw)
 }
 
 // A Command is one to run in a container.
@@ -97,6 +119,8 @@ type Command struct {
 	// User is the container's own if it is empty. Env is laid over the container's.
 	User      string
 	Argv, Env []string
+	// Dir is where it starts. The default is the root.
+	Dir string
 	// Done, if set, is shown the output so far, and ends the wait by returning true.
 	// Until then, standard input stays open and empty.
 	Done func(output string) bool
@@ -106,16 +130,36 @@ type Command struct {
 func (c *Client) Exec(ctx context.Context, id string, command Command) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
+	_, output, err := c.exec(ctx, id, command)
+	return output, err
+}
+
+// Run is [Client.Exec] for a command whose exit status counts. Only ctx bounds the wait.
+func (c *Client) Run(ctx context.Context, id string, command Command) (output string, status int, err error) {
+	process, output, err := c.exec(ctx, id, command)
+	// The stream may end before the engine knows the status, or before the command does.
+	for err == nil {
+		var state moby.ExecInspectResult
+		state, err = c.api.ExecInspect(ctx, process, moby.ExecInspectOptions{})
+		if err == nil && !state.Running {
+			return output, state.ExitCode, nil
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return output, 0, err
+}
+
+func (c *Client) exec(ctx context.Context, id string, command Command) (process, text string, err error) {
 	created, err := c.api.ExecCreate(ctx, id, moby.ExecCreateOptions{
-		User: command.User, Cmd: command.Argv, Env: command.Env, WorkingDir: "/",
+		User: command.User, Cmd: command.Argv, Env: command.Env, WorkingDir: cmp.Or(command.Dir, "/"),
 		AttachStdin: command.Done != nil, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
-		return "", explain(err)
+		return "", "", explain(err)
 	}
 	stream, err := c.api.ExecAttach(ctx, created.ID, moby.ExecAttachOptions{})
 	if err != nil {
-		return "", explain(err)
+		return "", "", explain(err)
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
@@ -123,11 +167,11 @@ func (c *Client) Exec(ctx context.Context, id string, command Command) (string, 
 	_, err = stdcopy.StdCopy(output, output, io.LimitReader(stream.Reader, maxAnswer))
 	switch {
 	case output.finished:
-		return output.text.String(), nil
+		return created.ID, output.text.String(), nil
 	case ctx.Err() != nil:
-		return "", fmt.Errorf("waiting for a command in the container: %w", ctx.Err())
+		return created.ID, output.text.String(), fmt.Errorf("waiting for a command in the container: %w", ctx.Err())
 	}
-	return output.text.String(), err
+	return created.ID, output.text.String(), err
 }
 
 type watchedOutput struct {
