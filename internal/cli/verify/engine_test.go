@@ -305,7 +305,7 @@ func TestASetuidShellInATmpfsIsFound(t *testing.T) {
 	if got := b.checked(t, id); passed(got) || got.Verdict.CanBecomeRoot != lint.Unknown {
 		t.Errorf("check: %+v", got)
 	}
-	if got := must.Get(b.Verify(t.Context(), "container:"+id)); got.Verdict.CanBecomeRoot != lint.Yes {
+	if got := must.Get(b.Verify(t.Context(), "container:"+id, nil)); got.Verdict.CanBecomeRoot != lint.Yes {
 		t.Errorf("verify: %+v", got)
 	}
 }
