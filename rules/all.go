@@ -19,7 +19,7 @@ func All() []*lint.Rule {
 		secretRule,
 		policyWritable, policyIneffective, policyAllows, policyMissing, agentProgramWritable,
 		privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
-		clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
+		clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown, unread,
 	}
 	for i, rule := range all {
 		all[i] = new(*rule)

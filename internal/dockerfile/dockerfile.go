@@ -81,6 +81,11 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 	return parse(path, content, build)
 }
 
+// Parse reads a Dockerfile that is no file of its own. Its findings bear the name as their path.
+func Parse(name string, content []byte, build Build) (*File, error) {
+	return parse(name, content, build)
+}
+
 // Content returns the bytes that were parsed.
 func (f *File) Content() []byte { return f.content }
 

@@ -43,6 +43,7 @@ const (
 	HostMount           Rule = "host-mount"
 	HostRunsWritable    Rule = "host-runs-writable"
 	LaunchUnknown       Rule = "launch-unknown"
+	Unread              Rule = "unread"
 )
 
 // A Severity has the values of lint.Severity.
@@ -93,7 +94,7 @@ func (s *Subject) Facts() []Fact {
 	if s.facts != nil {
 		return s.facts
 	}
-	facts := slices.Concat(s.scopeFacts(), s.policyFacts(), s.rootFacts(), s.launchFacts(), s.unseenFacts())
+	facts := slices.Concat(unreadFacts(s.Started()), s.scopeFacts(), s.policyFacts(), s.rootFacts(), s.launchFacts(), s.unseenFacts())
 	if s.Sketch != nil {
 		s.discountSketch(facts)
 	}

@@ -164,3 +164,13 @@ func unknownFacts(c *launch.Container) (facts []Fact) {
 	}
 	return facts
 }
+
+func unreadFacts(c *launch.Container) (facts []Fact) {
+	for _, unread := range c.Unread {
+		f := settingFact(Unread, Medium, unread.At, "not judged: "+unread.Reason, unread.Advice)
+		f.Key = "not judged " + unread.Name
+		f.Answers = Unknown.because("not judged").to(Root, Policy, Host)
+		facts = append(facts, f)
+	}
+	return facts
+}

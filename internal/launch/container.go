@@ -78,6 +78,8 @@ type Container struct {
 	Grants []Grant
 
 	Unknown Unknowns
+	// Unread is set in place of all else, where the definition itself could not be judged.
+	Unread []Unread
 	// Gaps describes what else was not seen, and holds no value.
 	Gaps doubt.List
 
@@ -101,6 +103,8 @@ type Build struct {
 	Args    map[string]string
 	Target  string
 	Context string
+	// Inline is the text of a Dockerfile that the launch holds itself. Its position is that of the first line.
+	Inline Setting[string]
 }
 
 // A Workspace is the directory that the user opens, on the host and in the container.

@@ -16,6 +16,12 @@ func (u *Unknowns) Add(at Position, format string, args ...any) {
 	}
 }
 
+// An Unread is a file, or the named object in one, that may build or start an agent and was not judged.
+type Unread struct {
+	At                   Position
+	Name, Reason, Advice string
+}
+
 // An unmodelled option is one whose effect no reader follows.
 type unmodelled struct {
 	effect string

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/agent"
-	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
+	"github.com/imgharden/imgharden/internal/base/worktree"
 	"github.com/imgharden/imgharden/internal/cli/repair"
 	recipe "github.com/imgharden/imgharden/internal/dockerfile"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // checkDockerfile checks a Dockerfile by itself, unless it was judged with an agent's launch.
@@ -33,42 +33,69 @@ func (c Checker) checkDockerfile(ctx context.Context, name string) error {
 	return nil
 }
 
-// checkWithDockerfile judges a launch together with its Dockerfile, if that lies in the same directory.
-// It reports false if the launch is still to be judged alone.
+// checkWithDockerfile judges a launch together with its Dockerfile. It reports false if the launch is
+// still to be judged alone.
 func (c Checker) checkWithDockerfile(
 	ctx context.Context, target lint.Target, container *launch.Container,
 ) (Outcome, bool) {
-	name, found := c.repository.dockerfileOf(container)
-	if !found || c.takePlatformOf(container) != nil {
+	if container.Dockerfile == "" || c.takePlatformOf(container) != nil {
 		return Outcome{}, false
 	}
-	c.repository.judged[name], c.Build = true, c.buildOf(container)
-	outcome := c.judgeDockerfile(ctx, name, target, "")
-	if outcome.Err != nil {
-		outcome.Name = name
-		c.Done(outcome)
-		return Outcome{}, false
-	}
-	outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+name)
-	return outcome, true
-}
-
-// judgeUnbuilt judges a launch whose image is not opened, and notes gap if it is judged alone. Only a
-// policy can answer for a denied tool, so the Dockerfile that the launch builds is then read for one.
-func (c Checker) judgeUnbuilt(ctx context.Context, target lint.Target, container *launch.Container, gap string) Outcome {
-	denied, _ := agent.ParseDenials(c.Lint.Deny...) // The check reports a bad word.
-	needsPolicy := func(word deny.Word) bool { return word == deny.All || word != deny.Peers && agent.IsPolicyWord(word) }
-	if container.Dockerfile != "" && !c.Lint.RepairFiles && slices.ContainsFunc(denied, needsPolicy) {
-		c.Build = c.buildOf(container)
-		if outcome := c.judgeDockerfile(ctx, container.Dockerfile, target, ""); outcome.Err == nil {
-			outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+container.Dockerfile)
-			return outcome
+	c.Build = c.buildOf(container)
+	name := c.repository.dockerfileOf(container)
+	var outcome Outcome
+	if inline := container.Build.Inline; inline.Value != "" {
+		name = target.Name
+		outcome = c.judgeInline(ctx, inline, target)
+	} else {
+		outcome = c.judgeDockerfile(ctx, name, target, "")
+		if c.repository != nil {
+			c.repository.judged[name] = true
+		}
+		if outcome.Err == nil {
+			outcome.Results[0].Notes = slices.Insert(outcome.Results[0].Notes, 0, "judged together with "+name)
 		}
 	}
-	if gap != "" {
-		container.Gaps.Add(container.At.Location, "%s", gap)
+	if outcome.Err != nil {
+		outcome.Name = name
+		outcome.indirect = true
+		c.Done(outcome)
 	}
-	return c.judge(ctx, target)
+	return outcome, outcome.Err == nil
+}
+
+// judgeInline moves the findings of a Dockerfile that a launch holds to their lines in the launch's file.
+func (c Checker) judgeInline(ctx context.Context, inline launch.Setting[string], target lint.Target) Outcome {
+	const name = "dockerfile_inline"
+	place := func(at *edit.Location) {
+		if at.Path == name {
+			*at = edit.Location{Path: inline.At.Path, Line: inline.At.Line + at.Line - 1}
+		}
+	}
+	if ignore := c.Lint.Ignore; ignore != nil {
+		c.Lint.Ignore = func(f lint.Finding) *lint.Ignored {
+			place(&f.Location)
+			return ignore(f)
+		}
+	}
+	file, err := recipe.Parse(name, []byte(inline.Value), c.recipeBuild())
+	if err != nil {
+		return Outcome{Err: fmt.Errorf("%s: %w", name, err)}
+	}
+	outcome := c.judgeParsed(ctx, file, &target)
+	for _, result := range outcome.Results {
+		for i := range result.Findings {
+			place(&result.Findings[i].Location)
+		}
+		for i := range result.RootPath {
+			place(&result.RootPath[i].Location)
+		}
+	}
+	return outcome
+}
+
+func (c Checker) recipeBuild() recipe.Build {
+	return recipe.Build{Args: c.Build.Args, Target: c.Build.Target, Context: c.Build.Context, Platform: c.Lint.Platform, Drafts: c.drafts}
 }
 
 // buildOf lays the user's flags over what a launch tells the builder.
@@ -82,21 +109,11 @@ func (c Checker) buildOf(container *launch.Container) lint.Build {
 }
 
 func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.Target, withheld string) Outcome {
-	build := recipe.Build{Args: c.Build.Args, Target: c.Build.Target, Context: c.Build.Context, Platform: c.Lint.Platform, Drafts: c.drafts}
-	file, err := recipe.Read(name, build, c.Images.Limits)
+	file, err := recipe.Read(name, c.recipeBuild(), c.Images.Limits)
 	if err != nil {
 		return Outcome{Name: name, Err: err}
 	}
-	target.Dockerfile = &lint.Dockerfile{}
-	recipe.SetFile(target.Dockerfile, file)
-	if base := target.Dockerfile.Base(); base != "" && !c.SkipImages {
-		release, err := c.openBase(ctx, base, &target)
-		if err != nil {
-			return Outcome{Name: name, Err: offerToSkip(err, "Dockerfile")}
-		}
-		defer release()
-	}
-	outcome := c.judge(ctx, target)
+	outcome := c.judgeParsed(ctx, file, &target)
 	if outcome.Err == nil && c.Lint.RepairFiles {
 		outcome.dockerfile = &checkedDockerfile{name: name, withheld: withheld, Recipe: repair.Recipe{
 			Target: target, Rules: c.Rules, Options: c.Lint, Findings: outcome.Results[0].Findings, Limits: c.Images.Limits,
@@ -107,25 +124,33 @@ func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.T
 	return outcome
 }
 
+// judgeParsed completes the target with the Dockerfile and its base.
+func (c Checker) judgeParsed(ctx context.Context, file *recipe.File, target *lint.Target) Outcome {
+	target.Dockerfile = &lint.Dockerfile{}
+	recipe.SetFile(target.Dockerfile, file)
+	base := target.Dockerfile.Base()
+	if base == "" || c.SkipImages {
+		return c.judge(ctx, *target)
+	}
+	if base == "-" || strings.Contains(base, "${") {
+		err := fmt.Errorf("the base %s is not the name of an image", base)
+		return Outcome{Name: file.Path, Err: fault.WithHint(err, "give its arguments with --build-arg; --skip-images judges the Dockerfile alone")}
+	}
+	release, err := c.open(ctx, base, target)
+	if err != nil {
+		return Outcome{Name: file.Path, Err: offerToSkip(fmt.Errorf("the base %s: %w", base, err), "Dockerfile")}
+	}
+	defer release()
+	target.Origin = "base " + base + " (" + target.Origin + ")"
+	return c.judge(ctx, *target)
+}
+
 // A checkedDockerfile is one that may be repaired.
 type checkedDockerfile struct {
 	repair.Recipe
 	name string
 	// withheld, if set, says why no line may change.
 	withheld string
-}
-
-func (c Checker) openBase(ctx context.Context, base string, target *lint.Target) (release func(), err error) {
-	if base == "-" || strings.Contains(base, "${") {
-		err := fmt.Errorf("the base %s is not the name of an image", base)
-		return nil, fault.WithHint(err, "give its arguments with --build-arg")
-	}
-	release, err = c.open(ctx, base, target)
-	if err != nil {
-		return nil, fmt.Errorf("the base %s: %w", base, err)
-	}
-	target.Origin = "base " + base + " (" + target.Origin + ")"
-	return release, nil
 }
 
 // launchesAround returns the launches that build a Dockerfile. Besides those of a directory, they are
@@ -135,10 +160,10 @@ func (c Checker) launchesAround(ctx context.Context, name string) []*launch.Cont
 	for dir := filepath.Dir(userfile.Canonical(name)); ; dir = filepath.Dir(dir) {
 		for _, match := range launchFilesIn(dir) {
 			if file := userfile.FromHere(filepath.Join(dir, match)); !c.repository.holds(file) {
-				launches = append(launches, building(name, c.containersOf(ctx, file, kindOfFound(file)))...)
+				launches = append(launches, building(name, c.containersOf(ctx, file, c.kindOfFound(file)))...)
 			}
 		}
-		if isTopOfRepository(dir) || dir == filepath.Dir(dir) {
+		if worktree.IsTop(dir) || dir == filepath.Dir(dir) {
 			return launches
 		}
 	}

@@ -1,7 +1,6 @@
 package targets
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,23 +23,12 @@ const (
 	manifests
 	liveContainer
 	directory
-	// These cannot stand alone: each is a template, or only adds to another file.
-	template
-	composePart
-	manifestPart
 )
 
 const livePrefix = "container:"
 
-var (
-	dockerfileName  = regexp.MustCompile(`(?i)(^|[._-])(docker|container)file($|[._-])`)
-	dockerfileStart = regexp.MustCompile(`^(\s*(#.*|(?i:ARG)\s(.*\\\s*\n)*.*)\n)*\s*FROM\s+\S`)
-	composeKey      = regexp.MustCompile(`(?m)^(\{\s*)?\s*["']?(services|include)["']?\s*:`)
-	devContainerKey = regexp.MustCompile(`"(image|build|dockerFile|dockerComposeFile)"\s*:`)
-	// isPath keeps "check agent" about the image, also beside a directory of that name.
-	isPath    = regexp.MustCompile(`^\.|[/\\]`)
-	jsonStart = regexp.MustCompile(`^\s*(\{|//|/\*)`)
-)
+// isPath keeps "check agent" about the image, also beside a directory of that name.
+var isPath = regexp.MustCompile(`^\.|[/\\]`)
 
 // kindOf takes whatever is no text file for an image, so that the error for it says where it was sought.
 func kindOf(name string) kind {
@@ -53,34 +41,23 @@ func kindOf(name string) kind {
 		return image
 	}
 	content, _ := userfile.ReadRegular(name, nil) // If the name tells the kind, its reader reports the fault.
-	return kindOfFile(strings.ToLower(filepath.Base(name)), userfile.Text(content))
+	return kindOfNamed(name, content)
 }
 
-// kindOfFile goes by the name if that is a usual one, and else by the content.
-func kindOfFile(name string, content []byte) kind {
-	extension, isJSON := filepath.Ext(name), jsonStart.Match(content)
-	mayBeDockerfile := extension != ".json" && extension != ".dockerignore"
-	switch {
-	case kube.IsManifest(content) && !quotesManifest(name, content):
+// kindOfNamed is more lenient than [kindOfContent], since the user has said that the file is a target.
+func kindOfNamed(file string, content []byte) kind {
+	if k := kindOfContent(file, content); k != otherFile {
+		return k
+	}
+	switch name := strings.ToLower(filepath.Base(file)); {
+	case kube.IsManifest(content):
 		return manifests
-	case extension == ".yaml" || extension == ".yml":
+	case isYAML(name):
 		return composeFile
-	case mayBeDockerfile && (dockerfileName.MatchString(name) || dockerfileStart.Match(content)):
+	case dockerfileName.MatchString(name) && !isOtherFormat(name):
 		return dockerfile
-	case strings.Contains(name, "devcontainer") && strings.HasPrefix(extension, ".json"):
-		return devContainerFile
-	case composeKey.Match(content), isJSON && bytes.Contains(content, []byte(`"services":`)):
-		return composeFile
-	case isJSON && devContainerKey.Match(content):
+	case strings.Contains(name, "devcontainer"), namesImage(parseJSON(content)):
 		return devContainerFile
 	}
 	return otherFile
-}
-
-var topLevelServices = regexp.MustCompile(`(?m)^["']?services["']?\s*:`)
-
-// quotesManifest reports whether a file is of another kind, and so only has a manifest in a heredoc or a value.
-func quotesManifest(name string, content []byte) bool {
-	return usualDockerfile.MatchString(name) || dockerfileStart.Match(content) ||
-		topLevelServices.Match(content) || strings.HasSuffix(name, "devcontainer.json")
 }

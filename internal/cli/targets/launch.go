@@ -26,6 +26,8 @@ import (
 
 // CheckCommand checks the words of a run or compose command. No name repeats them, as they may hold a secret.
 func (c Checker) CheckCommand(ctx context.Context, words []string) {
+	done := c.Done
+	c.Done = func(o Outcome) { unit{Checker: c}.deliver(ctx, o, done) }
 	containers, err := run.Read(ctx, words, c.Images.Limits)
 	if err == nil {
 		err = c.checkServices(ctx, cmp.Or(containers[0].At.Path, "run "+containers[0].Image.Value), containers)
@@ -207,19 +209,23 @@ func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint
 
 func (c Checker) checkLaunch(ctx context.Context, name string, container *launch.Container) Outcome {
 	target := lint.Target{Name: name, Launch: launchOf(container)}
-	if outcome, ok := c.checkWithDockerfile(ctx, target, container); ok {
-		return outcome
+	unbuilt := func() Outcome {
+		if outcome, ok := c.checkWithDockerfile(ctx, target, container); ok {
+			return outcome
+		}
+		return c.judge(ctx, target)
 	}
-	if c.SkipImages {
-		return c.judgeUnbuilt(ctx, target, container, "")
+	// In a directory the files are judged, and not an image that was built from them at some time.
+	if c.SkipImages || c.repository != nil && container.Dockerfile != "" {
+		return unbuilt()
 	}
 	release, err := c.openImageOf(ctx, container, &target)
 	switch {
 	case err == nil:
 		defer release()
 	case errors.Is(err, errNotBuilt):
-		return c.judgeUnbuilt(ctx, target, container,
-			"the image is not built yet, so only the launch was judged; check its Dockerfile, and the image once it is built")
+		container.Gaps.Add(container.At.Location, "the image is not built yet; check again once it is")
+		return unbuilt()
 	default:
 		return Outcome{Name: name, Err: offerToSkip(err, "launch")}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
@@ -79,6 +80,14 @@ func (c Checker) checkManifests(ctx context.Context, name string) error {
 	if err != nil {
 		return within(name, err)
 	}
+	content, _ := c.contentOf(name) // It was just read.
+	unread := kube.Unread(kube.File{Name: name, Content: content})
+	for _, u := range unread {
+		c.Done(c.unread(ctx, strings.TrimSuffix(name+"#"+u.Name, "#"), u))
+	}
+	if len(containers) == 0 && len(unread) > 0 {
+		return nil
+	}
 	if len(containers) == 0 {
 		return fault.WithHint(errors.New("the manifests hold no workload"),
 			"give the file with the agent's pod as well, or for a kustomization: kustomize build DIR | imgharden check -")
@@ -120,16 +129,19 @@ func (c Checker) foundManifests(candidates []candidate) (given []kube.File) {
 			continue
 		}
 		content, _ := userfile.ReadRegular(f.name, c.Images.Limits)
-		containers, err := kube.Read(kube.File{Name: f.name, Content: content})
+		file := kube.File{Name: f.name, Content: content}
+		containers, err := kube.Read(file)
+		candidates[i].containers = containers
 		switch {
-		case errors.Is(err, kube.ErrIncomplete):
-			candidates[i].kind = manifestPart
-		case err == nil: // Any other fault is left to the check of that file alone.
+		case err == nil:
 			given = append(given, kube.File{Name: f.name, Batch: filepath.Dir(f.name)})
-			candidates[i].containers = containers
-			if len(containers) == 0 {
+			if len(containers)+len(kube.Unread(file)) == 0 {
 				candidates[i].kind = otherFile
 			}
+		case kube.MayStartPods(content):
+			candidates[i].err = within(f.name, err)
+		default:
+			candidates[i].kind = otherFile
 		}
 	}
 	return given

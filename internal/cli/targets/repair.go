@@ -49,7 +49,7 @@ func (c Checker) Repair(ctx context.Context, names []string) userfile.Drafts {
 	}
 	for i, u := range units {
 		for _, outcome := range outcomes[i] {
-			u.repository.reportOnce(outcome, c.Done)
+			u.deliver(ctx, outcome, c.Done)
 		}
 	}
 	return drafts

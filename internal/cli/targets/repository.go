@@ -47,13 +47,12 @@ func (r *repository) holds(name string) bool {
 	return r != nil && r.files[userfile.Canonical(name)].name != ""
 }
 
-// dockerfileOf returns the name under which the Dockerfile of a container was found.
-func (r *repository) dockerfileOf(container *launch.Container) (name string, found bool) {
-	if r == nil || container.Dockerfile == "" {
-		return "", false
+// dockerfileOf returns the name under which the Dockerfile of a container is reported.
+func (r *repository) dockerfileOf(container *launch.Container) string {
+	if r.holds(container.Dockerfile) {
+		return r.files[userfile.Canonical(container.Dockerfile)].name
 	}
-	f := r.files[userfile.Canonical(container.Dockerfile)]
-	return f.name, f.kind == dockerfile
+	return userfile.FromHere(container.Dockerfile)
 }
 
 func (r *repository) launchesOf(dockerfile string) []*launch.Container {
@@ -109,11 +108,17 @@ func (r *repository) reportOnce(o Outcome, done func(Outcome)) {
 	for i := range o.Results {
 		r.dropListed(&o.Results[i])
 	}
-	failure := fmt.Sprint(o.Name, o.Err)
-	if !r.failed[failure] {
-		r.failed[failure] = o.Err != nil
+	if !r.isRepeated(o) {
 		done(o)
 	}
+}
+
+// isRepeated reports whether an outcome is a failure that was shown before.
+func (r *repository) isRepeated(o Outcome) bool {
+	failure := fmt.Sprint(o.Name, o.Err)
+	repeated := r.failed[failure]
+	r.failed[failure] = o.Err != nil
+	return repeated
 }
 
 func (r *repository) dropListed(result *lint.Result) {

@@ -85,7 +85,9 @@ func (c Checker) chooseStarts(image string, containers []*launch.Container) ([]*
 	for _, chosen := range []func(*launch.Container) bool{
 		func(s *launch.Container) bool { return slices.ContainsFunc(c.Services, s.IsNamed) },
 		func(s *launch.Container) bool { return len(c.Services) == 0 && runsImage(s, image) },
-		func(s *launch.Container) bool { return len(c.Services) == 0 && s.Labels[launch.RoleLabel] == launch.RoleAgent },
+		func(s *launch.Container) bool {
+			return len(c.Services) == 0 && s.Labels[launch.RoleLabel] == launch.RoleAgent
+		},
 	} {
 		if found := slices.DeleteFunc(slices.Clone(containers), func(s *launch.Container) bool { return !chosen(s) }); len(found) > 0 {
 			return found, nil
@@ -118,7 +120,7 @@ func (c Checker) StartsHere(ctx context.Context, image string) Starts {
 	var sure, likely Starts
 	var notes []string
 	for _, file := range launchFilesIn(".") {
-		kind := kindOfFound(file)
+		kind := c.kindOfFound(file)
 		if strings.HasSuffix(file, ".json") {
 			kind = devContainerFile
 		}

@@ -53,7 +53,7 @@ type Outcome struct {
 	Name    string
 	Results []lint.Result
 	Err     error
-	// Notes name the files of a directory that are not judged.
+	// Notes are about the run, and belong to no result.
 	Notes []string
 	// Source is set if the target is itself an image.
 	Source *transport.Source
@@ -61,6 +61,8 @@ type Outcome struct {
 	Stops []string
 
 	gate lint.Severity
+	// indirect is set if the user did not name the file, but a launch did.
+	indirect bool
 	// dockerfile is set if one was judged, and its repair is wanted.
 	dockerfile *checkedDockerfile
 }
@@ -68,7 +70,7 @@ type Outcome struct {
 // Check checks what an argument names.
 func (c Checker) Check(ctx context.Context, name string) {
 	for _, u := range c.unitsOf(ctx, name) {
-		u.Done = func(o Outcome) { u.repository.reportOnce(o, c.Done) }
+		u.Done = func(o Outcome) { u.deliver(ctx, o, c.Done) }
 		if c.Lint.RepairFiles && IsFiles(u.name) {
 			u.suggest(ctx)
 		} else {
@@ -78,16 +80,20 @@ func (c Checker) Check(ctx context.Context, name string) {
 }
 
 func (u unit) run(ctx context.Context) {
-	if err := u.check(ctx, u.name); err != nil {
+	if err := u.check(ctx); err != nil {
 		u.Done(Outcome{Name: u.name, Err: err})
 	}
 }
 
-func (c Checker) check(ctx context.Context, name string) error {
+func (u unit) check(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	switch kindOf(name) {
+	if u.err != nil {
+		return u.err
+	}
+	c, name := u.Checker, u.name
+	switch u.kind {
 	case manifests:
 		return c.checkManifests(ctx, name)
 	case image:
@@ -194,5 +200,5 @@ func isRepairable(report *lint.Report) bool {
 // offerToSkip adds to the hint of err. It does not wrap err, whose own hint would win.
 func offerToSkip(err error, rest string) error {
 	hint := strings.TrimPrefix(fault.Hint(err)+"; --skip-images judges the "+rest+" alone", "; ")
-	return fault.WithHint(errors.New(err.Error()), "%s", hint)
+	return imageError{fault.WithHint(errors.New(err.Error()), "%s", hint)}
 }

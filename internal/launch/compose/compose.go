@@ -13,11 +13,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/compose-spec/compose-go/v2/cli"
 	"github.com/compose-spec/compose-go/v2/loader"
@@ -32,30 +30,6 @@ import (
 // Read returns the services of the [ProjectOf] a compose file, sorted by name and whatever their profiles.
 func Read(ctx context.Context, file string, limits limit.Set) ([]*launch.Container, error) {
 	return ProjectOf(file).Read(ctx, limits)
-}
-
-// ProjectOf merges a file that has a default name with the override file beside it, as compose would do.
-func ProjectOf(file string) Project {
-	return Project{Files: withOverride(file), Caller: launch.OwnAccount()}
-}
-
-func withOverride(file string) []string {
-	files := []string{file}
-	if slices.Contains(cli.DefaultFileNames, filepath.Base(file)) {
-		if override, ok := firstExisting(filepath.Dir(file), cli.DefaultOverrideFileNames...); ok {
-			files = append(files, override)
-		}
-	}
-	return files
-}
-
-func firstExisting(dir string, names ...string) (string, bool) {
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-			return filepath.Join(dir, name), true
-		}
-	}
-	return "", false
 }
 
 // A Project is what the global flags of compose select. Each field has a default.
@@ -121,17 +95,6 @@ func (p Project) definingFiles(index *index) []string {
 		}
 	}
 	return files
-}
-
-// defaultFiles returns the files that compose reads when no flag names one.
-func defaultFiles(dir string, env map[string]string) ([]string, error) {
-	if list := env["COMPOSE_FILE"]; list != "" {
-		return strings.Split(list, cmp.Or(env["COMPOSE_PATH_SEPARATOR"], string(os.PathListSeparator))), nil
-	}
-	if file, ok := firstExisting(dir, cli.DefaultFileNames...); ok {
-		return withOverride(file), nil
-	}
-	return nil, fault.WithHint(errors.New("this directory has no compose file"), "name one with -f")
 }
 
 // loadUntilDone abandons the loader once ctx is done, since it does not look at ctx while it works.

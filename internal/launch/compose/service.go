@@ -92,6 +92,13 @@ func (s service) convertProcess() {
 	if s.Build != nil {
 		c.Dockerfile = launch.Under(s.Build.Context, s.Build.Dockerfile)
 		c.Build = launch.Build{Args: s.Build.Args.ToMapping(), Target: s.Build.Target, Context: s.Build.Context}
+		if s.Build.DockerfileInline != "" {
+			at := s.lines.key("build")
+			if text := at.Node.Get("dockerfile_inline"); text != nil {
+				at.Line = text.Line + min(1, strings.Count(text.Text, "\n")) // A block starts below its key.
+			}
+			c.Build.Inline = launch.Set(s.Build.DockerfileInline, at)
+		}
 		c.Image.Value = cmp.Or(s.Image, s.project.Name+"-"+s.Name)
 	}
 	c.Platform, c.Labels, c.WorkingDir = s.Platform, s.Labels, s.WorkingDir

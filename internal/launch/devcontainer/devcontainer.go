@@ -126,14 +126,15 @@ func workspaceOf(file string) string {
 	return dir
 }
 
-var fileSyntax = document.Syntax{Comments: true, TrailingCommas: true, BOM: true, UTF16: true, UTF16BE: true}
+// FileSyntax is the JSON that the tools take.
+var FileSyntax = document.Syntax{Comments: true, TrailingCommas: true, BOM: true, UTF16: true, UTF16BE: true}
 
 func (d *devContainer) parse(file string) (node, error) {
 	content, err := d.drafts.ReadRegular(file, d.limits)
 	if err != nil {
 		return node{}, err
 	}
-	root, invalid := document.ParseValue(content, fileSyntax)
+	root, invalid := document.ParseValue(content, FileSyntax)
 	if invalid != nil { // Its reason may quote a secret.
 		return node{}, fault.WithHint(fmt.Errorf("%s is not valid JSON at line %d", file, invalid.Line),
 			"look for a missing comma, quote or bracket there; comments and trailing commas are fine")

@@ -58,6 +58,7 @@ type set struct {
 	secrets []object[struct{}]
 	// others are the objects of all other kinds.
 	others []header
+	unread []launch.Unread
 }
 
 func (s *set) addFile(file File) error {
@@ -79,6 +80,10 @@ func (s *set) add(h header, version string) error {
 		return nil
 	}
 	version, h.kind = cmp.Or(h.get("apiVersion").text(), version), cmp.Or(h.get("kind").text(), h.kind)
+	if h.kind == "" && (isKustomization(h) || containerIn(h.node, false) != nil) {
+		s.noteUnread(h)
+		return nil
+	}
 	if version == "" || h.kind == "" {
 		return launch.ErrorAt(h.at(), errors.New("a document has no apiVersion or no kind"))
 	}
@@ -118,6 +123,7 @@ func (s *set) add(h header, version string) error {
 		s.secrets = append(s.secrets, object[struct{}]{header: h})
 	default:
 		s.others = append(s.others, h)
+		s.noteUnread(h)
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -163,7 +162,6 @@ func (w *workload) convert() []*launch.Container {
 	for _, m := range w.members {
 		m.noteSiblings()
 	}
-	w.notePassedOver()
 	return w.pod.Containers
 }
 
@@ -215,23 +213,6 @@ func (w *workload) noteUnmodelled() {
 	for _, key := range []string{"envVarsInjectionPolicy", "volumeClaimTemplatesPolicy"} {
 		if p := w.get("spec", key); p.text() != "" && p.text() != "Disallowed" {
 			w.unknown.Add(p.at().Near(), "%s lets a SandboxClaim change the pod", key)
-		}
-	}
-}
-
-// notePassedOver names the objects that seem to start or change pods, but whose kind is not read.
-func (w *workload) notePassedOver() {
-	if w != w.set.workloads[0] {
-		return
-	}
-	for _, h := range w.set.others {
-		if h.group == "kustomize.config.k8s.io" {
-			w.members[0].c.Gaps.Add(h.at().Location, "what a kustomization changes is not judged; check the output of kustomize build")
-		}
-		for n := range h.get("spec").node.All() {
-			if n.Key == "containers" && n.Is(document.List) {
-				w.members[0].c.Gaps.Add(h.at().Location, "%s has containers, but its kind is not judged", h)
-			}
 		}
 	}
 }
