@@ -28,8 +28,8 @@ func (p *Pass) reportFact(fact inspect.Fact) {
 	switch {
 	case fact.Remedy == inspect.RemoveSetting:
 		f.Fix = p.Removal(setting)
-	case fact.Remedy == inspect.MakeReadOnly && p.repairFiles:
-		f.Fix = fileFix("makes the mount read-only", inspect.Of(p).Started().MakingReadOnly(setting.at))
+	case fact.Remedy == inspect.MakeReadOnly:
+		f.Fix = p.MakingReadOnly(Mount{Setting: setting})
 	}
 	p.ReportSetting(setting, f)
 }

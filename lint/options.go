@@ -34,8 +34,7 @@ type Options struct {
 	Limits map[string]int64
 	// Ignore, if set, is asked about each finding, and returns nil unless it is accepted.
 	Ignore func(Finding) *Ignored
-	// RepairFiles gives a finding in a launch file a Fix, where one is known. Its edits are splices
-	// of that file, and have not been tried.
+	// RepairFiles gives a finding in a launch file a Fix, where one is known. It only proposes the edit.
 	RepairFiles bool
 	// Launches are further ways in which the image is started. They are not judged, but their commands
 	// count as start-up for a Fix, which so keeps what they need.

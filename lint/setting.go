@@ -67,17 +67,18 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 // Removal returns the fix that takes a setting out of the user's file. It is nil without
 // [Options.RepairFiles], and for a setting that a container which is no agent shares.
 func (p *Pass) Removal(s Setting) *Fix {
-	if !p.repairFiles {
+	if !p.repairFiles || !inspect.Of(p).Started().MayRemove(s.at) {
 		return nil
 	}
-	return fileFix("removes the setting", inspect.Of(p).Started().Removal(s.at))
+	return &Fix{Summary: "removes the setting", Edits: []edit.Edit{edit.RemoveSetting{Setting: s.at.Setting()}}}
 }
 
-func fileFix(summary string, splices []edit.Splice) *Fix {
-	if len(splices) == 0 {
+// MakingReadOnly is [Pass.Removal] for the fix that makes a mount read-only.
+func (p *Pass) MakingReadOnly(m Mount) *Fix {
+	if !p.repairFiles || m.ReadOnly || !inspect.Of(p).Started().MayMakeReadOnly(m.at) {
 		return nil
 	}
-	return &Fix{Summary: summary, Edits: convert(splices, func(s edit.Splice) edit.Edit { return s })}
+	return &Fix{Summary: "makes the mount read-only", Edits: []edit.Edit{edit.MakeReadOnly{Setting: m.at.Setting()}}}
 }
 
 // ReportSettingOnce is [Pass.ReportSetting] for one finding that stands for many, whose messages

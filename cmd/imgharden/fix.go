@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -108,7 +109,7 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		f.format, f.dryRun = "", true
 	}
-	outputs, err := f.parse(slices.Concat(args, f.launchFiles, []string{f.output, in.settings.Path}))
+	outputs, err := f.parse(slices.Concat(args, f.launchFiles, slices.Collect(maps.Values(in.settings.Policies)), []string{f.output, in.settings.Path}))
 	if err != nil {
 		return err
 	}

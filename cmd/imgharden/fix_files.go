@@ -39,25 +39,26 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 		return err
 	}
 	run := in.newRun()
-	drafts := f.checker(cmd, in, &run).Repair(cmd.Context(), names)
+	changes := f.checker(cmd, in, &run).Repair(cmd.Context(), names)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	for _, file := range slices.Sorted(maps.Keys(drafts)) {
+	if write {
+		if err := changes.Write(); err != nil {
+			return fault.WithHint(fmt.Errorf("no file was repaired: %w", err), "run fix again, or without --write for a diff")
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(changes)) {
 		name := userfile.FromHere(file)
 		if write {
-			err = userfile.Replace(file, drafts[file])
 			run.Notes = append(run.Notes, "repaired "+name)
-		} else {
-			err = in.printDiff(name, drafts[file], &run)
-		}
-		if err != nil {
+		} else if err := in.printDiff(name, changes[file], &run); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	if !write {
 		in.stdout = in.stderr
-		if len(drafts) > 0 {
+		if len(changes) > 0 {
 			run.Notes = append(run.Notes, "this is the check of the files as the diff leaves them; --write applies it")
 		}
 	}
@@ -83,8 +84,8 @@ func (f *checkFlags) rehearseFiles(
 		after := lint.Report{FailOn: checked.Report.FailOn, Strict: checked.Report.Strict, Targets: o.Results}
 		passed = passed && o.Err == nil && after.Passed()
 	}
-	switch drafts := checker.Repair(ctx, names); {
-	case len(drafts) == 0:
+	switch changes := checker.Repair(ctx, names); {
+	case len(changes) == 0:
 		return nil
 	case !passed:
 		return &report.FileFix{}
@@ -93,20 +94,20 @@ func (f *checkFlags) rehearseFiles(
 	return &report.FileFix{Command: command}
 }
 
-func (in *invocation) printDiff(name string, after []byte, run *report.Run) error {
-	before, err := userfile.ReadRegular(name, nil)
-	if err != nil {
-		return err
-	}
+func (in *invocation) printDiff(name string, change userfile.Change, run *report.Run) error {
+	before, after := change.Before, change.After
 	isUTF16 := !utf8.Valid(before) && bytes.IndexByte(before, 0) >= 0
 	if isUTF16 {
 		before, after = userfile.Text(before), userfile.Text(after)
 	}
-	diff, applies := report.Diff(filepath.ToSlash(name), before, after)
-	if !applies || isUTF16 {
-		run.Notes = append(run.Notes, "git apply cannot take the diff of "+name+", which masks a secret or is decoded from UTF-16; use --write")
+	diff := report.DiffOf(filepath.ToSlash(name), before, after)
+	switch {
+	case diff.Masked || isUTF16:
+		run.Notes = append(run.Notes, "git apply cannot take the diff of "+name+", which hides values or is decoded from UTF-16; use --write")
+	case diff.Bare:
+		run.Notes = append(run.Notes, "the diff of "+name+" leaves out lines that may hold a password, so git apply needs --unidiff-zero")
 	}
-	for line := range strings.Lines(diff) {
+	for line := range strings.Lines(diff.Text) {
 		if isTerminal(in.stdout) {
 			line = line[:1] + report.Safe(strings.ReplaceAll(strings.TrimRight(line[1:], "\r\n"), "\t", "    ")) + "\n"
 		}

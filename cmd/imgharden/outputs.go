@@ -17,6 +17,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -92,9 +93,29 @@ func checkReportFile(file string, earlier []output, inputs []string) error {
 			if other, err := os.Stat(name); err == nil && os.SameFile(info, other) {
 				return errors.New("it is an input")
 			}
+			if mayBeRead(file, name) {
+				return errors.New("it lies among the inputs, and is no earlier report")
+			}
 		}
 	}
 	return nil
+}
+
+// mayBeRead reports whether a run may read a file for the sake of an input. A launch or a Dockerfile can name
+// any file around it, so there only an earlier report is known to be none of them.
+func mayBeRead(file, input string) bool {
+	info, err := os.Stat(input)
+	if err != nil || !info.IsDir() && (!targets.IsFiles(input) || filepath.Base(input) == defaultConfig) {
+		return false
+	}
+	if !userfile.IsBelow(userfile.Canonical(file), userfile.Canonical(targets.RootOf(input))) {
+		return false
+	}
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	content, err := os.ReadFile(file)
+	return err != nil || !report.IsReport(content)
 }
 
 // writeReports writes each output, also after a failure. Files go first, since a closed pipe on

@@ -136,4 +136,3 @@ func (f *verifyFlags) observe(ctx context.Context, in *invocation, name string, 
 	verifier.Unreachable = unreachable
 	return verifier.Verify(ctx, name, l)
 }
-

@@ -136,7 +136,7 @@ func repairAndBuild(t *testing.T, engine lab.Engine, path string, checker target
 			t.Error(o.Err)
 		}
 	}
-	for name, content := range checker.Repair(t.Context(), []string{path}) {
+	for name, content := range checker.Repair(t.Context(), []string{path}).Drafts() {
 		t.Log("\n" + string(content))
 		lab.WriteFile(t, name, string(content))
 	}
@@ -210,7 +210,7 @@ ENTRYPOINT ["/start.sh"]
 CMD echo "$PATH" && true
 `)
 		checker := targets.Checker{Rules: []*lint.Rule{wrapping}, SkipImages: skip, Done: func(targets.Outcome) {}}
-		drafts := checker.Repair(t.Context(), []string{path})
+		drafts := checker.Repair(t.Context(), []string{path}).Drafts()
 		if got := string(drafts[userfile.Canonical(script)]); !strings.Contains(got, "echo new copy") {
 			t.Fatalf("the source of the copy became %q", got)
 		}

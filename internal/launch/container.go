@@ -26,6 +26,9 @@ type Container struct {
 	Files, HostScripts []string
 	// Sources are the compose files that were read.
 	Sources []string
+	// Resolved returns the whole definition once every file, anchor and variable is filled in, as a value for
+	// package json. It may hold secrets, and is only for comparing. It is nil if no file defines the container.
+	Resolved func() any
 
 	Image Setting[string]
 	// ImageID is set for a container that exists, and names the image that it really runs.

@@ -90,6 +90,19 @@ type SetLabel struct{ Name, Value string }
 // RemoveLabel removes a label.
 type RemoveLabel struct{ Name string }
 
+// RemoveSetting takes a setting out of a launch file. It is for the user's files, and does nothing to an image.
+type RemoveSetting struct{ Setting }
+
+// MakeReadOnly is [RemoveSetting] for the edit that makes a mount read-only.
+type MakeReadOnly struct{ Setting }
+
+// A Setting is a value in one of the user's files.
+type Setting struct {
+	Path string
+	// Offset is that of its first byte.
+	Offset int
+}
+
 // An Entry is one tar entry of one layer, whether or not it is still visible.
 type Entry struct {
 	// Layer and Index count from 0, from the lowest layer and from the layer's first entry.
@@ -129,6 +142,8 @@ func (WrapEntrypoint) isEdit() {}
 func (SetEnv) isEdit()         {}
 func (SetLabel) isEdit()       {}
 func (RemoveLabel) isEdit()    {}
+func (RemoveSetting) isEdit()  {}
+func (MakeReadOnly) isEdit()   {}
 func (Redact) isEdit()         {}
 func (Purge) isEdit()          {}
 func (RedactHeaders) isEdit()  {}

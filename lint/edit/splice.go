@@ -16,10 +16,15 @@ func Apply(content []byte, splices []Splice) []byte {
 		result []byte
 		done   int // content[:done] is dealt with
 		last   Splice
+		// sameStart is the first splice that starts where the present one does.
+		sameStart int
 	)
 	for i, s := range ordered {
+		if s.Start != ordered[sameStart].Start {
+			sameStart = i
+		}
 		switch {
-		case s.Start < 0 || s.End < s.Start || s.End > len(content), slices.Contains(ordered[:i], s):
+		case s.Start < 0 || s.End < s.Start || s.End > len(content), slices.Contains(ordered[sameStart:i], s):
 		case s.Start >= done:
 			result = append(append(result, content[done:s.Start]...), s.Text...)
 			done, last = s.End, s

@@ -94,12 +94,58 @@ func (d *Document) Patch(changes []Change) ([]edit.Splice, error) {
 	}
 	splices = slices.Concat(splices, more, d.rearrange(d.Node, removed, added))
 	if len(added) > 0 {
-		return nil, errors.New("only a list or object that is written out can be added to")
+		return nil, errNotWritten
 	}
-	if err := d.accepts(edit.Apply(d.content, splices)); err != nil {
-		return nil, &SyntaxError{err.Line, "the change would break the file: " + err.Reason}
+	if err := d.Accepts(edit.Apply(d.content, splices)); err != nil {
+		return nil, err
 	}
 	return splices, nil
+}
+
+// Splices returns what makes changes that name their nodes, in any documents of one file. It does not
+// parse the result, and so costs no more than the lists and objects that change; see [Document.Accepts].
+func Splices(changes []Change) (splices []edit.Splice, err error) {
+	removed, added := map[*Node]bool{}, map[*Node][]string{}
+	rearranged := map[*Node]bool{}
+	for _, c := range changes {
+		switch {
+		case c.replaced != nil:
+			splices = append(splices, c.replaced.doc.replace(c.replaced, c.literal))
+		case c.removed != nil:
+			removed[c.removed] = true
+			rearranged[c.removed.Parent] = true
+		case c.extended != nil:
+			added[c.extended] = append(added[c.extended], c.literal)
+			rearranged[c.extended] = true
+		}
+	}
+	for n := range rearranged {
+		above := n.Parent
+		for above != nil && !rearranged[above] {
+			above = above.Parent
+		}
+		if above == nil { // Else it is done with that one.
+			splices = append(splices, n.doc.rearrange(n, removed, added)...)
+		}
+	}
+	if len(added) > 0 {
+		return nil, errNotWritten
+	}
+	slices.SortStableFunc(splices, func(a, b edit.Splice) int { return a.Start - b.Start })
+	return splices, nil
+}
+
+var errNotWritten = errors.New("only a list or object that is written out can be added to")
+
+// Content returns the bytes of the file.
+func (d *Document) Content() []byte { return d.content }
+
+// Accepts returns an error unless a changed file still parses, with the same text in its block scalars.
+func (d *Document) Accepts(content []byte) error {
+	if err := d.accepts(content); err != nil {
+		return &SyntaxError{err.Line, "the change would break the file: " + err.Reason}
+	}
+	return nil
 }
 
 func (d *Document) accepts(content []byte) *SyntaxError {

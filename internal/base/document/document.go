@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -144,7 +145,7 @@ func (d *Document) lineEnd(offset int) int {
 // splice replaces a range of the decoded text, in the file's own encoding and line ends.
 func (d *Document) splice(start, end int, text string) edit.Splice {
 	encoded := []byte(text)
-	if bytes.Contains(d.text, []byte("\r\n")) {
+	if strings.Contains(text, "\n") && bytes.Contains(d.text, []byte("\r\n")) {
 		encoded = bytes.ReplaceAll(encoded, []byte("\n"), []byte("\r\n"))
 	}
 	if d.wide != nil {

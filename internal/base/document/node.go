@@ -72,6 +72,46 @@ func (n *Node) Document() *Document { return n.doc }
 // Shared reports whether a YAML alias repeats the node, so that a change to it shows elsewhere too.
 func (n *Node) Shared() bool { return n != nil && (n.aliased || n.Parent.Shared()) }
 
+// Hidden returns the member that would count in place of the node if that were gone: an earlier one
+// of the same name, or one that a YAML merge key brings.
+func (n *Node) Hidden() *Node {
+	if n.Replaces != nil || n.Parent == nil || n.Parent.Kind != Object {
+		return n.Replaces
+	}
+	for _, written := range n.Parent.children {
+		if !written.merges {
+			continue
+		}
+		for _, source := range append([]*Node{written}, written.children...) {
+			if member := source.Get(n.Key); member != nil && (source == written || written.Kind == List) {
+				return member
+			}
+		}
+	}
+	return nil
+}
+
+// Value returns what a node stands for, as package json would decode it, but with each scalar as its text.
+func (n *Node) Value() any {
+	switch {
+	case n.Is(Object):
+		members := map[string]any{}
+		for _, member := range n.Children() {
+			members[member.Key] = member.Value()
+		}
+		return members
+	case n.Is(List):
+		items := []any{}
+		for _, item := range n.Children() {
+			items = append(items, item.Value())
+		}
+		return items
+	case n == nil:
+		return nil
+	}
+	return n.Text
+}
+
 func (n *Node) add(child *Node) *Node {
 	child.Parent, child.Index, child.doc = n, len(n.children), n.doc
 	n.children = append(n.children, child)

@@ -1,11 +1,13 @@
 package repair
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,11 +26,11 @@ import (
 // A Proposal is new content for some of the user's files. Only a check of them tells whether it is of use.
 type Proposal struct {
 	// Ends are the findings that it is meant to end.
-	Ends   []lint.Finding
-	Drafts userfile.Drafts
+	Ends    []lint.Finding
+	Changes userfile.Changes
 	// Summary completes "fix ...", and Warning is what the user must know once it is made.
 	Summary, Warning string
-	// Withheld, if set, says why there are no drafts.
+	// Withheld, if set, says why there are no changes.
 	Withheld string
 }
 
@@ -111,7 +113,7 @@ func (r *Recipe) proposeUser(ctx context.Context, f lint.Finding, yield func(Pro
 			const reason = "the stage at line %d is built on this one; add USER to a last stage of its own"
 			return yield(withheld(ends, fmt.Errorf(reason, heirs[0].FinalLine())))
 		}
-		if repair.Content != nil && !yield(r.weighed(ctx, ends, repair.Summary, r.draftOf(repair.Content))) {
+		if repair.Content != nil && !yield(r.weighed(ctx, ends, repair.Summary, r.changeTo(repair.Content))) {
 			return false
 		}
 	}
@@ -130,36 +132,36 @@ func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield 
 	}
 	for _, f := range g.ends {
 		for _, repair := range r.file.Repairs(g.faultOf(ctx, f)) {
-			drafts := r.draftOf(repair.Content)
-			if r.leadsTo(ctx, drafts, g) && !yield(r.weighed(ctx, []lint.Finding{f}, repair.Summary, drafts)) {
+			changes := r.changeTo(repair.Content)
+			if r.leadsTo(ctx, changes, g) && !yield(r.weighed(ctx, []lint.Finding{f}, repair.Summary, changes)) {
 				return false
 			}
 		}
 	}
-	drafts, err := r.closing(ctx, g)
+	changes, err := r.closing(ctx, g)
 	if err != nil {
 		return yield(withheld(g.ends, err))
 	}
-	p := r.weighed(ctx, g.ends, g.summary(), drafts)
+	p := r.weighed(ctx, g.ends, g.summary(), changes)
 	p.Warning = strings.Trim(p.Warning+"; "+g.warning(), "; ")
 	return yield(p)
 }
 
-func (r *Recipe) draftOf(content []byte) userfile.Drafts {
-	return userfile.Drafts{userfile.Canonical(r.file.Path): content}
+func (r *Recipe) changeTo(content []byte) userfile.Changes {
+	return userfile.Changes{userfile.Canonical(r.file.Path): {Before: r.file.Content(), After: content}}
 }
 
-func (r *Recipe) sketchWith(ctx context.Context, drafts userfile.Drafts) (*dockerfile.Sketch, error) {
-	file, err := r.file.With(drafts)
+func (r *Recipe) sketchWith(ctx context.Context, changes userfile.Changes) (*dockerfile.Sketch, error) {
+	file, err := r.file.With(changes.Drafts())
 	if err != nil {
 		return nil, err
 	}
 	return file.Sketch(ctx, r.sketching)
 }
 
-// leadsTo reports whether drafts change only what the goal does. One that cannot be judged proves nothing.
-func (r *Recipe) leadsTo(ctx context.Context, drafts userfile.Drafts, g *goal) bool {
-	after, err := r.sketchWith(ctx, drafts)
+// leadsTo reports whether changes do only what the goal does. One that cannot be judged proves nothing.
+func (r *Recipe) leadsTo(ctx context.Context, changes userfile.Changes, g *goal) bool {
+	after, err := r.sketchWith(ctx, changes)
 	if err != nil {
 		return false
 	}
@@ -168,14 +170,14 @@ func (r *Recipe) leadsTo(ctx context.Context, drafts userfile.Drafts, g *goal) b
 }
 
 // closing reaches a goal with no change to any step of the build, which so keeps all that it had.
-func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Drafts, error) {
-	drafts, atSource, err := r.sourceEdits(ctx, g)
+func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Changes, error) {
+	changes, atSource, err := r.sourceEdits(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{sketch: r.sketch, atSource: atSource}
 	if err := w.spell(ctx, r.sketch.Image.Config, g.image, len(r.sketch.Image.Layers), nil); err != nil || w.Len() == 0 {
-		return drafts, err
+		return changes, err
 	}
 	if line := r.file.NeedAfterEnd(); line > 0 {
 		return nil, fmt.Errorf("line %d is built on this stage, and may need it as it is; give the agent a last stage of its own", line)
@@ -187,19 +189,19 @@ func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Drafts, error) 
 	if content == nil {
 		return nil, errors.New("the final stage ends in a line continuation; remove it")
 	}
-	drafts = drafts.With(r.draftOf(content))
-	after, err := r.sketchWith(ctx, drafts)
+	maps.Copy(changes, r.changeTo(content))
+	after, err := r.sketchWith(ctx, changes)
 	if err == nil && after.Image.Config.User != g.image.Config.User {
 		err = errors.New("the variable in USER changes after that line; end the stage with USER")
 	}
-	return drafts, err
+	return changes, err
 }
 
 // sourceEdits gives the files of the build context the content that their copies have in the goal.
 // It also returns those copies.
-func (r *Recipe) sourceEdits(ctx context.Context, g *goal) (drafts userfile.Drafts, copies map[string]bool, err error) {
-	err = g.image.RunUntilLoaded(ctx, func() error {
-		drafts = userfile.Drafts{}
+func (r *Recipe) sourceEdits(ctx context.Context, g *goal) (changes userfile.Changes, copies map[string]bool, err error) {
+	err = inspect.RunUntilAllLoaded(ctx, []*inspect.Image{r.sketch.Image, g.image}, func() error {
+		changes = userfile.Changes{}
 		sources := map[string]string{}
 		var disputed []string
 		for _, name := range g.changedFiles() {
@@ -207,25 +209,26 @@ func (r *Recipe) sourceEdits(ctx context.Context, g *goal) (drafts userfile.Draf
 			if !ok || !r.MayEdit(source) {
 				continue
 			}
-			content, err := g.image.Tree.ReadFile(name)
-			if err != nil {
+			before, failure := r.sketch.Image.Tree.ReadFile(name)
+			after, err := g.image.Tree.ReadFile(name)
+			if err := errors.Join(failure, err); err != nil {
 				return err
 			}
 			source = userfile.Canonical(source)
-			if other, ok := drafts[source]; ok && !slices.Equal(other, content) {
+			if other, ok := changes[source]; ok && !bytes.Equal(other.After, after) {
 				disputed = append(disputed, source)
 			}
-			drafts[source] = content
+			changes[source] = userfile.Change{Before: before, After: after}
 			sources[name] = source
 		}
 		copies = map[string]bool{}
 		for name, source := range sources {
 			copies[name] = !slices.Contains(disputed, source)
-			if old, _ := r.file.Drafts.ReadRegular(source, r.Limits); !copies[name] || slices.Equal(old, drafts[source]) {
-				delete(drafts, source)
+			if !copies[name] || bytes.Equal(changes[source].Before, changes[source].After) {
+				delete(changes, source)
 			}
 		}
 		return nil
 	})
-	return drafts, copies, err
+	return changes, copies, err
 }

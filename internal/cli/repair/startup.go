@@ -20,14 +20,14 @@ import (
 // notInSketch is a reason that is true of a sketch alone, which lacks most programs.
 const notInSketch = privilege.NoClosedRule + privilege.ProgramMissing
 
-// weighed proposes drafts, unless they would break start-up.
-func (r *Recipe) weighed(ctx context.Context, ends []lint.Finding, summary string, drafts userfile.Drafts) Proposal {
-	warnings, err := r.weigh(ctx, drafts)
+// weighed proposes changes, unless they would break start-up.
+func (r *Recipe) weighed(ctx context.Context, ends []lint.Finding, summary string, changes userfile.Changes) Proposal {
+	warnings, err := r.weigh(ctx, changes)
 	if err != nil {
 		return withheld(ends, err)
 	}
 	show := func(text string) string { return secret.Mask(unknown.Show(text)) }
-	return Proposal{Ends: ends, Drafts: drafts, Summary: show(summary), Warning: show(strings.Join(warnings, "; "))}
+	return Proposal{Ends: ends, Changes: changes, Summary: show(summary), Warning: show(strings.Join(warnings, "; "))}
 }
 
 // A start is one build of the Dockerfile, before and after its repair, and the launch that starts it.
@@ -37,9 +37,9 @@ type start struct {
 	launch *launch.Container
 }
 
-// weigh returns what drafts would break at start-up as an error. Else it warns of what they might.
-func (r *Recipe) weigh(ctx context.Context, drafts userfile.Drafts) (warnings []string, err error) {
-	repaired, err := r.file.With(drafts)
+// weigh returns what changes would break at start-up as an error. Else it warns of what they might.
+func (r *Recipe) weigh(ctx context.Context, changes userfile.Changes) (warnings []string, err error) {
+	repaired, err := r.file.With(changes.Drafts())
 	if err != nil {
 		return nil, err
 	}

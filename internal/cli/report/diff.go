@@ -1,25 +1,116 @@
 package report
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/imgharden/imgharden/internal/secret"
 )
 
-// Diff returns the unified diff of a file, for git apply. It shows less context where that keeps a
-// secret out. If one is still in it, it is masked, and the diff no longer applies.
-func Diff(name string, before, after []byte) (diff string, applies bool) {
-	edits := udiff.Lines(string(before), string(after))
-	for context := 3; context > 0; context-- {
-		// The edits are udiff's own, and so cannot be refused.
-		diff, _ = udiff.ToUnified(diffName("a/", name), diffName("b/", name), string(before), edits, context)
-		if !showsSecret(diff, string(before)) {
-			return diff, true
+// A Diff is the unified diff of a file.
+type Diff struct {
+	Text string
+	// Bare says that a change lacks the lines around it, so that git apply needs --unidiff-zero.
+	Bare bool
+	// Masked says that values are hidden in a changed line, so that it cannot be applied.
+	Masked bool
+}
+
+// A hunk replaces some lines of a file.
+type hunk struct {
+	// start and end count the old lines from 0.
+	start, end int
+	added      []string
+}
+
+// maxContext is the usual number of lines around a change.
+const maxContext = 3
+
+// DiffOf returns a diff that shows no value which the change does not need. A password has no shape to know it
+// by, so a line around a change is only shown if it has no room for one.
+func DiffOf(name string, before, after []byte) (d Diff) {
+	old, hunks := newShownFile(string(before)), hunksOf(string(before), string(after))
+	var text, body strings.Builder
+	fmt.Fprintf(&text, "--- %s\n+++ %s\n", diffName("a/", name), diffName("b/", name))
+	write := func(sign string, lines []string) {
+		for _, line := range lines {
+			body.WriteString(sign + line)
+			if !strings.HasSuffix(line, "\n") {
+				body.WriteString("\n\\ No newline at end of file\n")
+			}
 		}
 	}
-	return maskLines(diff, string(before)), false
+	// The hunk that is being put together starts at first, the lines up to done are written, and the
+	// changes so far add shift lines, of which earlier ones stand in hunks before it.
+	var first, done, shift, earlier int
+	for i, h := range hunks {
+		if body.Len() == 0 {
+			first = h.start
+			for first > max(done, h.start-maxContext) && old.isPlain(first-1) {
+				first--
+			}
+			write(" ", old.lines[first:h.start])
+		}
+		removed, added := old.lines[h.start:h.end], h.added
+		if old.hidesChange(h) {
+			d.Masked = true
+			removed = mapped(removed, withoutValues)
+			added = mapped(added, withoutValues)
+		}
+		write("-", removed)
+		write("+", added)
+		shift += len(added) - len(removed)
+
+		next, reach := len(old.lines), maxContext
+		if i+1 < len(hunks) {
+			next = hunks[i+1].start
+		}
+		if i+1 < len(hunks) && next-h.end <= 2*maxContext {
+			reach = next - h.end
+		}
+		for done = h.end; done < min(next, h.end+reach) && old.isPlain(done); {
+			done++
+		}
+		write(" ", old.lines[h.end:done])
+		if done == next && i+1 < len(hunks) {
+			continue
+		}
+		// Git takes a hunk with no line after it for the end of the file, and one at line 1 for its start.
+		d.Bare = d.Bare || done == h.end && done < len(old.lines) || first == 1 && done == 1
+		fmt.Fprintf(&text, "@@ -%s +%s @@\n%s", lineRange(first, done), lineRange(first+earlier, done+shift), body.String())
+		body.Reset()
+		earlier = shift
+	}
+	d.Text = text.String()
+	return d
+}
+
+// lineRange spells the lines [start, end), which count from 0. An empty range names the line before it.
+func lineRange(start, end int) string {
+	if start == end {
+		return fmt.Sprintf("%d,0", start)
+	}
+	return fmt.Sprintf("%d,%d", start+1, end-start)
+}
+
+func hunksOf(before, after string) (hunks []hunk) {
+	offsets := []int{0}
+	for line := range strings.Lines(before) {
+		offsets = append(offsets, offsets[len(offsets)-1]+len(line))
+	}
+	for _, e := range udiff.Lines(before, after) {
+		start, _ := slices.BinarySearch(offsets, e.Start)
+		end, _ := slices.BinarySearch(offsets, e.End)
+		added := slices.Collect(strings.Lines(e.New))
+		if last := len(hunks) - 1; last >= 0 && hunks[last].end == start {
+			hunks[last].end = end
+			hunks[last].added = append(hunks[last].added, added...)
+			continue
+		}
+		hunks = append(hunks, hunk{start, end, added})
+	}
+	return hunks
 }
 
 // diffName quotes as git does. A tab ends a name with a space in it.
@@ -36,28 +127,4 @@ func diffName(prefix, name string) string {
 		return name + "\t"
 	}
 	return name
-}
-
-func showsSecret(diff, file string) bool { return maskLines(diff, file) != diff }
-
-// maskLines masks the diff's own secrets, and hides each line that only the whole file shows to be
-// part of one, such as the middle of a key.
-func maskLines(diff, file string) string {
-	public := map[string]bool{}
-	for line := range strings.Lines(secret.Mask(file)) {
-		public[line] = true
-	}
-	hidden := map[string]bool{}
-	for line := range strings.Lines(file) {
-		hidden[strings.TrimSpace(line)] = !public[line] && strings.TrimSpace(line) != ""
-	}
-	var out strings.Builder
-	for line := range strings.Lines(diff) {
-		masked := secret.Mask(line[1:])
-		if masked == line[1:] && hidden[strings.TrimSpace(line[1:])] {
-			masked = "****\n"
-		}
-		out.WriteString(line[:1] + masked)
-	}
-	return out.String()
 }

@@ -1,19 +1,86 @@
 package report_test
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/testing/lab"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
+	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
 )
 
-func TestDiffShowsNoSecret(t *testing.T) {
-	value := strings.Repeat("x7Q", 4)
-	secret := "RUN echo 'agent:" + value + "' | chpasswd\n"
-	for between, wantApplies := range map[string]bool{"RUN a\n": true, "": false} {
-		diff, applies := report.Diff("Dockerfile", []byte(secret+between+"RUN b\n"), []byte(secret+between))
-		if strings.Contains(diff, value) || !strings.Contains(diff, "-RUN b\n") || applies != wantApplies {
-			t.Errorf("with %q between: applies is %v for\n%s", between, applies, diff)
+// Each text has PW for a password, and <<...>> around what the edit removes.
+func TestADiffShowsNoPassword(t *testing.T) {
+	for _, text := range []string{
+		"environment:\n  POSTGRES_PASSWORD: PW\n<<privileged: true\n>>",
+		"<<privileged: true\n>>environment: [DB=PW]\n",
+		"<<privileged: true\n>>command: [redis-server, --requirepass, PW]\n",
+		"command:\n  - --password\n  - PW\n<<privileged: true\n>>",
+		"env:\n- name: DB\n  value: PW\n<<hostPID: true\n>>",
+		"agent: {environment: {DB: PW}, <<privileged: true, >>image: a}\n",
+		`{"containerEnv":{"DB":"PW"},<<"privileged":true,>>"image":"a"}`,
+		`{"runArgs": ["-e", "DB=PW"<<, "--privileged">>]}`,
+		"# The password is PW\n<<privileged: true\n>>",
+		"RUN echo 'agent:PW' | chpasswd\n<<RUN usermod -aG sudo a\n>>",
+		"<<RUN echo agent:PW | chpasswd\n>>USER agent\n",
+		"<<RUN chpasswd <\x00<E\nagent:PW\nE\n>>USER agent\n",
+		"RUN useradd <<-G sudo >>a && echo a:PW \\\n | chpasswd\n",
+		"RUN useradd <<-G sudo >>-p PW a\n",
+		"RUN DB=PW useradd <<-G sudo >>a\n",
+		"<<RUN printf 'PW\\nPW\\n' | passwd a\n>>",
+		"<<RUN usermod -aG sudo a\n>>RUN mysql -pPW\n",
+		"<<RUN usermod -aG sudo a\n>>ENV DB PW\n",
+		"<<RUN usermod -aG sudo a\n>>ARG DB=PW\n",
+		"<<RUN usermod -aG sudo a\n>>RUN git clone https://me:PW@example.com/a\n",
+	} {
+		for _, password := range []string{"hunter", "Tr0ub4dor-horse", "s3cr3t!"} {
+			head, rest, _ := strings.Cut(strings.ReplaceAll(text, "PW", password), "<<")
+			removed, tail, _ := strings.Cut(strings.ReplaceAll(rest, "\x00", ""), ">>")
+			diff := report.DiffOf("file", []byte(head+removed+tail), []byte(head+tail))
+			if strings.Contains(diff.Text, password) || !strings.Contains(diff.Text, "\n-") {
+				t.Errorf("the diff is\n%s", diff.Text)
+			}
 		}
 	}
+}
+
+func TestGitAppliesADiffThatIsNotMasked(t *testing.T) {
+	lab.Program(t, "git")
+	dir := t.TempDir()
+	name := filepath.Join(dir, "file")
+	line := rapid.SampledFrom([]string{"image: a\n", "volumes:\n", "\n", "USER a\r\n", "value: 1\n", "other: 2\n", "privileged: true\n"})
+	seeded.Check(t, func(r *rapid.T) {
+		old := rapid.SliceOfN(line, 1, 25).Draw(r, "lines")
+		now := slices.Clone(old)
+		for range rapid.IntRange(1, 3).Draw(r, "changes") {
+			start := rapid.IntRange(0, len(now)).Draw(r, "start")
+			end := rapid.IntRange(start, min(len(now), start+2)).Draw(r, "end")
+			now = slices.Replace(now, start, end, rapid.SliceOfN(line, 0, 2).Draw(r, "added")...)
+		}
+		before := strings.Join(old, "") + rapid.SampledFrom([]string{"", "}"}).Draw(r, "old end")
+		after := strings.Join(now, "") + rapid.SampledFrom([]string{"", "}"}).Draw(r, "new end")
+		if before == after {
+			return
+		}
+		diff := report.DiffOf("file", []byte(before), []byte(after))
+		lab.WriteFile(t, name, before)
+		git := exec.CommandContext(t.Context(), "git", "-c", "core.autocrlf=false", "apply", "--whitespace=nowarn")
+		if diff.Bare {
+			git.Args = append(git.Args, "--unidiff-zero")
+		}
+		git.Dir = dir
+		git.Stdin = strings.NewReader(diff.Text)
+		git.Env = append(os.Environ(), "GIT_CEILING_DIRECTORIES="+filepath.Dir(dir))
+		out, err := git.CombinedOutput()
+		if got := string(must.Get(os.ReadFile(name))); err != nil || got != after || diff.Masked {
+			r.Fatalf("%q became %q, want %q: %s\n%s", before, got, after, out, diff.Text)
+		}
+	})
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/imgharden/imgharden/internal/base/userfile"
-	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -49,7 +49,14 @@ func sarifReplacements(name string, splices []edit.Splice) (replacements []objec
 		return nil
 	}
 	for _, splice := range splices {
-		if splice.End > len(content) || secret.Mask(splice.Text) != splice.Text {
+		if splice.End > len(content) {
+			return nil
+		}
+		old := string(content[splice.Start:splice.End])
+		splice = narrowed(splice, old)
+		// What is left may still repeat a value that stands between two changes.
+		repeats := splice.Text != "" && splice.Start < splice.End && holdsValues.MatchString(strings.ReplaceAll(old, "ALL=", ""))
+		if repeats || isSuspect(splice.Text) || splice.Text != "" && splice.Start < splice.End && isSuspect(old) {
 			return nil
 		}
 		if splice.Start == 0 { // Lines and columns start after a byte order mark.
@@ -61,6 +68,24 @@ func sarifReplacements(name string, splices []edit.Splice) (replacements []objec
 		replacements = append(replacements, object{"deletedRegion": region, "insertedContent": object{"text": splice.Text}})
 	}
 	return replacements
+}
+
+// narrowed leaves out the words at both ends of a splice that it does not change.
+func narrowed(s edit.Splice, old string) edit.Splice {
+	words := func(text string) []string { return strings.SplitAfter(text, " ") }
+	before, after := words(old), words(s.Text)
+	for len(before) > 0 && len(after) > 0 && before[0] == after[0] {
+		s.Start += len(before[0])
+		before = before[1:]
+		after = after[1:]
+	}
+	for len(before) > 0 && len(after) > 0 && before[len(before)-1] == after[len(after)-1] {
+		s.End -= len(before[len(before)-1])
+		before = before[:len(before)-1]
+		after = after[:len(after)-1]
+	}
+	s.Text = strings.Join(after, "")
+	return s
 }
 
 // lineAndColumn returns the place after some text, in the run's columnKind.

@@ -115,10 +115,15 @@ func (c Checker) judgeDockerfile(ctx context.Context, name string, target lint.T
 	}
 	outcome := c.judgeParsed(ctx, file, &target)
 	if outcome.Err == nil && c.Lint.RepairFiles {
+		if err := userfile.MayChange(name, c.roots...); err != nil {
+			withheld = err.Error()
+		}
 		outcome.dockerfile = &checkedDockerfile{name: name, withheld: withheld, Recipe: repair.Recipe{
 			Target: target, Rules: c.Rules, Options: c.Lint, Findings: outcome.Results[0].Findings, Limits: c.Images.Limits,
 			Launches: c.launchesAround(ctx, name),
-			MayEdit:  func(source string) bool { return c.repository.mayEdit(source, name) },
+			MayEdit: func(source string) bool {
+				return userfile.MayChange(source, c.roots...) == nil && c.repository.mayEdit(source, name)
+			},
 		}}
 	}
 	return outcome

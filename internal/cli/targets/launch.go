@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -119,18 +117,20 @@ func (c Checker) chooseAgents(ctx context.Context, services []*launch.Container)
 	if c.memo != nil {
 		known = c.memo.holdsAgent
 	}
-	for _, s := range services {
-		s.Presumed = false
-	}
-	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool {
-		holds, ok := known[s]
-		if !ok {
-			holds = c.holdsAgent(ctx, s)
-			known[s] = holds
+	holdsAgent := func(s *launch.Container) lint.Answer {
+		if _, ok := known[s]; !ok {
+			known[s] = c.holdsAgent(ctx, s)
 		}
-		s.Presumed = holds != lint.Yes && !isNamedAsAgent(s)
-		return holds != lint.No
-	})
+		return known[s]
+	}
+	launch.ChooseAgents(services, c.Services, func(s *launch.Container) bool { return holdsAgent(s) != lint.No })
+	if !c.Lint.RepairFiles {
+		return
+	}
+	for _, s := range services {
+		chosen := slices.ContainsFunc(c.Services, s.IsNamed) || s.Labels[launch.RoleLabel] == launch.RoleAgent
+		s.Presumed = s.Agent && !chosen && !isNamedAsAgent(s) && holdsAgent(s) != lint.Yes
+	}
 }
 
 // choiceNotes name the containers that are not edited, and those that are not judged.
@@ -160,23 +160,14 @@ func (c Checker) checkAgents(ctx context.Context, file string, agents []*launch.
 			name += "#" + agent.Name
 		}
 		outcome := c.checkLaunch(ctx, name, agent)
+		if c.Lint.RepairFiles {
+			outcome.container = agent
+		}
 		if outcome.Err == nil {
 			outcome.Results[0].Notes, notes = append(outcome.Results[0].Notes, notes...), nil
 		}
 		c.Done(outcome)
 	}
-}
-
-var (
-	// codingAgent matches the name of one as a word. Many a daemon is called an agent too, so that word only counts alone.
-	codingAgent = regexp.MustCompile(`(?i)(^|[^a-z])(claude|codex|gemini|copilot|opencode|qwen|coding-?agent)([^a-z]|$)`)
-	plainAgent  = regexp.MustCompile(`(?i)^agent[-_]?\d*$`)
-)
-
-func isNamedAsAgent(s *launch.Container) bool {
-	// The name of a container in a pod starts with that of the workload, which its sidecars share.
-	own := path.Base(s.Name)
-	return codingAgent.MatchString(own+" "+s.Image.Value) || plainAgent.MatchString(own)
 }
 
 func launchOf(c *launch.Container) *lint.Launch {

@@ -22,11 +22,20 @@ type memo struct {
 	pipes      map[string]*pipe
 }
 
+// renewed returns a memo for other drafts of the same files.
+func (m *memo) renewed() *memo {
+	renewed := &memo{holdsAgent: map[*launch.Container]lint.Answer{}, pipes: map[string]*pipe{}}
+	if m != nil {
+		renewed.pipes = m.pipes
+	}
+	return renewed
+}
+
 // Together returns a checker that judges the manifests among the arguments as one set, since a pod's
 // policies and roles are often in other files. It reads each pipe that holds manifests.
 func (c Checker) Together(ctx context.Context, names []string) Checker {
 	if c.memo == nil {
-		c.memo = &memo{holdsAgent: map[*launch.Container]lint.Answer{}, pipes: map[string]*pipe{}}
+		c.memo = c.memo.renewed()
 	}
 	for _, name := range names {
 		if c.pipeNamed(name) == nil {
@@ -47,8 +56,7 @@ func (c Checker) isGiven(name string) bool {
 // readManifests returns the containers of all the manifests that are given.
 func (c Checker) readManifests() ([]*launch.Container, error) {
 	same := func(a, b kube.File) bool { return a.Name == b.Name && a.Batch == b.Batch }
-	asOnDisk := len(c.drafts) == 0
-	if asOnDisk && slices.EqualFunc(c.memo.given, c.given, same) {
+	if slices.EqualFunc(c.memo.given, c.given, same) {
 		return c.memo.containers, nil
 	}
 	files := slices.Clone(c.given)
@@ -60,7 +68,7 @@ func (c Checker) readManifests() ([]*launch.Container, error) {
 		files[i].Content = content
 	}
 	containers, err := kube.Read(files...)
-	if err == nil && asOnDisk {
+	if err == nil {
 		c.memo.given, c.memo.containers = c.given, containers
 	}
 	return containers, err

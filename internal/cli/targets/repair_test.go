@@ -26,7 +26,7 @@ import (
 func repaired(t *testing.T, name, text string) string {
 	lab.WriteFile(t, name, text)
 	checker := Checker{Rules: rules.All(), SkipImages: true, Done: func(Outcome) {}}
-	return string(checker.Repair(t.Context(), []string{name})[userfile.Canonical(name)])
+	return string(checker.Repair(t.Context(), []string{name})[userfile.Canonical(name)].After)
 }
 
 func saved(text, mark, lineEnd string) string { return mark + strings.ReplaceAll(text, "\n", lineEnd) }
@@ -83,7 +83,7 @@ func TestASARIFFixGivesTheBytesOfTheDiff(t *testing.T) {
 	for name, text := range map[string]string{
 		"Dockerfile":        "FROM a\n# é\nRUN echo 😀 && useradd a && echo 'a ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/a\nUSER a\n",
 		"one.Dockerfile":    "FROM debian",
-		"compose.yaml":      "{services: {agent: {labels: {a: é😀}, privileged: true, image: a}}}\n",
+		"compose.yaml":      "{services: {agent: {hostname: é😀, privileged: true, image: a}}}\n",
 		"b.compose.yaml":    "# 😀\nservices:\n  agent:\n    image: a\n    privileged: true",
 		"devcontainer.json": "{\n\"name\": \"😀é\", \"image\": \"a\",\n\"privileged\": true\n}\n",
 	} {
@@ -100,8 +100,8 @@ func TestASARIFFixGivesTheBytesOfTheDiff(t *testing.T) {
 			if err := report.Write(&log, report.SARIF, run, false); err != nil {
 				t.Fatal(err)
 			}
-			diff, _ := report.Diff(name, []byte(before), checker.Repair(t.Context(), []string{name})[userfile.Canonical(name)])
-			git := exec.CommandContext(t.Context(), "git", "-c", "core.autocrlf=false", "apply")
+			diff := report.DiffOf(name, []byte(before), checker.Repair(t.Context(), []string{name})[userfile.Canonical(name)].After).Text
+			git := exec.CommandContext(t.Context(), "git", "-c", "core.autocrlf=false", "apply", "--unidiff-zero")
 			git.Stdin = strings.NewReader(diff)
 			git.Env = append(os.Environ(), "GIT_CEILING_DIRECTORIES="+filepath.Dir(userfile.Canonical(".")))
 			if out, err := git.CombinedOutput(); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
@@ -46,6 +47,8 @@ type Checker struct {
 	opened map[string]opening
 	// drafts are read in place of the files.
 	drafts userfile.Drafts
+	// roots are the directories in which a repair may change files.
+	roots []string
 }
 
 // An Outcome is what came of one target, or of one agent in it: results, or else an error.
@@ -65,17 +68,19 @@ type Outcome struct {
 	indirect bool
 	// dockerfile is set if one was judged, and its repair is wanted.
 	dockerfile *checkedDockerfile
+	// container is the launch that was judged, if its repair is wanted.
+	container *launch.Container
 }
 
 // Check checks what an argument names.
 func (c Checker) Check(ctx context.Context, name string) {
+	if c.Lint.RepairFiles && IsFiles(name) {
+		c.suggest(ctx, name)
+		return
+	}
 	for _, u := range c.unitsOf(ctx, name) {
 		u.Done = func(o Outcome) { u.deliver(ctx, o, c.Done) }
-		if c.Lint.RepairFiles && IsFiles(u.name) {
-			u.suggest(ctx)
-		} else {
-			u.run(ctx)
-		}
+		u.run(ctx)
 	}
 }
 

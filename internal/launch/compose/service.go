@@ -68,6 +68,7 @@ func (s service) convert() error {
 		}
 		s.c.Gaps.Add(u.At.Location, "the variable %s is not set, and was read as blank", u.Value.name)
 	}
+	s.c.Resolved = func() any { return s.ServiceConfig }
 	s.convertProcess()
 	s.convertEnvironment()
 	s.convertPrivileges()

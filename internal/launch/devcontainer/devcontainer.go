@@ -74,6 +74,14 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	}
 	d.Entrypoint, d.Command = c.Entrypoint, c.Command
 	c.Workspace = &d.Workspace
+	service := c.Resolved
+	c.Resolved = func() any {
+		definition := map[string]any{"file": d.root.Value()}
+		if service != nil {
+			definition["service"] = service()
+		}
+		return definition
+	}
 	c.Files, c.HostScripts = append(c.Files, d.file), d.hostScripts()
 	switch {
 	case c.OverrideCommand != nil:

@@ -144,6 +144,13 @@ func (w *workload) convert() []*launch.Container {
 			// The sources of host paths are on a node.
 			Engine: launch.Engine{Remote: true, Settled: true},
 		}
+		m.c.Resolved = func() any {
+			pod := w.spec
+			pod.Containers = nil
+			pod.InitContainers = nil
+			pod.EphemeralContainers = nil
+			return map[string]any{"pod": pod, "container": m.Container}
+		}
 		if !m.setup {
 			m.c.Labels = w.labels
 		}

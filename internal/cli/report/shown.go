@@ -1,0 +1,106 @@
+package report
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/secret"
+)
+
+// A shownFile says which lines of one of the user's files may appear in a report.
+type shownFile struct {
+	lines []string
+	// public holds the lines that a scan of the whole file leaves as they are. The middle of a key is not among them.
+	public map[string]bool
+}
+
+func newShownFile(text string) shownFile {
+	f := shownFile{lines: slices.Collect(strings.Lines(text)), public: map[string]bool{}}
+	for line := range strings.Lines(secret.Mask(text)) {
+		f.public[line] = true
+	}
+	return f
+}
+
+var (
+	// plainLine matches the lines that have no room for a password.
+	plainLine = regexp.MustCompile(`^(` + strings.Join([]string{
+		// Brackets, and a key without a value.
+		`[-\[\]{},]*`,
+		`(- )?"?[\w./@-]+"? ?: *(&[\w-]+|[\[\]{} ]*),?`,
+		// A setting whose value is a name, a path or a switch.
+		`(- )?"?[\w.-]+"? ?: *(true|false),?`,
+		`(- )?"?(image|name|user|(remote|container)User|runAs(User|Group)|service|build|context|dockerfile|restart|pid|ipc|uts|network_mode|` +
+			`working_dir|workspaceFolder|type|source|target|path|mountPath|kind|apiVersion|namespace|cap_add|cap_drop|capAdd|add|drop|<<)"? ?:` +
+			` *[-\w\s./:*${}\[\]"',]*`,
+		// A mount or a capability in a list.
+		`(- )?["']?([\w.~${}/-]+:/[\w.${}/-]*(:[a-zA-Z,]+)?|[A-Z]+_[A-Z_]+|ALL)["']?,?`,
+		// Instructions, commands and comments that are made of words and paths alone.
+		`(?i:FROM|USER|WORKDIR|COPY|EXPOSE|VOLUME) [-\w\s./:=@*${}\[\]"',]*`,
+		`(RUN|CMD|ENTRYPOINT|&&|#!?|exec|set|cd|mkdir|chown|chmod|fi|done|else|then|do|esac)([\s"\[][-a-zA-Z\s./&;,"$@{}+\]\[]*)?\\?`,
+	}, "|") + `)$`)
+	// hintsAtSecret matches the words that stand near a password, and the flags that take one.
+	hintsAtSecret = regexp.MustCompile(`(?i)pass|(\b|_)pwd?(\b|_)|secret|token|credential|_key|apikey|auth([^o]|oriz|$)|login|\s-p\S|` +
+		`\b(mysql|mariadb|redis-cli|curl|mongo|mongosh|wget|useradd|usermod)\b.*\s-p\s|\b(redis-cli|curl)\b.*\s(-[au]|--user)\b`)
+	// onlyLooksSo matches the harmless words among those.
+	onlyLooksSo = regexp.MustCompile(`NOPASSWD|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD`)
+	// holdsValues matches what gives a variable or a command its values, in a shell or within one line of YAML or JSON.
+	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|(?i)\b(\w*env(ironment)?|\w*command|entrypoint|args|labels|annotations)"? ?:`)
+)
+
+func isSuspect(line string) bool {
+	return hintsAtSecret.MatchString(onlyLooksSo.ReplaceAllString(line, "")) || secret.Mask(line) != line
+}
+
+// isPlain reports whether a line may be shown although it does not change.
+func (f shownFile) isPlain(i int) bool {
+	line := f.lines[i]
+	return f.public[line] && plainLine.MatchString(strings.TrimSpace(line)) && !slices.ContainsFunc(f.leadingTo(i), isSuspect)
+}
+
+// leadingTo returns a line with those before it that may say what it is: the one above, and the rest of its command.
+func (f shownFile) leadingTo(i int) []string {
+	const longestCommand = 20
+	start := max(0, i-1)
+	for start > max(0, i-longestCommand) && continues(f.lines[start]) && continues(f.lines[start-1]) {
+		start--
+	}
+	return f.lines[start : i+1]
+}
+
+func continues(line string) bool { return strings.HasSuffix(strings.TrimSpace(line), `\`) }
+
+// hidesChange reports whether the lines of a change may hold a password.
+func (f shownFile) hidesChange(h hunk) bool {
+	for i := h.start; i < h.end; i++ {
+		line := f.lines[i]
+		// A command that runs over several lines may have a password in one, and the word for it in the next.
+		inCommand := i > 0 && continues(f.lines[i-1]) && isSuspect(f.lines[i-1]) ||
+			i+1 < len(f.lines) && continues(line) && isSuspect(f.lines[i+1])
+		if !f.public[line] || isSuspect(line) || inCommand || holdsValues.MatchString(strings.ReplaceAll(line, "ALL=", "")) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(h.added, isSuspect)
+}
+
+var (
+	// token matches a word with the sign that shows it to be a key.
+	token = regexp.MustCompile(`(?:^|[\s\[{,])["']?[\w.-]+["']?(?::(?:\s|$)|=)|"[\w.-]+":|[^\s"',\[\]{}]+`)
+	// harmlessToken matches a key, an operator, and the words that the edits are about.
+	harmlessToken = regexp.MustCompile(`^((?s:[\s\[{,].*)|["']?[\w.-]+["']?(:\s?|=)|-|-[a-zA-Z]{1,2}|&&|\|\|?|>>?|;|\\|true|false|RUN|COPY|ENV|USER|` +
+		`echo|printf|sed|chpasswd|passwd|useradd|usermod|chmod|chown|sudo|docker|host|SYS_[A-Z]+|/etc/[a-z./]+)$`)
+)
+
+// withoutValues leaves of a line what shows its form.
+func withoutValues(line string) string {
+	return token.ReplaceAllStringFunc(line, func(word string) string {
+		// The end of a key in base64 looks like an assignment.
+		padded := strings.HasSuffix(word, "=") && strings.ToUpper(word) != word && !strings.HasPrefix(strings.TrimLeft(word, " \t[{,\"'"), "-")
+		if harmlessToken.MatchString(word) && !padded && secret.Mask(word) == word {
+			return word
+		}
+		return word[:len(word)-len(strings.TrimLeft(word, " \t"))] + "****"
+	})
+}
