@@ -120,6 +120,10 @@ func summarise(subjects []*inspect.Subject) Result {
 		step := Step{secret.Mask(s.Who), secret.Mask(s.What), s.At, root.Local && s.At.Path != ""}
 		result.RootPath = append(result.RootPath, step)
 	}
+	if lead.Launch != nil {
+		egress := lead.Launch.Egress(lead.Limits)
+		result.Network = &Egress{Reach(egress.Extent), append([]string{}, convert(egress.Hosts, secret.Mask)...), secret.Mask(egress.Reason)}
+	}
 	if lead.Image == nil {
 		return result
 	}

@@ -45,10 +45,8 @@ func (l *Launch) RouteOut() (Network, bool) {
 
 // RoutesToHost returns the internal networks on which the host itself has an address, with a name as each value.
 func (l *Launch) RoutesToHost() (networks []Setting) {
-	for _, n := range l.facts().NetworkOwner().Networks {
-		if n.Reach == launch.Internal && (!n.HidesHost || l.OnPodman()) {
-			networks = append(networks, Setting{n.Name, n.At})
-		}
+	for _, n := range l.facts().RoutesToHost() {
+		networks = append(networks, Setting{n.Name, n.At})
 	}
 	return networks
 }

@@ -43,6 +43,8 @@ type Result struct {
 	// Agent is nil if no image was opened. Of several accounts, it is the one that fares worst.
 	Agent   *Account `json:"agent,omitempty"`
 	Verdict Verdict  `json:"verdict"`
+	// Network is nil unless a launch was judged.
+	Network *Egress `json:"network,omitempty"`
 	// RootPath holds the steps that lead to root, or may. It is empty if the agent starts as root.
 	RootPath     []Step        `json:"root_path,omitempty"`
 	CodingAgents []CodingAgent `json:"coding_agents"`
@@ -94,6 +96,25 @@ func (v Verdict) Closed() bool {
 
 // HasLaunch reports whether a launch was judged. Without one, CanReachHost is always [Unknown].
 func (v Verdict) HasLaunch() bool { return v.Launched }
+
+// An Egress says what a launch lets the agent reach, with its shell as well as with its tools.
+type Egress struct {
+	Reach Reach `json:"reach"`
+	// Hosts is empty unless Reach is [ReachListed]. A name may start with "*.".
+	Hosts  []string `json:"hosts"`
+	Reason string   `json:"reason,omitempty"`
+}
+
+// A Reach is how much of the network is open.
+type Reach string
+
+// The reaches.
+const (
+	ReachNone    Reach = "none"
+	ReachListed  Reach = "listed"
+	ReachAny     Reach = "any"
+	ReachUnknown Reach = "unknown"
+)
 
 // A Step is one thing that is used on the way to root, such as a group, a rule or a file.
 type Step struct {

@@ -7,8 +7,8 @@ var egressOpen = &lint.Rule{
 	Summary: "With --deny egress, the container has a route out",
 	Doc: "A policy takes away the agent's web tools, but not `curl`. Only the network can. A network that is " +
 		"defined elsewhere cannot be judged, and is `medium`. A neighbour that has a route out and could " +
-		"relay is `low`, unless it is the proxy that `sandbox` sets up. So is an internal network on which the " +
-		"host has an address, as it always has under podman.",
+		"relay is `low`. So is an internal network on which the host has an address, as it always has under " +
+		"podman. The proxy that `sandbox` sets up passes if its list holds only host names.",
 	Bad:      "docker run agent",
 	Good:     "docker run --network none agent",
 	Severity: lint.High,
@@ -19,6 +19,7 @@ var egressOpen = &lint.Rule{
 		case !open:
 			reportHost(p)
 			reportRelays(p)
+			p.ReportFacts("egress-open")
 		case route.Why != "":
 			f := lint.Finding{Message: route.Why, Advice: "deny all egress with a NetworkPolicy, and allow only a proxy"}
 			if route.LeadsOut != lint.Yes {

@@ -12,7 +12,7 @@ var policyIneffective = &lint.Rule{
 	Doc: "Agents skip a policy that they cannot read, often in silence, and some do not start on one that they " +
 		"cannot parse. A misspelt, misplaced or duplicate entry fails if a denial is lost by it, and is `low` otherwise. " +
 		"A denial that the account alone can lift is `high`, as with Claude Code's cache of server settings in its home. " +
-		"A way that needs someone else's login is `low`.",
+		"A way that needs someone else's login is `low`. A launch fails if it mounts a weaker policy over the image's.",
 	Repair: "Repairs the owner or mode, copies a link that the agent refuses, writes the denial that was plainly meant, " +
 		"and shuts out the account's own settings. It never guesses at broken text.",
 	Bad:      "COPY --chmod=0600 managed-settings.json /etc/claude-code/",

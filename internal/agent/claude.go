@@ -79,6 +79,11 @@ func loadClaude(l *loader) {
 	for _, f := range settings {
 		noteClaudeSlips(l, f)
 		protectClaudePrograms(l, f)
+		for _, rule := range f.Get("permissions", "deny").Strings() {
+			if !claudeWholeTool.MatchString(rule) || strings.HasPrefix(rule, "mcp__") {
+				l.rules = append(l.rules, rule)
+			}
+		}
 	}
 	l.protectHooks(exclusive.Get("mcpServers"))
 	l.meant = settings.meant

@@ -61,6 +61,7 @@ func loadCopilot(l *loader) {
 	}
 	p.hooksDir = l.tree.Resolve(p.hooksDir)
 	p.noteSlips(l)
+	l.rules = main.Get("permissions", "deny").Strings()
 
 	l.judgeTools(p.tool)
 	l.Tools[deny.MCP] = p.mcp()

@@ -62,12 +62,16 @@ func (f Dir) MountedAt(target string) rootfs.Mount {
 	return mount
 }
 
-func (a *Agent) loadDir(dir Dir) (*Policy, error) {
+func (a *Agent) loadDir(dir Dir) (*Policy, error) { return a.LoadMount(dir.MountedAt(a.Dir)) }
+
+// LoadMount returns the policy in a mount by itself, as an ordinary account would load it.
+func (a *Agent) LoadMount(mount rootfs.Mount) (*Policy, error) {
 	empty, err := rootfs.Merge(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	return a.policy(empty.WithMounts(false, []rootfs.Mount{dir.MountedAt(a.Dir)}), Account{Home: "/", Getenv: func(string) string { return "" }}, nil)
+	nobody := Account{Credentials: rootfs.Credentials{UID: 65534}, Home: "/", Getenv: func(string) string { return "" }}
+	return a.policy(empty.WithMounts(false, []rootfs.Mount{mount}), nobody, nil)
 }
 
 // Copy returns the image's own policy directory with its links followed, to be mounted over itself.

@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/document"
@@ -89,6 +90,8 @@ type Policy struct {
 	Protected []string
 
 	routes []Route
+	// rules are the denials of some uses of a tool, as the policy spells them.
+	rules []string
 	// afterRepair is the policy once the problems that have edits are repaired.
 	afterRepair *Policy
 }
@@ -167,6 +170,29 @@ func (p *Policy) Lacks(denied deny.Set) (lacking, unenforceable []deny.Word) {
 		}
 	}
 	return lacking, unenforceable
+}
+
+// Loses returns what an earlier policy of the same agent denied, and this one does not.
+func (p *Policy) Loses(earlier *Policy) (lost []string) {
+	for _, word := range slices.Concat(p.Offers.All(), Words()) {
+		was := earlier.Tools[word].State
+		// Without a policy there is nothing to override, which is no denial.
+		denied := was == Displaceable || was == Off && len(earlier.Files) > 0
+		if denied && p.Tools[word].State == On && len(p.Offers.Members(word)) == 0 {
+			lost = append(lost, string(word))
+		}
+	}
+	for _, rule := range earlier.rules {
+		tool, _, _ := strings.Cut(rule, "(")
+		status, known := p.Tools[deny.Word(tool)]
+		if !slices.Contains(p.rules, rule) && !slices.Contains(lost, rule) && (!known || status.State == On) {
+			lost = append(lost, rule)
+		}
+	}
+	if p.Tools[deny.Bypass].State == Unknown && !p.Tools[deny.Bypass].Unenforceable {
+		return nil // It does not load, which is a problem of its own.
+	}
+	return lost
 }
 
 // WithUnseen returns a tool, and the unseen ones of its class if the whole class is denied.

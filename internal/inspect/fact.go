@@ -42,6 +42,7 @@ const (
 	ClusterAccess       Rule = "cluster-access"
 	HostMount           Rule = "host-mount"
 	HostRunsWritable    Rule = "host-runs-writable"
+	EgressOpen          Rule = "egress-open"
 	LaunchUnknown       Rule = "launch-unknown"
 	Unread              Rule = "unread"
 )
@@ -94,7 +95,8 @@ func (s *Subject) Facts() []Fact {
 	if s.facts != nil {
 		return s.facts
 	}
-	facts := slices.Concat(unreadFacts(s.Started()), s.scopeFacts(), s.policyFacts(), s.rootFacts(), s.launchFacts(), s.unseenFacts())
+	facts := slices.Concat(unreadFacts(s.Started()), s.scopeFacts(), s.policyFacts(), s.rootFacts(), s.launchFacts(),
+		s.promiseFacts(), s.proxyFacts(), s.unseenFacts())
 	if s.Sketch != nil {
 		s.discountSketch(facts)
 	}

@@ -9,8 +9,10 @@ import (
 
 type policyAnalysis struct {
 	// Policies holds each coding agent that is installed, or has a policy or a directory for one.
-	Policies     []*agent.Policy
-	mustBeClosed []guardedPath
+	Policies []*agent.Policy
+	// imagePolicies are those that the image has without the launch's mounts, if it has any.
+	imagePolicies []*agent.Policy
+	mustBeClosed  []guardedPath
 }
 
 // A guardedPath must be closed to the agent.
@@ -35,6 +37,9 @@ func (s *Subject) PolicyReader() agent.Account {
 
 func (s *Subject) analysePolicy() (err error) {
 	s.Policies, err = agent.Load(s.Tree, s.PolicyReader())
+	if err == nil && s.Launch != nil && len(s.policyMounts()) > 0 {
+		s.imagePolicies, err = agent.Load(s.Image.Tree, s.PolicyReader())
+	}
 	for _, p := range s.Policies {
 		if m, ok := s.unreadMountOf(p.Dir); ok {
 			p.Doubt("what is mounted at " + m.Target + " was not read")

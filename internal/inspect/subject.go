@@ -109,6 +109,7 @@ func Subjects(in Input) ([]*Subject, error) {
 		}
 	}
 	shared.applyLaunch()
+	shared.takePromises()
 	if len(in.scripts) > 0 {
 		shared.Tree = shared.Tree.WithMounts(in.Launch != nil && in.Launch.ReadOnly.Value, in.scripts)
 	}

@@ -87,7 +87,10 @@ type Container struct {
 	Gaps doubt.List
 
 	// No rule judges these, so the readers skip them. They are here for the sandbox command to print.
-	ProcessLimit   int
+	ProcessLimit int
+	// Memory is in bytes. It and CPUs are zero for no limit.
+	Memory         int64
+	CPUs           float64
 	DNS, DependsOn []string
 	Stdin, TTY     bool
 

@@ -1,6 +1,10 @@
 package launch
 
-import "slices"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // RoleLabel marks the services of a compose file that the sandbox command wrote.
 const RoleLabel = "imgharden.role"
@@ -10,6 +14,20 @@ const (
 	RoleAgent = "agent"
 	RoleProxy = "proxy"
 )
+
+// DenyLabel records what a sandbox was made to deny. As a pod's label takes no comma and only 63
+// characters, dots part the words, and a long list goes on in labels with a number after this name.
+const DenyLabel = "imgharden.deny"
+
+// Denials returns the words under [DenyLabel].
+func (c *Container) Denials() (words []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
+		if name == DenyLabel || strings.HasPrefix(name, DenyLabel+".") {
+			words = append(words, strings.Split(c.Labels[name], ".")...)
+		}
+	}
+	return words
+}
 
 // ChooseAgents marks the agents among containers that start together: those that are named, else
 // those labelled as agents, else those for which mayHoldAgent is true, else all. That may be nil.

@@ -63,7 +63,8 @@ func TestSchemaHasExactlyTheFieldsThatAreWritten(t *testing.T) {
 	run := filledRuns("text")[1]
 	run.Report.Targets[0].Findings = run.Report.Targets[0].Findings[:1]
 	run.parts = []Run{run}
-	wellFormed := strings.NewReplacer(`digest": "text"`, `digest": "sha256:0"`, `"fingerprint": "text"`, `"fingerprint": "`+strings.Repeat("0", 32)+`"`)
+	wellFormed := strings.NewReplacer(`"reach": "text"`, `"reach": "any"`,
+		`digest": "text"`, `digest": "sha256:0"`, `"fingerprint": "text"`, `"fingerprint": "`+strings.Repeat("0", 32)+`"`)
 	if err := schema.Validate(parseJSON(wellFormed.Replace(render(JSON, run)))); err != nil {
 		t.Error(err)
 	}

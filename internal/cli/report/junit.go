@@ -136,6 +136,9 @@ func breakCase(cause string, stopped bool) junitCase {
 func (run Run) summary(target int) []string {
 	t := run.Report.Targets[target]
 	facts := mapped(questions(t.Verdict), func(q question) string { return join(": ", q.label, string(q.answer), q.reason) })
+	if answer, reason := reach(t); answer != "" {
+		facts = append(facts, join(": ", reachLabel, answer, reason))
+	}
 	for _, agent := range t.CodingAgents {
 		facts = append(facts, agent.Name+": "+strings.Join(mapped(agent.Tools, toolState), "; "))
 	}

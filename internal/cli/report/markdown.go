@@ -77,12 +77,16 @@ func (s sheet) verdict(t lint.Result) {
 			rows = append(rows, []string{label, cell})
 		}
 	}
+	if answer, reason := reach(t); answer != "" {
+		add(reachLabel, join(" ", "**"+answer+"**", prose(reason)))
+	}
 	found, _ := secrets(t)
 	add("Secrets", prose(found))
 	for _, agent := range t.CodingAgents {
 		states := prose(strings.Join(mapped(agent.Tools, toolState), " · "))
 		add(prose(join(" ", agent.Name, agent.Version)), lines(states, lines(mapped(toolCauses(agent), prose)...)))
 	}
+	add("Shell", prose(shellRemark(t)))
 	add("Gaps", prose(gaps(t)))
 	add("Image", join(", ", prose(runsAs(t)), prose(t.Origin), code(t.Digest)))
 	s.table([]string{"Question", "Answer"}, rows)

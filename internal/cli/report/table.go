@@ -48,6 +48,7 @@ func toolTable(agents []lint.CodingAgent) [][]string {
 
 var cellStyles = map[string]style{
 	string(lint.Yes): bad, string(lint.No): good, string(lint.Unknown): unsure, string(noPolicy): unsure,
+	"nothing": good, "these hosts": good, "anything": unsure,
 	string(lint.ToolOff): good, string(lint.ToolPartly): unsure, string(lint.ToolDisplaceable): unsure,
 }
 

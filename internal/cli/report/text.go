@@ -24,6 +24,9 @@ func writeText(p *page, run Run) {
 		p.gap()
 		p.verdict(t, run.source(i))
 		p.tools(t.CodingAgents, run.Verbose)
+		if remark := shellRemark(t); remark != "" {
+			p.row(plain.of(""), 2, unsure.of(remark))
+		}
 		p.plan(run.plan(i), run.written(i))
 		p.findings(run, t)
 	}
@@ -65,6 +68,9 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 		}
 		p.flow(p.column+p.spaces, plain.of(q.reason))
 		p.endLine()
+	}
+	if answer, reason := reach(t); answer != "" {
+		p.fact(reachLabel, cellStyles[answer].of(answer+"  "), plain.of(reason))
 	}
 	if summary, serious := secrets(t); serious {
 		p.fact("Secrets", bad.of(summary))

@@ -82,6 +82,43 @@ func shownQuestions(t lint.Result) []question {
 	return shown
 }
 
+const reachLabel = "Can reach"
+
+// reach answers what a launch can reach. It is empty for any other target.
+func reach(t lint.Result) (answer, reason string) {
+	if t.Network == nil {
+		return "", ""
+	}
+	switch n := t.Network; n.Reach {
+	case lint.ReachNone:
+		return "nothing", n.Reason
+	case lint.ReachListed:
+		return "these hosts", join("; ", strings.Join(n.Hosts, ", "), n.Reason)
+	case lint.ReachAny:
+		return "anything", n.Reason
+	default:
+		return string(lint.Unknown), n.Reason
+	}
+}
+
+// shellRemark keeps "web off" from reading as "no web". It is empty where that would be no mistake.
+func shellRemark(t lint.Result) string {
+	isOff := func(tool lint.Tool) bool {
+		return tool.Name == "web" && (tool.State == lint.ToolOff || tool.State == lint.ToolDisplaceable)
+	}
+	switch {
+	case !slices.ContainsFunc(t.CodingAgents, func(a lint.CodingAgent) bool { return slices.ContainsFunc(a.Tools, isOff) }):
+		return ""
+	case t.Network == nil:
+		return "web tools are off, but a shell still reaches any host unless the launch closes the network"
+	case t.Network.Reach == lint.ReachAny:
+		return "web tools are off, but a shell still reaches any host"
+	case t.Network.Reach == lint.ReachUnknown:
+		return "web tools are off, but a shell may still reach any host"
+	}
+	return ""
+}
+
 // secrets sums up a target's secrets, ignored ones included. It is empty if none were looked for.
 func secrets(t lint.Result) (summary string, serious bool) {
 	var all, deleted, low int
