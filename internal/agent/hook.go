@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/base/document"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
@@ -32,20 +33,20 @@ func (l *loader) protectCommand(words ...string) {
 	if slices.ContainsFunc(words, func(word string) bool { return len(word) > maxHookSize }) {
 		return
 	}
-	trace := shell.Follow(shell.Start{Argv: shell.Literals(words...), Env: func(name string) shell.Value {
+	trace := shell.Follow(shell.Start{Argv: argv.Literals(words...), Env: func(name string) argv.Value {
 		if name == "HOME" {
-			return shell.Literal(l.account.Home)
+			return argv.Literal(l.account.Home)
 		}
-		return shell.Unknown
+		return argv.Unknown
 	}})
 	for _, load := range trace.Loads {
 		l.protect(load.Path)
 	}
 	for _, call := range trace.Calls {
 		// The trace ends at a build tool, but "uv run" goes on to a script.
-		operands := call.Files()
-		script := slices.IndexFunc(operands, func(v shell.Value) bool { return v.Known() && path.IsAbs(v.Text) })
-		if call.Name == "uv" && script > 0 && slices.Contains(operands[:script], shell.Literal("run")) {
+		operands := call.Operands
+		script := slices.IndexFunc(operands, func(v argv.Value) bool { return v.Known() && path.IsAbs(v.Text) })
+		if call.Name == "uv" && script > 0 && slices.Contains(operands[:script], argv.Literal("run")) {
 			l.protect(operands[script].Text)
 		}
 	}

@@ -220,7 +220,7 @@ func TestHookPrograms(t *testing.T) {
 		`A=1 /usr/bin/env B=2 python3 -u /opt/a /tmp/x`: "/opt/a /usr/bin/env",
 		`jq . | '/opt/a b' && timeout 5 /opt/c`:         "/opt/a b /opt/c",
 		`bash -ec '. /opt/a; /opt/b'`:                   "/opt/a /opt/b",
-		`~/a; "$HOME/b"; ~root/c`:                       "/home/agent/a /home/agent/b",
+		`~/a; "$HOME/b"; ~root/c`:                       "/home/agent/a /home/agent/b /root/c",
 		`"$CLAUDE_PROJECT_DIR"/a; ./b; $(/opt/c)/d`:     "/opt/c",
 		`/opt/a '`: "",
 	} {

@@ -10,8 +10,8 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/imgharden/imgharden/internal/dockerfile/machine"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -184,7 +184,7 @@ func (s statement) lastCall() call {
 		all = all[1:]
 	}
 	c := call{name: path.Base(all[0].text), args: all[1:]}
-	c.options, c.operands = words.Mixed(c.args, machine.Valued[c.name])
+	c.options, c.operands = words.Mixed(c.args, command.Valued(c.name))
 	return c
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
 // Breaks returns what start-up could do in one input, and cannot in another. It reads the host for both.
@@ -41,7 +42,7 @@ func Breaks(ctx context.Context, before, after Input) (breaks []privilege.Break,
 func (in *Input) ReadOtherStarts(ctx context.Context, launches []*launch.Container) error {
 	for _, c := range launches {
 		other := Input{Image: in.Image, Launch: c, Settings: in.Settings}
-		var commands []privilege.Command
+		var commands []startup.Command
 		err := other.readHostScripts(ctx)
 		if err == nil {
 			err = other.withSubjects(ctx, func(subjects []*Subject) error {

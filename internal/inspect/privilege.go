@@ -9,9 +9,11 @@ import (
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
 func (s *Subject) analysePrivilege() (err error) {
@@ -54,10 +56,10 @@ func (s *Subject) resolveOr(user string, fallback account.Identity) account.Iden
 }
 
 // startCommands lists what runs without anybody's asking.
-func (s *Subject) startCommands(starter account.Identity) (commands []privilege.Command) {
+func (s *Subject) startCommands(starter account.Identity) (commands []startup.Command) {
 	add := func(name string, argv []string, entrypoint int, user account.Identity) {
 		if len(argv) > 0 {
-			commands = append(commands, privilege.Command{Name: name, Argv: argv, Entrypoint: entrypoint, User: user})
+			commands = append(commands, startup.Command{Name: name, Argv: argv, Entrypoint: entrypoint, User: user})
 		}
 	}
 	p, name := s.Process, "the entrypoint"
@@ -73,7 +75,7 @@ func (s *Subject) startCommands(starter account.Identity) (commands []privilege.
 		if check.Test[0] == "CMD-SHELL" {
 			argv = []string{"/bin/sh", "-c", strings.Join(argv, " ")}
 		}
-		add(privilege.HealthCheck, argv, 0, starter)
+		add(startup.HealthCheck, argv, 0, starter)
 	}
 	for _, hook := range p.Hooks {
 		argv, user := hook.Argv, s.resolveOr(p.RemoteUser, starter)
@@ -112,8 +114,8 @@ func historyPasswords(image *Image) (passwords []account.Password) {
 		if match := instruction.FindStringSubmatch(entry.CreatedBy); match != nil {
 			build.Env, script = slices.Concat(build.Env, buildArguments(match[1])), match[2]
 		}
-		start := shell.Start{Argv: shell.Script(script), Env: func(name string) shell.Value {
-			return cmp.Or(shell.Literal(build.Getenv(name)), shell.Unknown)
+		start := shell.Start{Argv: shell.Script(script), Env: func(name string) argv.Value {
+			return cmp.Or(argv.Literal(build.Getenv(name)), argv.Unknown)
 		}}
 		for _, p := range shell.Follow(start).Passwords() {
 			passwords = append(passwords, account.Password(p))

@@ -89,16 +89,18 @@ func (s *Subject) weaknessFact(rule Rule, w privilege.Weakness) Fact {
 func (s *Subject) userFacts() []Fact {
 	name := s.Agent.DisplayName()
 	f := Fact{Rule: RootUser, Severity: Low}
-	switch kept := s.Privilege.Weaknesses(privilege.KeepsRoot); {
+	kept := s.Privilege.Weaknesses(privilege.KeepsRoot)
+	switch {
 	case s.Agent.UID == 0:
 		f.Severity = Critical
 		f.AboutUser = true
 		f.Message = "the agent runs as " + name + ", which has uid 0"
 		f.Advice = "name an ordinary account with fix --user, which creates it if need be"
 	case len(kept) > 0:
-		f.Severity = High
-		f.Message = kept[0].Message
-		f.Advice = kept[0].Advice
+		worst := slices.MaxFunc(kept, func(a, b privilege.Weakness) int { return cmp.Compare(a.Risk, b.Risk) })
+		f.Severity = riskSeverities[worst.Risk]
+		f.Message = worst.Message
+		f.Advice = worst.Advice
 	case s.Privilege.Drops():
 		f.Message = "the entrypoint drops to " + name + ", but docker exec still enters as root"
 		f.Advice = "give docker exec --user " + name

@@ -15,6 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -38,7 +39,7 @@ type Input struct {
 
 	host hostFacts
 	// otherStarts are what [Input.ReadOtherStarts] found.
-	otherStarts []privilege.Command
+	otherStarts []startup.Command
 	// scripts are the mounted ones that start-up runs. They are read only to plan and weigh a repair.
 	scripts []rootfs.Mount
 }

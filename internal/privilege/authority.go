@@ -149,7 +149,7 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	}
 	w.Repair, sure = w.Revoke, !g.speculative
 	if g.permit != nil {
-		j := s.judge(n, g.permit(target))
+		j := s.judgePermit(n, g.permit(target))
 		if j.worst == nil {
 			w.Risk, w.Repair, w.Message = Closed, nil, w.Message+"; the command is closed"
 			w.Advice = "--deny sudo removes closed grants too"

@@ -9,9 +9,12 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -24,10 +27,10 @@ type comparison struct {
 
 // A rerun is the run of a command after the repair, with those that it is held against.
 type rerun struct {
-	run
-	old run
+	startup.Run
+	old startup.Run
 	// plainOld and plainNow are starts with no mount and no further variable.
-	plainOld, plainNow run
+	plainOld, plainNow startup.Run
 }
 
 // always reports whether a start needs nothing from the launch to come to a place.
@@ -35,7 +38,7 @@ func (r rerun) always(at edit.Location) bool {
 	return reaches(r.plainOld, at) || reaches(r.plainNow, at)
 }
 
-func reaches(r run, at edit.Location) bool {
+func reaches(r startup.Run, at edit.Location) bool {
 	return slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.At == at }) ||
 		slices.ContainsFunc(r.Inputs, func(in shell.Input) bool { return in.At == at }) ||
 		slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.At == at }) || len(r.Doubts) > 0
@@ -45,17 +48,17 @@ func reaches(r run, at edit.Location) bool {
 func Breaks(before, after *Analysis) []Break {
 	c := &comparison{before: before.search, after: after.search}
 	for _, command := range c.after.Commands {
-		i := slices.IndexFunc(c.before.Commands, func(old Command) bool { return old.Name == command.Name || old.Main && command.Main })
+		i := slices.IndexFunc(c.before.Commands, func(old startup.Command) bool { return old.Name == command.Name || old.Main && command.Main })
 		if i < 0 {
 			continue
 		}
 		earlier := c.before.Commands[i]
 		earlier.Argv, earlier.Entrypoint = command.Argv, command.Entrypoint
 		r := rerun{
-			run:      c.after.startup.follow(command, shell.Start{Refuses: c.after.refuses}),
-			old:      c.before.startup.follow(earlier, shell.Start{Refuses: c.before.refuses}),
-			plainNow: c.after.startup.follow(command, shell.Start{Refuses: c.after.refuses, Plain: true}),
-			plainOld: c.before.startup.follow(earlier, shell.Start{Refuses: c.before.refuses, Plain: true}),
+			Run:      c.after.startup.Follow(command, shell.Start{Refuses: c.after.refuses}),
+			old:      c.before.startup.Follow(earlier, shell.Start{Refuses: c.before.refuses}),
+			plainNow: c.after.startup.Follow(command, shell.Start{Refuses: c.after.refuses, Plain: true}),
+			plainOld: c.before.startup.Follow(earlier, shell.Start{Refuses: c.before.refuses, Plain: true}),
 		}
 		if r.old.User.UID == 0 && r.User.UID != 0 {
 			c.lostRoot(r)
@@ -74,7 +77,7 @@ func Breaks(before, after *Analysis) []Break {
 
 // add records a step that is lost. Always says that a plain start takes it.
 func (c *comparison) add(r rerun, site shell.Site, what, advice string, always bool) {
-	l := lostStep{script: r.script(site.At), lines: []int{site.At.Line}, what: what, advice: advice}
+	l := lostStep{script: r.Script(site.At), lines: []int{site.At.Line}, what: what, advice: advice}
 	if !always {
 		l.kind = onlyIf
 	} else if site.Guarded {
@@ -115,7 +118,7 @@ func (s *search) allows(e shell.Elevation, surely bool) bool {
 	if written := s.written(); written != nil {
 		policies = written.authorities
 	}
-	target, known := s.startup.lookUp(e.Target)
+	target, known := s.lookUp(e.Target)
 	covers := func(users []account.User, needsPassword bool) bool {
 		return (!needsPassword || s.Accounts.Password(caller.User).Strength != account.Locked) &&
 			slices.ContainsFunc(users, func(u account.User) bool { return !known || u.UID == target.UID })
@@ -144,8 +147,8 @@ func (c *comparison) lost(r rerun, e shell.Elevation) bool {
 
 // rewritesRules reports whether start-up changes the rules in a way that is not known.
 func (s *search) rewritesRules() bool {
-	return slices.ContainsFunc(s.startup.privileged(), func(r run) bool {
-		return slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return !w.Removes && s.holdsRules(w.Path) && !showsRules(w) })
+	return slices.ContainsFunc(s.started(false), func(r startup.Run) bool {
+		return slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.How != command.Remove && s.HoldsRules(w.Path) && !showsRules(w) })
 	})
 }
 
@@ -161,17 +164,17 @@ func (c *comparison) lostGrants(r rerun) {
 		if why := c.before.whyNotNarrowed(e); why != "" && always && !e.Guarded {
 			what += NoClosedRule + why
 		}
-		c.add(r, e.Site, what, c.before.safeForm(e), always)
+		c.add(r, e.Site, what, c.before.safeCall(e), always)
 	}
-	bare := shell.Elevation{Site: shell.Site{User: shellUser(r.User)}, Tool: "sudo", Target: "root", Argv: shell.Literals("/bin/sh")}
+	bare := shell.Elevation{Site: shell.Site{User: shell.UserOf(r.User)}, Tool: "sudo", Target: "root", Argv: argv.Literals("/bin/sh")}
 	if !c.after.refuses(bare) || c.before.refuses(bare) {
 		return
 	}
 	for _, d := range r.Doubts {
-		c.warn("%s %s, so whether it needs sudo is not known", r.place(d.At), d.Reason)
+		c.warn("%s %s, so whether it needs sudo is not known", r.Place(d.At), d.Reason)
 	}
 	for _, call := range r.Calls {
-		if files := call.Files(); call.Kind() == program.Interpreter && len(files) > 0 {
+		if files := call.Operands; call.Kind() == program.Interpreter && len(files) > 0 {
 			script := rootfs.Join(call.Cwd.String(), files[0].String())
 			if text, _ := c.after.Tree.ReadFile(script); bytes.Contains(text, []byte("sudo")) {
 				c.warn("%s runs at start-up and mentions sudo, which would be refused", script)
@@ -208,7 +211,7 @@ func (c *comparison) lostPrograms(r rerun) {
 		if name, kind := c.before.identify(was); kind != program.Shell && name != "sudo" && name != "doas" {
 			everyday := kind != program.Unknown && kind != program.Admin && !needsRoot(name)
 			load.Guarded = load.Guarded || everyday
-			advice := "start as root, and end with " + dropLine(c.after.Agent)
+			advice := "start as root, and end with " + startup.DropLine(c.after.Agent)
 			c.add(r, load.Site, "runs "+load.Path+", which would lose its privilege", advice, r.always(load.At))
 		}
 	}
@@ -228,7 +231,7 @@ func needsRoot(name string) bool {
 // lostRoot covers a command that ran as root and would no longer.
 func (c *comparison) lostRoot(r rerun) {
 	user := r.User.DisplayName()
-	advice := "keep USER root, and end the entrypoint with " + dropLine(r.User)
+	advice := "keep USER root, and end the entrypoint with " + startup.DropLine(r.User)
 	if r.Entrypoint > 0 && !c.passesThrough(r.old.Command) {
 		c.add(r, shell.Site{}, "is "+r.Argv[0]+", which runs as root and would run as "+user, advice, true)
 		return
@@ -251,17 +254,17 @@ func (c *comparison) lostRoot(r rerun) {
 }
 
 // passesThrough reports whether an entrypoint does nothing but start a shell, a coding agent or the command.
-func (c *comparison) passesThrough(command Command) bool {
+func (c *comparison) passesThrough(command startup.Command) bool {
 	isAgent := func(name string) bool { return slices.Contains(c.before.CodingAgents, path.Base(name)) }
 	const marker = "the-command"
 	command.Argv = append(slices.Clone(command.Argv[:command.Entrypoint]), marker)
 	if i := slices.IndexFunc(command.Argv, isAgent); i >= 0 {
 		command.Argv = append(command.Argv[:i], marker)
 	}
-	r := c.before.startup.follow(command, shell.Start{})
+	r := c.before.startup.Follow(command, shell.Start{})
 	// What a shell's own start-up files do is not the entrypoint's doing.
 	own := func(site shell.Site) bool {
-		return !slices.ContainsFunc(profiles, func(pattern string) bool {
+		return !slices.ContainsFunc(startup.Profiles, func(pattern string) bool {
 			ok, _ := path.Match(pattern, site.At.Path)
 			return ok
 		})
@@ -269,7 +272,7 @@ func (c *comparison) passesThrough(command Command) bool {
 	return len(r.Doubts) == 0 &&
 		!slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return own(w.Site) }) &&
 		!slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
-			handsOn := call.Name == marker || isAgent(call.Name) || slices.ContainsFunc(call.Args, func(v shell.Value) bool {
+			handsOn := call.Name == marker || isAgent(call.Name) || slices.ContainsFunc(call.Args, func(v argv.Value) bool {
 				return call.Kind() == program.Interpreter && v == call.Args[0] && (v.Text == marker || isAgent(v.Text))
 			})
 			return own(call.Site) && (!call.User.IsRoot() || !handsOn && call.Name != "sleep" && call.Name != "tail")

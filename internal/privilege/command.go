@@ -1,14 +1,17 @@
 package privilege
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
-	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -16,13 +19,13 @@ import (
 type permit struct {
 	target account.Identity
 	// commands holds the arguments of each command, starting with the program.
-	commands [][]shell.Value
+	commands [][]argv.Value
 	// watched holds further paths that decide what runs, and edited the files of sudoedit.
 	watched []string
-	edited  []shell.Value
+	edited  []argv.Value
 	// weaknesses are those of the rule itself.
 	weaknesses []commandWeakness
-	cwd        shell.Value
+	cwd        argv.Value
 
 	// unfiltered says why the caller can set any variable, if it can.
 	unfiltered string
@@ -32,6 +35,15 @@ type permit struct {
 	// seal returns the edits after which the caller can set neither any variable nor those named,
 	// and after which PATH is searchPath, unless that is empty.
 	seal func(variables []string, searchPath string) []edit.Edit
+}
+
+// A commandWeakness is a reason why a granted command is not closed.
+type commandWeakness struct {
+	why string
+	// sure says that the weakness lets the caller run anything, and not only that it might.
+	sure bool
+	// file is set if giving that path to root fixes the weakness.
+	file string
 }
 
 // A judgement says whether a permit is closed.
@@ -54,9 +66,9 @@ type exposure struct {
 // maxBlamed bounds the variables that are tried one by one.
 const maxBlamed = 32
 
-func (s *search) judge(caller *node, p permit) judgement {
+func (s *search) judgePermit(caller *node, p permit) judgement {
 	asked := map[string]bool{}
-	actual, reads := s.inspect(caller, p, exposure{func(name string) bool {
+	actual, _ := s.inspect(caller, p, exposure{func(name string) bool {
 		asked[name] = p.passes(name)
 		return asked[name]
 	}, p.searchPath, true})
@@ -84,8 +96,15 @@ func (s *search) judge(caller *node, p permit) judgement {
 		weaknesses, _ := s.inspect(caller, p, e)
 		return len(weaknesses) > len(inherent) || slices.ContainsFunc(weaknesses, isIncurable)
 	}
-	if len(reads) > 0 && worsens(exposure{sealed.passes, sealed.searchPath, true}) {
-		files = append(files, reads...)
+	if withFiles := (exposure{sealed.passes, sealed.searchPath, true}); worsens(withFiles) {
+		weaknesses, reads := s.inspect(caller, p, withFiles)
+		for _, w := range weaknesses {
+			if w.file == "" {
+				files = append(files, reads...)
+			} else {
+				files = append(files, w.file)
+			}
+		}
 	}
 	var blamed []string
 	for i, name := range slices.Sorted(maps.Keys(asked)) {
@@ -134,80 +153,88 @@ func (s *search) safePath(caller *node, searchPath string) string {
 
 // inspect returns the weaknesses of a permit, and the files of the caller's that it reads.
 func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []commandWeakness, reads []string) {
-	in := &inspection{search: s, caller: caller, weaknesses: slices.Clone(p.weaknesses)}
-	for _, name := range p.watched {
-		in.file(name)
-	}
-	for _, name := range p.edited {
-		in.write(shell.Write{Path: name, Content: shell.Chosen})
-	}
+	access := s.accessOf(caller.identities())
+	scene := judge.Scene{Access: access, System: s, Counts: func(site shell.Site) bool {
+		// What a script does after it has dropped to the caller's own account gives nothing.
+		return site.User.Name == "" || site.User.UID != caller.UID || p.target.UID == caller.UID || s.keepsMore(caller, site)
+	}}
 	start := shell.Start{
-		User: shellUser(p.target), Cwd: p.cwd, Input: shell.Anything, Env: e.environment(caller, p.target),
-		Tree: s.Tree, Packages: s.Packages, Users: s.startup.lookUp, Effort: &s.effort,
-		Open: func(pattern string) bool { return e.files && s.canChange(caller.identities(), pattern) },
+		User: shell.UserOf(p.target), Cwd: p.cwd, Input: argv.Anything, Env: e.environment(caller, p.target), Racing: true,
+		Tree: s.Tree, Packages: s.Packages, Accounts: s.Accounts, Agent: access, Effort: &s.effort,
 	}
+	if !e.files {
+		start.Agent = withoutFiles{access}
+	}
+	weaknesses = slices.Clone(p.weaknesses)
+	collect := func(t *shell.Trace) {
+		for _, f := range scene.Flaws(t) {
+			if w, ok := s.weaknessOf(caller, f); ok {
+				weaknesses = append(weaknesses, w)
+			}
+		}
+	}
+	collect(p.ownSteps())
 	for _, start.Argv = range p.commands {
 		trace := shell.Follow(start)
-		in.trace(trace)
-		in.variables(trace, e)
-		in.services(trace)
+		collect(trace)
+		s.noteServers(trace.Calls)
 		reads = append(reads, trace.Reads...)
-		if slices.ContainsFunc(in.weaknesses, isIncurable) {
+		if slices.ContainsFunc(weaknesses, isIncurable) {
 			break
 		}
 	}
-	return in.weaknesses, reads
+	return weaknesses, reads
 }
 
-func (e exposure) environment(caller *node, target account.Identity) func(string) shell.Value {
+// withoutFiles is a caller who is taken to leave the content of its files as it is.
+type withoutFiles struct{ *judge.Access }
+
+func (withoutFiles) CanChange(string) bool { return false }
+
+// ownSteps returns what sudo itself does for a permit.
+func (p permit) ownSteps() *shell.Trace {
+	t := &shell.Trace{}
+	site := shell.Site{User: shell.UserOf(p.target), Racing: true}
+	for _, name := range p.watched {
+		t.Loads = append(t.Loads, shell.Load{Site: site, Path: name})
+	}
+	for _, name := range p.edited {
+		t.Writes = append(t.Writes, shell.Write{Site: site, Path: name, Text: argv.Anything})
+	}
+	return t
+}
+
+func (s *search) weaknessOf(caller *node, f judge.Flaw) (commandWeakness, bool) {
+	w := commandWeakness{why: cmp.Or(f.At.Place(), "it") + " " + f.Does, sure: f.Sure}
+	switch how, sure, open := s.firstOpening(caller.identities(), f.Path); {
+	case f.Kind == judge.Join:
+		return w, s.mayEmpower(f.Call.Account)
+	case f.Kind != judge.Code || !open:
+	case f.Sure:
+		return commandWeakness{how, sure, f.Path}, true
+	default:
+		w.why = how + ", and " + w.why
+	}
+	return w, true
+}
+
+// keepsMore reports whether a drop to the caller's account leaves it a group or a capability that it lacks.
+func (s *search) keepsMore(caller *node, site shell.Site) bool {
+	id, _ := s.startup.IdentityAt(site)
+	gained := func(gid int) bool { return !slices.Contains(caller.GIDs, gid) }
+	return site.Extra.Capabilities || site.Extra.RootsGroups || site.Extra.Groups != "" && slices.ContainsFunc(id.GIDs, gained)
+}
+
+func (e exposure) environment(caller *node, target account.Identity) func(string) argv.Value {
 	own := map[string]string{
 		"PATH": e.searchPath, "HOME": target.Home, "USER": target.Name, "LOGNAME": target.Name, "SHELL": target.Shell,
 		"SUDO_USER": caller.Name, "DOAS_USER": caller.Name,
+		"SUDO_UID": strconv.Itoa(caller.UID), "SUDO_GID": strconv.Itoa(caller.GID),
 	}
-	return func(name string) shell.Value {
-		switch {
-		case name == "SUDO_COMMAND", e.passes(name):
-			return shell.Anything
-		case name == "SUDO_UID", name == "SUDO_GID":
-			return shell.Unknown
+	return func(name string) argv.Value {
+		if name == "SUDO_COMMAND" || e.passes(name) {
+			return argv.Anything
 		}
-		return shell.Literal(own[name])
-	}
-}
-
-// variables covers the variables that programs heed without any script's doing.
-func (in *inspection) variables(t *shell.Trace, e exposure) {
-	var names []string
-	for _, load := range t.Loads {
-		if f := in.Tree.Stat(load.Path); f != nil {
-			names = append(names, program.Name(f.Name), program.Name(load.Path))
-		}
-	}
-	for _, variable := range program.CodeVariables() {
-		if i := slices.IndexFunc(names, func(name string) bool { return program.Heeds(name, variable) }); i >= 0 && e.passes(variable) {
-			in.weaknesses = slices.Insert(in.weaknesses, 0, commandWeakness{why: "the caller's " + variable + " reaches " + names[i], sure: true})
-		}
-	}
-}
-
-// services covers the daemons that a command starts, and which then act for others.
-func (in *inspection) services(t *shell.Trace) {
-	if slices.ContainsFunc(t.Calls, startsDaemon) {
-		in.daemonStart = "a granted command"
-	}
-	in.noteServers(t.Calls)
-	for _, sc := range schedulers {
-		i := slices.IndexFunc(t.Calls, sc.isStartedBy)
-		if i < 0 {
-			continue
-		}
-		for _, r := range in.startup.scheduled(sc.configuredBy(t.Calls[i]), shell.Start{Effort: &in.effort}) {
-			for _, load := range r.Loads {
-				if load.User.IsRoot() {
-					in.load(load)
-				}
-			}
-			in.doubts(r.Trace)
-		}
+		return argv.Literal(own[name])
 	}
 }

@@ -26,7 +26,7 @@ func TestGrantedPrograms(t *testing.T) {
 			"/usr/bin/vi /etc/motd", "/usr/bin/less /var/log/x", "/usr/bin/python3", "/usr/bin/python3 /tmp/x.py", "/usr/bin/make install",
 			"/usr/bin/systemctl", "/usr/bin/", "/usr/bin/*", "/usr/*/e*", "/usr/bin/[!x]nv", `/usr/bin/[[\:alpha\:]]nv`, "^/usr/bin/(env|id)$",
 			"/tmp/missing", "/home/agent/bin/*", "/bin/sh /home/agent/x", "/bin/sh x", "sudoedit /etc/passwd", "sudoedit",
-			"ALL, !/bin/bash",
+			"ALL, !/bin/bash", "/usr/bin/tar xf backup.tar", "/usr/bin/dpkg -i /tmp/x.deb",
 		},
 		{root: no, fix: passes}: {
 			"/usr/bin/id", "/usr/bin/true", "/usr/bin/ls *", `/usr/bin/find ""`, "/usr/bin/apt-get update", "/usr/bin/iptables -F",
@@ -35,7 +35,7 @@ func TestGrantedPrograms(t *testing.T) {
 			"/usr/bin/i?, !/usr/bin/ip", "list",
 		},
 		{root: unknown, fix: refused}: {
-			"/usr/bin/cat", "/usr/bin/iptables", "/usr/bin/git pull", "/usr/bin/tar xf backup.tar", "/usr/bin/dpkg -i /tmp/x.deb",
+			"/usr/bin/cat", "/usr/bin/iptables", "/usr/bin/git pull",
 			"/usr/bin/systemctl status app", "/usr/bin/usermod -aG sudo agent", "/usr/bin/tee /etc/app.conf", "/usr/bin/node /opt/app.js",
 			"/usr/bin/stranger", "/usr/bin/chown agent /usr/bin/ls",
 		},
@@ -58,6 +58,7 @@ func TestGrantedScripts(t *testing.T) {
 			`exec "$@"`, `read -r c; eval "$c"`, `bash`, `. /home/agent/.firewall`, `. /tmp/settings`, `. ./settings`, `. "/home/$SUDO_USER/x"`,
 			`find "$1"`, `chown agent "$1"`, `echo "$2" >"$1"`, `cat >>/etc/sudoers`, `cd /home/agent && tar cf /srv/all.tar *`,
 			`for f in /home/agent/hooks/*; do "$f"; done`, `export $(cat /home/agent/env)`, `a=(x y); echo "${a[$1]}"`, `make`,
+			`cd /home/agent && tar xf update.tar`, `chown agent "$(getent passwd "$SUDO_USER" | cut -d: -f6)/.cache"`,
 		},
 		{root: no, fix: passes}: {
 			`echo "$@"`, `case $1 in up) iptables -P OUTPUT DROP;; *) echo "no $1" >&2; exit 2;; esac`, `iptables -A OUTPUT -d "$1" -j ACCEPT`,
@@ -68,11 +69,12 @@ func TestGrantedScripts(t *testing.T) {
 		},
 		{root: unknown, fix: refused}: {
 			`curl https://example.com | sh`, `python3 /opt/firewall.py`, `iptables "$@"`, `[[ $1 =~ ^[a-z]+$ ]] && $1`, `awk '{system($0)}'`,
-			`cp /home/agent/rules /etc/firewall/`, `cd /home/agent && tar xf update.tar`, `[ $1 = up ]`, "if then",
+			`cp /home/agent/rules /etc/firewall/`, `[ $1 = up ]`, "if then",
+			`stranger`, `[ -L /home/agent/x ] || echo x >/home/agent/x`,
 		},
 	} {
 		for _, text := range scripts {
-			all[text] = scenario{want.root, want.fix, script(text)}
+			all[text] = scenario{want.root, want.fix, programs("stranger") + script(text)}
 		}
 	}
 	all.run(t)
@@ -100,7 +102,7 @@ func TestWhatAGrantRuns(t *testing.T) {
 		"a sourced file":            {yes, keepsGrant, script(". /etc/firewall.conf") + entry("/etc/firewall.conf 0644"+agents)},
 		"sourced in turn":           {yes, keepsGrant, script(". /opt/a") + entry("/opt/a", ". /opt/a; . /opt/b") + entry("/opt/b 0666")},
 		"a directory of hooks":      {yes, keepsGrant, script("run-parts /etc/hooks") + entry("dir /etc/hooks 0777")},
-		"a file that is eval'd":     {yes, repaired, script(`eval "$(cat /opt/x)"`) + entry("/opt/x 0666")},
+		"a file that is eval'd":     {yes, keepsGrant, script(`eval "$(cat /opt/x)"`) + entry("/opt/x 0666")},
 		"a program that it calls":   {yes, keepsGrant, script("ls") + entry("chmod /usr/bin/ls 0777")},
 		"early in secure_path":      {yes, keepsGrant, script("ls") + entry("chmod /usr/local/sbin 0777")},
 		"its interpreter":           {yes, keepsGrant, grant(firewall) + entry("copy /opt/sh /usr/bin/dash"+agents) + entry(firewall+" 0755", "#!/opt/sh")},

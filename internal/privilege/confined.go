@@ -8,6 +8,8 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -40,8 +42,8 @@ func isFirewall(call shell.Call) bool { return slices.Contains(firewalls, call.N
 func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confinement) {
 	s := a.search
 	for _, command := range s.Commands {
-		usual := s.startup.follow(command, shell.Start{Plain: true})
-		switch isHook := !command.Main && command.Name != HealthCheck; {
+		usual := s.startup.Follow(command, shell.Start{Plain: true})
+		switch isHook := !command.Main && command.Name != startup.HealthCheck; {
 		case isHook && !hooks:
 			c.lose(command.Name+" is not run, since only a dev container tool does that", usual.Calls)
 		case command.Main && hooks:
@@ -51,7 +53,7 @@ func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confi
 		default:
 			confined := command
 			confined.User = s.Agent
-			r := s.startup.follow(confined, shell.Start{Plain: true, Refuses: func(shell.Elevation) bool { return true }})
+			r := s.startup.Follow(confined, shell.Start{Plain: true, Refuses: func(shell.Elevation) bool { return true }})
 			if command.Main && a.dropsSafely() && s.switches(r) {
 				c.AsRoot = true
 				c.rootsSteps(s, usual, writable)
@@ -71,7 +73,7 @@ func (a *Analysis) dropsSafely() bool {
 }
 
 // switches reports whether a run changes its account, even though it did not start as root.
-func (s *search) switches(r run) bool {
+func (s *search) switches(r startup.Run) bool {
 	return len(r.Elevations) > 0 || slices.ContainsFunc(r.Loads, func(l shell.Load) bool {
 		return slices.Contains(switchers, program.Name(l.Path)) && s.Tree.Stat(l.Path) != nil
 	})
@@ -83,34 +85,35 @@ func (c *Confinement) lose(what string, calls []shell.Call) {
 	}
 }
 
-func (c *Confinement) agentsSteps(r, usual run) {
+func (c *Confinement) agentsSteps(r, usual startup.Run) {
 	byRoot := slices.DeleteFunc(slices.Clone(usual.Calls), func(call shell.Call) bool { return !call.User.IsRoot() })
 	for _, e := range r.Elevations {
-		c.lose(r.place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), byRoot)
+		c.lose(r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), byRoot)
 	}
 	if usual.User.UID == 0 && usual.Entrypoint > 0 {
 		c.lose(r.Name+" is written for root, and will run as "+r.User.DisplayName(), byRoot)
 	}
 }
 
-func (c *Confinement) rootsSteps(s *search, r run, writable func(string) bool) {
+func (c *Confinement) rootsSteps(s *search, r startup.Run, writable func(string) bool) {
 	for _, e := range r.Elevations {
 		if !e.User.IsRoot() {
-			c.lose(r.place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), r.Calls)
+			c.lose(r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), r.Calls)
 		}
 	}
 	var limited []edit.Location
 	for _, call := range r.Calls {
-		switch files, _ := givenAway(call); {
+		switch {
 		case isFirewall(call) && !slices.Contains(limited, edit.Location{Path: call.At.Path}):
 			limited = append(limited, edit.Location{Path: call.At.Path})
-			c.lose(r.place(call.At)+" runs "+call.Name+", which lacks the capability NET_ADMIN"+outcome(call.Site), r.Calls)
-		case call.Name == "usermod" || call.Name == "groupmod" || isPasswordChange(call):
-			c.lose(r.place(call.At)+" runs "+call.Name+", which cannot write the read-only /etc"+outcome(call.Site), nil)
-		default:
-			for _, file := range files {
-				c.needs(s, r, shell.Write{Site: call.Site, Path: file}, writable)
-			}
+			c.lose(r.Place(call.At)+" runs "+call.Name+", which lacks the capability NET_ADMIN"+outcome(call.Site), r.Calls)
+		case call.Account != nil:
+			c.lose(r.Place(call.At)+" runs "+call.Name+", which cannot write the read-only /etc"+outcome(call.Site), nil)
+		}
+	}
+	for _, change := range r.Changes {
+		if change.By == nil || change.By.Account == nil {
+			c.needs(s, r, shell.Write{Site: change.Site, Path: change.Path}, writable)
 		}
 	}
 	for _, w := range r.Writes {
@@ -119,7 +122,7 @@ func (c *Confinement) rootsSteps(s *search, r run, writable func(string) bool) {
 }
 
 // needs makes room for a write in the nearest directory that exists, unless that is the system's.
-func (c *Confinement) needs(s *search, r run, w shell.Write, writable func(string) bool) {
+func (c *Confinement) needs(s *search, r startup.Run, w shell.Write, writable func(string) bool) {
 	if !path.IsAbs(w.Path.Text) {
 		return
 	}
@@ -129,8 +132,8 @@ func (c *Confinement) needs(s *search, r run, w shell.Write, writable func(strin
 	}
 	switch {
 	case writable(w.Path.Prefix()), slices.ContainsFunc(c.Dirs, func(known string) bool { return rootfs.Within(dir, known) }):
-	case dir == "/" || isSystemPath(dir):
-		c.lose(r.place(w.At)+" changes "+w.Path.String()+", which is read-only"+outcome(w.Site), nil)
+	case dir == "/" || judge.IsSystemPath(dir):
+		c.lose(r.Place(w.At)+" changes "+w.Path.String()+", which is read-only"+outcome(w.Site), nil)
 	default:
 		c.Dirs = append(c.Dirs, dir)
 	}

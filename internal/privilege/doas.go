@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/doas"
 	"github.com/imgharden/imgharden/internal/linux/pam"
 	"github.com/imgharden/imgharden/internal/linux/shell"
@@ -63,12 +64,12 @@ func doasNarrower(g doas.Grant, caller *node) *narrower {
 }
 
 func doasPermit(g doas.Grant, target account.Identity) permit {
-	argv := append(shell.Literals(g.Command), shell.Literals(g.Args...)...)
+	words := append(argv.Literals(g.Command), argv.Literals(g.Args...)...)
 	if g.Args == nil {
-		argv = append(argv, shell.AnyWords)
+		words = append(words, argv.AnyWords)
 	}
 	return permit{
-		target: target, commands: [][]shell.Value{argv}, cwd: shell.Anything, searchPath: doas.SafePath,
+		target: target, commands: [][]argv.Value{words}, cwd: argv.Anything, searchPath: doas.SafePath,
 		// The loader clears its own variables before a setuid program can hand them on.
 		passes: func(variable string) bool {
 			return g.Passes(variable) && !strings.HasPrefix(variable, "LD_") && variable != "GCONV_PATH"
@@ -84,5 +85,5 @@ func doasPermit(g doas.Grant, target account.Identity) permit {
 
 // doasAllows reports whether a grant covers a call of start-up's. doas compares the words as they are typed.
 func doasAllows(g doas.Grant, e shell.Elevation) bool {
-	return g.Command == "" || len(e.Argv) > 0 && e.Argv[0].Text == g.Command && (g.Args == nil || slices.Equal(g.Args, texts(e.Argv[1:])))
+	return g.Command == "" || len(e.Argv) > 0 && e.Argv[0].Text == g.Command && (g.Args == nil || slices.Equal(g.Args, argv.Texts(e.Argv[1:])))
 }

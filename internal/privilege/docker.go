@@ -2,13 +2,13 @@ package privilege
 
 import (
 	"bytes"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -99,7 +99,7 @@ func (s *search) daemonUnits() (units []*rootfs.File) {
 // enablers returns the links through which an init system starts a unit.
 func (s *search) enablers(unit *rootfs.File) (links []*rootfs.File) {
 	for _, pattern := range []string{"/etc/systemd/system/*/*", "/usr/lib/systemd/system/*.wants/*", "/etc/rc?.d/*", "/etc/runlevels/*/*"} {
-		for _, f := range filesMatching(s.Tree, pattern) {
+		for _, f := range s.Tree.Matching(pattern) {
 			if f.IsLink() && (s.Tree.Stat(f.Path()) == unit || f.Name == unit.Name) {
 				links = append(links, f)
 			}
@@ -116,9 +116,9 @@ func (s *search) daemonStarter() string {
 	if s.labelStartsDaemon() {
 		return "the label " + startLabel
 	}
-	for _, run := range s.startup.runs() {
+	for _, run := range s.started(true) {
 		if i := slices.IndexFunc(run.Calls, startsDaemon); i >= 0 {
-			return run.place(run.Calls[i].At)
+			return run.Place(run.Calls[i].At)
 		}
 	}
 	for _, unit := range s.daemonUnits() {
@@ -132,12 +132,7 @@ func (s *search) daemonStarter() string {
 }
 
 func startsDaemon(call shell.Call) bool {
-	words := strings.Fields(strings.Join(texts(call.Args), " "))
-	if slices.Contains(serviceTools, call.Name) {
-		return call.User.IsRoot() && slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(word, "start") }) &&
-			slices.ContainsFunc(words, func(word string) bool { return slices.Contains(daemonServices, path.Base(word)) })
-	}
-	return call.User.IsRoot() && isDaemon(call.Name) && !call.HasFlag("version v help")
+	return call.User.IsRoot() && isDaemon(call.Name) && !call.Has("version v help")
 }
 
 // tryOpenDaemon covers a daemon that serves more than the docker group.
@@ -147,22 +142,14 @@ func (s *search) tryOpenDaemon(n *node) {
 	}
 	settings, _ := s.Tree.ReadFile("/etc/docker/daemon.json")
 	open := bytes.Contains(settings, []byte("tcp://")) || bytes.Contains(settings, []byte(`"group"`))
-	for _, run := range s.startup.runs() {
+	for _, run := range s.started(true) {
 		for _, call := range run.Calls {
-			line := strings.Join(texts(call.Args), " ")
-			open = open || isDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.HasFlag("G group")) ||
+			line := strings.Join(argv.Texts(call.Args), " ")
+			open = open || isDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.Has("G group")) ||
 				slices.Contains([]string{"chmod", "chown", "chgrp", "setfacl", "socat"}, call.Name) && strings.Contains(line, "docker.sock")
 		}
 	}
 	if open && s.daemonStarter() != "" {
 		s.doubt(n, edit.Location{}, s.daemonStarter()+" starts a daemon that may serve accounts outside the group docker")
 	}
-}
-
-func texts(values []shell.Value) []string {
-	words := make([]string, len(values))
-	for i, v := range values {
-		words[i] = v.String()
-	}
-	return words
 }

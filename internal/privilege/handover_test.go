@@ -26,12 +26,18 @@ func TestTheAccountThatGetsTheCommandIsTheAgent(t *testing.T) {
 		`if [ "$(id -u)" = 0 ]; then mkdir -p /run/app; exec gosu agent "$0" "$@"; fi; exec "$@"`,
 		`[ -n "$KEY" ] || { echo "set KEY"; exit 1; }; ` + drop,
 		`gosu agent "$@"; rm -f /run/app.pid`, `gosu agent "$@" & wait`, `exec gosu agent python3 /opt/server.py`,
-		`claude --version; exec runuser -u agent -- claude "$@"`, `exec gosu agent sleep infinity`,
+		`exec runuser -u agent -- claude "$@"`, `exec gosu agent sleep infinity`,
 		`exec setpriv --reuid=agent --regid=agent --init-groups --inh-caps=-all "$@"`,
 		`exec capsh --user=agent -- -c "$*"`, `exec chroot --userspec=agent / "$@"`, `exec chpst -u agent "$@"`,
 		`exec sudo -E -H -u agent "$@"`, `exec s6-setuidgid agent "$@"`,
 		`usermod -o -u "${PUID:-1000}" agent; groupmod -o -g "${PGID:-1000}" agent; chown -R agent: /home/agent; ` + drop,
 		`mkdir -p /run/sshd; ssh-keygen -A; sshd; ` + drop,
+		`exec setpriv --reuid "$(id -u agent)" --regid "$(id -g agent)" --init-groups "$@"`,
+		`exec gosu "$(getent passwd 1000 | cut -d: -f1)" "$@"`, `exec gosu "$(stat -c %U /home/agent)" "$@"`,
+		`exec gosu "$(awk -F: '$3 == 1000 { print $1 }' /etc/passwd)" "$@"`, `exec gosu "${HOST_USER:?}" "$@"`,
+		// Root by request
+		`[ -z "$STAY" ] || exec "$@"; ` + drop, `[ ! -d /host ] || exec "$@"; ` + drop,
+		`case ${BOX_UID:-1000} in 0) exec "$@";; esac; ` + drop,
 	}
 	all := scenarios{}
 	for _, line := range dropping {
@@ -46,7 +52,7 @@ func TestTheAccountThatGetsTheCommandIsTheAgent(t *testing.T) {
 		all[line] = scenario{yes, refused, asRoot(line)}
 	}
 	for _, line := range []string{
-		`[ -z "$STAY" ] || exec "$@"; ` + drop, `if [ -e /home/agent/.debug ]; then exec bash; fi; ` + drop,
+		`if [ -e /home/agent/.debug ]; then exec bash; fi; ` + drop,
 		`exec setpriv --reuid agent "$@"`, `exec setpriv --reuid agent --regid agent --keep-groups "$@"`,
 		`exec gosu agent:root "$@"`, `exec gosu 4321 "$@"`, `exec capsh --uid=1000 -- -c "$*"`,
 		`exec setpriv --reuid agent --regid agent --init-groups --inh-caps +setuid --ambient-caps +setuid "$@"`,
@@ -55,7 +61,15 @@ func TestTheAccountThatGetsTheCommandIsTheAgent(t *testing.T) {
 		all[line] = scenario{unknown, refused, asRoot(line)}
 	}
 	all["only its usual command"] = scenario{
-		unknown, refused, asRoot(`[ "$1" != claude ] || `+drop, `exec "$@"`) + config("Cmd", []string{"claude"}),
+		no, passes, asRoot(`[ "$1" != claude ] || `+drop, `exec "$@"`) + config("Cmd", []string{"claude"}),
+	}
+	all["a request in the image"] = scenario{yes, refused, asRoot(`[ -z "$STAY" ] || exec "$@"`, drop) + env("STAY=1")}
+	all["a request for uid 0"] = scenario{yes, refused, asRoot(`usermod -o -u "${PUID:-1000}" agent`, drop) + env("PUID=0")}
+	all["a request for another uid"] = scenario{no, passes, asRoot(`usermod -o -u "$PUID" agent; exec gosu "$PUID" "$@"`) + env("PUID=501")}
+	const makes = `id worker || useradd -m -u 1500 worker; `
+	all["an account that start-up makes"] = scenario{no, passes, programs("useradd") + asRoot(makes+`exec gosu worker "$@"`)}
+	all["and its rule"] = scenario{
+		yes, repaired, programs("useradd") + asRoot(makes+`exec gosu worker "$@"`) + sudoers("worker ALL=NOPASSWD: ALL"),
 	}
 	all["a group that it adds"] = scenario{yes, repaired, asRoot(`exec gosu agent:users "$@"`) + sudoers("%users ALL=NOPASSWD: ALL")}
 	all.run(t)

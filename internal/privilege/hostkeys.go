@@ -6,6 +6,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
 // hostKey matches the keys that sshd uses unless it is told otherwise, and that ssh-keygen -A makes.
@@ -15,7 +16,7 @@ const sshdConfig = "/etc/ssh/sshd_config"
 
 // HasHostKeys reports whether sshd would find a key of its own.
 func HasHostKeys(tree *rootfs.Tree) bool {
-	names, _ := glob(tree, "/etc/ssh/ssh_host_*_key")
+	names, _ := tree.Glob("/etc/ssh/ssh_host_*_key")
 	return slices.ContainsFunc(names, hostKey.MatchString)
 }
 
@@ -25,19 +26,19 @@ func (c *comparison) keyless() bool {
 }
 
 // unkeyedStart returns the call that starts sshd before anything has made its keys.
-func unkeyedStart(runs []run) (run, shell.Call, bool) {
+func unkeyedStart(runs []startup.Run) (startup.Run, shell.Call, bool) {
 	for _, r := range runs {
 		for _, call := range r.Calls {
 			switch {
-			case r.presumed:
-			case call.Name == "ssh-keygen" && call.HasFlag("A") && call.User.IsRoot():
-				return run{}, shell.Call{}, false
+			case r.Presumed:
+			case call.Name == "ssh-keygen" && call.Has("A") && call.User.IsRoot():
+				return startup.Run{}, shell.Call{}, false
 			case startsSSH(call) && call.Name != "dropbear":
 				return r, call, true
 			}
 		}
 	}
-	return run{}, shell.Call{}, false
+	return startup.Run{}, shell.Call{}, false
 }
 
 // NeedsHostKeys reports whether a repair leaves sshd without host keys in a container that starts it,
@@ -47,20 +48,20 @@ func NeedsHostKeys(before, after *Analysis) bool {
 	if !c.keyless() || c.after.Starter.UID != 0 {
 		return false
 	}
-	_, _, starts := unkeyedStart(c.after.startup.runs())
+	_, _, starts := unkeyedStart(c.after.started(true))
 	return starts
 }
 
 func (c *comparison) lostHostKeys() {
-	r, call, starts := unkeyedStart(c.after.startup.runs())
+	r, call, starts := unkeyedStart(c.after.started(true))
 	if starts && c.keyless() {
 		c.breaks = append(c.breaks, lostStep{
-			script: r.script(call.At), lines: []int{call.At.Line}, what: "starts sshd, whose host keys would be removed",
+			script: r.Script(call.At), lines: []int{call.At.Line}, what: "starts sshd, whose host keys would be removed",
 			advice: "run ssh-keygen -A as root on the line before", kind: stops,
 		})
 	}
-	makes := func(call shell.Call) bool { return call.Name == "ssh-keygen" && call.HasFlag("A") }
-	renews := slices.ContainsFunc(c.after.startup.runs(), func(r run) bool { return slices.ContainsFunc(r.Calls, makes) })
+	makes := func(call shell.Call) bool { return call.Name == "ssh-keygen" && call.Has("A") }
+	renews := slices.ContainsFunc(c.after.started(true), func(r startup.Run) bool { return slices.ContainsFunc(r.Calls, makes) })
 	if !starts && !renews && c.keyless() {
 		c.warn("sshd's host keys are removed: run ssh-keygen -A as root before sshd is started")
 	}

@@ -1,19 +1,17 @@
 package privilege
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
-
-// absolutePath finds paths in a configuration file of any format.
-var absolutePath = regexp.MustCompile(`/[\w@+./-]+`)
 
 // removed reports whether the repair took a file away.
 func (c *comparison) removed(name string) bool {
@@ -24,7 +22,7 @@ func (c *comparison) removed(name string) bool {
 func (c *comparison) lostInputs(r rerun) {
 	const advice = "mount the file at launch, or have start-up make it first"
 	report := func(site shell.Site, name, through string) {
-		made := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.Path.Text == name && !w.Appends })
+		made := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.Path.Text == name && w.How != command.Append })
 		if c.removed(name) && !made && !isDaemon(path.Base(name)) && !hostKey.MatchString(name) {
 			c.add(r, site, "reads "+name+through+", which would be removed", advice, reaches(r.plainNow, site.At))
 		}
@@ -33,7 +31,7 @@ func (c *comparison) lostInputs(r rerun) {
 		report(input.Site, input.Path.Text, "")
 	}
 	for _, load := range r.Loads {
-		if f := c.before.Tree.Stat(load.Path); f != nil && load.How == shell.Named && !isProgram(f) {
+		if f := c.before.Tree.Stat(load.Path); f != nil && load.How <= shell.Sourced && !isProgram(f) {
 			report(load.Site, load.Path, "")
 		}
 	}
@@ -72,25 +70,20 @@ func (c *comparison) namedIn(name string) []string {
 		return nil
 	}
 	text, _ := c.after.Tree.ReadFile(name)
-	var names []string
-	for line := range bytes.Lines(text) {
-		setting, _, _ := strings.Cut(string(line), "#")
-		names = append(names, absolutePath.FindAllString(setting, -1)...)
-	}
-	return names
+	return shell.MentionedPaths(string(text))
 }
 
 // lostWrites covers the files that start-up writes and that the repair closes to it.
 func (c *comparison) lostWrites(r rerun) {
-	canWrite := func(s *search, as run, w shell.Write) bool {
+	canWrite := func(s *search, as startup.Run, w shell.Write) bool {
 		id := as.User
-		if w.User != shellUser(r.User) {
+		if w.User != shell.UserOf(r.User) {
 			id = s.identityOf(w.User.UID)
 		}
 		return id.UID == 0 || len(s.Tree.Openings(s.newNode(id).credentials, w.Path.String())) > 0
 	}
 	for _, w := range r.Writes {
-		if w.User.Name != "" && path.IsAbs(w.Path.Text) && canWrite(c.before, r.old, w) && !canWrite(c.after, r.run, w) {
+		if w.User.Name != "" && path.IsAbs(w.Path.Text) && canWrite(c.before, r.old, w) && !canWrite(c.after, r.Run, w) {
 			what := "writes " + w.Path.String() + ", which " + w.User.Name + " could no longer do"
 			c.add(r, w.Site, what, "write it in the build", r.always(w.At))
 		}

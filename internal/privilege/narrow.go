@@ -8,7 +8,10 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -44,10 +47,10 @@ func (s *search) elevations(n *node, tool string, plain bool) (calls []shell.Ele
 			continue
 		}
 		start := shell.Start{Plain: plain}
-		given := s.startup.follow(command, start).Elevations
+		given := s.startup.Follow(command, start).Elevations
 		if command.Main && command.Entrypoint > 0 {
-			start.Argv = command.with(shell.Value{Text: shell.Unknown.Text, Many: true})
-			general := s.startup.follow(command, start).Elevations
+			start.Argv = command.With(argv.Value{Text: argv.Hole, Many: true})
+			general := s.startup.Follow(command, start).Elevations
 			given = slices.Concat(general, slices.DeleteFunc(given, func(e shell.Elevation) bool { return includes(general, e) }))
 		}
 		calls = append(calls, given...)
@@ -74,7 +77,7 @@ func callName(e shell.Elevation) string {
 // judgeNeed returns the rule that a call needs, and the edits that close it. If no rule that allows
 // the call would be closed, it says why.
 func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closing []edit.Edit, why string) {
-	user, known := s.startup.lookUp(e.Target)
+	user, known := s.lookUp(e.Target)
 	i := slices.IndexFunc(g.targets, func(id account.Identity) bool { return known && id.UID == user.UID })
 	switch {
 	case len(e.Variables) > 0:
@@ -83,20 +86,20 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 		return nd, nil, "its account is not known"
 	case len(e.Argv) == 0 || !ruleWord.MatchString(e.Argv[0].Text) || !ruleWord.MatchString(g.narrower.program(e)):
 		return nd, nil, "its program is not known"
-	case slices.Contains(permissionTools, path.Base(e.Argv[0].Text)) && slices.ContainsFunc(e.Argv[1:], n.isHome):
+	case slices.ContainsFunc(command.Read(path.Base(e.Argv[0].Text), e.Argv[1:]).Changes, n.isHome):
 		return nd, nil, "a rule for it would also reach whatever a launch mounts in the home"
 	}
 	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}}
-	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v shell.Value) bool { return !ruleWord.MatchString(v.Text) })
+	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v argv.Value) bool { return !ruleWord.MatchString(v.Text) })
 	if !nd.anyArgs {
-		nd.argv = append(nd.argv, texts(e.Argv[1:])...)
+		nd.argv = append(nd.argv, argv.Texts(e.Argv[1:])...)
 	}
 	p := g.narrower.permit(nd)
 	if s.Tree.Stat(p.commands[0][0].Text) == nil && s.Tree.LookPath(nd.argv[0], p.searchPath, "/") == "" {
 		return nd, nil, ProgramMissing
 	}
 	p.seal = func([]string, string) []edit.Edit { return nil }
-	switch j := s.judge(n, p); {
+	switch j := s.judgePermit(n, p); {
 	case j.worst == nil:
 		return nd, nil, ""
 	case j.repair != nil:
@@ -106,7 +109,7 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 	}
 }
 
-func (n *node) isHome(v shell.Value) bool { return path.Clean(v.Text) == path.Clean(n.Home) }
+func (n *node) isHome(c command.Change) bool { return path.Clean(c.Path.Text) == path.Clean(n.Home) }
 
 // closedNeeds returns the rules for those of the calls that are closed, and the edits that make them so.
 // It reports whether that is all of them.
@@ -177,17 +180,17 @@ func (s *search) whyNotNarrowed(e shell.Elevation) string {
 	return ""
 }
 
-// safeForm shows how a step that no closed rule can allow may be written.
-func (s *search) safeForm(e shell.Elevation) string {
+// safeCall shows how a step that no closed rule can allow may be written.
+func (s *search) safeCall(e shell.Elevation) string {
 	caller := s.callerOf(e)
 	if len(e.Argv) > 0 && e.Argv[0].Text == "chown" {
 		owner := cmp.Or(caller.Name, "UID")
 		return e.Tool + " chown -R " + owner + ":" + owner + " DIR, with fixed words, where DIR is not the home and only root can change the directories above it; " +
-			"or start as root, and end with " + dropLine(caller)
+			"or start as root, and end with " + startup.DropLine(caller)
 	}
 	if len(e.Argv) > 0 && e.Argv[0].Text == "mkdir" {
 		return "mkdir without " + e.Tool + ", in a directory that the build gives to " + caller.DisplayName()
 	}
 	return e.Tool + " /usr/local/sbin/NAME, a script of root's that takes no argument, variable or file from " +
-		caller.DisplayName() + "; or start as root, and end with " + dropLine(caller)
+		caller.DisplayName() + "; or start as root, and end with " + startup.DropLine(caller)
 }

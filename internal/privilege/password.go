@@ -1,11 +1,14 @@
 package privilege
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/pam"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 )
@@ -64,24 +67,17 @@ func (s *search) authenticate(n *node, owner account.User, services ...string) (
 	return best
 }
 
-func isPasswordChange(c shell.Call) bool {
-	return c.Name == "chpasswd" || c.Name == "newusers" || c.Name == "passwd" && !c.HasFlag("l lock S status") ||
-		(c.Name == "usermod" || c.Name == "useradd") && c.HasFlag("p password")
-}
-
-// mayConcern takes an account that is not known to be an ordinary one, and not root.
-func mayConcern(c shell.Call, user account.User) bool {
-	var names []string
-	for line := range strings.Lines(c.Input.String()) {
-		name, _, _ := strings.Cut(line, ":")
-		names = append(names, name)
+// mayConcern reports whether a change of passwords may be of an account's. The launch is taken to name an ordinary one.
+func mayConcern(c *shell.Call, user account.User) bool {
+	names := []string{cmp.Or(c.Account.Name.String(), "root")}
+	if c.Account.Action == command.SetPasswords {
+		names = nil
+		for line := range strings.Lines(c.Input.String()) {
+			name, _, _ := strings.Cut(line, ":")
+			names = append(names, name)
+		}
 	}
-	if operands := c.Files(); len(operands) > 0 {
-		names = []string{operands[len(operands)-1].String()}
-	} else if c.Name == "passwd" {
-		names = []string{"root"}
-	}
-	return slices.Contains(names, user.Name) || user.UID >= firstOrdinaryUID && slices.Contains(names, shell.Unknown.String())
+	return slices.Contains(names, user.Name) || user.UID >= firstOrdinaryUID && slices.Contains(names, argv.Unknown.String())
 }
 
 const firstOrdinaryUID = 1000

@@ -12,14 +12,10 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-var (
-	initSystem = scheduler{names: initNames}
-	systemBus  = scheduler{names: []string{"dbus", "dbus.service", "messagebus", "dbus-broker-launch"}}
-)
+func startsInit(call shell.Call) bool { return call.Name == "init" || call.Name == "systemd" }
 
 func startsSystemBus(call shell.Call) bool {
-	return call.Name == "dbus-daemon" && !call.HasFlag("session") ||
-		systemBus.isStartedBy(call) || initSystem.isStartedBy(call)
+	return call.Name == "dbus-daemon" && !call.Has("session") || call.Name == "dbus-broker-launch" || startsInit(call)
 }
 
 // A polkitRequest is one identity's question to polkitd.
@@ -37,7 +33,7 @@ func (s *search) tryPolkit(n *node) {
 	}
 	calls := s.rootsCalls()
 	hasPkexec := s.barrier() == "" && s.hasHelper(n, "pkexec")
-	hasSystemd := slices.ContainsFunc(calls, initSystem.isStartedBy)
+	hasSystemd := slices.ContainsFunc(calls, startsInit)
 	if !hasPkexec && !hasSystemd {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/capability"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -31,7 +32,7 @@ type Container struct {
 	NamedUser bool
 	// Starter is the account that runs the entrypoint.
 	Starter  account.Identity
-	Commands []Command
+	Commands []startup.Command
 	// Guarded holds the paths of policies, and the others that must be closed to the agent.
 	Guarded []string
 	// CodingAgents names the programs of coding agents.

@@ -77,10 +77,10 @@ func TestRootActs(t *testing.T) {
 		}
 	}
 	all["a closable source"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
-	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/init") + binary("/opt/init 0755")}
+	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/tool") + binary("/opt/tool 0755")}
 	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}
-	all["the same after the drop"] = scenario{no, passes, prepares("gosu agent /opt/init") + binary("/opt/init 0755")}
-	all["a packaged program"] = scenario{no, passes, prepares("/opt/init") + packaged("/opt/init 0755")}
+	all["the same after the drop"] = scenario{no, passes, prepares("gosu agent /opt/tool") + binary("/opt/tool 0755")}
+	all["a packaged program"] = scenario{unknown, refused, prepares("/opt/tool") + packaged("/opt/tool 0755")}
 	all["a prompt as the command"] = scenario{no, passes, rootStart + tools + config("Cmd", []string{"python3"})}
 	all.run(t)
 }
@@ -88,8 +88,8 @@ func TestRootActs(t *testing.T) {
 func TestAStepEndsInItsSafeForm(t *testing.T) {
 	const policy = "/etc/claude-code/managed-settings.json"
 	for step, want := range map[string]struct{ rule, advice string }{
-		"chown agent /home/agent/.cache":         {"root-runs-writable", "chown -h agent /home/agent/.cache"},
-		"chown -R agent /home/agent/.cache/pip":  {"root-runs-writable", "chown -R agent /home/agent"},
+		"chown agent /home/agent/.cache":         {"root-runs-writable", "runuser -u agent -- chown agent /home/agent/.cache"},
+		"chown -R agent /home/agent/.cache/pip":  {"root-runs-writable", "runuser -u agent -- chown -R agent /home/agent/.cache/pip"},
 		"chmod 700 /home/agent/.ssh":             {"root-runs-writable", "runuser -u agent -- chmod 700 /home/agent/.ssh"},
 		"echo x >>'/home/agent/a b'":             {"root-runs-writable", "| runuser -u agent -- tee -a '/home/agent/a b' >/dev/null"},
 		"apt-get install -y $(cat packages)":     {"root-runs-writable", "RUN apt-get install -y PACKAGE"},
@@ -107,14 +107,6 @@ func TestAStepEndsInItsSafeForm(t *testing.T) {
 		if f.Severity != lint.Critical || f.Path != "/opt/start" || !strings.HasSuffix(f.Advice, want.advice) {
 			t.Errorf("%s: got %+v, want a critical %s that ends in %q", step, f, want.rule, want.advice)
 		}
-	}
-}
-
-func TestWhatCannotBeFollowedLeadsToVerify(t *testing.T) {
-	got := checked(t, rootStart+tools+entrypoint("/opt/main")+entry("/opt/main 0755", "#!/usr/bin/env python3"))
-	f := findingOf(got, "unproven")
-	if !strings.Contains(f.Message, "/opt/main") || !strings.Contains(f.Advice, "imgharden verify") {
-		t.Errorf("got %s", summary(got))
 	}
 }
 

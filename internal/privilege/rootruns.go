@@ -1,134 +1,213 @@
 package privilege
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/service"
 	"github.com/imgharden/imgharden/internal/linux/shell"
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
 const plantEffect = "plant code that another account runs"
 
-// tryStartup looks for code that another account runs at start-up and that n can change. A
-// container keeps its files when it restarts, so the change takes effect then.
-func (s *search) tryStartup(n *node) {
-	for _, r := range s.startup.privileged() {
-		for _, load := range r.Loads {
-			if load.User.Name != "" && load.User.UID != n.UID {
-				s.tryLoad(n, r, load)
+// A startFlaw is a flaw with the run that it is in.
+type startFlaw struct {
+	judge.Flaw
+	run startup.Run
+}
+
+// text says what happens where.
+func (f startFlaw) text() string { return f.run.Place(f.At) + " " + f.Does }
+
+// judgeStartup returns the flaws of all that other accounts run without being asked.
+func (s *search) judgeStartup() (flaws []startFlaw) {
+	scene := judge.Scene{Access: s.access, System: s, AtStart: true, Counts: func(site shell.Site) bool {
+		// What the agent's account does through sudo is judged with the rule that allows it.
+		return !site.Granted && !site.User.Launched && (site.User.Name == "" || site.User.UID != s.Agent.UID)
+	}}
+	for _, r := range s.restart {
+		for _, f := range scene.Flaws(r.Trace) {
+			if f.Kind == judge.Code || !r.Presumed {
+				flaws = append(flaws, startFlaw{f, r})
 			}
 		}
-		if n == s.nodes[0] && !r.presumed {
-			s.tryRootsInput(n, r)
-			s.tryActs(n, r)
+	}
+	return flaws
+}
+
+// tryStartup turns the flaws of start-up into ways to other accounts. A container keeps its files when
+// it restarts, so what n plants takes effect then.
+func (s *search) tryStartup(n *node) {
+	isAgent := n == s.nodes[0]
+	for _, f := range s.startFlaws() {
+		switch {
+		case f.Kind == judge.Code && (f.User.Name == "" || f.User.UID != n.UID):
+			s.tryCode(n, f)
+		case f.Kind != judge.Code && isAgent:
+			s.tryStep(n, f)
 		}
 	}
-	if n == s.nodes[0] {
-		s.tryHandover(n)
+	if !isAgent {
+		return
 	}
-	if n == s.nodes[0] && s.Starter.UID != 0 {
+	s.noteGifts(n)
+	s.tryHandover(n)
+	if s.Starter.UID != 0 {
 		s.listDormant(n)
 	}
 }
 
-func (s *search) tryLoad(n *node, r run, load shell.Load) {
-	if n == s.nodes[0] && len(s.openings(n, load.Path)) == 0 {
-		s.tryGivenCode(n, r, load)
+// runner returns the node of the account that takes a step.
+func (s *search) runner(site shell.Site) *node {
+	if site.User.MayBeRoot() {
+		return s.root
 	}
-	for _, o := range s.openings(n, load.Path) {
-		w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
-		w.Kind, w.Risk = RootRunsWritable, Possible
-		verb := "runs"
-		if load.How == shell.Importable {
-			verb = "may take code from"
-		} else if load.How == shell.Searched && s.Tree.Stat(load.Path) == nil {
-			verb = "searches PATH for"
+	return s.reach(s.identityOf(site.User.UID))
+}
+
+func (s *search) tryCode(n *node, f startFlaw) {
+	sure := f.Sure && !f.run.Presumed
+	openings := s.openings(n, f.Path)
+	if g, given := s.access.GiftOf(f.Path); given && n == s.nodes[0] && len(openings) == 0 {
+		w := Weakness{
+			Kind: RootRunsWritable, Risk: Possible, At: g.At, Key: "gives " + g.Path,
+			Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s", f.run.Place(g.At), g.Path, n, f.text()),
+			Advice:  "give away only a directory that holds no code of root's: " + quote("chown", "-R", n.String(), n.Home),
 		}
-		w.Message = fmt.Sprintf("%s, and %s %s %s as %s", o.Describe(n.String()), r.place(load.At), verb, load.Path, load.User.Name)
-		if r.presumed {
+		s.linkCode(n, f, sure && !g.Sticky, w)
+	}
+	for _, o := range openings {
+		w := s.closing(n, o, f.Path, rootfs.StaysReadable, plantEffect)
+		w.Kind = RootRunsWritable
+		w.Risk = Possible
+		w.Message = o.Describe(n.String()) + ", and " + f.text()
+		if f.run.Presumed {
 			w.Message += ", if it is started"
 		}
-		switch home := s.Getenv("HOME"); {
-		case w.Repair != nil:
-		case !s.drops():
-			w.Advice += ", or start the container as the agent with fix --user"
-		case r.presumed && home != "" && rootfs.Within(load.Path, home):
-			w.Advice = "leave HOME out of the image's variables, since root gets it too, and set it after the drop"
-		case load.How == shell.Searched:
-			w.Advice = "put " + path.Dir(load.Path) + " into PATH only after the drop"
-		default:
-			w.Advice += ", or " + asAccount(n)
+		if w.Repair == nil {
+			w.Advice = s.codeAdvice(n, f, w.Advice)
 		}
-		s.link(n, s.reach(s.identityOf(load.User.UID)), !r.presumed && load.How != shell.Importable, step(w.At, w.Message), w)
+		s.linkCode(n, f, sure, w)
+		if w.Repair == nil { // the directories below the outermost have the same cause
+			break
+		}
 	}
 }
 
-// tryGivenCode covers code that is closed in the image, and that start-up itself gives to n.
-func (s *search) tryGivenCode(n *node, r run, load shell.Load) {
-	name := s.Tree.Resolve(load.Path)
-	i := slices.IndexFunc(s.startup.gifts, func(g gift) bool { return rootfs.Within(name, g.name) })
-	if i < 0 {
+func (s *search) linkCode(n *node, f startFlaw, sure bool, w Weakness) {
+	if f.run.Exec && w.Repair == nil && s.drops() {
+		// The image's variables are the agent's too, and nothing in the container runs such a command.
+		w.Risk = Closed
+		w.Advice = "give docker exec --user " + s.Agent.DisplayName()
+		s.note(w)
 		return
 	}
-	g := s.startup.gifts[i]
-	w := Weakness{
-		Kind: RootRunsWritable, Risk: Possible, At: g.call.At, Key: "gives " + g.name,
-		Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s takes code from %s",
-			r.place(g.call.At), g.name, n, load.User.Name, load.Path),
-		Advice: "give away only a directory that holds no code of root's: " + quote("chown", "-R", n.String(), n.Home),
+	s.link(n, s.runner(f.Site), sure, step(w.At, w.Message), s.repaired(w, f))
+}
+
+func (s *search) codeAdvice(n *node, f startFlaw, move string) string {
+	switch {
+	case !s.drops():
+		return move + ", or start the container as the agent with fix --user"
+	case f.Load.Variable == "PATH":
+		return "put " + path.Dir(f.Path) + " into PATH only after the drop"
+	case f.Load.Variable != "":
+		return "set " + f.Load.Variable + " only after the drop, since root gets the image's variables too"
 	}
-	sure := !r.presumed && load.How != shell.Importable && !g.sticky
-	s.link(n, s.reach(s.identityOf(load.User.UID)), sure, step(w.At, w.Message), w)
+	return move + ", or run the step as " + n.String() + ", by putting runuser -u " + n.String() + " -- before it"
 }
 
-// tryRootsInput covers a file that root does not run, but whose text it turns into a command.
-func (s *search) tryRootsInput(n *node, r run) {
-	for _, e := range r.Escapes {
-		if e.Choice == shell.NotChosen || !e.User.IsRoot() {
-			continue
+// tryStep covers a flaw that is more than a file which the agent can change.
+func (s *search) tryStep(n *node, f startFlaw) {
+	switch f.Kind {
+	case judge.Password: // it counts wherever a password is asked for
+		return
+	case judge.Rules:
+		s.tryRulesWrite(n, f)
+		return
+	case judge.Join:
+		s.tryJoin(n, f)
+		return
+	case judge.Content:
+		o := Overwrite{Path: f.Path, At: f.At, Way: f.text(), Advice: s.safeForm(f), Sure: f.Sure}
+		if s.overwrite(o) && !s.HoldsAuthority(f.Write.Path.Part(f.Path)) {
+			return
 		}
-		w := Weakness{
-			Kind: RootRunsWritable, Risk: Possible, At: e.At, Key: e.Sink,
-			Message: fmt.Sprintf("%s runs as root, and text from a file that %s can change reaches %s", r.place(e.At), n, e.Sink),
+	default:
+	}
+	way := step(f.At, f.text())
+	switch {
+	case !f.User.MayBeRoot(): // it is a finding only if that account leads on to root
+		s.link(n, s.runner(f.Site), f.Sure, way)
+	case s.isOutranked(f):
+	case !f.Sure && f.Sink == "" || f.Kind == judge.Unproven:
+		key := lineNumber.ReplaceAllString(f.text(), "")
+		w := Weakness{Kind: Unproven, Risk: Possible, At: f.At, Message: f.text(), Key: key, Advice: s.safeForm(f)}
+		s.link(n, s.root, false, way, s.repaired(w, f))
+	default:
+		w := Weakness{Kind: RootRunsWritable, Risk: Possible, At: f.At, Key: cmp.Or(f.Sink, f.Does), Message: f.text()}
+		w.Repair = s.closeSource(n, f)
+		if w.Repair == nil {
+			w.Advice = s.safeForm(f)
 		}
-		if edits, ok := s.closeAll(n, r.Reads); ok && len(edits) > 0 {
-			w.Repair = &Repair{"gives the files that it reads to root", plantEffect, edits}
-		} else {
-			w.Advice = "read the file only after the script has dropped to the agent's account"
-		}
-		s.link(n, s.root, e.Choice == shell.Chosen, step(w.At, w.Message), w)
+		s.link(n, s.root, f.Sure, way, s.repaired(w, f))
 	}
 }
 
-// doubtStep is like doubt, for a step of start-up that can be written in a safer way.
-func (s *search) doubtStep(n *node, at edit.Location, text, advice string) {
-	w := Weakness{Kind: Unproven, Risk: Possible, At: at, Message: text, Key: lineNumber.ReplaceAllString(text, ""), Advice: advice}
-	s.link(n, s.root, false, step(at, text), w)
+// isOutranked reports whether another flaw of the same step is shown better, so that this one says nothing new.
+func (s *search) isOutranked(f startFlaw) bool {
+	return slices.ContainsFunc(s.startFlaws(), func(other startFlaw) bool {
+		isSame := other.At == f.At && other.Command == f.Command && other.User == f.User && !other.run.Presumed && !other.run.Exec
+		isClearer := other.Kind == f.Kind && strings.Contains(f.Does, "…") && !strings.Contains(other.Does, "…")
+		return isSame && other.Sure && other.Kind != judge.Content && (!f.Sure || isClearer)
+	})
 }
 
-func asAccount(n *node) string {
-	return "run the step as " + n.String() + ", by putting runuser -u " + n.String() + " -- before it"
+// closeSource returns the repair that gives root the files whose text a step takes, if the agent does not need them.
+func (s *search) closeSource(n *node, f startFlaw) *Repair {
+	summary, sources := "gives the files that it reads to root", f.run.Reads
+	switch {
+	case f.Sink != "":
+	case f.Kind == judge.Content && f.Write.From.Known():
+		// What lies in a directory would stay open.
+		if file := s.Tree.Stat(f.Write.From.Text); file == nil || file.IsDir() {
+			return nil
+		}
+		summary = "gives the file that it copies to root"
+		sources = []string{f.Write.From.Text}
+	default:
+		return nil
+	}
+	isGiven := func(name string) bool {
+		_, given := s.access.GiftOf(name)
+		return given
+	}
+	if edits, ok := s.closeAll(n, sources); ok && len(edits) > 0 && !slices.ContainsFunc(sources, isGiven) {
+		return &Repair{summary, plantEffect, edits}
+	}
+	return nil
 }
 
 // listDormant notes what would matter if root were ever started in the container, as by docker exec.
 func (s *search) listDormant(n *node) {
-	patterns := slices.Clone(profiles)
+	patterns := slices.Concat(startup.Profiles, service.CronFiles())
 	if file := s.Getenv("BASH_ENV"); file != "" {
 		patterns = append(patterns, rootfs.Join("/", file))
 	}
-	for _, sc := range schedulers {
-		if sc.isCron() {
-			patterns = append(patterns, sc.files...)
-		}
-	}
-	for _, load := range watch("", s.Tree, patterns...).Loads {
+	for _, load := range s.startup.Watch("", patterns...).Loads {
 		for _, o := range s.openings(n, load.Path) {
 			w := s.closing(n, o, load.Path, rootfs.StaysReadable, plantEffect)
-			w.Kind, w.Message = RootRunsWritable, fmt.Sprintf("%s, and root would run %s, but nothing starts as root", o.Describe(n.String()), load.Path)
+			w.Kind = RootRunsWritable
+			w.Message = fmt.Sprintf("%s, and root would run %s, but nothing starts as root", o.Describe(n.String()), load.Path)
 			s.note(w)
 		}
 	}
 }
+
+func (s *search) repaired(w Weakness, _ startFlaw) Weakness { return w }

@@ -10,6 +10,8 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/polkit"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -54,7 +56,9 @@ type searchInput struct {
 	Container
 	inventory
 	authorities
-	effort shell.Effort
+	startup  startup.Container
+	handover func() startup.Handover
+	effort   shell.Effort
 	// polkit is read only once something would consult it.
 	polkit *polkit.Policy
 	// packagedNames remembers the answers of [search.originals].
@@ -63,14 +67,20 @@ type searchInput struct {
 
 func newSearchInput(c Container) (*searchInput, error) {
 	g := &searchInput{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
+	g.startup = c.startup()
+	g.handover = sync.OnceValue(g.startup.Handover)
 	return g, g.loadAuthorities()
 }
 
 type search struct {
 	*searchInput
-	reached     []reachedIdentity
-	startup     *startup
-	handover    func() handover
+	reached []reachedIdentity
+	// access is what they can do to the files, and restart what other accounts run at start-up.
+	access  *judge.Access
+	restart []startup.Run
+	// These are worked out on demand, since a trace may cost a second read of a layer.
+	agentsRuns  func() []startup.Run
+	startFlaws  func() []startFlaw
 	written     func() *writtenRules
 	powers      []power
 	systemFiles []systemFile
@@ -94,7 +104,7 @@ type search struct {
 }
 
 func (g *searchInput) newSearch(known []Foothold) *search {
-	s := &search{searchInput: g, root: &node{Identity: rootIdentity}, notedAt: map[edit.Location]bool{}}
+	s := &search{searchInput: g, root: &node{Identity: startup.Root}, notedAt: map[edit.Location]bool{}}
 	for _, f := range append([]Foothold{{Identity: g.Agent, Sure: true}}, known...) {
 		if a := (reachedIdentity{s.newNode(f.Identity), f.Sure}); f.Sure {
 			s.reached = slices.Insert(s.reached, 0, a)
@@ -102,8 +112,13 @@ func (g *searchInput) newSearch(known []Foothold) *search {
 			s.reached = append(s.reached, a)
 		}
 	}
-	s.startup = newStartup(g.Container, &g.effort, func(pattern string) bool { return s.canChange(s.reached, pattern) })
-	s.handover, s.written = sync.OnceValue(s.startup.handover), sync.OnceValue(s.loadWrittenRules)
+	s.access = s.accessOf(slices.Concat([]reachedIdentity{{s.newNode(g.Agent), true}}, s.reached))
+	if g.Agent.UID != 0 {
+		s.restart = g.startup.Restart(s.access, &g.effort)
+	}
+	s.agentsRuns = sync.OnceValue(s.followAgents)
+	s.startFlaws = sync.OnceValue(s.judgeStartup)
+	s.written = sync.OnceValue(s.loadWrittenRules)
 	return s
 }
 
@@ -137,7 +152,7 @@ func (s *search) reach(id account.Identity) *node {
 		return s.root
 	}
 	for _, n := range s.nodes {
-		if n.UID == id.UID && n.Name == id.Name && sameSet(n.GIDs, id.GIDs) {
+		if n.UID == id.UID && n.Name == id.Name && startup.SameSet(n.GIDs, id.GIDs) {
 			return n
 		}
 	}
@@ -154,13 +169,6 @@ func (s *search) newNode(id account.Identity) *node {
 	n := &node{Identity: id, credentials: id.Credentials(), openings: map[string][]rootfs.Opening{}}
 	n.credentials.Cwd = s.Territory.WorkDir
 	return n
-}
-
-func sameSet(a, b []int) bool {
-	within := func(a, b []int) bool {
-		return !slices.ContainsFunc(a, func(id int) bool { return !slices.Contains(b, id) })
-	}
-	return within(a, b) && within(b, a)
 }
 
 // withGroups returns the node of an identity that has gained groups.
@@ -203,14 +211,6 @@ func (s *search) openings(n *node, name string) []rootfs.Opening {
 		n.openings[name] = s.Tree.Openings(n.credentials, name)
 	}
 	return n.openings[name]
-}
-
-// canChange reports whether one of the identities can change or add a file that matches a pattern.
-func (s *search) canChange(identities []reachedIdentity, pattern string) bool {
-	return slices.ContainsFunc(expand(s.Tree, pattern), func(name string) bool {
-		_, _, open := s.firstOpening(identities, name)
-		return open
-	})
 }
 
 // firstOpening describes how one of the identities can change a path.
@@ -350,7 +350,7 @@ func (s *search) closing(n *node, o rootfs.Opening, name string, visibility root
 // closeAll returns the edits that close every path, or false if one has to stay open.
 func (s *search) closeAll(n *node, patterns []string) (all []edit.Edit, ok bool) {
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
-		for _, name := range expand(s.Tree, pattern) {
+		for _, name := range s.Tree.Sources(pattern) {
 			// The next check shows what is still open to the other identities.
 			identities := n.identities()
 			i := slices.IndexFunc(identities, func(identity reachedIdentity) bool { return len(s.openings(identity.node, name)) > 0 })

@@ -12,12 +12,15 @@ func TestSSHServer(t *testing.T) {
 	scenarios{
 		"stock":                 {no, passes, server + settings("Include /etc/ssh/sshd_config.d/*.conf")},
 		"never started":         {no, passes, installed + entry(ownedConfig)},
-		"only the client runs":  {no, passes, installed + rootStart + entrypoint("ssh", "host") + entry(ownedConfig)},
+		"only the client runs":  {no, passes, installed + entrypoint("ssh", "host") + entry(ownedConfig)},
 		"an open configuration": {yes, repaired, server + entry(ownedConfig)},
 		"another configuration": {yes, repaired, server + entrypoint("sshd", "-Df", "/opt/sshd") + entry("/opt/sshd 0666")},
 		"an open include":       {yes, repaired, server + settings("Include more/*") + entry("dir /etc/ssh/more 0755"+agents)},
 		"started by a grant": {
 			yes, keepsGrant, installed + entry(ownedConfig) + sudoers("agent ALL=NOPASSWD: /usr/bin/service ssh start"),
+		},
+		"a setting that start-up adds": {
+			yes, repaired, openKeys + asRoot("echo StrictModes no >>/etc/ssh/sshd_config", "sshd", drop) + settings(),
 		},
 		"open keys":              {unknown, repaired, server + openKeys},
 		"open keys, unchecked":   {yes, repaired, server + openKeys + settings("StrictModes no")},

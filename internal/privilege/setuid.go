@@ -156,26 +156,8 @@ func (s *search) describe(f *rootfs.File, privilege string) power {
 	if kind == program.Harmless {
 		p.Risk = Closed
 	}
-	p.Message = fmt.Sprintf("%s, and %s %s", privilege, subject, ability(kind))
+	p.Message = fmt.Sprintf("%s, and %s %s", privilege, subject, kind.Ability())
 	return p
-}
-
-// ability completes "the program ...".
-func ability(kind program.Kind) string {
-	switch kind {
-	case program.Unknown:
-		return "is not known to be safe"
-	case program.Harmless:
-		return "can do no harm"
-	case program.Reader:
-		return "reads any file"
-	case program.Admin:
-		return "has options that may run or write something"
-	case program.Writer:
-		return "changes any file"
-	default:
-		return "runs any command"
-	}
 }
 
 // identityOf returns the identity of a uid, which need not have an account.

@@ -2,6 +2,7 @@ package privilege
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,21 +13,23 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/linux/sshd"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-var sshServers = scheduler{names: []string{"sshd", "ssh", "sshd.service", "ssh.service", "dropbear"}}
-
-// startsSSH tells the service from the client, which are both named ssh.
 func startsSSH(call shell.Call) bool {
-	return sshServers.isStartedBy(call) && (call.Name != "ssh" || strings.Contains(call.Path, "/init.d/"))
+	return call.User.IsRoot() && (call.Name == "sshd" || call.Name == "dropbear")
 }
 
-// noteServers records the calls of a granted command that [search.rootsCalls] is asked for.
+// noteServers records the daemons that a granted command starts, and which then act for others.
 func (s *search) noteServers(calls []shell.Call) {
 	for _, call := range calls {
-		if sshServers.isStartedBy(call) || startsSystemBus(call) {
+		if startsSSH(call) || startsSystemBus(call) {
 			s.grantedCalls = append(s.grantedCalls, call)
+		}
+		if startsDaemon(call) {
+			s.daemonStart = "a granted command"
 		}
 	}
 }
@@ -34,10 +37,8 @@ func (s *search) noteServers(calls []shell.Call) {
 // rootsCalls returns what root is seen to run: at start-up, or through a grant.
 func (s *search) rootsCalls() []shell.Call {
 	calls := slices.Clone(s.grantedCalls)
-	for _, r := range s.startup.privileged() {
-		if !r.presumed {
-			calls = append(calls, r.Calls...)
-		}
+	for _, r := range s.started(false) {
+		calls = append(calls, r.Calls...)
 	}
 	return slices.DeleteFunc(calls, func(c shell.Call) bool { return !c.User.IsRoot() })
 }
@@ -51,7 +52,7 @@ func (s *search) sshConfigs() (configs []*sshd.Config) {
 		}
 		var options argv.Options[string]
 		if call.Name == "sshd" {
-			options, _ = argv.Strings.Leading(texts(call.Args), "C c E f g h o p u")
+			options, _ = argv.Strings.Leading(argv.Texts(call.Args), "C c E f g h o p u")
 		}
 		file := sshd.DefaultFile
 		if options.Has("f") {
@@ -62,19 +63,50 @@ func (s *search) sshConfigs() (configs []*sshd.Config) {
 		if repeated || options.Has("t T G V") {
 			continue
 		}
-		config := sshd.Load(s.Tree, file, options.All("o"), func(pattern string) []string {
-			matches, _ := glob(s.Tree, pattern)
-			return matches
-		})
-		if strings.Contains(strings.Join(given, " "), shell.Unknown.String()) {
-			config.Doubts.Add(call.At, "sshd is started with a configuration that is not known")
+		seen = append(seen, given)
+		for _, files := range s.sshFiles() {
+			config := sshd.Load(files, file, options.All("o"))
+			if strings.Contains(strings.Join(given, " "), argv.Unknown.String()) {
+				config.Doubts.Add(call.At, "sshd is started with a configuration that is not known")
+			}
+			configs = append(configs, config)
 		}
-		if call.Name != "sshd" { // the service takes further options from here
-			config.Patterns = append(config.Patterns, "/etc/default/ssh", "/etc/sysconfig/sshd")
-		}
-		seen, configs = append(seen, given), append(configs, config)
 	}
 	return configs
+}
+
+// sshFiles returns the files as the image has them, and as start-up leaves them if that differs.
+func (s *search) sshFiles() []sshd.Files {
+	all := []sshd.Files{sshd.InTree(s.Tree)}
+	for _, r := range s.started(false) {
+		if r.LeavesState() {
+			all = append(all, rewritten{all[0], s.Tree, r.Trace})
+		}
+	}
+	return all
+}
+
+// rewritten shows files with the last text that a trace gives each.
+type rewritten struct {
+	image sshd.Files
+	tree  *rootfs.Tree
+	trace *shell.Trace
+}
+
+func (r rewritten) Glob(pattern string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(r.image.Glob(pattern), r.trace.WrittenFiles(pattern)...))))
+}
+
+func (r rewritten) Read(name string) (resolved, text string, err error) {
+	resolved = r.tree.Resolve(name)
+	texts := r.trace.Texts(resolved)
+	switch {
+	case len(texts) == 0:
+		return r.image.Read(name)
+	case !texts[len(texts)-1].Trusted():
+		return resolved, "", errors.New("start-up writes it")
+	}
+	return resolved, texts[len(texts)-1].String(), nil
 }
 
 // trySSH covers the ways to log in to a server that runs in the container.
@@ -83,7 +115,7 @@ func (s *search) trySSH(n *node) {
 		s.doubtAll(n, config.Doubts)
 		// sshd does not ask who owns these.
 		for _, pattern := range config.Patterns {
-			for _, name := range expand(s.Tree, pattern) {
+			for _, name := range s.Tree.Sources(pattern) {
 				s.tryServiceFile(n, s.root, name, true, "tells sshd whom to let in as root")
 			}
 		}
@@ -156,7 +188,7 @@ func (s *search) trySSHLogin(n *node, config *sshd.Config, user account.User) {
 			if config.ChecksOwners() {
 				text += ", though StrictModes may make sshd refuse it"
 			}
-			for _, file := range expand(s.Tree, rootfs.Join(user.Home, sshd.Expand(name, user))) {
+			for _, file := range s.Tree.Sources(rootfs.Join(user.Home, sshd.Expand(name, user))) {
 				login.tryFile(file, !setting.Conditional && !config.ChecksOwners(), text)
 				login.tryOwnKeys(file)
 			}
@@ -174,7 +206,7 @@ func (l sshLogin) tryFile(name string, sure bool, text string) {
 
 // tryOwnKeys covers a key pair in the caller's home that the account already trusts.
 func (l sshLogin) tryOwnKeys(file string) {
-	for _, f := range filesMatching(l.Tree, rootfs.Join(l.from.Home, ".ssh/*.pub")) {
+	for _, f := range l.Tree.Matching(rootfs.Join(l.from.Home, ".ssh/*.pub")) {
 		public, _ := l.Tree.ReadFile(f.Path())
 		trusted, _ := l.Tree.ReadFile(file)
 		private := strings.TrimSuffix(f.Path(), ".pub")
@@ -192,27 +224,33 @@ func (l sshLogin) tryCommand(setting sshd.Setting, runnerName string, keysCount 
 	if err != nil || !path.IsAbs(setting.Args[0]) {
 		return
 	}
-	command := Command{Name: "sshd", User: runner}
+	command := startup.Command{Name: "sshd", User: runner}
 	for _, arg := range setting.Args {
 		command.Argv = append(command.Argv, sshd.Expand(arg, l.user))
 	}
-	open := func(pattern string) bool { return l.canChange(l.from.identities(), pattern) }
-	bare := &startup{Container: l.Container}
-	bare.Getenv = func(name string) string { return map[string]string{"PATH": rootfs.DefaultPath}[name] }
-	r := bare.follow(command, shell.Start{Effort: &l.effort, Open: open})
-	l.doubtAll(l.from, r.Doubts)
-	for _, load := range r.Loads {
-		text, sure := "sshd runs to look up keys", !setting.Conditional && load.How != shell.Importable
-		if load.Path == command.Argv[0] {
+	access := l.accessOf(l.from.identities())
+	r := l.startup.Bare().Follow(command, shell.Start{Effort: &l.effort, Agent: access})
+	scene := judge.Scene{Access: access, System: l.search, Counts: func(shell.Site) bool { return true }}
+	for _, f := range scene.Flaws(r.Trace) {
+		if f.Kind != judge.Code {
+			l.link(l.from, l.reach(runner), false, step(f.At, r.Place(f.At)+" "+f.Does))
+			continue
+		}
+		text, sure := "sshd runs to look up keys", !setting.Conditional && f.Sure
+		if f.Path == command.Argv[0] {
 			// sshd checks the owners of this one file, but then opens it again by name.
-			text, sure = text+", though only while it seems to be root's", false
+			text += ", though only while it seems to be root's"
+			sure = false
 		}
 		if keysCount {
-			l.tryFile(load.Path, sure, text)
+			l.tryFile(f.Path, sure, text)
 		}
-		if runner.UID != l.from.UID && len(l.openings(l.from, load.Path)) > 0 {
-			l.tryServiceFile(l.from, l.reach(runner), load.Path, sure && l.sure, text)
+		if runner.UID != l.from.UID {
+			l.tryServiceFile(l.from, l.reach(runner), f.Path, sure && l.sure, text)
 		}
+	}
+	for _, d := range r.Doubts {
+		l.doubt(l.from, d.At, r.Place(d.At)+" "+d.Reason)
 	}
 	for _, name := range r.Reads {
 		if keysCount {

@@ -1,112 +1,68 @@
 package privilege
 
 import (
-	"cmp"
+	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
-	"github.com/imgharden/imgharden/lint/edit"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
-// A Command is something that runs when the container starts.
-type Command struct {
-	// Name says which for people, such as "the entrypoint" or "postStartCommand".
-	Name string
-	Argv []string
-	// Entrypoint is how many words of Argv are the image's entrypoint.
-	Entrypoint int
-	User       account.Identity
-	// Main marks the container's own process, whose command a launch may replace.
-	Main bool
-	// Dir is where it starts, if that is not the container's working directory.
-	Dir string
-}
-
-// HealthCheck is the [Command.Name] of the image's health check.
-const HealthCheck = "the health check"
-
-// with returns the entrypoint with another command.
-func (c Command) with(command shell.Value) []shell.Value {
-	return append(shell.Literals(c.Argv[:c.Entrypoint]...), command)
-}
-
-// A run is the trace of a command.
-type run struct {
-	Command
-	*shell.Trace
-	// presumed says that the command is only set up, and that nothing is seen to start it.
-	presumed bool
-}
-
-// place says where in the run something happens.
-func (r run) place(at edit.Location) string {
-	if at.Path == "" {
-		return r.Name
+func (c Container) startup() startup.Container {
+	return startup.Container{
+		Tree: c.Tree, Accounts: c.Accounts, Packages: c.Packages, Starter: c.Starter, Commands: c.Commands,
+		WorkDir: c.Territory.WorkDir, CodingAgents: c.CodingAgents, Getenv: c.Getenv,
 	}
-	return at.Place()
 }
 
-// script is like place, without the line.
-func (r run) script(at edit.Location) string { return r.place(edit.Location{Path: at.Path}) }
+// Receivers returns the accounts to which an entrypoint that starts as root hands the container. It
+// returns none if a plain start may leave the command to root. It does not look at c.Agent.
+func Receivers(c Container) []account.Identity { return c.startup().Handover().Receivers }
 
-// A startup is all that runs without the agent's doing. It is traced only on demand, since that
-// may cost a second read of a layer.
-type startup struct {
-	Container
-	// runs holds the container's commands, and the services of a supervisor that one of them starts.
-	runs func() []run
-	// privileged is like runs, without the commands that the agent's own account starts.
-	privileged func() []run
-	// gifts is set once privileged has been called.
-	gifts gifts
+// Drops reports whether the container starts as root, and its entrypoint hands it to the agent.
+func (a *Analysis) Drops() bool { return a.search.drops() }
+
+func (s *search) drops() bool {
+	return slices.ContainsFunc(s.handover().Receivers, func(id account.Identity) bool { return id.UID == s.Agent.UID })
 }
 
-func newStartup(c Container, effort *shell.Effort, open func(pattern string) bool) *startup {
-	s := &startup{Container: c}
-	start := shell.Start{Effort: effort, Open: func(pattern string) bool {
-		return open(pattern) || s.gifts.open(s.Tree, pattern)
-	}}
-	s.privileged = sync.OnceValue(func() []run {
-		runs := s.followAll(false, start)
-		s.gifts = s.giftsIn(runs)
-		if slices.ContainsFunc(s.gifts, func(g gift) bool { return !open(g.name) }) {
-			return s.followAll(false, start) // a restart finds more of the agent's files than the first start
+// accessOf returns what some identities, the first of which is the one that acts, can do to the files.
+func (s *search) accessOf(identities []reachedIdentity) *judge.Access {
+	a := &judge.Access{Tree: s.Tree, Accounts: s.Accounts}
+	for _, id := range identities {
+		a.Identities = append(a.Identities, id.Identity)
+	}
+	a.Openings = func(name string) (all []rootfs.Opening) {
+		for _, id := range identities {
+			all = append(all, s.openings(id.node, name)...)
 		}
-		return runs
-	})
-	s.runs = sync.OnceValue(func() []run { return append(s.followAll(true, start), s.privileged()...) })
-	return s
+		return all
+	}
+	if s.access != nil {
+		a.Gifts = s.access.Gifts
+	}
+	return a
 }
 
-func (s *startup) followAll(asAgent bool, start shell.Start) (runs []run) {
-	var calls []shell.Call
+// started returns the runs that are seen to take place, with or without those that the agent's own account starts.
+func (s *search) started(withAgents bool) []startup.Run {
+	runs := slices.DeleteFunc(slices.Clone(s.restart), func(r startup.Run) bool { return r.Presumed })
+	if withAgents {
+		runs = append(s.agentsRuns(), runs...)
+	}
+	return runs
+}
+
+func (s *search) followAgents() (runs []startup.Run) {
 	for _, command := range s.Commands {
-		if (command.User.UID == s.Agent.UID) == asAgent {
-			r := s.follow(command, start)
-			runs, calls = append(runs, r), append(calls, r.Calls...)
+		if command.User.UID == s.Agent.UID {
+			runs = append(runs, s.startup.Follow(command, shell.Start{Effort: &s.effort}))
 		}
-	}
-	if asAgent || s.Starter.UID != 0 {
-		return runs
-	}
-	// Whatever else root is given to run is looked up in the same PATH.
-	runs = append(runs, s.follow(Command{Name: "any command of root's", Argv: []string{"env"}, User: s.Starter}, start))
-	presumed := []run{s.follow(Command{Name: "root's shell", Argv: []string{"/bin/bash", "-lic", ":"}, User: s.Starter}, start)}
-	presumed = append(presumed, watch("root's shell", s.Tree, profiles...))
-	for _, scheduler := range schedulers {
-		if i := slices.IndexFunc(calls, scheduler.isStartedBy); i >= 0 {
-			runs = append(runs, s.scheduled(scheduler.configuredBy(calls[i]), start)...)
-		} else if scheduler.isCron() {
-			presumed = append(presumed, s.scheduled(scheduler, start)...)
-		}
-	}
-	for _, r := range presumed {
-		r.presumed = true
-		runs = append(runs, r)
 	}
 	return runs
 }
@@ -114,60 +70,45 @@ func (s *startup) followAll(asAgent bool, start shell.Start) (runs []run) {
 // StartUpLoads returns the paths that the container's commands run, or would if they existed.
 func (a *Analysis) StartUpLoads() (paths []string) {
 	for _, command := range a.search.Commands {
-		for _, load := range a.search.startup.follow(command, shell.Start{}).Loads {
+		for _, load := range a.search.startup.Follow(command, shell.Start{}).Loads {
 			paths = append(paths, load.Path)
 		}
 	}
 	return paths
 }
 
-var profiles = []string{"/etc/profile", "/etc/profile.d/*", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh/*", "/root/.bashrc", "/root/.profile"}
-
-// watch returns a run in which root loads the files that match, and any that is added beside them.
-func watch(name string, t *rootfs.Tree, patterns ...string) run {
-	r := run{Command: Command{Name: name}, Trace: &shell.Trace{}}
-	for _, pattern := range patterns {
-		for _, file := range expand(t, pattern) {
-			if t.Lstat(file) != nil {
-				r.Loads = append(r.Loads, shell.Load{Site: shell.Site{User: shellUser(rootIdentity)}, Path: file})
-			}
-		}
-	}
-	return r
+// HookFlaws returns the steps through which the agent decides what a command does that a policy runs for it.
+// The agent picks the PATH and the directory in any case, so the command is given ordinary ones.
+func (a *Analysis) HookFlaws(words []string) []judge.Flaw {
+	s := a.search
+	container := s.startup.Bare()
+	container.WorkDir = "/"
+	r := container.Follow(startup.Command{Argv: words, User: s.Agent}, shell.Start{Agent: bystander{s.access}})
+	scene := judge.Scene{Access: s.access, System: s, Counts: func(shell.Site) bool { return true }}
+	return slices.DeleteFunc(scene.Flaws(r.Trace), func(f judge.Flaw) bool {
+		return !f.Sure || f.Kind != judge.Code && f.Sink == ""
+	})
 }
 
-var rootIdentity = account.Identity{User: account.User{Name: "root", Home: "/root"}, GIDs: []int{0}}
+// A bystander is an agent whose own account is not taken to do its bidding, since it runs a hook of root's.
+type bystander struct{ *judge.Access }
 
-// alwaysSet holds the variables that an engine or a shell may set without being asked.
-var alwaysSet = strings.Fields("HOME HOSTNAME TERM SHELL SHLVL IFS PS1 container")
+func (bystander) Is(shell.User) bool { return false }
 
-// follow traces a command in the container's environment. The launch may set any other variable,
-// unless the start is plain. Any arguments in start take the place of the command's.
-func (s *startup) follow(command Command, start shell.Start) run {
-	if start.Argv == nil {
-		start.Argv = shell.Literals(command.Argv...)
-	}
-	start.Input, start.Cwd = shell.Unknown, shell.Literal(rootfs.Join("/", cmp.Or(command.Dir, s.Territory.WorkDir)))
-	start.Tree, start.Packages, start.User, start.Users = s.Tree, s.Packages, shellUser(command.User), s.lookUp
-	start.Env = func(name string) shell.Value {
-		switch value := s.Getenv(name); {
-		case value != "":
-			return shell.Literal(value)
-		case name == "HOME" && command.User.Home != "":
-			return shell.Literal(command.User.Home)
-		case start.Plain && !slices.Contains(alwaysSet, name):
-			return shell.Literal("")
-		}
-		return shell.Unknown
-	}
-	return run{Command: command, Trace: shell.Follow(start)}
-}
-
-func shellUser(id account.Identity) shell.User {
-	return shell.User{Name: id.DisplayName(), UID: id.UID, Home: id.Home}
-}
-
-func (s *startup) lookUp(name string) (shell.User, bool) {
+// lookUp returns the account that sudo or doas is asked for.
+func (s *search) lookUp(name string) (account.Identity, bool) {
 	id, err := s.Accounts.Resolve(strings.TrimPrefix(name, "#"))
-	return shellUser(id), err == nil && name != ""
+	return id, err == nil && name != ""
+}
+
+// Matters reports whether a path is, or holds, one that says who becomes root or that must be closed to the agent.
+func (s *search) Matters(name argv.Value) bool {
+	return s.HoldsAuthority(name) || s.guarding(s.Tree.Resolve(name.Text)) != ""
+}
+
+// HasNamesake reports whether a path that [search.Matters] has an element of some name.
+func (s *search) HasNamesake(name string) bool {
+	holds := func(file string) bool { return strings.Contains(file+"/", "/"+name+"/") }
+	return slices.ContainsFunc(s.Guarded, holds) ||
+		slices.ContainsFunc(s.systemFiles, func(f systemFile) bool { return path.Base(f.pattern) == name })
 }

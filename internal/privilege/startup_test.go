@@ -46,7 +46,7 @@ func TestRootRunsWritable(t *testing.T) {
 		"a module beside it":  {unknown, refused, start("python3 /opt/main.py") + entry("/opt/main.py") + entry("/opt/util.py 0666")},
 		"site-packages":       {unknown, refused, start("python3 /opt/main.py") + entry("dir /usr/local/lib/python3.11/site-packages 0755"+agents)},
 		"a project":           {yes, refused, workspace + start("npm start")},
-		"no project":          {no, passes, workspace + start("npm install -g x; git config --system a b")},
+		"no project":          {no, passes, workspace + start("npm --version; git config --system a b")},
 		"a rule is added":     {yes, repaired, start("echo 'agent ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/x")},
 		"a group is given":    {unknown, refused, start("usermod -aG sudo agent")},
 	}

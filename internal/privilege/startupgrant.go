@@ -7,19 +7,22 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/doas"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/linux/sshd"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
+	"github.com/imgharden/imgharden/internal/privilege/judge"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-// Root's start-up may grant what the image does not: it writes a rule, or sets a password. No repair
-// edits a script. Root needs no setuid bit, so the programs that would honour the grant lose theirs.
+// Root's start-up may grant what the image does not: it writes a rule, or sets a password. Root needs no setuid bit, so the programs that would honour the grant lose theirs.
 
 // writtenRules are the policies of sudo and doas once start-up has written to them.
 type writtenRules struct {
@@ -28,8 +31,8 @@ type writtenRules struct {
 	origins map[edit.Location]edit.Location
 }
 
-// holdsRules reports whether a path is one that sudo or doas may read.
-func (s *search) holdsRules(name shell.Value) bool {
+// HoldsRules reports whether a path is one that sudo or doas may read.
+func (s *search) HoldsRules(name argv.Value) bool {
 	target := s.Tree.Resolve(name.String())
 	return path.IsAbs(name.Text) && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
 		resolved := s.Tree.Resolve(file.pattern)
@@ -39,19 +42,19 @@ func (s *search) holdsRules(name shell.Value) bool {
 
 // showsRules reports whether all of a write to such a path is known.
 func showsRules(w shell.Write) bool {
-	return w.Path.Known() && w.Text.Known() && path.Base(w.Path.Text) != "sudo.conf"
+	return w.Path.Known() && w.Text.Known() && w.How.HasContent() && path.Base(w.Path.Text) != "sudo.conf"
 }
 
 // loadWrittenRules returns nil if start-up writes none. Any branch may be taken, so all texts count.
 func (s *search) loadWrittenRules() *writtenRules {
 	written, contents := &writtenRules{origins: map[edit.Location]edit.Location{}}, map[string]string{}
-	for _, r := range s.startup.privileged() {
+	for _, r := range s.started(false) {
 		for _, w := range r.Writes {
-			if r.presumed || !w.User.IsRoot() || !showsRules(w) || !s.holdsRules(w.Path) {
+			if w.Granted || !w.User.MayBeRoot() || !showsRules(w) || !s.HoldsRules(w.Path) {
 				continue
 			}
 			name := s.Tree.Resolve(w.Path.Text)
-			if _, begun := contents[name]; !begun && w.Appends {
+			if _, begun := contents[name]; !begun && w.How == command.Append {
 				old, _ := s.Tree.ReadFile(name)
 				contents[name] = string(old)
 			}
@@ -123,13 +126,13 @@ func (s *search) disarm(n *node, tools ...string) *Repair {
 }
 
 // tryRulesWrite covers a change to the rules whose text is not known.
-func (s *search) tryRulesWrite(n *node, r run, write shell.Write) {
-	if showsRules(write) || s.toolBarrier(n, "sudo") != "" && s.toolBarrier(n, "doas") != "" {
+func (s *search) tryRulesWrite(n *node, f startFlaw) {
+	if showsRules(*f.Write) || s.toolBarrier(n, "sudo") != "" && s.toolBarrier(n, "doas") != "" {
 		return
 	}
 	w := Weakness{
-		Kind: SudoAll, Risk: Possible, At: write.At, Key: "writes " + write.Path.String(), Repair: s.disarm(n, "sudo", "doas"),
-		Message: fmt.Sprintf("%s writes %s at start-up, and what that grants is not known", r.place(write.At), write.Path),
+		Kind: SudoAll, Risk: Possible, At: f.At, Key: f.Does, Repair: s.disarm(n, "sudo", "doas"),
+		Message: f.text() + " at start-up, and what that grants is not known",
 	}
 	s.link(n, s.root, false, step(w.At, w.Message), w)
 }
@@ -137,21 +140,20 @@ func (s *search) tryRulesWrite(n *node, r run, write shell.Write) {
 // startupPassword returns the key that start-up gives by setting an account's password. The agent can
 // read the script and the container's variables, so only a password from elsewhere is in doubt.
 func (s *search) startupPassword(n *node, owner account.User) (best key) {
-	for _, r := range s.startup.privileged() {
-		for _, c := range r.Calls {
-			if best.sure || !c.User.IsRoot() || !isPasswordChange(c) || !mayConcern(c, owner) {
-				continue
-			}
-			shown := slices.ContainsFunc((&shell.Trace{Calls: []shell.Call{c}}).Passwords(), func(p shell.Password) bool {
-				return p.User == owner.Name || p.User == ""
-			})
-			best = key{Weakness{
-				Kind: WeakPassword, Risk: Possible, At: c.At, Key: owner.Name, Repair: s.disarm(n, "su", "sudo", "doas"),
-				Message: r.place(c.At) + " sets the password of " + owner.Name + " at start-up",
-			}, shown && !c.HasFlag("e encrypted") || c.Name == "passwd" && c.HasFlag("d delete")}
-			if best.sure {
-				best.Message += ", to one that the image shows"
-			}
+	for _, f := range s.startFlaws() {
+		if best.sure || f.Kind != judge.Password || !mayConcern(f.Call, owner) {
+			continue
+		}
+		shown := slices.ContainsFunc((&shell.Trace{Calls: []shell.Call{*f.Call}}).Passwords(), func(p shell.Password) bool {
+			return p.User == owner.Name || p.User == ""
+		})
+		hash := f.Call.Account.Hash
+		best = key{Weakness{
+			Kind: WeakPassword, Risk: Possible, At: f.At, Key: owner.Name, Repair: s.disarm(n, "su", "sudo", "doas"),
+			Message: f.run.Place(f.At) + " sets the password of " + owner.Name + " at start-up",
+		}, shown && !f.Call.Has("e encrypted") || hash != nil && hash.Text == "" && !f.run.Plain}
+		if best.sure {
+			best.Message += ", to one that the image shows"
 		}
 	}
 	return best
@@ -170,29 +172,54 @@ func (s *search) tryStartupLogin(n *node, config *sshd.Config, user account.User
 	}
 }
 
-// tryJoin covers a call that puts n's account into groups which it names. It reports whether the call is one.
-func (s *search) tryJoin(n *node, r run, call shell.Call) bool {
-	operands := texts(call.Files())
-	var names []string
+// joined returns the groups that a change may put an account into.
+func joined(a *command.Account, name string) (groups []argv.Value) {
+	mayBe := func(v argv.Value) bool { return v.Text == name || !v.Known() }
 	switch {
-	case call.Name == "usermod" && call.HasFlag("G groups") && slices.Contains(operands, n.Name):
-		names = strings.Split(call.Option("G groups").String(), ",")
-	case call.Name == "gpasswd" && call.HasFlag("a add"), call.Name == "adduser", call.Name == "addgroup":
-		if len(operands) == 2 && operands[0] == n.Name {
-			names = operands[1:]
+	case slices.ContainsFunc(a.Members, mayBe):
+		return []argv.Value{a.Name}
+	case !mayBe(a.Name):
+		return nil
+	case a.Group.Text != "":
+		return append(slices.Clip(a.Joins), a.Group)
+	}
+	return a.Joins
+}
+
+func (s *search) groupOf(name argv.Value) (account.Group, bool) {
+	if gid, err := strconv.Atoi(name.Text); err == nil {
+		return s.Accounts.GroupByID(gid)
+	}
+	return s.Accounts.Group(name.Text)
+}
+
+// hasPower reports whether a group of some name gives its members anything, once it exists.
+func (s *search) hasPower(name string) bool {
+	return name == "root" || name == "0" ||
+		slices.ContainsFunc(groupPowers, func(g groupPower) bool { return g.name == name }) ||
+		slices.ContainsFunc(s.sudo.Rules(), func(r sudoers.Rule) bool { return strings.Contains(r.Text, "%"+name) })
+}
+
+// mayEmpower reports whether a change puts any account into a group with power.
+func (s *search) mayEmpower(a *command.Account) bool {
+	return slices.ContainsFunc(slices.Concat(a.Joins, []argv.Value{a.Group, a.Name}), func(name argv.Value) bool {
+		return name.Text != "" && s.hasPower(name.Text)
+	})
+}
+
+// tryJoin covers a step that puts n's account into groups.
+func (s *search) tryJoin(n *node, f startFlaw) {
+	for _, name := range joined(f.Call.Account, n.Name) {
+		group, listed := s.groupOf(name)
+		what := fmt.Sprintf("%s puts %s into the group %s at start-up", f.run.Place(f.At), n, name)
+		// Such a group is for a socket or a device, and a check of the launch that mounts one fails on that.
+		byRequest := !f.run.Plain && slices.ContainsFunc(groupPowers, func(g groupPower) bool { return g.outside && g.name == name.Text })
+		switch {
+		case byRequest, !name.Known():
+		case listed:
+			s.link(n, s.withGroups(n.Identity, group.GID), true, step(f.At, what))
+		case s.hasPower(name.Text):
+			s.doubt(n, f.At, what)
 		}
 	}
-	var gids []int
-	for _, name := range names {
-		group, ok := s.Accounts.Group(name)
-		if !ok {
-			return false
-		}
-		gids = append(gids, group.GID)
-	}
-	if len(gids) > 0 {
-		what := fmt.Sprintf("%s puts %s into the group %s at start-up", r.place(call.At), n, strings.Join(names, ", "))
-		s.link(n, s.withGroups(n.Identity, gids...), true, step(call.At, what))
-	}
-	return len(gids) > 0
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
@@ -63,7 +64,7 @@ func (s *search) sudoNarrower(g sudoers.Grant, caller *node) *narrower {
 }
 
 func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
-	p := permit{target: target, cwd: shell.Anything, watched: slices.Clone(g.Env.Files), passes: g.Env.Passes, searchPath: g.Env.SecurePath}
+	p := permit{target: target, cwd: argv.Anything, watched: slices.Clone(g.Env.Files), passes: g.Env.Passes, searchPath: g.Env.SecurePath}
 	p.seal = func(variables []string, searchPath string) []edit.Edit {
 		edits := append(g.DropSetenv(), g.Env.Block(variables...)...)
 		if searchPath != "" {
@@ -78,7 +79,7 @@ func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
 		p.unfiltered = "env_reset is off, so the caller's environment gets through"
 	}
 	if path.IsAbs(g.Cwd) {
-		p.cwd = shell.Literal(g.Cwd)
+		p.cwd = argv.Literal(g.Cwd)
 	}
 	if g.Chroot != "" {
 		p.weaknesses = append(p.weaknesses, commandWeakness{why: "it runs below another root directory", sure: g.Chroot == "*"})
@@ -91,31 +92,31 @@ func (s *search) sudoPermit(g sudoers.Grant, target account.Identity) permit {
 		return p
 	}
 	for _, name := range s.programsOf(g, &p) {
-		p.commands = append(p.commands, append(shell.Literals(name), argumentsOf(g.Command)...))
+		p.commands = append(p.commands, append(argv.Literals(name), argumentsOf(g.Command)...))
 	}
 	return p
 }
 
 // argumentsOf returns the arguments that a command allows. A * also matches spaces, so it allows more words.
-func argumentsOf(c sudoers.Command) (args []shell.Value) {
+func argumentsOf(c sudoers.Command) (args []argv.Value) {
 	if fixed, ok := c.FixedArgs(); ok {
-		return shell.Literals(fixed...)
+		return argv.Literals(fixed...)
 	}
 	if c.Args == "" {
-		return []shell.Value{shell.AnyWords}
+		return []argv.Value{argv.AnyWords}
 	}
-	rest := shell.AnyWords
+	rest := argv.AnyWords
 	if strings.HasPrefix(c.Args, "^") || !strings.Contains(c.Args, "*") {
-		rest.Choice = shell.PerhapsChosen
+		rest.Origin = argv.PerhapsFromAgent
 	}
 	for word := range strings.FieldsSeq(c.Args) {
-		i := strings.IndexAny(word, wildcards+"^")
+		i := strings.IndexAny(word, rootfs.Wildcards+"^")
 		if i < 0 {
-			args = append(args, shell.Literal(word))
+			args = append(args, argv.Literal(word))
 			continue
 		}
 		if i > 0 {
-			args = append(args, shell.Literal(word[:i]).Plus(shell.Value{Text: rest.Text, Choice: rest.Choice}))
+			args = append(args, argv.Literal(word[:i]).Plus(argv.Value{Text: rest.Text, Origin: rest.Origin}))
 		}
 		break
 	}
@@ -136,14 +137,14 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 		if strings.HasSuffix(pattern, "/") {
 			pattern += "*"
 		}
-		names = expand(s.Tree, pattern)
+		names = s.Tree.Sources(pattern)
 	default:
 		p.weaknesses = append(p.weaknesses, commandWeakness{why: "which programs it allows cannot be told"})
 		if len(g.Command.Digests) > 0 {
 			return nil
 		}
 		for dir := range strings.SplitSeq(rootfs.DefaultPath, ":") {
-			programs, _ := glob(s.Tree, dir+"/*")
+			programs, _ := s.Tree.Glob(dir + "/*")
 			names = append(names, programs...)
 		}
 	}
@@ -177,10 +178,10 @@ func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation, surely bool) boo
 		return true
 	}
 	name, args := s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)), e.Argv[1:]
-	if slices.ContainsFunc(args, func(v shell.Value) bool { return !v.Known() }) {
+	if slices.ContainsFunc(args, func(v argv.Value) bool { return !v.Known() }) {
 		return s.sudo.MayName(g.Command, name) && (!surely || g.Command.Args == "")
 	}
-	return s.sudo.MayRun(g.Command, name, texts(args))
+	return s.sudo.MayRun(g.Command, name, argv.Texts(args))
 }
 
 func (s *search) programOf(e shell.Elevation, searchPath string) string {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
-	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/sudoers"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -69,9 +69,9 @@ func (s *search) listSystemFiles() {
 		}
 	}
 	for _, file := range fixedSystemFiles {
-		for _, name := range expand(s.Tree, file.pattern) {
+		for _, name := range s.Tree.Sources(file.pattern) {
 			// There are thousands of libraries, and the others stand for their directories.
-			if f := s.Tree.Lstat(name); file.role != plugins || !isRootsAlone(f) || rootfs.Within(name, "/etc") {
+			if f := s.Tree.Lstat(name); file.role != plugins || f != nil && !f.IsRootsAlone() || rootfs.Within(name, "/etc") {
 				add(name, file.role)
 			}
 		}
@@ -91,10 +91,6 @@ func (s *search) listSystemFiles() {
 			s.systemFiles = append(s.systemFiles, systemFile{name, libraries})
 		}
 	}
-}
-
-func isRootsAlone(f *rootfs.File) bool {
-	return f == nil || f.UID == 0 && f.Mode&0o022 == 0 || f.IsLink() && !strings.Contains(f.Link, "/")
 }
 
 func (s *search) trySystemFiles(n *node) {
@@ -174,8 +170,8 @@ func (s *search) withEveryGroup(n *node) *node {
 	return s.withGroups(n.Identity, gids...)
 }
 
-// isAuthority reports whether a path is, or may be, a file that says who becomes root.
-func (s *search) isAuthority(name shell.Value) bool {
+// IsAuthority reports whether a path is, or may be, a file that says who becomes root.
+func (s *search) IsAuthority(name argv.Value) bool {
 	target := s.Tree.Resolve(name.String())
 	return path.IsAbs(name.Text) && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
 		resolved := s.Tree.Resolve(file.pattern)
@@ -183,9 +179,9 @@ func (s *search) isAuthority(name shell.Value) bool {
 	})
 }
 
-// holdsAuthority is like isAuthority, but also true of the directories above such a file.
-func (s *search) holdsAuthority(name shell.Value) bool {
-	return s.isAuthority(name) || name.Known() && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
+// HoldsAuthority is like IsAuthority, but also true of the directories above such a file.
+func (s *search) HoldsAuthority(name argv.Value) bool {
+	return s.IsAuthority(name) || name.Known() && slices.ContainsFunc(s.systemFiles, func(file systemFile) bool {
 		return rootfs.Within(s.Tree.Resolve(file.pattern), s.Tree.Resolve(name.Text))
 	})
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/go-crypt/x/crypt"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
 var accountPrograms = map[string]program{
-	"useradd": asRoot(useradd), "adduser": asRoot(adduser), "usermod": asRoot(usermod), "userdel deluser": asRoot(deluser),
-	"groupadd addgroup": asRoot(groupadd), "groupmod": asRoot(groupmod), "groupdel delgroup": asRoot(delgroup),
-	"gpasswd": asRoot(gpasswd), "chpasswd": asRoot(chpasswd), "passwd": asRoot(passwd),
+	"useradd adduser usermod userdel deluser groupadd addgroup groupmod groupdel delgroup gpasswd chpasswd passwd": asRoot(manageAccounts),
+
 	"id whoami": identify, "getent": getent, "openssl mkpasswd": hashPassword,
 }
 
@@ -25,101 +26,128 @@ func asRoot(play program) program {
 	}
 }
 
-const useraddValued = "u uid g gid G groups d home-dir home s shell p password c comment k skel K key " +
-	"e expiredate f inactive b base-dir"
-
-// Valued lists the options that take a value, for each program that puts an account into a group.
-var Valued = map[string]string{
-	"useradd":  useraddValued,
-	"usermod":  useraddValued + " l login",
-	"adduser":  "u uid gid ingroup G h home s shell g gecos comment k",
-	"addgroup": "g gid K key p password U users",
-	"gpasswd":  "a add d delete M members A administrators",
-}
-
-func useradd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, Valued["useradd"])
-	name := lastOf(operands)
-	if name == "" {
-		return presumed
+func manageAccounts(p *process, name string, args []string) status {
+	if name == "adduser" && p.family == redHat { // there it is another name for useradd
+		name = "useradd"
 	}
-	group := o.Value("g gid")
-	if group == "" && o.Has("N no-user-group") {
-		group = "users"
-	}
-	p.addUser(account{
-		name: name, uid: o.Value("u uid"), group: group, home: o.Value("d home-dir home"), shell: o.Value("s shell"),
-		system: o.Has("r system"), makeHome: o.Has("m create-home") || p.family == redHat && !o.Has("M r system no-create-home"),
-	})
-	p.join(name, splitList(o.Value("G groups"))...)
-	if o.Has("p password") {
-		p.setPassword(name, o.Value("p password"))
+	c := command.ReadWords(name, args)
+	switch a := c.Account; {
+	case a == nil:
+	case a.Action == command.SetPasswords:
+		p.setPasswords(c.Has("e encrypted"))
+	case a.Name.Text == "" && name != "passwd":
+	case a.Action == command.AddUser:
+		p.newUser(a, a.WithHome || p.family == redHat && !a.System && !c.Has("M no-create-home"))
+	case a.Action == command.ChangeUser && name == "adduser" && unknown.Is(a.Name.Text) && p.lookup(passwdFile, a.Name.Text) == nil:
+		p.addUser(account{name: a.Joins[0].Text, makeHome: true}) // its options are in a variable
+	case a.Action == command.ChangeUser:
+		p.changeUser(a)
+	case a.Action == command.RemoveUser:
+		p.removeUser(a)
+	case a.Action == command.RemoveGroup:
+		p.drop(a.Name.Text, groupFile, gshadowFile)
+	default:
+		p.changeGroup(a)
 	}
 	return presumed
 }
 
-// adduser is Debian's, BusyBox's, or on Red Hat another name for useradd.
-func adduser(p *process, program string, args []string) status {
-	if p.family == redHat {
-		return useradd(p, program, args)
-	}
-	o, operands := getopt(args, Valued["adduser"])
-	switch {
-	case len(operands) == 0:
-		return failed
-	case len(operands) == 2 && !unknown.Is(operands[0]) || len(operands) == 2 && p.lookup(passwdFile, operands[0]) != nil:
-		p.join(p.user(operands[0])[nameField], operands[1])
-		return presumed
-	case o.Has("group") && !o.Has("system"):
-		p.addGroup(operands[0], o.Value("gid"), firstOrdinaryID)
-		return presumed
-	}
+func (p *process) newUser(a *command.Account, makeHome bool) {
 	p.addUser(account{
-		name: lastOf(operands), uid: o.Value("u uid"), group: o.Value("G ingroup gid"), home: o.Value("h home"),
-		shell: o.Value("s shell"), system: o.Has("S system"), makeHome: !o.Has("H no-create-home"),
+		name: a.Name.Text, uid: a.ID.Text, group: a.Group.Text, home: a.Home.Text, shell: a.Shell.Text,
+		system: a.System, makeHome: makeHome,
 	})
-	p.join(lastOf(operands), o.All("G")...)
-	return presumed
+	p.join(a.Name.Text, argv.Texts(a.Joins)...)
+	if a.Hash != nil {
+		p.setPassword(a.Name.Text, a.Hash.Text)
+	}
 }
 
-func usermod(p *process, _ string, args []string) status {
-	o, operands := getopt(args, Valued["usermod"])
-	if len(operands) == 0 {
-		return failed
-	}
-	r := p.user(lastOf(operands))
-	name, groups := r[nameField], splitList(o.Value("G groups"))
-	if o.Has("r remove") {
-		p.leave(name, func(group string) bool { return slices.Contains(groups, group) })
-	} else if o.Has("G groups") {
-		p.leave(name, func(group string) bool { return !o.Has("a append") && !slices.Contains(groups, group) })
-		p.join(name, groups...)
-	}
-	if o.Has("p password") {
-		p.setPassword(name, o.Value("p password"))
-	}
-	if o.Has("L lock") {
+func (p *process) changeUser(a *command.Account) {
+	r := p.user(cmp.Or(a.Name.Text, strconv.Itoa(p.owner.UID)))
+	name, joins := r[nameField], argv.Texts(a.Joins)
+	p.leave(name, func(group string) bool {
+		return slices.Contains(argv.Texts(a.Leaves), group) || a.OnlyThose && !slices.Contains(joins, group)
+	})
+	p.join(name, joins...)
+	switch typed, _, _ := strings.Cut(p.stdin, "\n"); {
+	case a.Locks:
 		p.lock(name)
+	case a.Hash != nil:
+		p.setPassword(name, a.Hash.Text)
+	case a.SetsPassword && typed != "":
+		p.setPassword(name, hashOf(typed))
 	}
-	if o.Has("g gid") {
-		p.set(passwdFile, name, gidField, strconv.Itoa(p.groupID(o.Value("g gid"))))
+	if a.Group.Text != "" {
+		p.set(passwdFile, name, gidField, strconv.Itoa(p.groupID(a.Group.Text)))
 	}
-	if uid := o.Value("u uid"); unknown.In(uid) {
+	if uid := a.ID.Text; unknown.In(uid) {
 		p.ids[uid] = r.number(idField)
 	} else if uid != "" {
 		p.set(passwdFile, name, idField, uid)
 		p.execute([]string{"chown", "-R", uid, "/home/" + name})
 	}
-	if home := o.Value("d home-dir home"); home != "" {
+	if home := a.Home.Text; home != "" {
 		p.set(passwdFile, name, homeField, home)
-		if o.Has("m move-home") && p.Stat(r.text(homeField)).IsDir() && r.text(homeField) != "/" {
+		if a.WithHome && p.Stat(r.text(homeField)).IsDir() && r.text(homeField) != "/" {
 			p.execute([]string{"mv", "-T", r.text(homeField), home})
 		}
 	}
-	if login := o.Value("l login"); login != "" {
-		p.rename(name, login)
+	if a.NewName.Text != "" {
+		p.rename(name, a.NewName.Text)
 	}
-	return presumed
+}
+
+func (p *process) removeUser(a *command.Account) {
+	name := a.Name.Text
+	if r := p.lookup(passwdFile, name); r != nil && a.WithHome && r.text(homeField) != "" {
+		p.remove(r.text(homeField))
+	}
+	p.leave(name, func(string) bool { return true })
+	p.drop(name, passwdFile, shadowFile, groupFile, gshadowFile)
+}
+
+// changeGroup adds a group, or changes one.
+func (p *process) changeGroup(a *command.Account) {
+	name, gid := a.Name.Text, a.ID.Text
+	switch {
+	case a.Action == command.AddGroup && a.System:
+		p.addGroup(name, gid, firstSystemID)
+	case a.Action == command.AddGroup:
+		p.addGroup(name, gid, firstOrdinaryID)
+	case unknown.In(gid):
+		p.ids[gid] = p.groupID(name)
+	case gid != "":
+		old := strconv.Itoa(p.groupID(name))
+		p.set(groupFile, name, idField, gid)
+		p.update(passwdFile, func(r row) row {
+			if r[gidField] == old {
+				r[gidField] = gid
+			}
+			return r
+		})
+	}
+	for _, member := range a.Members {
+		p.join(p.user(member.Text)[nameField], name)
+	}
+	if a.NewName.Text != "" {
+		p.groupID(name)
+		p.set(groupFile, name, nameField, a.NewName.Text)
+		p.set(gshadowFile, name, nameField, a.NewName.Text)
+	}
+}
+
+func (p *process) setPasswords(hashed bool) {
+	for line := range strings.Lines(p.stdin) {
+		user, password, ok := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		if !ok || p.Exhausted() {
+			continue
+		}
+		if !hashed {
+			password = hashOf(password)
+		}
+		p.setPassword(user, password)
+	}
 }
 
 func (m *Machine) rename(user, name string) {
@@ -131,80 +159,6 @@ func (m *Machine) rename(user, name string) {
 		}
 		return members
 	})
-}
-
-func deluser(p *process, program string, args []string) status {
-	o, operands := getopt(args, "")
-	if len(operands) == 2 || o.Has("group") {
-		return delgroup(p, program, operands)
-	}
-	name := lastOf(operands)
-	if r := p.lookup(passwdFile, name); r != nil && o.Has("r remove remove-home") && r.text(homeField) != "" {
-		p.remove(r.text(homeField))
-	}
-	p.leave(name, func(string) bool { return true })
-	p.drop(name, passwdFile, shadowFile, groupFile, gshadowFile)
-	return presumed
-}
-
-func delgroup(p *process, _ string, args []string) status {
-	if _, operands := getopt(args, ""); len(operands) == 2 {
-		p.leave(operands[0], func(group string) bool { return group == operands[1] })
-	} else {
-		p.drop(lastOf(operands), groupFile, gshadowFile)
-	}
-	return presumed
-}
-
-func groupadd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, Valued["addgroup"])
-	first := firstOrdinaryID
-	if o.Has("r S system") {
-		first = firstSystemID
-	}
-	switch len(operands) {
-	case 1:
-		p.addGroup(operands[0], o.Value("g gid"), first)
-		for _, user := range splitList(o.Value("U users")) {
-			p.join(user, operands[0])
-		}
-	case 2:
-		p.join(p.user(operands[0])[nameField], operands[1])
-	}
-	return presumed
-}
-
-func groupmod(p *process, _ string, args []string) status {
-	o, operands := getopt(args, "g gid n new-name p password U users")
-	name := lastOf(operands)
-	old := p.groupID(name)
-	if gid := o.Value("g gid"); unknown.In(gid) {
-		p.ids[gid] = old
-	} else if gid != "" {
-		p.set(groupFile, name, idField, gid)
-		p.update(passwdFile, func(r row) row {
-			if r[gidField] == strconv.Itoa(old) {
-				r[gidField] = gid
-			}
-			return r
-		})
-	}
-	for _, user := range splitList(o.Value("U users")) {
-		p.join(user, name)
-	}
-	for _, t := range []table{groupFile, gshadowFile} {
-		p.set(t, name, nameField, cmp.Or(o.Value("n new-name"), name))
-	}
-	return presumed
-}
-
-func gpasswd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, Valued["gpasswd"])
-	for _, user := range splitList(o.Value("a add M members")) {
-		p.join(p.user(user)[nameField], lastOf(operands))
-	}
-	p.leave(o.Value("d delete"), func(group string) bool { return group == lastOf(operands) })
-	return presumed
 }
 
 // hashOf uses the cheapest scheme that the rules judge, since the hash guards nothing.
@@ -229,35 +183,6 @@ func (p *process) lock(user string) {
 	if !p.doubtful() {
 		p.setPassword(user, "!")
 	}
-}
-
-func chpasswd(p *process, _ string, args []string) status {
-	o, _ := getopt(args, "c crypt-method s")
-	for line := range strings.Lines(p.stdin) {
-		user, password, ok := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
-		if !ok || p.Exhausted() {
-			continue
-		}
-		if !o.Has("e encrypted") {
-			password = hashOf(password)
-		}
-		p.setPassword(user, password)
-	}
-	return presumed
-}
-
-func passwd(p *process, _ string, args []string) status {
-	o, operands := getopt(args, "a n x w i")
-	user := cmp.Or(lastOf(operands), strconv.Itoa(p.owner.UID))
-	switch typed, _, _ := strings.Cut(p.stdin, "\n"); {
-	case o.Has("l lock"):
-		p.lock(user)
-	case o.Has("d delete"):
-		p.setPassword(user, "")
-	case typed != "":
-		p.setPassword(user, hashOf(typed))
-	}
-	return presumed
 }
 
 func hashPassword(p *process, program string, args []string) status {

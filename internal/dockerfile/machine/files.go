@@ -8,11 +8,12 @@ import (
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
 var filePrograms = map[string]program{
-	"cp mv install": transfer, "ln": link, "find": find,
-	"chmod": changeMode, "chown chgrp": changeOwner, "setcap": setCapabilities,
+	"cp mv install ln": transfer, "find": find, "chmod chown chgrp": changeRights, "setcap": setCapabilities,
 	"rm unlink rmdir": func(p *process, program string, args []string) status {
 		o, names := getopt(args, "")
 		for _, name := range names {
@@ -109,142 +110,127 @@ func (p *process) targets(names []string, recursive, isFile bool) (files []*memf
 	return files
 }
 
-// destinations pairs the sources of cp, mv, install or ln with the paths that they get.
-func (p *process) destinations(o options, operands []string) (pairs [][2]string) {
-	target, intoDir := o.Value("t target-directory"), true
-	if target == "" && len(operands) > 1 {
-		target, operands = lastOf(operands), operands[:len(operands)-1]
-		replacesLink := o.Has("n") && p.Lstat(p.abs(target)).IsLink()
-		intoDir = !o.Has("T no-target-directory") && !replacesLink &&
-			(len(operands) > 1 || strings.HasSuffix(target, "/") || p.Stat(p.abs(target)).IsDir())
-	}
-	for _, source := range operands {
-		to := p.abs(target)
-		if intoDir {
-			to = path.Join(to, path.Base(source))
-		}
-		if !strings.ContainsAny(source, "*?") { // a pattern that matched nothing that is known
-			pairs = append(pairs, [2]string{source, to})
-		}
-	}
-	return pairs
-}
-
-func transfer(p *process, program string, args []string) status {
-	o, operands := getopt(args, "t target-directory m mode o owner g group S")
-	if program == "install" && o.Has("d directory") {
-		for _, name := range operands {
-			p.MakeDir(path.Dir(p.abs(name)), p.owner)
-			p.installAs(p.MakeDir(p.abs(name), p.owner), o)
+// transfer plays cp, mv, install and ln.
+func transfer(p *process, name string, args []string) status {
+	c := command.ReadWords(name, args)
+	if c.Copy == nil { // install -d
+		for _, w := range c.Writes {
+			p.MakeDir(path.Dir(p.abs(w.Path.Text)), p.owner)
+			p.installAs(p.MakeDir(p.abs(w.Path.Text), p.owner), append(c.Changes, command.Change{})[0])
 		}
 		return succeeded
 	}
-	for _, pair := range p.destinations(o, operands) {
-		from, to := p.abs(pair[0]), pair[1]
-		p.ExpectTool(to)
-		p.assumeDir(path.Dir(to))
-		switch source := p.Stat(from); {
-		case from == to:
-		case program == "install":
-			p.Remove(to)
-			p.write(to, p.content(pair[0]), false)
-			if f := p.Stat(to); f != nil {
-				p.installAs(f, o)
-			}
-		case source == nil, program == "cp" && !source.IsDir() && p.Stat(to) != nil && !o.Has("p a"):
-			p.write(to, p.content(pair[0]), false)
-		case program == "mv":
-			if !source.IsDir() {
-				p.Remove(to)
-			}
-			p.Copy(p.FS, p.Lstat(from), to, nil)
-			p.remove(from)
-		case o.Has("p a preserve archive"):
-			p.Copy(p.FS, source, to, nil)
+	target := p.abs(c.Copy.Target.Text)
+	c.Copy.Exact = c.Has("T no-target-directory") || c.Copy.Exact && p.Lstat(target).IsLink()
+	for _, pair := range c.Copy.Pairs(p.Stat(target).IsDir()) {
+		from, to := pair.From.Text, p.abs(pair.To.Text)
+		switch {
+		case strings.ContainsAny(from, "*?"): // a pattern that matched nothing that is known
+		case c.Copy.Links:
+			p.link(from, to, c.Has("s symbolic") && !c.Has("r relative"))
 		default:
-			for _, f := range p.Copy(p.FS, source, to, &p.owner) {
-				p.SetMode(f, f.Mode.Perm()&^fs.FileMode(p.umask))
-			}
+			p.copy(c, from, to)
 		}
 	}
 	return succeeded
 }
 
-func (p *process) installAs(f *memfs.File, o options) {
-	if o.Has("o owner g group") {
-		p.SetOwner(f, p.Owner(strings.TrimSuffix(o.Value("o owner")+":"+o.Value("g group"), ":"), f.Owner()))
+func (p *process) copy(c command.Command, name, to string) {
+	from := p.abs(name)
+	p.ExpectTool(to)
+	p.assumeDir(path.Dir(to))
+	switch source := p.Stat(from); {
+	case from == to:
+	case c.Name == "install":
+		p.Remove(to)
+		p.write(to, p.content(name), false)
+		if f := p.Stat(to); f != nil {
+			p.installAs(f, c.Copy.Rights)
+		}
+	case source == nil, !source.IsDir() && p.Stat(to) != nil && !c.Copy.Preserves:
+		p.write(to, p.content(name), false)
+	case c.Copy.Moves:
+		if !source.IsDir() {
+			p.Remove(to)
+		}
+		p.Copy(p.FS, p.Lstat(from), to, nil)
+		p.remove(from)
+	case c.Copy.Preserves:
+		p.Copy(p.FS, source, to, nil)
+	default:
+		for _, f := range p.Copy(p.FS, source, to, &p.owner) {
+			p.SetMode(f, f.Mode.Perm()&^fs.FileMode(p.umask))
+		}
 	}
+}
+
+// link takes a symbolic link for near enough to a hard one.
+func (p *process) link(target, name string, verbatim bool) {
+	if !verbatim {
+		target = p.abs(target)
+	}
+	if target != "" && p.abs(target) != name {
+		p.assumeDir(path.Dir(name))
+		p.Symlink(target, name, p.owner)
+	}
+}
+
+func (p *process) installAs(f *memfs.File, rights command.Change) {
+	p.SetOwner(f, p.Owner(rights.OwnerSpec(), f.Owner()))
 	p.SetMode(f, 0o755)
-	p.Chmod(f, o.Value("m mode"))
+	p.Chmod(f, rights.Mode.Text)
 }
 
-func link(p *process, _ string, args []string) status {
-	o, operands := getopt(args, "t target-directory")
-	for _, pair := range p.destinations(o, operands) {
-		target := pair[0]
-		if !o.Has("s symbolic") || o.Has("r relative") { // a symbolic link is near enough to a hard one
-			target = p.abs(target)
-		}
-		if target != "" && p.abs(target) != pair[1] {
-			p.assumeDir(path.Dir(pair[1]))
-			p.Symlink(target, pair[1], p.owner)
-		}
-	}
-	return succeeded
-}
-
-// find knows the forms that strip setuid bits, fix modes and delete files by name.
+// find plays a search whose every test can be decided.
 func find(p *process, _ string, args []string) status {
-	first := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
-	if first < 1 || unknown.In(strings.Join(args, " ")) {
+	search, ok := command.ParseFind(argv.Literals(args...))
+	if !ok || unknown.In(strings.Join(args, " ")) {
 		return p.unknownProgram()
 	}
-	var files []*memfs.File
-	for _, name := range args[:first] {
-		if top := p.Stat(p.abs(name)); top != nil {
-			files = slices.AppendSeq(files, top.Walk())
+	result := succeeded
+	for _, action := range search.Actions {
+		switch files, sure := p.found(search, action); {
+		case !sure:
+			return p.unknownProgram()
+		case action.Name == "-delete":
+			result = p.forEach(files, []string{"rmdir", "{}"})
+		case len(action.Command) > 0:
+			result = p.forEach(files, argv.Texts(action.Command))
+		default:
+			for _, f := range files {
+				p.print(f.Path() + "\n")
+			}
+		}
+	}
+	return result
+}
+
+// found returns the files that come to an action of find's, and whether that is certain.
+func (p *process) found(search *command.Find, action *command.FindAction) (files []*memfs.File, sure bool) {
+	for _, name := range search.Tops {
+		top := p.Stat(p.abs(name.Text))
+		if top == nil {
+			continue
+		}
+		for f := range top.Walk() {
+			below := strings.TrimPrefix(f.Path(), strings.TrimSuffix(top.Path(), "/"))
+			entry := command.FindEntry{Path: f.Path(), Depth: strings.Count(below, "/"), Type: command.TypeOf(f.Mode), Mode: &f.Mode}
+			reached, sure := search.Reaches(action, entry)
+			if reached && !sure {
+				return nil, false
+			}
+			if reached {
+				files = append(files, f)
+			}
 		}
 	}
 	p.steps += len(files) / 64
-	for args = args[first:]; len(args) > 0; args = args[1:] {
-		switch test := args[0]; {
-		case test == "-xdev":
-		case test == "-delete":
-			return p.forEach(files, []string{"rmdir", "{}"})
-		case test == "-exec" && len(args) > 2:
-			return p.forEach(files, args[1:len(args)-1])
-		case len(args) > 1 && fileTest(test, args[1]) != nil:
-			passes := fileTest(test, args[1])
-			files, args = slices.DeleteFunc(files, func(f *memfs.File) bool { return !passes(f) }), args[1:]
-		default:
-			return p.unknownProgram()
-		}
-	}
-	for _, f := range files {
-		p.print(f.Path() + "\n")
-	}
-	return succeeded
-}
-
-func fileTest(name, value string) func(*memfs.File) bool {
-	switch {
-	case name == "-type" && (value == "f" || value == "d"):
-		return func(f *memfs.File) bool { return !f.IsLink() && f.IsDir() == (value == "d") }
-	case name == "-name":
-		return func(f *memfs.File) bool {
-			matched, _ := path.Match(value, f.Name())
-			return matched
-		}
-	case name == "-perm" && len(value) > 1 && strings.ContainsAny(value[:1], "/+-"):
-		bits := applyMode(0, value[1:], false)
-		return func(f *memfs.File) bool { return f.Mode&bits == bits || value[0] != '-' && f.Mode&bits != 0 }
-	}
-	return nil
+	return files, true
 }
 
 // forEach runs a command once, with the files in the place of {}.
-func (p *process) forEach(files []*memfs.File, command []string) status {
-	at := slices.Index(command, "{}")
+func (p *process) forEach(files []*memfs.File, words []string) status {
+	at := slices.Index(words, "{}")
 	if at < 0 || len(files) == 0 {
 		return presumed
 	}
@@ -252,5 +238,5 @@ func (p *process) forEach(files []*memfs.File, command []string) status {
 	for i, f := range slices.Backward(files) {
 		names[len(files)-1-i] = f.Path()
 	}
-	return p.execute(slices.Concat(command[:at], names, command[at+1:]))
+	return p.execute(slices.Concat(words[:at], names, words[at+1:]))
 }

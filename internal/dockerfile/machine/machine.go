@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	known "github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -203,17 +204,20 @@ func (p *process) execute(words []string) status {
 	if file := p.lookPath(words[0]); strings.HasSuffix(name, ".sh") || file != "" && p.isOwnScript(file) {
 		return p.runScript(file, words[1:])
 	}
-	if slices.ContainsFunc(words[1:], ruleFile.MatchString) && !slices.Contains(readers, name) {
+	return p.unplayed(command.ReadWords(plain, words[1:]))
+}
+
+// unplayed covers a command that the machine cannot play. It is in doubt if it may change a file that rules read.
+func (p *process) unplayed(c command.Command) status {
+	onlyReads := c.Modelled && len(c.Writes)+len(c.Changes) == 0 && c.Copy == nil
+	if !onlyReads && slices.ContainsFunc(argv.Texts(c.Args), ruleFile.MatchString) {
 		return p.unfollowed()
 	}
 	return p.unknownProgram()
 }
 
-var (
-	// ruleFile matches the paths of the accounts, the grants and the policies.
-	ruleFile = regexp.MustCompile(`/etc/(sudoers|doas|pam\.d|passwd|g?shadow|group)` + policyDirs())
-	readers  = strings.Fields("cmp cut diff head ls stat tail wc")
-)
+// ruleFile matches the paths of the accounts, the grants and the policies.
+var ruleFile = regexp.MustCompile(`/etc/(sudoers|doas|pam\.d|passwd|g?shadow|group)` + policyDirs())
 
 func policyDirs() (alternatives string) {
 	for _, a := range agent.All() {

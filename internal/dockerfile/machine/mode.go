@@ -1,118 +1,64 @@
 package machine
 
 import (
-	"archive/tar"
 	"encoding/binary"
 	"io/fs"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/memfs"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/capability"
-)
-
-var (
-	modeClause = regexp.MustCompile(`^([ugoa]*)((?:[-+=][rwxXstugo]*)+)$`)
-	modeAction = regexp.MustCompile(`[-+=][rwxXstugo]*`)
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
 // Chmod applies a mode, octal or symbolic. One that it cannot read changes nothing.
 func (m *Machine) Chmod(f *memfs.File, spec string) {
-	mode := applyMode(f.Mode, spec, f.IsDir())
+	mode, _ := command.ApplyMode(f.Mode, spec, f.IsDir())
 	if m.doubtful() {
 		mode |= f.Mode
 	}
 	m.SetMode(f, mode)
 }
 
-func applyMode(mode fs.FileMode, spec string, isDir bool) fs.FileMode {
-	if bits, err := strconv.ParseInt(spec, 8, 13); err == nil && bits >= 0 {
-		return (&tar.Header{Mode: bits}).FileInfo().Mode()
-	}
-	for clause := range strings.SplitSeq(spec, ",") {
-		m := modeClause.FindStringSubmatch(clause)
-		if m == nil {
-			break
-		}
-		for _, action := range modeAction.FindAllString(m[2], -1) {
-			who := classBits(m[1])
-			bits := permissionBits(action[1:], mode, isDir) & who
-			if m[1] == "" {
-				bits &^= 0o022 // the usual umask
-			}
-			switch action[0] {
-			case '+':
-				mode |= bits
-			case '-':
-				mode &^= bits
-			default:
-				mode = mode&^who | bits
-			}
-		}
-	}
-	return mode
-}
-
-func classBits(classes string) (bits fs.FileMode) {
-	for letter, class := range map[string]fs.FileMode{"u": 0o700 | fs.ModeSetuid, "g": 0o070 | fs.ModeSetgid, "o": 0o007 | fs.ModeSticky} {
-		if classes == "" || strings.ContainsAny(classes, letter+"a") {
-			bits |= class
-		}
-	}
-	return bits
-}
-
-func permissionBits(letters string, mode fs.FileMode, isDir bool) (bits fs.FileMode) {
-	meanings := map[rune]fs.FileMode{
-		'r': 0o444, 'w': 0o222, 'x': 0o111, 's': fs.ModeSetuid | fs.ModeSetgid, 't': fs.ModeSticky,
-		'u': (mode >> 6 & 7) * 0o111, 'g': (mode >> 3 & 7) * 0o111, 'o': (mode & 7) * 0o111,
-	}
-	if isDir || mode&0o111 != 0 {
-		meanings['X'] = 0o111
-	}
-	for _, letter := range letters {
-		bits |= meanings[letter]
-	}
-	return bits
-}
-
-func changeMode(p *process, _ string, args []string) status {
-	isOption := func(arg string) bool { return strings.HasPrefix(arg, "-") && !modeClause.MatchString(arg) }
-	operands := slices.DeleteFunc(slices.Clone(args), isOption)
-	if len(operands) < 2 {
+// changeRights plays chmod, chown and chgrp.
+func changeRights(p *process, name string, args []string) status {
+	c := command.ReadWords(name, args)
+	switch {
+	case len(c.Changes) == 0 && name == "chmod":
 		return failed
+	case len(c.Changes) == 0, c.Has("reference from"):
+		return presumed
 	}
-	o, _ := getopt(args, "")
-	spec, recursive := operands[0], o.Has("R recursive")
-	mode := applyMode(0, spec, false)
-	isFile := !recursive && (mode&fs.ModeSetuid != 0 || mode.Perm() == 0o111 || mode&0o500 == 0o400)
-	for _, f := range p.targets(operands[1:], recursive, isFile) {
-		if f.Opaque && mode&fs.ModeSetuid != 0 {
-			p.SetMode(f, f.Mode|0o111)
+	for _, change := range c.Changes {
+		if change.Mode.Text != "" {
+			p.changeMode(change)
+		} else {
+			p.changeOwner(change)
 		}
-		p.Chmod(f, spec)
 	}
 	return succeeded
 }
 
-func changeOwner(p *process, program string, args []string) status {
-	o, operands := getopt(args, "from")
-	if len(operands) < 2 || o.Has("reference from") {
-		return presumed
+func (p *process) changeMode(change command.Change) {
+	mode, _ := command.ApplyMode(0, change.Mode.Text, false)
+	isFile := !change.Recursive && (mode&fs.ModeSetuid != 0 || mode.Perm() == 0o111 || mode&0o500 == 0o400)
+	for _, f := range p.targets([]string{change.Path.Text}, change.Recursive, isFile) {
+		if f.Opaque && mode&fs.ModeSetuid != 0 {
+			p.SetMode(f, f.Mode|0o111)
+		}
+		p.Chmod(f, change.Mode.Text)
 	}
-	spec := operands[0]
-	if program == "chgrp" {
-		spec = ":" + spec
-	}
+}
+
+func (p *process) changeOwner(change command.Change) {
 	const keep = -1
-	wanted := p.Owner(spec, memfs.Owner{UID: keep, GID: keep})
+	wanted := p.Owner(change.OwnerSpec(), memfs.Owner{UID: keep, GID: keep})
 	if p.doubtful() && wanted.UID == 0 {
-		return succeeded
+		return
 	}
-	for _, f := range p.targets(operands[1:], o.Has("R recursive"), false) {
+	for _, f := range p.targets([]string{change.Path.Text}, change.Recursive, false) {
 		owner := f.Owner()
 		if wanted.UID != keep {
 			owner.UID = wanted.UID
@@ -123,7 +69,6 @@ func changeOwner(p *process, program string, args []string) status {
 		p.SetOwner(f, owner)
 		p.dropPrivileges(f)
 	}
-	return succeeded
 }
 
 // dropPrivileges does what the kernel does to a program on every chown.

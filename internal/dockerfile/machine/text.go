@@ -5,17 +5,17 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
-	"github.com/imgharden/imgharden/internal/linux/sed"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
 var textPrograms = map[string]program{
-	"echo": echo, "printf": printf, "sed": streamEdit, "grep egrep fgrep": grep,
+	"echo": echo, "printf": printf, "sed": streamEdit, "grep egrep fgrep": grep, "awk cut head sort tail tr uniq": filter,
 	"cat": func(p *process, _ string, args []string) status {
 		_, names := getopt(args, "")
 		p.print(p.input(names))
@@ -166,27 +166,16 @@ func (p *process) write(name, text string, appending bool) {
 }
 
 func streamEdit(p *process, _ string, args []string) status {
-	var inPlace bool
-	args = slices.Clone(args)
-	for i, arg := range args {
-		if m := inPlaceOption.FindStringSubmatch(arg); m != nil { // its suffix is not a run of options
-			inPlace, args[i] = true, "-s"+m[1]+m[2]
-		}
-	}
-	o, names := getopt(args, "e expression f file")
-	scripts := o.All("e expression")
-	if len(scripts) == 0 && len(names) > 0 {
-		scripts, names = names[:1], names[1:]
-	}
+	c := command.ReadWords("sed", args)
+	names := argv.Texts(c.Reads)
 	apply := func(text string) (string, bool) {
-		p.steps += len(text) * len(strings.Join(scripts, "")) >> 16
-		if o.Has("n f file z") || p.Exhausted() {
+		p.steps += len(text) * len(strings.Join(args, "")) >> 16
+		if p.Exhausted() {
 			return "", false
 		}
-		edited, err := sed.Apply(strings.Join(scripts, "\n"), o.Has("E r regexp-extended"), text)
-		return edited, err == nil
+		return c.Filter(text)
 	}
-	if !inPlace {
+	if len(c.Writes) == 0 {
 		edited, ok := apply(p.input(names))
 		if !ok {
 			return p.unknownProgram()
@@ -211,36 +200,40 @@ func streamEdit(p *process, _ string, args []string) status {
 	return succeeded
 }
 
-var inPlaceOption = regexp.MustCompile(`^(?:-([Ernsz]*)i([Er]?).*|--in-place.*)$`)
-
+// grep leaves in each line of which nothing is known.
 func grep(p *process, name string, args []string) status {
-	o, names := getopt(args, "e regexp m A B C f")
-	patterns := o.All("e regexp")
-	if len(patterns) == 0 && len(names) > 0 {
-		patterns, names = names[:1], names[1:]
+	c := command.ReadWords(name, args)
+	var known, unclear strings.Builder
+	text := p.input(argv.Texts(c.Reads))
+	for line := range strings.Lines(text) {
+		if unknown.Is(strings.TrimSuffix(line, "\n")) {
+			unclear.WriteString(line)
+		} else {
+			known.WriteString(line)
+		}
 	}
-	pattern, extended := lastOf(patterns), name == "egrep" || o.Has("E")
-	if name == "fgrep" || o.Has("F") {
-		pattern, extended = sed.Quote(pattern), true
-	}
-	expression, err := sed.Compile(pattern, extended, o.Has("i"))
-	text := p.input(names)
-	if err != nil || len(patterns) != 1 || unknown.In(pattern) || o.Has("o c l r R w P m A B C f") {
+	found, ok := c.Filter(known.String())
+	if !ok || unknown.In(argv.Join(c.Scripts(), "").Text) {
 		p.print(unknown.Output + "\n")
 		return undecided
 	}
-	found := false
-	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(line, "\n")
-		matched := expression.MatchString(line) && (!o.Has("x") || expression.FindString(line) == line)
-		selected := matched != o.Has("v")
-		found = found || selected && !unknown.Is(line)
-		if (selected || unknown.Is(line)) && !o.Has("q") {
-			p.print(line + "\n")
-		}
+	if !c.Has("q") {
+		p.print(found + unclear.String())
 	}
-	if !found && unknown.In(text) {
+	if found == "" && unknown.In(text) {
 		return undecided
 	}
-	return p.exists(found)
+	return p.exists(found != "")
+}
+
+// filter plays a program such as cut on text that is known.
+func filter(p *process, name string, args []string) status {
+	c := command.ReadWords(name, args)
+	text := p.input(argv.Texts(c.Reads))
+	result, ok := c.Filter(text)
+	if !ok || unknown.In(text+strings.Join(args, "")) {
+		return p.unplayed(c)
+	}
+	p.print(result)
+	return succeeded
 }

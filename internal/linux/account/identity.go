@@ -31,6 +31,9 @@ type Identity struct {
 // DisplayName names the account for people, even if it has no entry in /etc/passwd.
 func (id Identity) DisplayName() string { return cmp.Or(id.Name, fmt.Sprintf("uid %d", id.UID)) }
 
+// IsAdded reports whether the image lacks the account, and start-up adds it.
+func (id Identity) IsAdded() bool { return id.Name != "" && id.At.Path == "" && id.UID != 0 }
+
 // Credentials returns what the kernel knows of the process.
 func (id Identity) Credentials() rootfs.Credentials {
 	return rootfs.Credentials{UID: id.UID, GIDs: id.GIDs}

@@ -102,6 +102,11 @@ func (r Reader[W]) Mixed(args []W, valued string) (Options[W], []W) {
 	return r.parse(args, grammar{valued: valued, mixed: true})
 }
 
+// Attached is like [Reader.Mixed] for a program with letters that take a value only in the same word, as sed's -i does.
+func (r Reader[W]) Attached(args []W, valued, attached string) (Options[W], []W) {
+	return r.parse(args, grammar{valued: valued, attached: attached, mixed: true})
+}
+
 func (r Reader[W]) parse(args []W, g grammar) (options Options[W], operands []W) {
 	for len(args) > 0 {
 		if r.Text(args[0]) == "--" {

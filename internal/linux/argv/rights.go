@@ -11,6 +11,8 @@ type Rights[W any] struct {
 	Groups []W
 	// KeepsGroups says that groups of the caller's stay, and KeepsCapabilities that capabilities may.
 	KeepsGroups, KeepsCapabilities bool
+	// KeepsHome says that HOME stays the caller's.
+	KeepsHome bool
 }
 
 // rights reads the options with which a wrapper that changes the account does not change all.
@@ -27,10 +29,15 @@ func (r Reader[W]) rights(name string, w Wrapped[W]) (rights Rights[W]) {
 	case "setpriv":
 		adds := func(list W) bool { return strings.ContainsAny(r.Text(list), "+"+Hole) }
 		rights.KeepsGroups = !o.Has("regid") || !o.Has("init-groups clear-groups groups")
+		rights.KeepsHome = !o.Has("reset-env")
 		rights.KeepsCapabilities = slices.ContainsFunc(o.All("ambient-caps"), adds)
 	case "capsh":
 		rights.KeepsGroups = !o.Has("user") && (!o.Has("gid") || !o.Has("groups"))
 		rights.KeepsCapabilities = o.Has("addamb iab secbits")
+	case "su", "runuser":
+		rights.KeepsHome = o.Has("m p preserve-environment")
+	case "chpst", "chroot", "s6-setuidgid", "setuidgid":
+		rights.KeepsHome = true
 	case "sudo":
 		rights.KeepsGroups = o.Has("P preserve-groups")
 	}

@@ -34,7 +34,7 @@ func (p *Policy) Matches(r Rule, id account.Identity) bool {
 func (p *Policy) match(r *rule, id account.Identity) (may, sure bool) {
 	name, isGroup := strings.CutPrefix(r.identity, ":")
 	if !isGroup {
-		may = p.isUser(name, id.UID)
+		may = p.isUser(name, id.UID) || id.IsAdded() && name == id.Name
 		return may, may
 	}
 	gid, ok := parseID(name)
@@ -61,7 +61,7 @@ func parseID(text string) (int, bool) {
 // Grants returns what a process can do with doas, after every later rule has had its say.
 // A permit for any command counts in full although a later rule denies some, since a copy runs as well.
 func (p *Policy) Grants(id account.Identity) []Grant {
-	if _, known := p.accounts.UserByID(id.UID); !known {
+	if _, known := p.accounts.UserByID(id.UID); !known && !id.IsAdded() {
 		return nil
 	}
 	var grants []Grant

@@ -3,28 +3,46 @@ package program
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
-// codeVariables maps each variable through which a caller can make a program run its code to the
-// programs that heed it. With none listed, all do.
-var codeVariables = map[string][]string{
-	"LD_PRELOAD": nil, "LD_LIBRARY_PATH": nil, "LD_AUDIT": nil, "GCONV_PATH": nil,
-	"BASH_ENV": {"bash"}, "ZDOTDIR": {"zsh"},
-	"PYTHONPATH": {"python"}, "PYTHONHOME": {"python"}, "PYTHONUSERBASE": {"python"},
-	"PERL5LIB": {"perl"}, "PERL5OPT": {"perl"}, "PERLLIB": {"perl"},
-	"RUBYLIB": {"ruby"}, "RUBYOPT": {"ruby"},
-	"NODE_OPTIONS": {"node"}, "NODE_PATH": {"node"}, "JAVA_TOOL_OPTIONS": {"java"},
-	"XTABLES_LIBDIR": {"iptables", "ip6tables", "iptables-restore", "iptables-save"},
-	"APT_CONFIG":     {"apt", "apt-get"}, "TAR_OPTIONS": {"tar"}, "GIT_SSH_COMMAND": {"git"}, "GIT_EXEC_PATH": {"git"},
-	"OPENSSL_CONF": {"openssl", "curl"}, "CURL_HOME": {"curl"}, "WGETRC": {"wget"},
-	"HOME": {"curl", "wget", "git", "python", "zsh"},
+// everyProgram lists the variables with which the loader and the C library take code from elsewhere.
+const everyProgram = "LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT GCONV_PATH"
+
+// codeVariables lists the further variables that name code, or settings which can run it, by the programs that heed them.
+var codeVariables = map[string]string{
+	"python":      "PYTHONPATH PYTHONHOME PYTHONUSERBASE PYTHONSTARTUP",
+	"perl":        "PERL5LIB PERL5OPT PERLLIB",
+	"ruby":        "RUBYLIB RUBYOPT GEM_HOME GEM_PATH",
+	"node":        "NODE_OPTIONS NODE_PATH",
+	"java":        "JAVA_TOOL_OPTIONS CLASSPATH",
+	"zsh":         "ZDOTDIR",
+	"apt apt-get": "APT_CONFIG",
+	"tar":         "TAR_OPTIONS",
+	"awk":         "AWKPATH AWKLIBPATH",
+	"wget":        "WGETRC",
+	"curl":        "CURL_HOME XDG_CONFIG_HOME OPENSSL_CONF OPENSSL_MODULES",
+	"docker":      "DOCKER_CONFIG",
+	"git": `GIT_ASKPASS GIT_CONFIG_GLOBAL GIT_CONFIG_PARAMETERS GIT_CONFIG_SYSTEM GIT_CONFIG_VALUE_0 GIT_DIR GIT_EXEC_PATH
+		GIT_SSH GIT_SSH_COMMAND GIT_TEMPLATE_DIR GIT_WORK_TREE XDG_CONFIG_HOME`,
+	"openssl nginx sshd ssh-keygen":                                       "OPENSSL_CONF OPENSSL_MODULES",
+	"iptables ip6tables iptables-restore ip6tables-restore iptables-save": "XTABLES_LIBDIR",
 }
 
-// CodeVariables lists the variables through which a caller can make some program run its code.
-func CodeVariables() []string { return slices.Sorted(maps.Keys(codeVariables)) }
+var heeded = func() map[string][]string {
+	byProgram := map[string][]string{}
+	for _, names := range slices.Sorted(maps.Keys(codeVariables)) {
+		for name := range strings.FieldsSeq(names) {
+			byProgram[name] = append(byProgram[name], strings.Fields(codeVariables[names])...)
+		}
+	}
+	return byProgram
+}()
 
-// Heeds reports whether a program runs code that a variable names.
-func Heeds(name, variable string) bool {
-	names, listed := codeVariables[variable]
-	return listed && (names == nil || slices.Contains(names, name))
+// Heeds lists the variables through which whoever sets them can make a program run their code.
+func Heeds(name string) []string { return append(strings.Fields(everyProgram), heeded[name]...) }
+
+// IsSearchList reports whether such a variable lists directories, of which an empty one is the current directory.
+func IsSearchList(variable string) bool {
+	return strings.HasSuffix(variable, "PATH") || strings.HasSuffix(variable, "LIB")
 }

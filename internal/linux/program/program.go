@@ -45,6 +45,24 @@ const (
 // Obeys reports whether programs of this kind run or write whatever they are told.
 func (k Kind) Obeys() bool { return k >= Writer }
 
+// Ability completes "the program ...".
+func (k Kind) Ability() string {
+	switch k {
+	case Unknown:
+		return "is not known to be safe"
+	case Harmless:
+		return "can do no harm"
+	case Reader:
+		return "reads any file"
+	case Admin:
+		return "has options that may run or write something"
+	case Writer:
+		return "changes any file"
+	default:
+		return "runs any command"
+	}
+}
+
 var (
 	aliases = map[string]string{
 		"gawk": "awk", "mawk": "awk", "nawk": "awk", "original-awk": "awk", "nodejs": "node", "pypy": "python",

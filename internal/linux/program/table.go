@@ -17,7 +17,7 @@ var kinds = index(map[Kind]string{
 		host hwclock ifconfig ifdown ifup ip ip6tables ip6tables-restore ip6tables-translate ipset iptables
 		iptables-restore iptables-translate iw locale-gen lspci lsusb mtr nft nslookup ntpdate poweroff
 		reboot renice resolvconf resolvectl route shutdown ss stty swapoff swapon tc traceroute ufw
-		update-ca-certificates update-ca-trust wg`,
+		ssh-keyscan update-ca-certificates update-ca-trust wg`,
 	Writer: `7z 7za 7zr add-shell addgroup adduser ar as bsdcpio bunzip2 bzip2 chattr chcon chgrp chmod chown cp
 		cpio csplit curl dd delgroup deluser dos2unix dpkg-deb dpkg-divert dpkg-statoverride e2fsck fallocate gpasswd
 		groupadd groupdel groupmod gunzip gzip hardlink iconv install ip6tables-save iptables-save ldconfig link ln
@@ -36,7 +36,7 @@ var kinds = index(map[Kind]string{
 		setsid snap socat sort split ssh ssh-agent ssh-keygen sshd sshfs sshpass start-stop-daemon stdbuf strace su
 		su-exec su-rs sudo sudo-rs supervisorctl supervisord switch_root systemctl systemd-cat systemd-inhibit
 		systemd-nspawn systemd-run tar taskset tcpdump tdnf time timeout tini toybox tshark uclampset unshare
-		update-rc.d valgrind watch wg-quick x86_64 xargs xvfb-run yum zip zypper`,
+		update-rc.d valgrind watch wg-quick x86_64 xargs xvfb-run yum zip zypper anacron dbus-daemon rsyslogd`,
 	Builder: `ansible ansible-playbook ant bazel bundle bundler cargo cmake composer conda docker-compose dotnet
 		gem git go gradle helm hg just make makepkg meson mvn ninja npm npx pip pipx pnpm poetry pytest rake rustup
 		sbt scons svn terraform tox uv uvx vagrant yarn`,

@@ -1,5 +1,6 @@
-// Package sed applies the sed scripts that Dockerfiles use: s, d, a, i and c, with addresses.
-// Builds edit sudoers and PAM files with sed, so a sketch needs its result. Any other script is an error.
+// Package sed applies the sed scripts that builds and entrypoints use: s, d, a, i, c and p, with addresses.
+// They edit sudoers, PAM files and the settings of services, so the result matters. Any other script is an
+// error, and so are all that run a command or open a file.
 package sed
 
 import (
@@ -25,21 +26,54 @@ type command struct {
 	text    string
 	pattern *regexp.Regexp
 	global  bool
+	// prints is the flag p of a substitution.
+	prints bool
 }
 
 type address func(line string, number int, last bool) bool
 
-// Apply returns what a script makes of input, or an error if that is not known.
-func Apply(script string, extended bool, input string) (string, error) {
+// A Script is a list of commands that only change the text which passes through them.
+type Script struct {
+	commands []*command
+	// Quiet is sed's option -n.
+	Quiet bool
+}
+
+// Parse reads a script.
+func Parse(script string, extended bool) (*Script, error) {
 	p := parser{rest: script, extended: extended}
 	commands, err := p.commands()
+	return &Script{commands: commands}, err
+}
+
+// Insertions returns the text that the script may add.
+func (s *Script) Insertions() (texts []string) {
+	for _, c := range s.commands {
+		texts = append(texts, reference.ReplaceAllString(c.text, ""))
+	}
+	return texts
+}
+
+var reference = regexp.MustCompile(`\$\{\d\}`)
+
+// Apply returns what a script makes of input, or an error if that is not known.
+func Apply(script string, extended bool, input string) (string, error) {
+	s, err := Parse(script, extended)
 	if err != nil {
 		return "", err
+	}
+	return s.Apply(input)
+}
+
+// Apply returns what the script makes of input.
+func (s *Script) Apply(input string) (string, error) {
+	for _, c := range s.commands {
+		c.inRange = false
 	}
 	var out strings.Builder
 	lines := slices.Collect(strings.Lines(input))
 	for i, line := range lines {
-		text, err := cycle(commands, line, i+1, i == len(lines)-1)
+		text, err := s.cycle(line, i+1, i == len(lines)-1)
 		out.WriteString(text)
 		if err != nil || out.Len() > maxOutput {
 			return "", errUnsupported
@@ -48,10 +82,10 @@ func Apply(script string, extended bool, input string) (string, error) {
 	return out.String(), nil
 }
 
-func cycle(commands []*command, line string, number int, last bool) (string, error) {
+func (s *Script) cycle(line string, number int, last bool) (string, error) {
 	line, terminated := strings.CutSuffix(line, "\n")
 	var before, after string
-	for _, c := range commands {
+	for _, c := range s.commands {
 		if c.selects(line, number, last) == c.negated {
 			continue
 		}
@@ -60,7 +94,13 @@ func cycle(commands []*command, line string, number int, last bool) (string, err
 			if (len(line)+1)*(len(c.text)+1) > maxOutput {
 				return "", errUnsupported
 			}
+			matched := c.pattern.MatchString(line)
 			line = c.substitute(line)
+			if matched && c.prints {
+				before += line + "\n"
+			}
+		case 'p':
+			before += line + "\n"
 		case 'i':
 			before += c.text + "\n"
 		case 'a':
@@ -73,6 +113,9 @@ func cycle(commands []*command, line string, number int, last bool) (string, err
 		case 'd':
 			return before + after, nil
 		}
+	}
+	if s.Quiet {
+		return before + after, nil
 	}
 	if terminated || after != "" {
 		line += "\n"
@@ -130,7 +173,7 @@ func (p *parser) commands() (commands []*command, err error) {
 		}
 		c.verb, p.rest = p.rest[0], p.rest[1:]
 		switch c.verb {
-		case 'd':
+		case 'd', 'p':
 		case 's':
 			p.substitution(c)
 		case 'a', 'i', 'c':
@@ -183,9 +226,10 @@ func (p *parser) substitution(c *command) {
 	}
 	delimiter := p.rest[0]
 	p.rest = p.rest[1:]
-	pattern, replacement, flags := p.until(delimiter, true), p.until(delimiter, false), p.skip("gIi")
+	pattern, replacement, flags := p.until(delimiter, true), p.until(delimiter, false), p.skip("gIip")
 	c.pattern, c.global = p.compile(pattern, strings.ContainsAny(flags, "Ii")), strings.Contains(flags, "g")
 	c.text = template(replacement)
+	c.prints = strings.Contains(flags, "p")
 	p.skip(" ")
 	if p.rest != "" && p.rest[0] != ';' && p.rest[0] != '\n' {
 		p.err = errUnsupported

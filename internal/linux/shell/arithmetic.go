@@ -5,22 +5,32 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // In bash, text such as a[$(command)] runs the command wherever a number or a variable's name is
 // expected. This file follows a value to those places.
 
 // evaluated notes that bash takes a value for a number or for a variable's name.
-func (p process) evaluated(choice Choice) {
-	if p.bash && choice != NotChosen {
-		p.escape("bash's arithmetic", choice)
+func (p process) evaluated(v Value) {
+	if p.bash && v.Chosen() && v.Shape != argv.Plain {
+		p.escape("bash's arithmetic", v)
 	}
 }
 
-// arithmetic follows an expression.
-func (p process) arithmetic(expr syntax.Node) {
+// number returns the result of arithmetic on values.
+func number(from ...Value) Value {
+	v := argv.Blur(append(from, argv.Fact)...)
+	v.Shape = argv.Plain
+	return v
+}
+
+// arithmetic follows an expression, and returns its result.
+func (p process) arithmetic(expr syntax.Node) Value {
+	result := argv.Fact
 	if expr == nil {
-		return
+		return result
 	}
 	syntax.Walk(expr, func(node syntax.Node) bool {
 		word, ok := node.(*syntax.Word)
@@ -30,20 +40,22 @@ func (p process) arithmetic(expr syntax.Node) {
 		v := p.word(word).blur()
 		if name := word.Lit(); syntax.ValidName(name) {
 			v = p.get(name).blur()
-			p.vars[name] = one(blur(v)) // the expression may assign to it
+			p.vars[name] = p.get(name).or(one(number(v))) // the expression may assign to it
 		}
-		p.evaluated(v.Choice)
+		p.evaluated(v)
+		result = number(result, v)
 		return false
 	})
+	return result
 }
 
-// subscript follows the index of an array, and returns whether the caller chooses the element.
-func (p process) subscript(array string, index syntax.ArithmExpr) Choice {
+// subscript follows the index of an array, and returns what picks the element.
+func (p process) subscript(array string, index syntax.ArithmExpr) Value {
 	if p.declared(array, "A") {
-		return p.opaque(index).Choice
+		return p.opaque(index)
 	}
 	p.arithmetic(index)
-	return NotChosen
+	return Value{}
 }
 
 // declared reports whether a variable was declared with one of the option letters.
@@ -55,9 +67,9 @@ func (p process) declared(name, letters string) bool {
 func (p process) testedNames(args []Value) {
 	for i, arg := range args {
 		if arg.Many {
-			p.evaluated(min(arg.Choice, PerhapsChosen))
-		} else if slices.Contains(args[max(i-1, 0):i], Literal("-v")) {
-			p.evaluated(arg.Choice)
+			p.evaluated(arg.Checked())
+		} else if slices.Contains(args[max(i-1, 0):i], argv.Literal("-v")) {
+			p.evaluated(arg)
 		}
 	}
 }

@@ -8,17 +8,20 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // simple follows assignments and the command that they precede.
 func (p process) simple(call *syntax.CallExpr) status {
-	argvs := p.fields(call.Args)
+	cmdlines := p.fields(call.Args)
 	if len(call.Args) > 0 && len(call.Assigns) > 0 {
 		outer := map[string]options{}
 		p.exported = maps.Clone(p.exported)
 		for _, assign := range call.Assigns {
 			if assign.Name != nil {
-				outer[assign.Name.Value], p.exported[assign.Name.Value] = p.get(assign.Name.Value), true
+				outer[assign.Name.Value] = p.get(assign.Name.Value)
+				p.exported[assign.Name.Value] = true
 			}
 		}
 		defer func() { maps.Copy(p.vars, outer) }()
@@ -26,7 +29,27 @@ func (p process) simple(call *syntax.CallExpr) status {
 	for _, assign := range call.Assigns {
 		p.assign(assign)
 	}
-	return p.forEach(argvs, process.dispatch)
+	return p.dispatchEach(cmdlines)
+}
+
+// dispatchEach follows each way in which a command may be spelt. What the image's own way shows of a
+// path holds afterwards if the others are the launch's, for which a check of that launch answers.
+func (p process) dispatchEach(cmdlines options) status {
+	var own []process
+	result := p.forEach(cmdlines, func(p process, cmdline []Value) status {
+		if !slices.ContainsFunc(cmdline, isLaunches) {
+			own = append(own, p)
+		}
+		return p.dispatch(cmdline)
+	})
+	if len(own) == 1 && len(cmdlines) > 1 {
+		for name, value := range own[0].vars {
+			if strings.HasPrefix(name, pathFact) {
+				p.vars[name] = value
+			}
+		}
+	}
+	return result
 }
 
 func (p process) assign(assign *syntax.Assign) {
@@ -42,12 +65,13 @@ func (p process) assign(assign *syntax.Assign) {
 				words = append(words, element.Value)
 			}
 		}
-		value, combine = p.fields(words), concat
+		value = p.fields(words)
+		combine = concat
 	}
 	switch {
 	case assign.Index != nil:
 		p.subscript(name, assign.Index)
-		words := blur(value.blur(), p.get(name).blur())
+		words := argv.Blur(value.blur(), p.get(name).blur())
 		words.Many = true
 		value = one(words)
 	case assign.Append:
@@ -62,7 +86,7 @@ func (p process) declare(clause *syntax.DeclClause) {
 		if assign.Name == nil {
 			for _, word := range slices.Concat(p.fields([]*syntax.Word{assign.Value})...) {
 				p.declareWord(word)
-				if word.isOption() && variant != "export" {
+				if word.IsOption() && variant != "export" {
 					letters += word.Text
 				}
 			}
@@ -85,33 +109,38 @@ func (p process) declare(clause *syntax.DeclClause) {
 // declareWord follows export "$word", which can set any variable.
 func (p process) declareWord(word Value) {
 	name, value, _ := strings.Cut(word.Text, "=")
-	if syntax.ValidName(name) {
-		p.set(name, one(word.part(value)))
-	} else if word.Choice != NotChosen {
-		p.escape("a variable's name", word.Choice)
+	if !syntax.ValidName(name) {
+		p.escape("a variable's name", word)
+	} else if strings.Contains(word.Text, "=") {
+		p.set(name, one(word.Part(value)))
+		p.exported[name] = true
 	}
 }
 
 // dispatch follows a function, a builtin or a program.
-func (p process) dispatch(argv []Value) status {
-	if len(argv) == 0 {
+func (p process) dispatch(cmdline []Value) status {
+	if len(cmdline) == 0 {
 		return undecided
 	}
 	var definitions []func(process) status
-	for _, f := range p.functions[argv[0].Text] {
-		definitions = append(definitions, func(p process) status { return p.callFunction(f, argv[1:]) })
+	for _, f := range p.functions[cmdline[0].Text] {
+		definitions = append(definitions, func(p process) status { return p.callFunction(f, cmdline[1:]) })
 	}
 	if len(definitions) > 0 {
 		return p.either(definitions...)
 	}
-	return p.builtin(argv)
+	return p.builtin(cmdline)
 }
 
-func (p process) builtin(argv []Value) status {
-	if len(argv) == 0 {
+func (p process) builtin(cmdline []Value) status {
+	if len(cmdline) == 0 {
 		return undecided
 	}
-	switch name, args := argv[0].Text, argv[1:]; name {
+	name, args := cmdline[0].Text, cmdline[1:]
+	if !p.isBuiltin(name) {
+		return p.execute(cmdline)
+	}
+	switch name {
 	case ":", "true", "false":
 		return statusOf(name != "false")
 	case "test":
@@ -121,22 +150,22 @@ func (p process) builtin(argv []Value) status {
 	case "exit", "return", "break", "continue":
 		return p.leave(name, args)
 	case "eval":
-		return p.evaluate("eval", join(args, " "))
+		return p.evaluate("eval", argv.Join(args, " "))
 	case "trap":
-		_, args = reader.Leading(args, "")
+		_, args = argv.Values.Leading(args, "")
 		if len(args) > 1 && args[0].Text != "-" {
 			*p.traps = append(*p.traps, trap{args[0], p.site})
 		}
 	case ".", "source":
-		return p.source(args)
+		return p.source(args, "")
 	case "exec":
-		if w, _ := reader.Unwrap(name, args); len(w.Command) > 0 {
+		if w, _ := argv.Values.Unwrap(name, args); len(w.Command) > 0 {
 			p.last = p.main
 			p.execute(w.Command)
-			p.ended = true
+			p.exit()
 		}
 	case "command", "builtin", "type", "hash":
-		flags, args := reader.Leading(args, "")
+		flags, args := argv.Values.Leading(args, "")
 		if (name == "command" || name == "builtin") && !flags.Has("v V") {
 			return p.builtin(args)
 		}
@@ -146,27 +175,62 @@ func (p process) builtin(argv []Value) status {
 	case "printf":
 		p.printf(args)
 	case "pwd":
-		p.print(p.get(cwdVar).text())
+		p.printEach(p.get(cwdVar).cross(one(newline), glue))
 	case "cd", "pushd", "popd":
 		p.changeDir(name, args)
-	case "set", "shift", "unset", "read", "mapfile", "readarray", "getopts":
+	case "set", "shift", "unset", "getopts":
 		p.changeVariables(name, args)
-	case "umask", "ulimit", "wait", "kill", "shopt", "alias", "unalias", "disown", "jobs", "times":
-		p.print(Unknown)
+	case "read", "mapfile", "readarray":
+		p.readInput(name, args)
 	default:
-		return p.execute(argv)
+		p.minorBuiltin(name, args)
 	}
 	return undecided
 }
 
+const (
+	posixBuiltins = `: . [ alias bg break cd command continue echo eval exec exit false fg getopts hash jobs kill printf pwd read
+		return set shift source test times trap true type ulimit umask unalias unset wait`
+	bashBuiltins = `bind builtin caller compgen complete compopt dirs disown enable help history logout mapfile popd pushd
+		readarray shopt suspend`
+)
+
+func (p process) isBuiltin(name string) bool {
+	// Where sh is bash, a script may rely on that.
+	return slices.Contains(strings.Fields(posixBuiltins), name) ||
+		slices.Contains(strings.Fields(bashBuiltins), name) && (p.bash || p.Tree == nil || p.shIsBash())
+}
+
+func (p process) shIsBash() bool { return path.Base(p.Tree.Resolve("/bin/sh")) == "bash" }
+
+// minorBuiltin follows those that change little but the shell itself.
+func (p process) minorBuiltin(name string, args []Value) {
+	flags, operands := argv.Values.Leading(args, "A G W")
+	switch {
+	case name == "umask" && len(operands) > 0:
+		mask := operands[0]
+		if bits, err := strconv.ParseUint(mask.Text, 8, 9); err == nil && bits&0o022 == 0o022 || mask == argv.Launched {
+			mask = Value{}
+		}
+		p.vars[umaskVar] = one(mask)
+	case name == "compgen" && (flags.Has("C F W") || len(operands) > 0), name == "enable", name == "alias" && !p.bash && len(args) > 0:
+		p.doubt("uses " + name + ", which is not followed")
+	case name == "compgen":
+		p.print(argv.Blur(argv.Unknown, p.originOf(p.absolute(flags.Value("G")), "")))
+	default:
+		p.print(argv.Unknown)
+	}
+}
+
 func (p process) leave(how string, args []Value) status {
 	result := undecided
-	if code, err := strconv.Atoi(nth(args, 0).Text); err == nil {
+	if code, err := strconv.Atoi(argv.Nth(args, 0).Text); err == nil {
 		result = statusOf(code == 0)
 	}
 	switch how {
 	case "exit":
-		p.ended, p.gaveUp = true, !p.Plain || result == failure
+		p.exit()
+		p.gaveUp = !p.Plain || result == failure
 	case "return":
 		p.jump(p.returns)
 		p.gaveUp = result == failure && !p.site.Guarded && !p.Plain
@@ -186,23 +250,23 @@ const placeholder = "__hole__"
 
 // evaluate follows text as code. What is known of it is still worth following.
 func (p process) evaluate(sink string, code Value) status {
-	if !code.Known() {
-		p.escape(sink, code.Choice)
+	if !code.Known() && (code.Shape != argv.Plain || code.Chosen()) {
+		p.escape(sink, code)
 	}
-	p.doubtDownload(code.Downloaded)
-	if code.Choice != NotChosen || code.Text == hole && p.last {
+	if code.Chosen() || code.Text == hole && p.last {
 		p.handOver()
 	}
 	if code.Text == hole {
 		return undecided
 	}
-	p.file, p.vars[placeholder] = "", one(blur(code))
+	p.file = ""
+	p.vars[placeholder] = one(code.Part(hole))
 	return p.enter(code.Text, func(p process) status {
 		return p.interpret(strings.ReplaceAll(code.Text, hole, "${"+placeholder+"}"))
 	})
 }
 
-func (p process) source(args []Value) status {
+func (p process) source(args []Value, variable string) status {
 	if len(args) == 0 {
 		return failure
 	}
@@ -212,66 +276,77 @@ func (p process) source(args []Value) status {
 	}
 	name := args[0]
 	if name.Known() && !strings.Contains(name.Text, "/") {
-		if found := p.search(name.Text); found != "" {
-			name = Literal(found)
+		if found := p.search(name.Text)[0]; found != "" {
+			name = argv.Literal(found)
 		}
 	}
-	return p.call(arguments, func(p process) status { return p.runFile(name) })
+	return p.call(arguments, func(p process) status { return p.runFile(name, Sourced, variable) })
 }
 
 func (p process) changeDir(how string, args []Value) {
-	_, args = reader.Leading(args, "")
-	switch target := nth(args, 0); {
+	_, args = argv.Values.Leading(args, "")
+	old := p.get(cwdVar)
+	switch target := argv.Nth(args, 0); {
 	case how == "popd", target.Text == "-":
-		p.vars[cwdVar] = one(blur(p.Cwd))
+		p.vars[cwdVar] = p.get("OLDPWD").or(one(p.Cwd))
 	case len(args) == 0:
 		p.vars[cwdVar] = p.get("HOME")
+	case target.Text == "":
 	default:
 		target = p.absolute(target)
-		p.vars[cwdVar] = one(target.part(path.Clean(target.Text)))
+		if !strings.Contains(target.Text, hole+"/..") {
+			target = target.Part(path.Clean(target.Text))
+		}
+		p.vars[cwdVar] = one(target)
+		if p.mayFailToEnter(target) {
+			p.vars[cwdVar] = old.or(one(target))
+		}
 	}
+	p.vars["OLDPWD"] = old
+}
+
+// mayFailToEnter reports whether the script may go on in its old directory, since the new one can be missing.
+func (p process) mayFailToEnter(dir Value) bool {
+	return p.Agent != nil && !p.tested && p.get(errexitVar).text() != on && p.Agent.CanReplace(dir.Pattern())
 }
 
 func (p process) changeVariables(how string, args []Value) {
 	switch how {
 	case "set":
-		flags, rest := reader.Leading(args, "o")
-		if len(rest) > 0 && !strings.HasPrefix(rest[0].Text, "+") || len(flags) == 0 && len(args) == 1 && len(rest) == 0 {
+		flags, rest := argv.Values.Leading(args, "o")
+		turnsOff := len(rest) > 0 && strings.HasPrefix(rest[0].Text, "+")
+		if turnsOff {
+			p.vars[errexitVar] = one(Value{})
+		} else if flags.Has("e") || flags.Value("o").Text == "errexit" {
+			p.vars[errexitVar] = one(on)
+		}
+		if len(rest) > 0 && !turnsOff || len(flags) == 0 && len(args) == 1 && len(rest) == 0 {
 			p.vars[argsVar] = one(rest...)
 		}
 	case "shift":
-		count, err := strconv.Atoi(nth(append(slices.Clip(args), Literal("1")), 0).Text)
+		count, err := strconv.Atoi(argv.Nth(append(slices.Clip(args), argv.Literal("1")), 0).Text)
 		p.vars[argsVar] = p.get(argsVar).each(func(words []Value) options {
 			if err != nil && len(words) > 0 {
-				return one(words...).or(one(Value{Text: hole, Choice: blur(words...).Choice, Many: true}))
+				return one(words...).or(one(one(words...).or(one()).blur()))
 			}
-			return one(drop(words, count)...)
+			return one(argv.Drop(words, count)...)
 		})
 	case "unset":
-		p.setAll(args, Value{})
-	case "getopts":
-		p.setAll([]Value{nth(args, 1), Literal("OPTARG")}, blur(p.get(argsVar).blur(), blur(args...)))
-	default:
-		flags, names := reader.Leading(args, "a d n N p t u")
-		line := blur(p.input)
-		if flags.Has("u") {
-			line = blur(p.get(descriptorsVar).blur())
+		p.setAll(args, one(Value{}))
+		if slices.Contains(args, argv.Literal("IFS")) {
+			delete(p.vars, "IFS")
 		}
-		p.setAll(append(slices.Clip(names), Literal("REPLY")), line)
-		line.Many = true
-		p.setAll([]Value{flags.Value("a"), Literal("MAPFILE")}, line)
-		if how != "read" {
-			p.setAll(args, line)
-		}
+	default: // getopts
+		p.setAll([]Value{argv.Nth(args, 1), argv.Literal("OPTARG")}, one(argv.Blur(p.get(argsVar).blur(), argv.Blur(args...))))
 	}
 }
 
-func (p process) setAll(names []Value, value Value) {
+func (p process) setAll(names []Value, value options) {
 	for _, name := range names {
 		if syntax.ValidName(name.Text) {
-			p.set(name.Text, one(value))
-		} else if name.Choice != NotChosen {
-			p.escape("a variable's name", min(name.Choice, PerhapsChosen))
+			p.set(name.Text, value)
+		} else {
+			p.escape("a variable's name", name.Checked())
 		}
 	}
 }

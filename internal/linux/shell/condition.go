@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // test decides test and [ where the words are known.
@@ -22,9 +24,9 @@ func (p process) test(args []Value) status {
 		return p.test(args[1:])
 	case len(args) == 2 && args[0].Text == "-z":
 		return p.test(args[1:]).not()
-	case len(args) == 2 && slices.Contains([]string{"-x", "-f", "-e"}, args[0].Text) && path.IsAbs(args[1].Text) && p.isAbsent(args[1]):
+	case len(args) == 2 && slices.Contains([]string{"-x", "-f", "-e"}, args[0].Text) && isProgramPath(args[1]) && p.isAbsent(args[1]):
 		return failure
-	case len(args) == 2 && args[0].isOption():
+	case len(args) == 2 && args[0].IsOption():
 		return p.testFile(args[0].Text, args[1])
 	case len(args) == 3 && args[0].Known() && args[2].Known():
 		return compare(args[0].Text, args[1].Text, args[2].Text)
@@ -32,11 +34,9 @@ func (p process) test(args []Value) status {
 	return undecided
 }
 
-// isAbsent reports whether a program is not installed and will stay so. Other files come and go.
-func (p process) isAbsent(name Value) bool {
-	isProgram := !strings.Contains(name.Text, "/") && p.get("PATH").text().Known() || strings.HasSuffix(path.Dir(name.Text), "bin")
-	return p.Tree != nil && p.Open == nil && name.Known() && isProgram &&
-		p.Tree.LookPath(name.Text, p.get("PATH").text().Text, "/") == "" && p.Tree.Stat(name.Text) == nil
+// isProgramPath tells the path of a program from those of other files, which a launch may mount.
+func isProgramPath(name Value) bool {
+	return path.IsAbs(name.Text) && strings.HasSuffix(path.Dir(name.Text), "bin")
 }
 
 func compare(left, op, right string) status {
@@ -68,7 +68,7 @@ func (p process) testExpression(expr syntax.TestExpr) status {
 		if expr.Op == syntax.TsNot || !ok {
 			return p.testExpression(expr.X).not()
 		}
-		args = one(Literal(expr.Op.String())).cross(p.word(word), concat)
+		args = one(argv.Literal(expr.Op.String())).cross(p.word(word), concat)
 	case *syntax.BinaryTest:
 		left, isWord := expr.X.(*syntax.Word)
 		right, bothWords := expr.Y.(*syntax.Word)
@@ -95,33 +95,32 @@ func (p process) comparison(left *syntax.Word, op syntax.BinTestOperator, right 
 	values, patterns := p.word(left), p.word(right)
 	switch op {
 	case syntax.TsReMatch:
-		p.vars["BASH_REMATCH"] = one(Value{Text: hole, Choice: min(values.blur().Choice, PerhapsChosen), Many: true})
+		groups := values.blur().Checked()
+		groups.Many = true
+		p.vars["BASH_REMATCH"] = one(groups)
 		p.narrow(left, checked)
+		patterns = one(argv.Unknown)
 	case syntax.TsEql, syntax.TsNeq, syntax.TsLss, syntax.TsLeq, syntax.TsGtr, syntax.TsGeq:
-		p.evaluated(blur(values.blur(), patterns.blur()).Choice)
+		p.evaluated(argv.Blur(values.blur(), patterns.blur()))
 	default:
-		if slices.ContainsFunc(slices.Concat(patterns...), isPattern) {
-			patterns = one(Unknown)
+		if slices.ContainsFunc(patterns.words(), isPattern) {
+			patterns = one(argv.Unknown)
 		}
 	}
-	return values.cross(one(Literal(op.String())), concat).cross(patterns, concat)
+	return values.cross(one(argv.Literal(op.String())), concat).cross(patterns, concat)
 }
 
 func isPattern(v Value) bool { return !v.Known() || strings.ContainsAny(v.Text, "*?[") }
 
-// checked returns a value after a test whose effect on it is not modelled.
-func checked(v Value) options {
-	v.Choice = min(v.Choice, PerhapsChosen)
-	return one(v)
-}
-
 func (p process) caseClause(clause *syntax.CaseClause) status {
-	subjects := slices.Concat(p.word(clause.Word)...)
+	subjects := p.word(clause.Word).words()
 	var branches []func(process) status
+	// rest narrows the subject for all that follows an item.
+	rest := func(v Value) options { return one(v) }
 	for i, item := range clause.Items {
 		var patterns []Value
 		for _, pattern := range item.Patterns {
-			patterns = append(patterns, slices.Concat(p.word(pattern)...)...)
+			patterns = append(patterns, p.word(pattern).words()...)
 		}
 		if slices.ContainsFunc(patterns, func(v Value) bool { return strings.Contains(v.Text, "[") }) {
 			p.narrow(clause.Word, checked)
@@ -129,18 +128,41 @@ func (p process) caseClause(clause *syntax.CaseClause) status {
 		if !slices.ContainsFunc(subjects, func(v Value) bool { return matches(v, patterns) != failure }) {
 			continue
 		}
+		to, left := rest, slices.Clone(subjects)
+		if !slices.ContainsFunc(patterns, isPattern) {
+			to = among(patterns)
+		}
 		branches = append(branches, func(p process) status {
-			if !slices.ContainsFunc(patterns, isPattern) {
-				p.narrow(clause.Word, among(patterns))
-			}
+			p.keepCases(clause.Word, func(v Value) bool { return slices.Contains(left, v) && matches(v, patterns) != failure })
+			p.narrow(clause.Word, to)
 			return p.caseItems(clause.Items[i:])
 		})
 		subjects = slices.DeleteFunc(subjects, func(v Value) bool { return matches(v, patterns) == success })
+		if slices.ContainsFunc(patterns, func(v Value) bool { return v.Text == "*[!0-9]*" || v.Text == "*[^0-9]*" }) {
+			rest = plain
+		}
 	}
 	if len(subjects) > 0 {
-		branches = append(branches, skip)
+		branches = append(branches, func(p process) status {
+			p.keepCases(clause.Word, func(v Value) bool { return slices.Contains(subjects, v) })
+			p.narrow(clause.Word, rest)
+			return undecided
+		})
 	}
 	return p.either(branches...)
+}
+
+// keepCases drops the known values of a variable that lead to another item of a case.
+func (p process) keepCases(subject *syntax.Word, keep func(Value) bool) {
+	if name, ok := variableOf(subject); ok {
+		kept := slices.DeleteFunc(slices.Clone(p.get(name)), func(words []Value) bool {
+			v := argv.Nth(words, 0)
+			return v.Known() && v.Text != "" && !keep(v)
+		})
+		if len(kept) > 0 {
+			p.vars[name] = kept
+		}
+	}
 }
 
 // caseItems follows the first item, and those that it falls through to.

@@ -3,166 +3,278 @@ package shell
 import (
 	"path"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
-
-	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
-// A filter is a program that reads its input when it is given no file.
-type filter struct {
-	// valued holds the options that take a value.
-	valued string
-	// script says that the first operand is no file, unless -e or -f gives the script.
-	script bool
-}
-
-var filters = map[string]filter{
-	"awk": {"F v f", true}, "grep": {"e f m A B C", true}, "egrep": {"e f m A B C", true}, "fgrep": {"e f m A B C", true},
-	"sed": {"e f", true}, "jq": {"f", true}, "yq": {"", true},
-	"cut": {valued: "d f c b"}, "head": {valued: "n c"}, "tail": {valued: "n c"}, "sort": {valued: "k t o"}, "paste": {valued: "d"},
-	"base64": {valued: "w"}, "cat": {}, "uniq": {}, "rev": {}, "tac": {}, "zcat": {}, "gunzip": {}, "xxd": {}, "envsubst": {}, "aggregate": {},
-}
-
-// IsFilter reports whether the program only reads its operands, as grep and awk do.
-func (c Call) IsFilter() bool {
-	_, ok := filters[c.Name]
-	return ok
-}
-
-// Files returns the files that a filter such as grep reads. Of another program it returns all operands.
-func (c Call) Files() []Value {
-	f := filters[c.Name]
-	flags, operands := reader.Mixed(c.Args, f.valued)
-	if f.script && !flags.Has("f") && (c.Name == "jq" || !flags.Has("e")) {
-		return drop(operands, 1)
+// effects records what the table says that a call does.
+func (p process) effects(call *Call) {
+	p.installs = p.installs || call.Installs
+	if call.Helpers {
+		p.search("env") // it stands for any of the system's programs
 	}
-	return operands
-}
-
-// MayCreate reports whether the program may make the files that its arguments name.
-func (c Call) MayCreate() bool {
-	changesOnlyRights := c.Name == "chown" || c.Name == "chmod" || c.Name == "chgrp"
-	return (c.Kind() == program.Unknown || c.Kind().Obeys()) && !changesOnlyRights && !c.IsFilter()
-}
-
-// HasFlag reports whether any of the options in a list such as "u user" is among the arguments.
-func (c Call) HasFlag(names string) bool {
-	flags, _ := reader.Mixed(c.Args, "")
-	return flags.Has(names)
-}
-
-// Option returns the value of an option, given its names, or the zero value.
-func (c Call) Option(names string) Value {
-	flags, _ := reader.Mixed(c.Args, names)
-	return flags.Value(names)
-}
-
-// outputOfCall returns what a program prints.
-func (p process) outputOfCall(call Call) Value {
-	if text, ok := p.knownOutput(call); ok {
-		return text.Plus(Literal("\n"))
+	for _, source := range call.Obeys {
+		p.obey(call.Name, source)
 	}
-	if call.Name == "cat" && len(call.Args) == 0 {
-		return call.Input
+	for _, w := range call.Writes {
+		p.programWrites(call, w)
 	}
-	return blur(blur(call.Args...), Value{Choice: p.consumed(call), Downloaded: call.Downloads() || call.Input.Downloaded})
+	if call.Copy != nil {
+		p.copies(call)
+	}
+	for _, change := range call.Changes {
+		p.change(call, change)
+	}
+	if call.Account != nil {
+		p.changeAccounts(call)
+	}
 }
 
-// consumed says whether the caller chooses what a program reads.
-func (p process) consumed(call Call) Choice {
-	isFilter, files := call.IsFilter(), call.Files()
-	var content Value
-	for _, file := range files {
-		if isFilter || strings.HasPrefix(file.Text, "/") {
-			content = blur(content, p.contentOf(file))
+// inHome returns the paths that one of the table's stands for, and the variable that leads there.
+func (p process) inHome(name Value) (paths []Value, variable string) {
+	rest, ok := strings.CutPrefix(name.Text, "~/")
+	if !ok {
+		return []Value{name}, ""
+	}
+	for _, home := range p.get("HOME").texts().words() {
+		if home.Text == "" {
+			home = argv.Literal(p.site.User.Home)
+		}
+		paths = append(paths, home.Inside(name.Part(rest)))
+	}
+	return paths, "HOME"
+}
+
+func (p process) obey(program string, source command.Source) {
+	how := Settings
+	if source.Perhaps {
+		how = Importable
+	}
+	paths, variable := p.inHome(source.Path)
+	for _, name := range paths {
+		if source.Perhaps {
+			name = p.absolute(name).Checked()
+		}
+		for _, file := range p.locateCode("the settings of "+program, name, how, variable) {
+			p.mentions(file)
 		}
 	}
-	switch kind := call.Kind(); {
-	case isFilter && len(files) == 0, call.Name == "tr", call.Name == "tee", call.Name == "dd", call.Name == "sponge":
-		return call.Input.Choice
-	case isFilter:
-		return content.Choice
-	case kind == program.Unknown, kind == program.Interpreter:
-		return min(max(content.Choice, call.Input.Choice), PerhapsChosen)
-	}
-	return min(content.Choice, PerhapsChosen)
 }
 
-// ownerFormat matches a format with which stat prints only who owns a file.
-var ownerFormat = regexp.MustCompile(`^(%[ugUG]:?)+$`)
+// absolutePath finds paths in settings of any format, but not in an address.
+var absolutePath = regexp.MustCompile(`(?:^|[\s="'!])(/[\w@+.-][\w@+./-]*)`)
 
-// knownOutput covers the programs with which a script asks who and where it is.
-func (p process) knownOutput(call Call) (Value, bool) {
-	flags, operands := reader.Mixed(call.Args, "")
-	name := nth(operands, 0)
-	switch user := p.site.User; {
-	case call.Name == "id" && len(operands) == 0 && flags.Has("u") && !flags.Has("n"):
-		return p.uid(), true
-	case call.Name == "whoami", call.Name == "id" && len(operands) == 0 && flags.Has("u"):
-		return Literal(user.Name), user.Name != ""
-	case call.Name == "yes":
-		return name, true
-	case call.Name == "mktemp" && blur(call.Args...).Choice == NotChosen:
-		return Unknown, true
-	case call.Name == "stat" && ownerFormat.MatchString(call.Option("c format").Text):
-		_, files := reader.Mixed(call.Args, "c format")
-		file := p.absolute(nth(files, 0))
-		// Whoever owns a file cannot give it away, but may put another in its place.
-		return Unknown, len(files) == 1 && file.Known() && !p.isOpen(Literal(path.Dir(file.Text)))
-	case len(operands) != 1 || !name.Known():
-	case call.Name == "dirname":
-		return Literal(path.Dir(name.Text)), true
-	case call.Name == "basename":
-		return Literal(path.Base(name.Text)), true
-	case call.Name == "realpath", call.Name == "readlink" && flags.Has("f e m"):
-		name = p.absolute(name)
-		if name.Known() && p.Tree != nil && !p.isOpen(name) {
-			return Literal(p.Tree.Resolve(name.Text)), true
+// MentionedPaths returns the absolute paths in a text of settings, outside its comments.
+func MentionedPaths(text string) (names []string) {
+	for line := range strings.Lines(text) {
+		setting, _, _ := strings.Cut(line, "#")
+		for _, match := range absolutePath.FindAllStringSubmatch(setting, -1) {
+			names = append(names, match[1])
 		}
-		return name, true
 	}
-	return Value{}, false
+	return names
 }
 
-func echo(args []Value) Value {
-	end, escapes := "\n", false
-	for len(args) > 0 && args[0].isOption() && strings.Trim(args[0].Text, "-neE") == "" {
-		if strings.Contains(args[0].Text, "n") {
-			end = ""
+// mentions notes the paths that a file of settings names, since what the program does with them is not known.
+func (p process) mentions(file string) {
+	if p.Agent == nil || p.isAgent() || p.isOpen(file) || p.isStock(file) {
+		return
+	}
+	if f := p.Tree.Stat(file); len(p.written(file)) == 0 && (f == nil || !f.Mode.IsRegular() || f.Size > maxSettings) {
+		return
+	}
+	for _, text := range p.stored(file).words() {
+		if !text.Trusted() && len(p.written(file)) > 0 {
+			p.escape("the settings in "+file, text)
 		}
-		escapes, args = escapes || strings.Contains(args[0].Text, "e"), args[1:]
+		for _, name := range MentionedPaths(text.Text) {
+			if f := p.Tree.Stat(name); f == nil || !f.IsSticky() {
+				p.load(name, Importable, "")
+			}
+		}
 	}
-	text := join(args, " ")
-	text.Many = false
-	if escapes && text.Known() {
-		text.Text = unescape(text.Text)
-	}
-	return text.Plus(Literal(end))
 }
 
-func (p process) printf(args []Value) {
-	flags, args := reader.Leading(args, "v")
-	if format := nth(args, 0); format.Prefix() == "" && (len(args) > 1 || len(args) == 1 && args[0].Many) {
-		p.evaluated(min(format.Choice, PerhapsChosen)) // it may be -v with a name
+// maxSettings tells settings from the packages and archives that a program also obeys.
+const maxSettings = 64 << 10
+
+func (p process) isStock(file string) bool {
+	return p.Packages != nil && len(p.written(file)) == 0 && p.Tree.Stat(file) != nil && p.Packages.Unchanged(file)
+}
+
+func (p process) programWrites(call *Call, w command.Write) {
+	step := Write{By: call, How: w.How, Text: w.Text, Spelt: call.spells(w.Path)}
+	if w.Text.Text == "" {
+		step.Text = argv.Blur(argv.Unknown, Value{Downloaded: call.Output == command.Download})
 	}
-	text := blur(args...)
-	// Only %s is filled in, since a width could ask for any amount of memory.
-	if format := nth(args, 0).Text; !slices.ContainsFunc(args, func(v Value) bool { return !v.Known() }) &&
-		strings.Count(format, "%") == strings.Count(format, "%s") && strings.Count(format, "%s") == len(args)-1 {
-		words := []string{}
-		for _, arg := range args[1:] {
-			words = append(words, arg.Text)
-		}
-		if filled, _, err := expand.Format(nil, format, words); err == nil {
-			text = Literal(filled)
+	switch {
+	case w.From.Text == "":
+	case isStandardInput(w.From):
+		step.Text = p.input
+	default:
+		step.Text = argv.Blur(step.Text, p.originOf(p.absolute(w.From), ""))
+		if step.Text.Chosen() {
+			step.From = p.absolute(w.From)
 		}
 	}
-	if flags.Has("v") {
-		p.setAll(flags.All("v"), text)
+	if w.Path.Shape == argv.FileName && w.How.HasContent() {
+		step.Text = argv.Blur(step.Text, argv.Unknown)
+		step.MayLink = true
+	}
+	paths, _ := p.inHome(w.Path)
+	for _, step.Path = range paths {
+		if !p.write(&step) || !w.How.HasContent() {
+			continue
+		}
+		if w.From == w.Path && step.Path.Known() && !step.Text.Chosen() { // an edit in place
+			p.revise(step.Path.Text, func(text Value) Value { return p.filter(call, text) })
+		} else {
+			p.store(step)
+		}
+	}
+}
+
+// write records a step with its absolute path, and reports whether that is a file of the container.
+func (p process) write(w *Write) bool {
+	if _, isPipe := p.vars[pipeFact+w.Path.Text]; isPipe || w.Path.Text == "" {
+		return false
+	}
+	w.Path = p.absolute(w.Path)
+	if isDevice(w.Path) {
+		return false
+	}
+	if w.Site == (Site{}) {
+		w.Site = p.here()
+	}
+	w.NoLinks = p.noLinks(w.Path, w.Enters)
+	p.Writes = append(p.Writes, *w)
+	switch {
+	case w.How == command.Remove:
+		p.removed(w)
+	case w.MayLink:
+		p.forget(w.Path)
+	}
+	if mask := p.get(umaskVar).text(); w.How != command.Remove && mask.Text != "" && !w.MayLink {
+		p.change(w.By, command.Change{Path: w.Path, Mode: modeUnder(mask), KeepsLink: true})
+	}
+	return p.Tree != nil && path.IsAbs(w.Path.Text)
+}
+
+func isDevice(name Value) bool {
+	clean := path.Clean(name.Text)
+	isStream := strings.HasPrefix(clean, "/dev/") && !rootfs.Within(clean, "/dev/shm") || strings.HasPrefix(clean, "/proc/1/fd/")
+	return (isStream || strings.HasPrefix(clean, "/proc/self/fd/")) && name.Trusted()
+}
+
+// modeUnder returns the write permissions that a umask leaves to a new file.
+func modeUnder(mask Value) Value {
+	bits, err := strconv.ParseUint(mask.Text, 8, 9)
+	if err != nil {
+		return argv.Blur(mask)
+	}
+	return argv.Literal(strconv.FormatUint(0o666&^bits, 8))
+}
+
+// removed notes that rm leaves no link. It leaves a directory, unless it recurses or its failure ends the script.
+func (p process) removed(w *Write) {
+	switch {
+	case w.By.Name != "rm" || !w.User.IsRoot():
+	case w.By.Has("r R recursive"), p.get(errexitVar).text() == on && !p.tested:
+		p.learn(w.Path, emptied)
+	default:
+		p.learn(w.Path, noLink)
+	}
+}
+
+// store keeps what a write leaves in its file.
+func (p process) store(w Write) {
+	dir, name := path.Split(w.Path.Text)
+	switch {
+	case !w.Path.Known() && name == hole && !strings.Contains(dir, hole):
+		p.files.add(path.Join(p.Tree.Resolve(dir), hole), version{text: argv.Blur(w.Text)})
+	case !w.Path.Known():
+	case w.How == command.Append:
+		p.revise(w.Path.Text, func(text Value) Value { return text.Plus(w.Text) })
+	default:
+		p.files.add(p.Tree.Resolve(w.Path.Text), version{text: w.Text})
+	}
+}
+
+func (p process) copies(call *Call) {
+	cp := call.Copy
+	isDir := p.isDir(cp.Target) && !p.knows(path.Clean(p.absolute(cp.Target).Text), emptied)
+	for _, pair := range cp.Pairs(isDir) {
+		to, from := p.absolute(pair.To), p.absolute(pair.From)
+		if cp.Links && call.Has("s symbolic") && !path.IsAbs(pair.From.Text) && pair.From.Prefix() != "" {
+			from = to.Part(path.Dir(to.Text)).Inside(pair.From)
+		}
+		step := Write{
+			By: call, Path: to, How: cp.How, Enters: !cp.Exact && pair.To == cp.Target && !cp.IntoDir,
+			MayLink: cp.Links || cp.Recursive || call.Has("d P no-dereference"),
+			Spelt:   call.Name != "rsync" && !call.Has("t target-directory"),
+		}
+		p.copy(step, from, isStandardInput(pair.From) || p.vars[pipeFact+pair.From.Text] != nil)
+		if cp.Moves {
+			p.write(&Write{By: call, Path: from, How: command.Remove, Spelt: true})
+		}
+		if rights := cp.Rights; !rights.IsZero() {
+			rights.Path = to
+			p.change(call, rights)
+		}
+	}
+}
+
+func (p process) copy(step Write, from Value, isStream bool) {
+	cp := step.By.Copy
+	isTree := cp.Recursive && (p.isDir(from) || p.Tree != nil && p.Tree.Stat(from.Text) == nil && len(p.written(from.Text)) == 0)
+	suffix := ""
+	if isTree || cp.Links {
+		suffix = rootfs.Below
+	}
+	step.Text = argv.Blur(argv.Unknown, p.originOf(from, suffix))
+	if step.Text.Chosen() {
+		step.From = from
 	} else {
-		p.print(text)
+		step.Text = argv.Blur(append(p.written(from.Text).words(), step.Text)...)
 	}
+	if isStream {
+		step.Text = argv.Blur(step.Text, p.input, p.contentOf(from).blur())
+	}
+	if isTree && !cp.Moves {
+		step.Path = step.Path.Inside(command.AnyEntry)
+		step.Enters = false
+	}
+	if !p.write(&step) {
+		return
+	}
+	if step.Text.Chosen() || isStream || !from.Known() {
+		p.store(step)
+		return
+	}
+	if name := strings.TrimSuffix(step.Path.Text, "/"+hole); !strings.Contains(name, hole) {
+		name = p.Tree.Resolve(name)
+		if isTree || cp.Links && p.isDir(from) {
+			name = path.Join(name, hole)
+		}
+		p.files.add(name, version{copyOf: path.Clean(from.Text)})
+	}
+}
+
+func (p process) change(by *Call, change command.Change) {
+	if change.Path.Text == "" {
+		return
+	}
+	spelt := by != nil && (by.spells(change.Path) || by.Copy != nil) && !change.FollowsAll
+	change.Path = p.absolute(change.Path)
+	step := Change{Site: p.here(), Change: change, By: by, NoLinks: p.noLinks(change.Path, false), Spelt: spelt}
+	if change.Owner.Chosen() {
+		step.Owners = []User{{}}
+	} else if change.Owner.Text != "" {
+		step.Owners = p.users(change.Owner)
+	}
+	p.Changes = append(p.Changes, step)
 }

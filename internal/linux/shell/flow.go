@@ -49,7 +49,12 @@ func (p process) statement(stmt *syntax.Stmt) status {
 		return undecided
 	}
 	if p.file != "" {
-		p.site.At.Path, p.site.At.Line = p.file, int(stmt.Pos().Line())
+		p.site.At.Path = p.file
+		p.site.At.Line = int(stmt.Pos().Line())
+		p.site.Command = Span{}
+		if stmt.Cmd != nil {
+			p.site.Command = spanOf(stmt.Cmd)
+		}
 	}
 	if _, simple := stmt.Cmd.(*syntax.CallExpr); (simple || len(stmt.Redirs) > 0) && len(p.get(cwdVar)) > 1 {
 		// A relative path names another file in each directory that the script may be in.
@@ -58,12 +63,17 @@ func (p process) statement(stmt *syntax.Stmt) status {
 			return p.statement(stmt)
 		})
 	}
-	p = p.redirect(stmt.Redirs)
-	run := func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) }
+	run := func(p process) status {
+		return p.withInput(p.inputs(stmt.Redirs), func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) })
+	}
 	switch {
 	case stmt.Background, stmt.Coprocess:
-		p.site.Background, p.position = true, position{}
-		p.subshell(run)
+		p.site.Background = true
+		p.position = position{}
+		p.either(skip, func(p process) status {
+			p.site.Racing = true // it may outlast the hand-over
+			return p.subshell(run)
+		})
 		return success
 	case stmt.Negated:
 		return run(p).not()
@@ -86,11 +96,7 @@ func (p process) command(cmd syntax.Command) status {
 	case *syntax.CaseClause:
 		return p.caseClause(cmd)
 	case *syntax.WhileClause:
-		p.loop(func(p process) {
-			if p.statements(cmd.Cond) != statusOf(cmd.Until) {
-				p.either(skip, func(p process) status { return p.statements(cmd.Do) })
-			}
-		})
+		p.whileClause(cmd)
 	case *syntax.ForClause:
 		p.forClause(cmd)
 	case *syntax.FuncDecl:
@@ -119,6 +125,7 @@ func skip(process) status { return undecided }
 func (p process) binary(cmd *syntax.BinaryCmd) status {
 	left := func(p process) status {
 		p.last = false
+		p.tested = true
 		return p.statement(cmd.X)
 	}
 	right := func(p process) status { return p.statement(cmd.Y) }
@@ -135,19 +142,19 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		done := func(process) status { return failure }
 		return p.branch(result, knowing(condition, success, right), knowing(condition, failure, done))
 	default: // a pipe
-		return p.pipe(p.capture(left).texts(), right)
+		return p.withInput(p.capture(left).texts(), func(p process) status { return p.subshell(right) })
 	}
 }
 
-// pipe follows a command once for each of a few inputs, so that a variable's default is not lost.
-func (p process) pipe(inputs options, run func(process) status) status {
-	const maxInputs = 4
+// withInput follows a command once for each of a few inputs, so that a variable's default is not lost.
+func (p process) withInput(inputs options, run func(process) status) status {
+	const maxInputs = 6
 	if len(inputs) > maxInputs {
 		inputs = one(inputs.text())
 	}
 	return p.forEach(inputs, func(p process, input []Value) status {
 		p.input = input[0]
-		return p.subshell(run)
+		return run(p)
 	})
 }
 
@@ -168,7 +175,9 @@ func (p process) ifClause(clause *syntax.IfClause) status {
 // all that the script does about a refusal is to give up.
 func (p process) decide(condition, then, otherwise func(process) status) status {
 	guarded := p
-	guarded.site.Guarded, guarded.last = true, false
+	guarded.site.Guarded = true
+	guarded.tested = true
+	guarded.last = false
 	first := len(p.Elevations)
 	result := condition(guarded)
 	last := len(p.Elevations)
@@ -191,67 +200,6 @@ func (p process) branch(condition status, then, otherwise func(process) status) 
 	return p.either(then, otherwise)
 }
 
-func (p process) forClause(clause *syntax.ForClause) {
-	iteration, ok := clause.Loop.(*syntax.WordIter)
-	if !ok {
-		p.arithmetic(clause.Loop)
-		p.loop(func(p process) { p.statements(clause.Do) })
-		return
-	}
-	lists := p.get(argsVar)
-	if iteration.InPos.IsValid() {
-		lists = p.fields(iteration.Items)
-	}
-	var items options
-	for _, item := range slices.Concat(lists...) {
-		item.Many = false
-		items = items.or(one(item))
-	}
-	if len(items) == 0 {
-		return
-	}
-	s := sieve{name: iteration.Name.Value, leaks: !overArguments(iteration)}
-	p.loop(func(p process) {
-		p.set(s.name, items)
-		s.round(p, clause.Do)
-	})
-	s.apply(p)
-}
-
-// loop follows a body until it changes nothing more. A variable that keeps changing loses its detail.
-func (p process) loop(body func(process)) {
-	const exactRounds, maxRounds = 1, 6
-	for round := range maxRounds {
-		before := p.fork()
-		ends := []*state{before.state}
-		inner := p.fork()
-		inner.breaks, inner.last = &ends, false
-		body(inner)
-		p.merge(append(ends, inner.state))
-		settled := true
-		for name, value := range maps.Clone(p.vars) {
-			if old := before.get(name); !covers(old, value) {
-				settled = false
-				if round >= exactRounds {
-					p.vars[name] = old.or(one(value.blur()))
-				}
-			}
-		}
-		if settled {
-			return
-		}
-	}
-}
-
-// covers reports whether each option of value is among old, or is no worse than an unknown one there.
-func covers(old, value options) bool {
-	return !slices.ContainsFunc(value, func(words []Value) bool {
-		return !slices.ContainsFunc(old, func(seen []Value) bool {
-			return slices.Equal(seen, words) || len(seen) == 1 && seen[0].Text == hole && seen[0].Choice >= blur(words...).Choice
-		})
-	})
-}
-
 // call follows a function or a sourced file, either of which a return leaves.
 func (p process) call(args []Value, run func(process) status) status {
 	var returns []*state
@@ -272,7 +220,8 @@ func (p process) call(args []Value, run func(process) status) status {
 }
 
 func (p process) callFunction(f function, args []Value) status {
-	p.file, p.shadowed = f.file, map[string]options{}
+	p.file = f.file
+	p.shadowed = map[string]options{}
 	defer func() { maps.Copy(p.vars, p.shadowed) }()
 	return p.enter(f.body, func(p process) status {
 		return p.call(append([]Value{}, args...), func(p process) status { return p.statement(f.body) })

@@ -3,6 +3,7 @@ package shell
 import (
 	"slices"
 
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
@@ -26,6 +27,6 @@ func (p process) takesOver(call Call) bool {
 		return p.last && !p.site.User.IsRoot() // root may tidy up after the command
 	}
 	return p.last || slices.ContainsFunc(call.Args, func(v Value) bool {
-		return v.Choice != NotChosen && (v.Many || kind != program.Runner && kind != program.Builder)
+		return v.Chosen() && v.Shape == argv.AnyText && (v.Many || kind != program.Runner && kind != program.Builder)
 	})
 }

@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // A Password is one that a script sets. User is empty if the script does not show whose it is.
@@ -28,16 +30,16 @@ func (t *Trace) Passwords() (found []Password) {
 				if call.Name == "newusers" {
 					text, _, _ = strings.Cut(text, ":")
 				}
-				add(Literal(user), Literal(text))
+				add(argv.Literal(user), argv.Literal(text))
 			}
 		case "passwd", "adduser":
-			add(Value{}, Literal(lines[0]))
+			add(Value{}, argv.Literal(lines[0]))
 		case "mkpasswd", "cryptpw", "openssl":
-			if call.Name == "openssl" && nth(call.Args, 0).Text != "passwd" {
+			if call.Name == "openssl" && argv.Nth(call.Args, 0).Text != "passwd" {
 				continue
 			}
-			add(Value{}, Literal(lines[0]))
-			for _, arg := range call.Files() {
+			add(Value{}, argv.Literal(lines[0]))
+			for _, arg := range call.Operands {
 				add(Value{}, arg)
 			}
 		}

@@ -8,24 +8,24 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
-// enginesOwn holds what an engine puts into every container.
-var enginesOwn = strings.Fields("/dev /proc /sys /.dockerenv /run/.containerenv /etc/hosts /etc/hostname /etc/resolv.conf")
-
-var fileTests = strings.Fields("-e -d -f -s -S -r -w -x")
+var fileTests = strings.Fields("-e -d -f -s -S -r -w -x -L -h")
 
 // testFile decides a test such as -d on a plain start, where a file is as the image has it.
 func (p process) testFile(op string, name Value) status {
-	if !p.Plain || !name.Known() || !slices.Contains(fileTests, op) {
+	if !slices.Contains(fileTests, op) || !name.Known() || p.Tree == nil {
 		return undecided
 	}
 	if name.Text == "" {
 		return failure
 	}
 	name = p.absolute(name)
-	if !name.Known() || p.mayHaveChanged(path.Clean(name.Text)) {
+	if !p.Plain || !name.Known() || p.mayHaveChanged(path.Clean(name.Text)) {
 		return undecided
 	}
 	switch f := p.Tree.Stat(name.Text); {
+	case op == "-L", op == "-h":
+		link := p.Tree.Lstat(name.Text)
+		return statusOf(link != nil && link.IsLink())
 	case f == nil:
 		return failure
 	case op == "-e":
@@ -38,17 +38,23 @@ func (p process) testFile(op string, name Value) status {
 	return undecided
 }
 
-// mayHaveChanged reports whether the engine, or a step so far, may have made or removed a file.
+// mayHaveChanged reports whether the engine, the agent or a step so far may have made or removed a file.
 func (p process) mayHaveChanged(name string) bool {
+	if isEngines(name) || p.Tree.IsMounted(name) || p.Agent != nil && p.Agent.CanReplace(name) || len(p.written(name)) > 0 {
+		return true
+	}
 	touches := func(v Value) bool {
 		_, rest, found := strings.Cut(v.Prefix(), "/")
 		other := path.Clean("/" + rest)
 		return found && other != "/" && (rootfs.Within(name, other) || rootfs.Within(other, name))
 	}
-	return slices.ContainsFunc(Literals(enginesOwn...), touches) ||
-		slices.ContainsFunc(p.Writes, func(w Write) bool { return touches(w.Path) }) ||
+	writes := p.Writes
+	if p.Earlier != nil {
+		writes = slices.Concat(writes, p.Earlier.Writes)
+	}
+	return slices.ContainsFunc(writes, func(w Write) bool { return touches(w.Path) }) ||
 		slices.ContainsFunc(p.Calls, func(c Call) bool {
-			return c.MayCreate() && slices.ContainsFunc(c.Args, touches)
+			return (!c.Modelled || c.Account != nil) && slices.ContainsFunc(c.Args, touches)
 		})
 }
 
@@ -61,6 +67,7 @@ func (p process) take(selected, other func(process) status) status {
 	child := p.fork()
 	result := selected(child)
 	if child.gaveUp {
+		p.lacking = true
 		return other(p)
 	}
 	*p.state = *child.state

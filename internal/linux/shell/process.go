@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
 // Variables that hold the rest of a shell's state, so that it forks and merges with them.
@@ -18,7 +18,12 @@ const (
 	outputVar = ">"
 	// descriptorsVar is the content of all that is open for reading besides the standard input.
 	descriptorsVar = "<"
+	// errexitVar is on after set -e, and umaskVar holds a mask that lets others write.
+	errexitVar = "-e"
+	umaskVar   = "-umask"
 )
+
+var on = argv.Literal("on")
 
 // A state is what differs between two branches of a script.
 type state struct {
@@ -48,8 +53,12 @@ type process struct {
 	traps      *[]trap
 	// shadowed holds the outer values of the current function's local variables.
 	shadowed map[string]options
-	// returns and breaks collect the states that jump out of the current function and loop.
-	returns, breaks *[]*state
+	// returns, breaks and exits collect the states that jump out of the current function, loop and subshell.
+	returns, breaks, exits *[]*state
+	// tested says that the statement is a condition, whose failure ends no script.
+	tested bool
+	// lacking says that the branch is taken although a test failed, since every launch supplies what was missed.
+	lacking bool
 }
 
 type function struct {
@@ -94,19 +103,35 @@ func (p process) get(name string) options {
 	case "UID", "EUID":
 		return one(p.uid())
 	case "BASH_SOURCE":
-		return one(Literal(p.file))
-	case descriptorsVar, "?", "$", "!", "#", "-", "_", "RANDOM", "SECONDS", "LINENO", "PPID", "OPTIND", "OLDPWD", "BASH", "BASH_VERSION", "OSTYPE", "PIPESTATUS":
-		return one(Unknown)
+		return one(argv.Literal(p.file))
+	case "IFS":
+		return one(argv.Literal(blanks))
+	case "#":
+		return p.get(argsVar).each(count)
+	case descriptorsVar, "?", "$", "!", "-", "RANDOM", "SECONDS", "LINENO", "PPID", "OPTIND", "BASH_VERSION", "OSTYPE", "PIPESTATUS":
+		return one(argv.Fact)
+	case "_", "BASH":
+		return one(argv.Unknown)
+	case errexitVar, "OLDPWD":
+		return one(Value{})
+	}
+	if isFact(name) || name == umaskVar {
+		return one(Value{})
 	}
 	return p.inherited(name)
 }
 
-func (p process) set(name string, value options) {
-	if choice := value.blur().Choice; choice != NotChosen && name != "HOME" && slices.Contains(program.CodeVariables(), name) {
-		p.escape(name, choice)
+func count(words []Value) options {
+	if slices.ContainsFunc(words, func(v Value) bool { return v.Many || v.Shape == argv.FileName }) {
+		return one(argv.Fact)
 	}
+	return one(argv.Literal(strconv.Itoa(len(words))))
+}
+
+func (p process) set(name string, value options) {
 	if p.declared(name, "in") {
-		p.evaluated(value.blur().Choice)
+		p.evaluated(value.blur())
+		value = one(argv.Blur(value.blur(), argv.Unknown))
 	}
 	p.vars[name] = value
 	p.sets[name]++
@@ -114,15 +139,17 @@ func (p process) set(name string, value options) {
 
 func (p process) uid() Value {
 	if p.site.User.Name == "" {
-		return Unknown
+		return Value{Text: hole, Shape: argv.Plain}
 	}
-	return Literal(strconv.Itoa(p.site.User.UID))
+	return argv.Literal(strconv.Itoa(p.site.User.UID))
 }
 
 // print adds to the standard output.
-func (p process) print(v Value) {
+func (p process) print(v Value) { p.printEach(one(v)) }
+
+func (p process) printEach(texts options) {
 	if output, ok := p.vars[outputVar]; ok {
-		p.vars[outputVar] = output.cross(one(v), glue)
+		p.vars[outputVar] = output.cross(texts, glue)
 	}
 }
 
@@ -143,7 +170,8 @@ func (p process) either(branches ...func(process) status) status {
 	)
 	for _, branch := range branches {
 		child := p.fork()
-		statuses, ends = append(statuses, branch(child)), append(ends, child.state)
+		statuses = append(statuses, branch(child))
+		ends = append(ends, child.state)
 	}
 	p.merge(ends)
 	statuses = slices.Compact(statuses)
@@ -170,7 +198,8 @@ func (p process) merge(ends []*state) {
 	live := slices.DeleteFunc(slices.Clone(ends), func(s *state) bool { return s.ended })
 	merged := state{vars: map[string]options{}, ended: len(live) == 0}
 	if merged.ended {
-		live, merged.gaveUp = ends, !slices.ContainsFunc(ends, func(s *state) bool { return !s.gaveUp })
+		live = ends
+		merged.gaveUp = !slices.ContainsFunc(ends, func(s *state) bool { return !s.gaveUp })
 	}
 	for _, s := range live {
 		maps.Copy(merged.vars, s.vars)
@@ -199,22 +228,36 @@ func (p process) jump(to *[]*state) {
 	p.ended = true
 }
 
-// subshell follows commands of which only the output reaches p.
+// subshell follows commands of which only the output, and what they do to the container, reach p.
 func (p process) subshell(run func(process) status) status {
+	var exits []*state
 	child := p.fork()
-	child.returns, child.breaks, child.shadowed = nil, nil, nil
+	child.returns = nil
+	child.breaks = nil
+	child.shadowed = nil
+	child.exits = &exits
 	result := run(child)
-	if output, ok := child.vars[outputVar]; ok {
+	output, captured := child.vars[outputVar]
+	if len(exits) > 0 {
+		child.merge(append(exits, child.state))
+	}
+	if captured {
 		p.vars[outputVar] = output
 	}
+	p.adoptFacts(child)
 	return result
 }
+
+// exit ends the current branch, and leaves its state for the end of the subshell.
+func (p process) exit() { p.jump(p.exits) }
 
 // capture returns what commands print.
 func (p process) capture(run func(process) status) options {
 	child := p.fork()
-	child.vars[outputVar], child.position = one(Value{}), position{}
+	child.vars[outputVar] = one(Value{})
+	child.position = position{}
 	child.subshell(run)
+	p.adoptFacts(child)
 	return child.vars[outputVar]
 }
 
@@ -240,18 +283,29 @@ func (p process) step() bool {
 	p.steps++
 	if p.steps > maxSteps && !p.exhausted {
 		p.exhausted = true
+		p.site.User = p.User // what is left out may be anybody's
+		p.site.Granted = false
 		p.doubt("is too long to follow")
 	}
 	return p.steps <= maxSteps
 }
 
-func (p process) escape(sink string, choice Choice) {
-	p.Escapes = append(p.Escapes, Escape{p.site, sink, choice})
+// escape notes that a value becomes code, unless only the launch decides it.
+func (p process) escape(sink string, v Value) {
+	if !v.Trusted() {
+		p.Escapes = append(p.Escapes, Escape{p.site, sink, v})
+		p.yield()
+	}
 }
 
+// maxDoubts keeps a script that is doubtful on every line from filling the report.
+const maxDoubts = 100
+
 func (p process) doubt(reason string) {
-	p.Doubts.Add(p.site.At, "%s", reason)
-	if p.site.User.IsRoot() {
-		p.RootDoubts.Add(p.site.At, "%s", reason)
+	d := Doubt{p.site, reason}
+	byAccount := slices.DeleteFunc(slices.Clone(p.Doubts), func(other Doubt) bool { return other.User != d.User })
+	if len(byAccount) < maxDoubts && !slices.Contains(byAccount, d) {
+		p.Doubts = append(p.Doubts, d)
 	}
+	p.yield()
 }

@@ -1,39 +1,53 @@
 package shell
 
 import (
-	"path"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
-// redirect returns the process with the input that the redirections give it.
-func (p process) redirect(redirects []*syntax.Redirect) process {
+// pipeFact is followed by the name that a process substitution has, and holds what is read from it.
+const pipeFact = factMark + "pipe "
+
+// inputs returns what the redirections may give a command as its input.
+func (p process) inputs(redirects []*syntax.Redirect) options {
+	input := one(p.input)
 	for _, r := range redirects {
-		var content Value
+		var content options
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
-			if r.Hdoc != nil {
-				content = p.quoted(r.Hdoc.Parts).text()
-			}
+			content = p.hereDocument(r)
 		case syntax.WordHdoc:
-			content = p.word(r.Word).text().Plus(Literal("\n"))
+			content = p.word(r.Word).cross(one(newline), glue)
 		case syntax.RdrIn, syntax.RdrInOut:
 			names := p.word(r.Word)
 			p.Inputs = append(p.Inputs, Input{p.site, p.absolute(names.text())})
-			content = names.each(func(name []Value) options { return one(p.contentOf(name[0])) }).text()
+			content = names.each(func(name []Value) options { return p.contentOf(name[0]) })
 		case syntax.DplIn:
-			content = blur(p.input, p.get(descriptorsVar).blur())
+			content = one(argv.Blur(p.input, p.get(descriptorsVar).blur()))
 		default:
 			continue
 		}
 		if r.N == nil || r.N.Value == "0" {
-			p.input = content
+			input = content
 		} else {
-			p.vars[descriptorsVar] = one(blur(content, p.get(descriptorsVar).blur()))
+			p.vars[descriptorsVar] = one(argv.Blur(content.blur(), p.get(descriptorsVar).blur()))
 		}
 	}
-	return p
+	return input
+}
+
+func (p process) hereDocument(r *syntax.Redirect) options {
+	switch marker := r.Word.Lit(); {
+	case r.Hdoc == nil:
+		return one(Value{})
+	case marker == "" || strings.Contains(marker, `\`): // a quoted marker turns expansion off
+		return one(argv.Literal(r.Hdoc.Lit()))
+	}
+	return p.quoted(r.Hdoc.Parts).texts()
 }
 
 // redirectOutput follows a command, and records the files that its output goes to.
@@ -44,11 +58,7 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		switch r.Op {
 		case syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll, syntax.RdrInOut, syntax.DplOut:
 			diverted = diverted || r.N == nil || r.N.Value == "1"
-			for _, words := range p.word(r.Word) {
-				if !isDescriptor(words[0], r.Op) {
-					targets = append(targets, Write{Path: words[0], Appends: r.Op == syntax.AppOut || r.Op == syntax.AppAll})
-				}
-			}
+			targets = append(targets, p.targets(r)...)
 		default:
 		}
 	}
@@ -57,7 +67,7 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		p.vars[outputVar] = one(Value{})
 	}
 	result := p.command(cmd)
-	texts := one(Unknown)
+	texts := one(argv.Unknown)
 	if diverted {
 		texts = p.vars[outputVar].texts()
 		p.vars[outputVar] = outer
@@ -66,9 +76,10 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		}
 	}
 	for _, target := range targets {
-		for _, text := range texts {
-			target.Content, target.Text = texts.blur().Choice, text[0]
-			p.write(target)
+		for _, target.Text = range texts.words() {
+			if step := target; p.write(&step) {
+				p.store(step)
+			}
 		}
 	}
 	if len(targets) > 0 && result == success {
@@ -77,47 +88,34 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 	return result
 }
 
-func isDescriptor(target Value, op syntax.RedirOperator) bool {
-	return op == syntax.DplOut && strings.Trim(target.Text, "0123456789-") == ""
-}
-
-func (p process) write(w Write) {
-	if w.Path.Text != "" && (!strings.HasPrefix(w.Path.Text, "/dev/") || w.Path.Choice != NotChosen) {
-		w.Site, w.Path = p.site, p.absolute(w.Path)
-		p.Writes = append(p.Writes, w)
-		if w.Text.Downloaded || w.By != nil && w.By.Downloads() {
-			p.downloads[path.Clean(w.Path.Text)] = true
+// targets returns the files that a redirection opens, which it does before the command runs.
+func (p process) targets(r *syntax.Redirect) (targets []Write) {
+	cleared := p.clearedPaths
+	names := p.word(r.Word).words()
+	w := Write{Site: p.here(), Spelt: true}
+	w.NoFollow = p.clearedPaths > cleared && isSubstitution(r.Word.Parts) && !w.Racing
+	if p.file != "" {
+		w.Word = spanOf(r.Word)
+	}
+	if r.Op == syntax.AppOut || r.Op == syntax.AppAll {
+		w.How = command.Append
+	}
+	for _, w.Path = range names {
+		isDescriptor := r.Op == syntax.DplOut && strings.Trim(w.Path.Text, "0123456789-") == ""
+		if !isDescriptor && !isDevice(w.Path) {
+			targets = append(targets, w)
 		}
 	}
+	return targets
 }
 
-// contentOf returns what reading a file gives.
-func (p process) contentOf(name Value) Value {
-	if name.Text == "-" || isStandardInput(name) {
-		return p.input
+// isSubstitution reports whether a word is "$(...)" and no more.
+func isSubstitution(parts []syntax.WordPart) bool {
+	if quoted, ok := parts[0].(*syntax.DblQuoted); ok && len(parts) == 1 && len(quoted.Parts) == 1 {
+		inner, ok := quoted.Parts[0].(*syntax.CmdSubst)
+		return ok && len(inner.Stmts) == 1
 	}
-	name = p.absolute(name)
-	if p.isOpen(name) {
-		p.Reads = append(p.Reads, strings.ReplaceAll(name.Text, hole, "*"))
-		return Anything
-	}
-	return blur(name, Value{Downloaded: p.downloads[name.Text]})
+	return false
 }
 
-func isStandardInput(name Value) bool {
-	return name.Text == "/dev/stdin" || name.Text == "/dev/tty" || name.Text == "/dev/fd/0" || name.Text == "/proc/self/fd/0"
-}
-
-// isOpen reports whether the caller can change a file, or any that a name with holes may stand for.
-func (p process) isOpen(name Value) bool {
-	return p.Open != nil && strings.HasPrefix(name.Text, "/") && p.Open(strings.ReplaceAll(name.Text, hole, "*"))
-}
-
-// absolute returns a path as seen from the current directory. One that starts with a hole may be absolute.
-func (p process) absolute(name Value) Value {
-	if strings.HasPrefix(name.Text, "/") || strings.HasPrefix(name.Text, hole) {
-		return name
-	}
-	cwd := p.get(cwdVar).text()
-	return cwd.part(strings.TrimSuffix(cwd.Text, "/")).Plus(Literal("/")).Plus(name.part(strings.TrimPrefix(name.Text, "./")))
-}
+func spanOf(node syntax.Node) Span { return Span{int(node.Pos().Offset()), int(node.End().Offset())} }

@@ -2,24 +2,27 @@ package shell
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
-	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // shell follows a new shell, from its start-up files to its traps.
 func (p process) shell(call Call) status {
-	script := reader.Script(call.Name, call.Args)
+	script := argv.Values.Script(call.Name, call.Args)
 	if script.Source == argv.Nowhere {
 		return undecided
 	}
 	fromInput := script.Source == argv.FromInput
+	prompts := fromInput && call.Input == argv.Launched
 	p.newShell(call.Name)
 	p.main = p.last
-	p.vars["0"], p.vars[argsVar] = one(Literal(call.Name)), one()
+	p.vars["0"] = one(argv.Literal(call.Name))
+	p.vars[argsVar] = one()
+	if script.Options.Has("e") {
+		p.vars[errexitVar] = one(on)
+	}
 	if p.Tree != nil {
-		p.startupFiles(script.Options, script.Options.Has("i") || fromInput && call.Input == Unknown)
+		p.startupFiles(call.Name, script.Options, script.Options.Has("i") || prompts)
 	}
 
 	var result status
@@ -28,22 +31,23 @@ func (p process) shell(call Call) status {
 	switch {
 	case fromInput:
 		code := p.input
-		p.input = blur(code)
+		p.input = argv.Blur(code)
 		result = p.evaluate("a shell's input", code)
 	case script.Source == argv.FromText:
 		p.vars["0"] = one(script.Name)
 		result = p.evaluate(call.Name+" -c", script.Code)
 	default:
 		p.vars["0"] = one(script.Name)
-		result = p.runFile(script.Code)
+		result = p.runFile(script.Code, Named, "")
 	}
-	if p.last && len(p.Handovers) == handovers || fromInput && call.Input == Unknown {
+	if p.last && len(p.Handovers) == handovers || prompts {
 		p.handOver()
 	}
 	p.position = position{}
 	for _, t := range *p.traps {
 		handler := p.fork()
 		handler.site = t.site
+		handler.site.Racing = true // a signal can come at any time
 		handler.evaluate("trap", t.code)
 	}
 	return result
@@ -62,43 +66,54 @@ func (p *process) newShell(name string) {
 		}
 		return value.or(parent.inherited(name)) // it may have been exported in a way that is not modelled
 	}
-	maps.DeleteFunc(p.vars, func(name string, _ options) bool { return name != cwdVar && name != outputVar })
-	p.bash, p.file = name != "dash" && name != "ash" && name != "sh", ""
-	p.exported, p.attributes, p.functions, p.traps = map[string]bool{}, map[string]string{}, map[string][]function{}, new([]trap)
+	p.dropVariables()
+	p.bash = name != "dash" && name != "ash" && name != "sh"
+	p.file = ""
+	p.tested = false
+	p.exported = map[string]bool{}
+	p.attributes = map[string]string{}
+	p.functions = map[string][]function{}
+	p.traps = new([]trap)
 }
 
-func (p process) startupFiles(flags argv.Options[Value], interactive bool) {
-	var system, personal []string
-	p.last = false
+// dropVariables keeps only what is no variable of the shell's, but is stored among them.
+func (p process) dropVariables() {
+	maps.DeleteFunc(p.vars, func(name string, _ options) bool {
+		return name != cwdVar && name != outputVar && name != umaskVar && !isFact(name)
+	})
+}
+
+func (p process) startupFiles(name string, flags argv.Options[Value], interactive bool) {
+	var files []string
 	if flags.Has("l login") && !flags.Has("noprofile") {
-		system, personal = []string{"/etc/profile"}, []string{"/.bash_profile", "/.profile"}
+		files = []string{"/etc/profile", "~/.bash_profile", "~/.bash_login", "~/.profile"}
 	}
-	if interactive && p.bash && !flags.Has("norc") {
-		system, personal = append(system, "/etc/bash.bashrc"), append(personal, "/.bashrc")
+	switch {
+	case name == "zsh":
+		files = append(files, "/etc/zsh/zshenv", "~/.zshenv", "~/.zprofile", "~/.zshrc")
+	case interactive && p.bash && !flags.Has("norc"):
+		files = append(files, "/etc/bash.bashrc", "~/.bashrc")
+	case interactive:
+		p.sourceNamedBy("ENV")
 	}
-	files := Literals(system...)
-	for _, name := range personal {
-		files = append(files, p.get("HOME").text().Plus(Literal(name)))
+	for _, file := range append(argv.Literals(files...), flags.All("rcfile init-file")...) {
+		paths, variable := p.inHome(file)
+		p.maySource(paths, variable)
 	}
-	if file := p.get("BASH_ENV").text(); p.bash && file.Text != "" && file != Unknown && !flags.Has("p") {
-		files = append(files, file)
-	}
-	for _, file := range files {
-		p.either(skip, func(p process) status { return p.source([]Value{file}) })
+	if p.bash && !flags.Has("p") {
+		p.sourceNamedBy("BASH_ENV")
 	}
 }
 
-// loadVariables notes the files that the environment makes every program load.
-func (p process) loadVariables(call Call) {
-	names := []string{"LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH"}
-	if call.Kind() == program.Interpreter {
-		names = append(names, map[string]string{"python": "PYTHONPATH", "perl": "PERL5LIB", "ruby": "RUBYLIB", "node": "NODE_PATH"}[call.Name])
-	}
-	for _, name := range names {
-		for file := range strings.FieldsFuncSeq(p.get(name).text().Text, func(r rune) bool { return r == ':' || r == ' ' }) {
-			if strings.HasPrefix(file, "/") && Literal(file).Known() {
-				p.load(file, Named)
-			}
+func (p process) sourceNamedBy(variable string) {
+	p.maySource(p.get(variable).texts().words(), variable)
+}
+
+func (p process) maySource(files []Value, variable string) {
+	p.last = false
+	for _, file := range files {
+		if file.Text != "" {
+			p.either(skip, func(p process) status { return p.source([]Value{file}, variable) })
 		}
 	}
 }

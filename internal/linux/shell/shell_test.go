@@ -11,19 +11,30 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
+	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
+
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
+// homeOwner is an agent that can change its home, and nothing else.
+type homeOwner struct{}
+
+func (homeOwner) CanChange(name string) bool  { return rootfs.Within(name, "/home/agent") }
+func (homeOwner) CanReplace(name string) bool { return strings.HasPrefix(name, "/home/agent/") }
+func (homeOwner) Is(u User) bool              { return u.UID == 1000 }
+
 func environment(name string) Value {
-	return map[string]Value{"PATH": Literal("/usr/local/bin:/usr/bin"), "HOME": Literal("/root"), "TERM": Anything}[name]
+	return map[string]Value{"PATH": argv.Literal("/usr/local/bin:/usr/bin"), "HOME": argv.Literal("/root"), "TERM": argv.Anything}[name]
 }
 
 // followHostile follows /opt/app/run as root, for a caller who chooses its arguments and input.
 func followHostile(t *testing.T, script string) *Trace {
 	tree := imagetest.Tree(t, "-- /opt/app/run 0755 --\n#!/bin/bash\n"+script+"\n")
 	return Follow(Start{
-		Argv: []Value{Literal("/opt/app/run"), AnyWords}, Input: Anything, Cwd: Anything, Env: environment,
-		User: User{Name: "root"}, Tree: tree, Open: func(name string) bool { return rootfs.Within(name, "/home/agent") },
+		Argv: []Value{argv.Literal("/opt/app/run"), argv.AnyWords}, Input: argv.Anything, Cwd: argv.Anything, Env: environment,
+		User: Root, Tree: tree, Accounts: must.Get(account.Load(tree)), Agent: homeOwner{},
 	})
 }
 
@@ -61,8 +72,8 @@ func TestEscapes(t *testing.T) {
 			if trace := followHostile(t, script); len(trace.Doubts) > 0 {
 				got = trace.Doubts[0].Reason
 			} else if len(trace.Escapes) > 0 {
-				worst := slices.MaxFunc(trace.Escapes, func(a, b Escape) int { return int(a.Choice) - int(b.Choice) })
-				got = []string{unknown, perhaps, open}[worst.Choice]
+				worst := slices.MaxFunc(trace.Escapes, func(a, b Escape) int { return int(a.Value.Origin) - int(b.Value.Origin) })
+				got = []string{unknown, perhaps, open}[worst.Value.Origin]
 			}
 			if got != want {
 				t.Errorf("%s\nis %s, want %s", script, got, want)
@@ -85,7 +96,7 @@ gosu 1000 /opt/app/dropped
 			got = append(got, load.Path)
 		}
 	}
-	want := strings.Fields(`/bin/bash /opt/app /opt/app/a.conf /opt/app/lib.sh /opt/app/run /usr/bin/dirname /usr/bin/env
+	want := strings.Fields(`/bin/bash /opt/app/a.conf /opt/app/lib.sh /opt/app/run /usr/bin/dirname /usr/bin/env
 		/usr/bin/gosu /usr/bin/true /usr/local/bin/dirname /usr/local/bin/env /usr/local/bin/gosu /usr/local/bin/true`)
 	if diff := cmp.Diff(want, slices.Compact(slices.Sorted(slices.Values(got)))); diff != "" {
 		t.Error(diff)
@@ -119,7 +130,7 @@ func TestElevations(t *testing.T) {
 		`command -v sudo; which sudo; type sudo; sudo --version;`: "",
 	} {
 		var got []string
-		for _, e := range Follow(Start{Argv: Script(script), User: User{"agent", 1000, "/"}, Refuses: func(Elevation) bool { return true }}).Elevations {
+		for _, e := range Follow(Start{Argv: Script(script), User: User{Name: "agent", UID: 1000}, Refuses: func(Elevation) bool { return true }}).Elevations {
 			text := fmt.Sprint(e.Tool, " ", e.Target, " ", e.Argv)
 			if e.Variables != nil {
 				text += fmt.Sprint(" ", e.Variables)
@@ -181,8 +192,8 @@ func TestChoiceSurvivesEveryCarrier(t *testing.T) {
 	}
 	seeded.Check(t, func(t *rapid.T) {
 		script := "x=$1\n" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(carriers), 0, 8).Draw(t, "carriers"), "\n") + "\n$x"
-		trace := Follow(Start{Argv: append(Script(script), Literal("sh"), AnyWords), Env: environment})
-		if !slices.ContainsFunc(trace.Escapes, func(e Escape) bool { return e.Choice == Chosen }) {
+		trace := Follow(Start{Argv: append(Script(script), argv.Literal("sh"), argv.AnyWords), Env: environment})
+		if !slices.ContainsFunc(trace.Escapes, func(e Escape) bool { return e.Value.Origin == argv.FromAgent }) {
 			t.Fatalf("missed in:\n%s", script)
 		}
 	})
@@ -194,7 +205,7 @@ func FuzzFollow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, script string) {
 		trace := Follow(Start{Argv: Script(script), Env: func(string) Value { return Value{} }})
 		for _, e := range trace.Escapes {
-			if e.Choice != NotChosen {
+			if e.Value.Chosen() {
 				t.Errorf("%s is chosen, although the caller chooses nothing", e.Sink)
 			}
 		}

@@ -2,14 +2,16 @@
 // what it would run, load and write.
 //
 // Where a condition cannot be decided, both branches are followed. So a trace holds everything that
-// may happen, and says which values a hostile caller can choose.
+// may happen, and says of each value who decides it. Whether that is safe is for a judge to say.
 package shell
 
 import (
-	"github.com/imgharden/imgharden/internal/base/doubt"
+	"maps"
+
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
-	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -27,169 +29,67 @@ type Start struct {
 	// Tree holds the programs and scripts. Without it, only the text in Argv is followed.
 	Tree     *rootfs.Tree
 	Packages *pkgdb.Database
-	// Users looks an account up by name or number.
-	Users func(name string) (User, bool)
-	// Open reports whether the hostile caller can change a file.
-	Open func(path string) bool
+	Accounts *account.Database
+	// Agent says what the agent can do to the files. It is nil for a first start, before which the agent has not run.
+	Agent Agent
+	// Racing says that the agent's processes already run.
+	Racing bool
+	// Earlier is the trace of an earlier start, whose files and accounts are still there.
+	Earlier *Trace
 	// Refuses reports whether sudo or doas would turn a call down.
 	Refuses func(Elevation) bool
-	// Plain follows only a first start with nothing mounted: a test of a file is decided by Tree.
+	// Plain says that the launch adds nothing to Tree, so that a test of a file can be decided.
 	Plain bool
 	// Effort is shared by traces that must end quickly together, however many they are.
 	Effort *Effort
 }
 
+// An Agent is whoever may be hostile.
+type Agent interface {
+	// CanChange reports whether it can change or add a file that matches a pattern, which may end in [rootfs.Below].
+	CanChange(pattern string) bool
+	// CanReplace reports whether it can put a link in place of a path, or of a directory on the way.
+	CanReplace(name string) bool
+	// Is reports whether an account is the agent's.
+	Is(User) bool
+}
+
 // An Effort counts the work that traces have done. The zero value is ready to use.
 type Effort struct{ steps int }
 
-// A User is the account that a process runs as.
-type User struct {
-	// Name is empty if the account is not known. Such an account is taken not to be root.
-	Name string
-	UID  int
-	Home string
-}
-
-// IsRoot reports whether the account is known to have uid 0.
-func (u User) IsRoot() bool { return u.Name != "" && u.UID == 0 }
-
 // A Trace is what a process and its children may do.
 type Trace struct {
-	Calls []Call
-	Loads []Load
-	// Reads holds the files that are read although the caller can change them.
+	Calls   []Call
+	Loads   []Load
+	Writes  []Write
+	Changes []Change
+	Escapes []Escape
+	// Reads holds the files that are read although the agent can change them.
 	Reads []string
 	// Inputs holds the files that redirections read.
 	Inputs []Input
 	// Handovers holds where the process runs a command of its caller's, or ends in another program.
 	Handovers  []Site
-	Writes     []Write
+	Drops      []Drop
 	Elevations []Elevation
-	Escapes    []Escape
-	// Doubts holds the scripts that could not be followed to their end, and RootDoubts those that root runs.
-	Doubts, RootDoubts doubt.List
+	// Doubts holds what could not be followed.
+	Doubts []Doubt
+	// Located holds the programs that a script of root's asks PATH for, without running them.
+	Located []string
+	// Expanded holds the variables that a script of root's expands.
+	Expanded map[string]bool
+
+	files    files
+	accounts accounts
 }
 
-// A Site is where and as whom something happens.
-type Site struct {
-	At   edit.Location
-	User User
-	// Extra is what the last change of account left beyond that account's own rights.
-	Extra Extra
-	// Guarded says that the script expects a failure here and carries on, as with "|| true".
-	Guarded bool
-	// Background says that the script does not wait for the result.
-	Background bool
-	// SkipsLinks says that find chose the operands, by a test that no link of the caller's passes.
-	SkipsLinks bool
-}
-
-// An Extra is what a process has that its account would not give it.
-type Extra struct {
-	// Groups holds the names or numbers of further groups, divided by blanks.
-	Groups string
-	// RootsGroups and Capabilities say that those were kept when root was given up.
-	RootsGroups, Capabilities bool
-}
-
-// An Input is a file that is opened for reading.
-type Input struct {
-	Site
-	Path Value
-}
-
-// A Call is a run of a program that is not followed any further.
-type Call struct {
-	Site
-	// Name is the program's [program.Name], and Path where it was found, if it was.
-	Name, Path string
-	// Args leaves out the program itself.
-	Args       []Value
-	Cwd, Input Value
-	// Unproven says that no package's checksum bears the name out.
-	Unproven bool
-}
-
-// Kind says what the program can be made to do. An unproven name can only make it dangerous.
-func (c Call) Kind() program.Kind {
-	if kind := program.KindOf(c.Name); kind.Obeys() || !c.Unproven {
-		return kind
-	}
-	return program.Unknown
-}
-
-// A Load is a path whose content is run, or would be if it existed: a program, a script, or a place
-// that a search of PATH tries first. A directory stands for any file that is added to it.
-type Load struct {
-	Site
-	Path string
-	How  Lookup
-}
-
-// A Lookup says how a process comes to a path.
-type Lookup uint8
-
-// The lookups.
-const (
-	// Named paths stand in a script or a command.
-	Named Lookup = iota
-	// Searched paths come from PATH.
-	Searched
-	// Importable paths lie where an interpreter or a build tool looks, and may or may not be used.
-	Importable
-)
-
-// A Write changes a file, by a redirection or through a program such as tee.
-type Write struct {
-	Site
-	Path Value
-	// Content says whether the caller chooses what is written.
-	Content Choice
-	// Text is what is written, if a redirection or tee shows it. Otherwise it is [Unknown].
-	Text Value
-	// Appends says that the file's content stays, and Removes that the file is deleted.
-	Appends, Removes bool
-	// By is the program that writes. It is nil for a redirection.
-	By *Call
-	// From is the file of the caller's that is copied or unpacked, if one is.
-	From Value
-	// Replaces says that a link at the end of Path is replaced, and not followed.
-	Replaces bool
-}
-
-// An Elevation is a call of sudo or doas.
-type Elevation struct {
-	Site
-	// Tool is "sudo" or "doas", and Target the account that is asked for.
-	Tool, Target string
-	// Argv is empty if the call asks for a shell, or only asks what is allowed.
-	Argv []Value
-	// Probe says that the call only tests whether the tool works.
-	Probe bool
-	// Variables names what the call passes through the tool's filter. It holds "*" for sudo -E.
-	Variables []string
-	// SearchPath is the caller's PATH.
-	SearchPath string
-	Cwd        Value
-	// Refused is what [Start.Refuses] said.
-	Refused bool
-}
-
-// An Escape is a place where text that is not known becomes code.
-type Escape struct {
-	Site
-	// Sink names the place, such as "eval".
-	Sink   string
-	Choice Choice
-}
-
-// SinkPath is the [Escape.Sink] of a search through a PATH that is not known.
-const SinkPath = "the search for a command"
+// LeavesState reports whether a later start finds other files or accounts than this one did.
+func (t *Trace) LeavesState() bool { return len(t.files) > 0 || len(t.accounts.users) > 0 }
 
 // Bounds for scripts that are hostile, or merely vast.
 const (
 	maxSteps       = 50_000
-	maxSharedSteps = 4 * maxSteps
+	maxSharedSteps = 6 * maxSteps
 	maxDepth       = 48
 )
 
@@ -200,14 +100,15 @@ type tracer struct {
 	// exhausted says that the doubt about too many steps is recorded.
 	exhausted bool
 	loaded    map[Load]bool
-	names     map[string]identity
-	// downloads holds the files that were written with what came from the network.
-	downloads map[string]bool
+	// installs says that a package manager may have added programs.
+	installs bool
 	// running holds the scripts and functions that are being followed, to end recursion.
 	running map[activation]int
 	// sets counts the assignments to each variable, and loopsLeft the jumps out of a loop.
 	sets      map[string]int
 	loopsLeft int
+	// clearedPaths counts the paths that the [NoFollow] script has printed.
+	clearedPaths int
 }
 
 type activation struct {
@@ -218,17 +119,21 @@ type activation struct {
 // Follow traces a process.
 func Follow(start Start) *Trace {
 	if start.Env == nil {
-		start.Env = func(string) Value { return Unknown }
+		start.Env = func(string) Value { return argv.Unknown }
 	}
 	if start.Cwd.Text == "" {
-		start.Cwd = Unknown
+		start.Cwd = argv.Unknown
 	}
-	t := &tracer{
-		Start: start, loaded: map[Load]bool{}, names: map[string]identity{}, running: map[activation]int{},
-		sets: map[string]int{}, downloads: map[string]bool{},
+	t := &tracer{Start: start, loaded: map[Load]bool{}, running: map[activation]int{}, sets: map[string]int{}}
+	t.Expanded = map[string]bool{}
+	t.files = files{}
+	t.accounts = newAccounts()
+	if start.Earlier != nil {
+		maps.Copy(t.files, start.Earlier.files)
+		t.accounts.add(start.Earlier.accounts)
 	}
 	p := process{
-		tracer: t, site: Site{At: start.At, User: start.User}, input: start.Input,
+		tracer: t, site: Site{At: start.At, User: start.User, Racing: start.Racing}, input: start.Input,
 		position:  position{main: true, last: true},
 		state:     &state{vars: map[string]options{cwdVar: one(start.Cwd)}},
 		inherited: func(name string) options { return one(start.Env(name)) },
@@ -242,4 +147,4 @@ func Follow(start Start) *Trace {
 }
 
 // Script returns the arguments that run text in a shell.
-func Script(text string) []Value { return Literals("/bin/sh", "-c", text) }
+func Script(text string) []Value { return argv.Literals("/bin/sh", "-c", text) }

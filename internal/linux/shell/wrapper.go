@@ -4,54 +4,79 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // unwrap follows the command that a program runs for its caller, if it is such a program.
-func (p process) unwrap(call Call) (status, bool) {
-	if w, ok := reader.Unwrap(call.Name, call.Args); ok {
+func (p process) unwrap(call *Call) (status, bool) {
+	if w, ok := argv.Values.Unwrap(call.Name, call.Args); ok {
 		return p.wrapped(call, w), true
 	}
 	switch call.Name {
 	case "run-parts":
-		flags, dirs := reader.Mixed(call.Args, "a u regex")
-		if !flags.Has("list test") {
-			return p.execute([]Value{nth(dirs, 0).Plus(Literal("/" + hole))}), true
+		flags, dirs := argv.Values.Mixed(call.Args, "a u regex")
+		for _, script := range p.glob(argv.Nth(dirs, 0).Inside(argv.Literal(wildcard + "*"))) {
+			if flags.Has("list test") {
+				p.print(script.Plus(newline))
+			} else if !strings.HasSuffix(script.Text, "/*") {
+				p.execute([]Value{script})
+			}
 		}
+		return undecided, true
 	case "service", "invoke-rc.d", "rc-service":
-		if name := nth(call.Args, 0); name.Known() {
-			p.load(path.Join("/etc/init.d", name.Text), Named)
+		p.search("env")
+		return p.initScript(argv.Nth(call.Operands, 0), argv.Nth(call.Operands, 1)), len(call.Operands) == 2
+	case "systemctl":
+		for _, name := range argv.Drop(call.Operands, 1) {
+			if name.Known() {
+				p.initScript(name, argv.Nth(call.Operands, 0))
+			}
 		}
-	case "find":
-		p.findActions(call.Args)
 	}
 	return undecided, false
 }
 
-func (p process) wrapped(call Call, w argv.Wrapped[Value]) status {
+func (p process) wrapped(call *Call, w argv.Wrapped[Value]) status {
+	p.site.NoFollow = false
+	for _, word := range call.Args[:max(0, len(call.Args)-len(w.Command))] {
+		if word.Many && !word.Inert() && len(w.Command) == 0 {
+			p.escape("the arguments of "+call.Name, word)
+		}
+	}
 	if w.Dir != nil {
 		p.changeDir("cd", []Value{*w.Dir})
 	}
+	if _, diverted := p.vars[outputVar]; call.Name == "nohup" && !diverted { // on a terminal
+		p.write(&Write{By: call, Path: argv.Literal("nohup.out"), How: command.Append, Text: argv.Unknown})
+	}
+	if call.Name == "time" {
+		p.write(&Write{By: call, Path: w.Options.Value("o output"), Text: argv.Unknown})
+	}
 	if call.Name == "sudo" || call.Name == "doas" {
 		return p.elevate(call, w)
+	}
+	if call.Name == "env" {
+		p.setAll(w.Options.All("u unset"), one(Value{}))
 	}
 	p.export(w.Assignments)
 	switch {
 	case call.Name == "xargs":
 		return p.xargs(w)
 	case call.Name == "busybox" && len(w.Command) > 0 && w.Command[0].Known():
-		call.Name, call.Args = program.Name(w.Command[0].Text), w.Command[1:]
-		return p.run(call)
+		applet := *call
+		applet.Name = program.Name(w.Command[0].Text)
+		applet.Args = w.Command[1:]
+		return p.run(applet)
 	case call.Name == "env" && len(w.Command) == 0:
-		p.print(Unknown)
+		p.print(argv.Launched)
 	case w.User != nil:
-		p = p.as(w)
+		return p.as(call, w, w.Command)
 	}
 	return p.execute(w.Command)
 }
@@ -61,7 +86,7 @@ func (p *process) export(assignments []Value) (names []string) {
 	p.exported = maps.Clone(p.exported)
 	for _, word := range assignments {
 		name, value, _ := strings.Cut(word.Text, "=")
-		p.set(name, one(word.part(value)))
+		p.set(name, one(word.Part(value)))
 		if p.exported != nil {
 			p.exported[name] = true
 		}
@@ -70,39 +95,43 @@ func (p *process) export(assignments []Value) (names []string) {
 	return names
 }
 
-// user looks up NAME or NAME:GROUP.
-func (p process) user(spec Value) User {
-	name, _, _ := strings.Cut(spec.Text, ":")
-	if p.Users != nil {
-		if user, ok := p.Users(name); ok {
-			return user
+// as follows a command after a change of account.
+func (p process) as(call *Call, w argv.Wrapped[Value], cmdline []Value) status {
+	wasRoot := p.site.User.IsRoot()
+	var groups []string
+	for text := range strings.FieldsFuncSeq(argv.Join(w.Groups, ",").Text, func(r rune) bool { return r == ',' || r == ':' }) {
+		// A group that only the launch names is no more the image's doing than one that it adds.
+		if group := argv.Join(w.Groups, "").Part(text); group.Known() {
+			groups = append(groups, text)
+		} else if !group.Trusted() {
+			groups = append(groups, "0")
 		}
 	}
-	if name == "root" || name == "0" {
-		return User{"root", 0, "/root"}
+	extra := Extra{strings.Join(groups, " "), wasRoot && w.KeepsGroups, wasRoot && w.KeepsCapabilities}
+	var branches []func(process) status
+	for _, user := range p.users(*w.User) {
+		branches = append(branches, func(p process) status {
+			p.noteDrop(call.Name, user)
+			p.site.User = user
+			p.site.Extra = extra
+			if !w.KeepsHome {
+				p.vars["HOME"] = one(cmp.Or(argv.Launched.Part(user.Home), argv.Launched))
+				p.vars["USER"] = one(cmp.Or(argv.Literal(user.Name), argv.Launched))
+			}
+			return p.execute(cmdline)
+		})
 	}
-	return User{}
+	return p.either(branches...)
 }
 
-// as returns the process after a change of account. A caller who names the account names root.
-func (p process) as(w argv.Wrapped[Value]) process {
-	spec, wasRoot := *w.User, p.site.User.IsRoot()
-	if spec.Choice != NotChosen {
-		spec = Literal("root")
+func (p process) noteDrop(program string, to User) {
+	drop := Drop{p.site, program, to}
+	if p.site.User.IsRoot() && !to.IsRoot() && !slices.Contains(p.Drops, drop) {
+		p.Drops = append(p.Drops, drop)
 	}
-	p.site.User = p.user(spec)
-	// A group that only the launch names is no more the image's doing than one that it adds.
-	groups := strings.FieldsFunc(join(w.Groups, ",").Text, func(r rune) bool { return r == ',' || r == ':' })
-	groups = slices.DeleteFunc(groups, func(name string) bool { return !Literal(name).Known() })
-	p.site.Extra = Extra{strings.Join(groups, " "), wasRoot && w.KeepsGroups, wasRoot && w.KeepsCapabilities}
-	p.vars["HOME"], p.vars["USER"] = one(Unknown), one(Unknown)
-	if user := p.site.User; user.Name != "" {
-		p.vars["HOME"], p.vars["USER"] = one(Literal(user.Home)), one(Literal(user.Name))
-	}
-	return p
 }
 
-func (p process) elevate(call Call, w argv.Wrapped[Value]) status {
+func (p process) elevate(call *Call, w argv.Wrapped[Value]) status {
 	if w.Options.Has("V version K help") || w.Options.Has("k") && len(w.Command) == 0 {
 		return undecided
 	}
@@ -120,7 +149,7 @@ func (p process) elevate(call Call, w argv.Wrapped[Value]) status {
 	if w.Shell != nil {
 		e.Argv = w.Shell
 		if len(w.Command) > 0 {
-			e.Argv = append(e.Argv, Literal("-c"), join(w.Command, " "))
+			e.Argv = append(e.Argv, argv.Literal("-c"), argv.Join(w.Command, " "))
 		}
 	}
 	e.Refused = p.Refuses != nil && p.Refuses(e)
@@ -129,79 +158,49 @@ func (p process) elevate(call Call, w argv.Wrapped[Value]) status {
 		return failure
 	}
 	if _, kept := p.vars["PATH"]; call.Name == "sudo" && (!kept || !slices.Contains(e.Variables, "PATH")) {
-		p.vars["PATH"] = one(Literal(rootfs.DefaultPath)) // secure_path, as distributions set it
+		p.vars["PATH"] = one(argv.Literal(rootfs.DefaultPath)) // secure_path, as distributions set it
 	}
-	if result := p.as(w).execute(e.Argv); result == failure {
+	p.site.Granted = p.site.Granted || !p.site.User.IsRoot()
+	if p.as(call, w, e.Argv) == failure {
 		return failure
 	}
 	return undecided
 }
 
 func (p process) xargs(w argv.Wrapped[Value]) status {
-	flags, command := w.Options, w.Command
-	if len(command) == 0 {
-		p.print(blur(p.input))
-		return undecided
-	}
-	words := blur(p.input)
+	flags, cmdline := w.Options, w.Command
+	input := p.input
 	if flags.Has("a arg-file") {
-		words = blur(p.contentOf(flags.Value("a arg-file")))
+		input = p.contentOf(flags.Value("a arg-file")).text()
+	}
+	var words []Value
+	switch {
+	case flags.Has("0 null"):
+		words = records(input, nul)
+	case flags.Has("d delimiter"), strings.ContainsAny(input.Text, `"'\`):
+		words = []Value{argv.Blur(input, argv.Unknown)}
+	case flags.Has("I i replace"):
+		words = records(input, "\n")
+	default:
+		words = argv.Values.Fields(input)
 	}
 	p.input = Value{}
-	if flags.Has("I i replace") {
-		return p.execute(replaceMarker(command, cmp.Or(flags.Value("I i replace").Text, "{}"), words))
-	}
-	words.Many = true
-	return p.execute(concat(command, []Value{words}))
-}
-
-var (
-	// linkless matches a test of find's that leaves out links, or all that the account which is named owns.
-	linkless = regexp.MustCompile(` (-type [df]|(!|-not) (-user \S+|-uid \S+|-type l))( |$)`)
-	widened  = regexp.MustCompile(`(^| )(-o|-or|-L|-follow|(!|-not) -type [df]|(!|-not) \()( |$)`)
-	// onlyBelow matches a test that the starting point does not pass.
-	onlyBelow = regexp.MustCompile(`-mindepth|[^!] -type f`)
-)
-
-// findActions follows the commands after find's -exec.
-func (p process) findActions(args []Value) {
-	for i, arg := range args {
-		tests := join(args[:i], " ").Text
-		p.site.SkipsLinks = linkless.MatchString(tests) && !widened.MatchString(tests)
-		if arg.Text == "-exec" || arg.Text == "-execdir" {
-			command := args[i+1:]
-			if end := slices.IndexFunc(command, func(v Value) bool { return v.Text == ";" || v.Text == "+" }); end >= 0 {
-				command = command[:end]
-			}
-			for _, top := range startingPoints(args) {
-				p.execute(replaceMarker(command, "{}", inside(top, Unknown)))
-				if widened.MatchString(tests) || !onlyBelow.MatchString(tests) {
-					p.execute(replaceMarker(command, "{}", top))
-				}
-			}
+	switch {
+	case len(cmdline) == 0:
+		p.print(echo(words))
+		return undecided
+	case flags.Has("I i replace"):
+		for _, word := range words {
+			p.execute(replaceMarker(cmdline, cmp.Or(flags.Value("I i replace").Text, "{}"), word))
+		}
+		return undecided
+	case flags.Has("n L max-args") && len(words) > 1:
+		for _, word := range words {
+			p.execute(concat(cmdline, []Value{word}))
 		}
 	}
-}
-
-// startingPoints returns the directories that find searches.
-func startingPoints(args []Value) []Value {
-	for len(args) > 0 && slices.Contains([]string{"-H", "-L", "-P"}, args[0].Text) {
-		args = args[1:]
+	if len(words) == 1 && words[0].Text == hole && !words[0].Trusted() {
+		words[0].Many = true
 	}
-	end := slices.IndexFunc(args, func(v Value) bool { return v.isOption() || v.Text == "!" || v.Text == "(" })
-	if end <= 0 {
-		return Literals(".")
-	}
-	return args[:end]
-}
-
-func replaceMarker(words []Value, marker string, by Value) []Value {
-	words = slices.Clone(words)
-	for i, word := range words {
-		if marker != "" && strings.Contains(word.Text, marker) {
-			words[i] = join(Literals(strings.Split(word.Text, marker)...), by.Text)
-			words[i].Choice = max(word.Choice, by.Choice)
-		}
-	}
-	return words
+	return p.execute(concat(cmdline, words))
 }

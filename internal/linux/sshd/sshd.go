@@ -47,35 +47,56 @@ func (s Setting) Is(value string) bool { return strings.EqualFold(s.Args[0], val
 // maxFiles bounds the includes that are read, which may form a loop.
 const maxFiles = 256
 
-type loader struct {
-	Config
-	tree  *rootfs.Tree
-	glob  func(pattern string) []string
-	files int
+// Files is where sshd finds its configuration.
+type Files interface {
+	// Read returns a file's path without links, and its text. For a missing file it returns no error and no text.
+	Read(name string) (resolved, text string, err error)
+	Glob(pattern string) []string
 }
 
-// Load reads the settings given with -o, and then a file. The function glob lists the matches of a pattern.
-func Load(t *rootfs.Tree, file string, options []string, glob func(pattern string) []string) *Config {
-	l := &loader{Config: Config{Patterns: []string{file}}, tree: t, glob: glob}
+// InTree returns the files of an image.
+func InTree(t *rootfs.Tree) Files { return treeFiles{t} }
+
+type treeFiles struct{ tree *rootfs.Tree }
+
+func (t treeFiles) Read(name string) (resolved, text string, err error) {
+	f := t.tree.Stat(name)
+	if f == nil || !f.Mode.IsRegular() {
+		return name, "", nil
+	}
+	content, err := t.tree.ReadFile(name)
+	return f.Path(), string(content), err
+}
+
+func (t treeFiles) Glob(pattern string) []string {
+	matches, _ := t.tree.Glob(pattern)
+	return matches
+}
+
+type loader struct {
+	Config
+	source Files
+	files  int
+}
+
+// Load reads the settings given with -o, and then a file.
+func Load(source Files, file string, options []string) *Config {
+	l := &loader{Config: Config{Patterns: []string{file}}, source: source}
 	l.parse("", strings.Join(options, "\n"), false)
 	l.read(file, false)
 	return &l.Config
 }
 
 func (l *loader) read(file string, conditional bool) {
-	f := l.tree.Stat(file)
-	if f == nil || !f.Mode.IsRegular() {
-		return
-	}
 	l.files++
-	content, err := l.tree.ReadFile(file)
-	switch at := (edit.Location{Path: f.Path()}); {
+	resolved, text, err := l.source.Read(file)
+	switch at := (edit.Location{Path: resolved}); {
 	case l.files > maxFiles:
 		l.Doubts.Add(at, "sshd includes too many files to follow")
 	case err != nil:
 		l.Doubts.Add(at, "sshd's configuration cannot be read")
 	default:
-		l.parse(f.Path(), string(content), conditional)
+		l.parse(resolved, text, conditional)
 	}
 }
 
@@ -123,7 +144,7 @@ func (l *loader) include(s Setting) {
 		}
 		pattern = rootfs.Join(path.Dir(DefaultFile), pattern)
 		l.Patterns = append(l.Patterns, pattern)
-		for _, file := range l.glob(pattern) {
+		for _, file := range l.source.Glob(pattern) {
 			l.read(file, s.Conditional)
 		}
 	}

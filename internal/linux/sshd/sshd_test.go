@@ -14,8 +14,7 @@ import (
 )
 
 func load(tree *rootfs.Tree, content string, options ...string) *Config {
-	literal := func(name string) []string { return []string{name} }
-	return Load(imagetest.WithFile(tree, DefaultFile, content), DefaultFile, options, literal)
+	return Load(InTree(imagetest.WithFile(tree, DefaultFile, content)), DefaultFile, options)
 }
 
 func TestAcceptsKey(t *testing.T) {

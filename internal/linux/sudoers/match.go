@@ -27,10 +27,13 @@ func (p *Policy) groupsOf(id account.Identity) groups {
 // callerOf reports false for a uid with no entry, which sudo turns away.
 func (p *Policy) callerOf(id account.Identity) (caller, bool) {
 	first, ok := p.accounts.UserByID(id.UID)
+	user, _ := p.accounts.User(first.Name)
 	if !ok {
+		user = id.User
+	}
+	if !ok && !id.IsAdded() {
 		return caller{}, false
 	}
-	user, _ := p.accounts.User(first.Name)
 	c := caller{User: user, process: id.Credentials(), groups: p.groupsOf(id)}
 	c.sure = append(c.sure, user.GID)
 	c.possible = append(c.possible, p.accounts.Login(user).GIDs...)

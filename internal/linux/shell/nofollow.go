@@ -1,0 +1,49 @@
+package shell
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/linux/argv"
+)
+
+// NoFollowPath is where a repair installs [NoFollow].
+const NoFollowPath = "/usr/sbin/imgharden-nofollow"
+
+// NoFollow is a script that runs a command, or prints a path, once no link of the agent's on its paths
+// leads to another's file. What it ensures cannot be read from its text, so a trace knows it by that text.
+//
+//go:embed nofollow.sh
+var NoFollow string
+
+func (p process) isNoFollow(file string) bool {
+	if file != NoFollowPath || len(p.written(file)) > 0 {
+		return false
+	}
+	text, _ := p.Tree.ReadFile(file)
+	return string(text) == NoFollow
+}
+
+func (p process) noFollow(args []Value) status {
+	p.loadVariables("sh")
+	users := p.users(argv.Nth(args, 0))
+	guards := p.Agent == nil || len(users) > 0 && p.Agent.Is(users[0])
+	if argv.Nth(args, 1).Text == "--print" {
+		p.print(argv.Nth(args, 2))
+		if guards {
+			p.clearedPaths++
+		}
+		return undecided
+	}
+	p.site.NoFollow = guards
+	return p.execute(argv.Drop(args, 1))
+}
+
+// spells reports whether the script would find a path among the words of a call.
+func (c *Call) spells(name Value) bool {
+	return slices.ContainsFunc(c.Args, func(arg Value) bool {
+		option, value, _ := strings.Cut(arg.Text, "=")
+		return arg == name || value == name.Text && (option == "of" || strings.HasPrefix(option, "--"))
+	})
+}
