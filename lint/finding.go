@@ -52,8 +52,14 @@ type Finding struct {
 	// Ignored is set if the finding is accepted. It then fails no gate, and is not repaired.
 	Ignored *Ignored `json:"ignored,omitempty"`
 
-	// parts holds the keys of the findings that this one sums up. The pointer keeps a Finding comparable.
-	parts *[]string
+	// The pointer keeps a Finding comparable.
+	parts *parts
+}
+
+// parts are the findings that another sums up. The key of each is a name between two texts.
+type parts struct {
+	before, after string
+	names         []string
 }
 
 // A Layer says where in the build a finding came in.
@@ -105,8 +111,8 @@ func (f Finding) ignoredBy(ignore func(Finding) *Ignored) *Ignored {
 	if ignored != nil || f.parts == nil {
 		return ignored
 	}
-	for _, key := range *f.parts {
-		f.Key = secret.Mask(key)
+	for _, name := range f.parts.names {
+		f.Key = secret.Mask(f.parts.before + name + f.parts.after)
 		f.Fingerprint = f.fingerprint()
 		ignored = ignore(f)
 		if ignored == nil {

@@ -1,6 +1,12 @@
 package lint
 
-import "github.com/imgharden/imgharden/internal/launch"
+import (
+	"iter"
+	"slices"
+
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+)
 
 // A Namespace is a choice of --pid, --ipc, --uts, --userns, --cgroupns or --network, which Kind
 // names. Its value is the mode, such as host or container:NAME.
@@ -55,7 +61,16 @@ func (l *Launch) RoutesToHost() (networks []Setting) {
 func (l *Launch) OnPodman() bool { return l.facts().Engine.Podman }
 
 // Neighbours returns the other containers that start along with this one.
-func (l *Launch) Neighbours() []*Launch { return convert(l.facts().Neighbours, launchOf) }
+func (l *Launch) Neighbours() []*Launch {
+	// Each of many agents asks this, so they are made in one piece.
+	launches := make([]Launch, len(l.facts().Neighbours))
+	neighbours := make([]*Launch, len(launches))
+	for i, c := range l.facts().Neighbours {
+		inspect.SetLaunch(&launches[i], c)
+		neighbours[i] = &launches[i]
+	}
+	return neighbours
+}
 
 // Replica returns another copy of the container, if several run.
 func (l *Launch) Replica() (*Launch, bool) {
@@ -86,6 +101,31 @@ func (c Channel) To(others string) string { return c.channel.To(others) }
 // Channels returns each way in which the container can talk to other.
 func (l *Launch) Channels(other *Launch) []Channel {
 	return convert(l.facts().Channels(other.facts()), func(c launch.Channel) Channel { return Channel{c} })
+}
+
+// Sharers yields each channel that the container has to any of some others, with the names of those who share it.
+func (l *Launch) Sharers(others []*Launch) iter.Seq2[Channel, []string] {
+	var channels, found []launch.Channel
+	var names [][]string
+	for _, other := range others {
+		found = l.facts().AppendChannels(found[:0], other.facts())
+		for _, channel := range found {
+			i := slices.Index(channels, channel)
+			if i < 0 {
+				i = len(channels)
+				channels = append(channels, channel)
+				names = append(names, nil)
+			}
+			names[i] = append(names[i], other.Name())
+		}
+	}
+	return func(yield func(Channel, []string) bool) {
+		for i, channel := range channels {
+			if !yield(Channel{channel}, names[i]) {
+				return
+			}
+		}
+	}
 }
 
 var leadsOut = map[launch.Reach]Answer{launch.Outside: Yes, launch.Internal: No, launch.Undeclared: Unknown}

@@ -81,15 +81,15 @@ func (p *Pass) MakingReadOnly(m Mount) *Fix {
 	return &Fix{Summary: "makes the mount read-only", Edits: []edit.Edit{edit.MakeReadOnly{Setting: m.at.Setting()}}}
 }
 
-// ReportSettingOnce is [Pass.ReportSetting] for one finding that stands for many, whose messages
-// are given. It is accepted by its own fingerprint, which changes with the list, or if all of theirs are.
-func (p *Pass) ReportSettingOnce(s Setting, f Finding, messages []string) {
-	if len(messages) > 1 {
-		name := inspect.Of(p).Started().Name
-		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(messages, "\n"))))
-		f.parts = new(convert(messages, func(message string) string { return name + " " + message }))
+// ReportChannel is [Pass.ReportSetting] for one finding that stands for one about each sharer of a channel. It is
+// accepted by its own fingerprint, which changes with the list, or if all of theirs are.
+func (p *Pass) ReportChannel(channel Channel, f Finding, sharers []string) {
+	if len(sharers) > 1 {
+		before, after, _ := strings.Cut("the agent "+channel.To("\x00"), "\x00")
+		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(before+strings.Join(sharers, after+"\n"+before)+after)))
+		f.parts = &parts{inspect.Of(p).Started().Name + " " + before, after, sharers}
 	}
-	p.ReportSetting(s, f)
+	p.ReportSetting(channel.Setting(), f)
 }
 
 // InPod reports whether Kubernetes starts the container.

@@ -49,23 +49,13 @@ var agentsConnected = &lint.Rule{
 // reportChannels reports each shared thing once, however many agents share it.
 func reportChannels(p *lint.Pass, peers []*lint.Launch) {
 	const named = 3
-	l, sharers := p.Launch(), map[lint.Channel][]string{}
-	for _, peer := range peers {
-		for _, channel := range l.Channels(peer) {
-			sharers[channel] = append(sharers[channel], peer.Name())
-		}
-	}
-	for channel, names := range sharers {
-		var messages []string
-		for _, name := range names {
-			messages = append(messages, "the agent "+channel.To(name))
-		}
+	for channel, names := range p.Launch().Sharers(peers) {
 		others := strings.Join(names[:min(len(names), named)], ", ")
 		if len(names) > named {
 			others += fmt.Sprintf(" and %d more", len(names)-named)
 		}
 		f := lint.Finding{Message: "the agent " + channel.To(others), Advice: keepApart}
-		p.ReportSettingOnce(channel.Setting(), f, messages)
+		p.ReportChannel(channel, f, names)
 	}
 }
 

@@ -23,14 +23,19 @@ func (s *Sketch) UserRepairs(named string) (repairs []Repair) {
 		if !st.calls("useradd", "adduser") || len(st.operands) == 0 || !f.builds(f.final, st.in.StartLine) {
 			continue
 		}
-		names = append(names, st.operands[0].text)
+		name := s.atEnd(st.operands[0].text, st.in)
+		if st.calls("useradd") && !st.options.Has("m create-home") {
+			names = slices.Insert(names, 0, name) // An agent needs a home, so any account that has one is likelier.
+		} else {
+			names = append(names, name)
+		}
 		if st.makesServiceAccount() {
-			services = append(services, st.operands[0].text)
+			services = append(services, name)
 		}
 	}
 	for _, in := range f.instructions() {
 		if in.is("user") && f.builds(f.final, in.StartLine) {
-			names = append(names, strings.TrimSpace(in.script))
+			names = append(names, s.atEnd(strings.TrimSpace(in.script), in))
 		}
 	}
 	var creation string
@@ -41,12 +46,22 @@ func (s *Sketch) UserRepairs(named string) (repairs []Repair) {
 	if named != "" {
 		names = []string{named}
 	} else {
-		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(services, name) || !s.isOrdinary(name) })
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(services, name) || unknown.In(name) || !s.isOrdinary(name) })
 	}
 	for _, name := range slices.Backward(slices.Compact(names)) {
 		repairs = append(repairs, Repair{"adds USER " + name, f.appended(creation + "USER " + name + "\n")})
 	}
 	return repairs
+}
+
+// atEnd spells a word of an instruction for the end of the final stage. Only BuildKit hands an argument on
+// from another stage, so there its value takes its place.
+func (s *Sketch) atEnd(word string, in instruction) string {
+	if s.final.stageAt(in.StartLine) == s.final.final {
+		return word
+	}
+	value, _ := s.final.word(word) // An empty name is no ordinary account's.
+	return value
 }
 
 func (c call) makesServiceAccount() bool {

@@ -57,6 +57,8 @@ type File struct {
 	escape  rune
 	stages  []instructions.Stage
 	final   int
+	// parents holds for each stage the one that it is built on, or -1.
+	parents []int
 	// globals holds the arguments that are declared before the first stage.
 	globals    variables
 	globalLine map[string]int
@@ -195,6 +197,7 @@ func (f *File) resolveBases() (err error) {
 			}
 		}
 	}
+	f.findParents()
 	root := f.ancestry(f.final)[0]
 	f.BaseLine = firstLineOf(root)
 	if root.BaseName == "" {
@@ -209,13 +212,25 @@ func (f *File) resolveBases() (err error) {
 	return nil
 }
 
+// findParents gives each stage the first earlier one of its base's name.
+func (f *File) findParents() {
+	named := map[string]int{}
+	for i, s := range f.stages {
+		parent, found := named[strings.ToLower(s.BaseName)]
+		if !found {
+			parent = -1
+		}
+		f.parents = append(f.parents, parent)
+		if _, taken := named[strings.ToLower(s.Name)]; !taken && s.Name != "" {
+			named[strings.ToLower(s.Name)] = i
+		}
+	}
+}
+
 // ancestry returns a stage after the stages that it is built on.
 func (f *File) ancestry(stage int) (chain []instructions.Stage) {
-	for found := true; found; stage, found = instructions.HasStage(f.stages[:stage], f.stages[stage].BaseName) {
+	for ; stage >= 0; stage = f.parents[stage] {
 		chain = append(chain, f.stages[stage])
-		if f.stages[stage].BaseName == "" {
-			break // it would match a stage without a name
-		}
 	}
 	slices.Reverse(chain)
 	return chain

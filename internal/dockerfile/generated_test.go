@@ -26,6 +26,7 @@ import (
 
 var (
 	builds     = flag.Int("builds", 8, "how many generated Dockerfiles are built before and after their repair")
+	builders   = flag.Int("builders", 2, "how many of them at once")
 	firstBuild = flag.Int("first-build", 0, "the seed of the first")
 )
 
@@ -56,10 +57,7 @@ var (
 		{text: "RUN for u in worker; do echo \"$u ALL=(ALL) NOPASSWD:ALL\" > /etc/sudoers.d/$u; done"},
 		{text: "COPY rules /etc/sudoers.d/copied\nRUN chmod 440 /etc/sudoers.d/copied"},
 		{"RUN useradd ops && printf '%s\\n' '" + forOps + "' '" + blanket + "' > /etc/sudoers.d/team && chmod 755 /etc/sudoers.d", opsStays},
-		{
-			"RUN useradd ops && echo 'ops,worker ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/team && chmod 755 /etc/sudoers.d",
-			"grep -q ops /etc/sudoers.d/team",
-		},
+		{"COPY team /etc/sudoers.d/\nRUN useradd ops && chmod 755 /etc/sudoers.d", opsStays},
 	}
 	openings = []piece{
 		{text: "RUN usermod -aG sudo worker && echo worker:worker | chpasswd"},
@@ -95,6 +93,7 @@ var (
 		mode          os.FileMode
 	}{
 		{"rules", "# For the agent.\n" + blanket + "\n", 0o644},
+		{"team", forOps + "\n" + blanket + "\n", 0o644},
 		{"policy.json", `{"permissions": {}}`, 0o644},
 		{"private.json", `{"permissions": {}}`, 0o600},
 		{"drop.sh", "#!/bin/sh\nexec /usr/sbin/runuser -u worker -- \"$@\"\n", 0o644},
@@ -108,6 +107,8 @@ type generated struct {
 	text       string
 	works      []string
 	skipImages bool
+	// classic builds it without BuildKit, which is slower and knows less syntax.
+	classic bool
 
 	dir, before, after string
 	// passes is what fix said of its result.
@@ -116,7 +117,7 @@ type generated struct {
 
 func generate(seed int) *generated {
 	r := mathrand.New(mathrand.NewPCG(uint64(seed), 24)) //nolint:gosec // The seeds are not negative.
-	g := &generated{seed: seed, text: "FROM " + lab.BaseImage + " AS first\n", skipImages: r.IntN(2) == 0}
+	g := &generated{seed: seed, text: "FROM " + lab.BaseImage + " AS first\n", skipImages: r.IntN(6) > 0, classic: r.IntN(5) == 0}
 	add := func(choices ...piece) {
 		p := choices[r.IntN(len(choices))]
 		g.text += p.text + "\n"
@@ -163,7 +164,7 @@ func TestGeneratedRepairsReallyBuild(t *testing.T) {
 	// One export serves a whole batch, which holds the base once.
 	for batch := range slices.Chunk(all, 25) {
 		var workers sync.WaitGroup
-		turns := make(chan bool, 3)
+		turns := make(chan bool, *builders)
 		for _, g := range batch {
 			g.dir = t.TempDir()
 			turns <- true
@@ -187,7 +188,11 @@ func (g *generated) path() string { return filepath.Join(g.dir, "Dockerfile") }
 
 func (g *generated) build(engine lab.Engine) (string, error) {
 	name := "imgharden-generated:" + strings.ToLower(rand.Text())
-	if out, err := engine.Command("build", "--force-rm", "--network=none", "--tag", name, g.dir).CombinedOutput(); err != nil {
+	build := engine.Command("build", "--force-rm", "--network=none", "--tag", name, g.dir)
+	if !g.classic {
+		build.Env = append(build.Env, "DOCKER_BUILDKIT=1")
+	}
+	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return name, nil

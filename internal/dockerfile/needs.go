@@ -93,9 +93,10 @@ func (f *File) FinalLine() int { return firstLineOf(f.stages[f.final]) }
 // builds reports whether a line lies in a stage, or in one that it is built on.
 func (f *File) builds(stage, line int) bool {
 	holder := f.stageAt(line)
-	return holder >= 0 && slices.ContainsFunc(f.ancestry(stage), func(s instructions.Stage) bool {
-		return firstLineOf(s) == firstLineOf(f.stages[holder])
-	})
+	for stage > holder {
+		stage = f.parents[stage]
+	}
+	return holder >= 0 && stage == holder
 }
 
 // stageAt returns the index of the stage in which a line lies, or -1 before the first.

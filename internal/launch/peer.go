@@ -66,7 +66,10 @@ type Channel struct {
 func (c Channel) To(others string) string { return c.verb + c.name + c.link + others + c.after }
 
 // Channels returns each way in which c can talk to other.
-func (c *Container) Channels(other *Container) (channels []Channel) {
+func (c *Container) Channels(other *Container) []Channel { return c.AppendChannels(nil, other) }
+
+// AppendChannels is [Container.Channels] for a caller that asks about many, and so reuses a list.
+func (c *Container) AppendChannels(channels []Channel, other *Container) []Channel {
 	add := func(at Position, verb, name, link, after string) {
 		channels = append(channels, Channel{at, verb, name, link, after})
 	}
@@ -74,6 +77,9 @@ func (c *Container) Channels(other *Container) (channels []Channel) {
 		add(network.At, "shares the network ", network.Name, " with ", "")
 	}
 	for _, kind := range []string{"network", "pid", "ipc"} {
+		if len(c.Namespaces) == 0 {
+			break
+		}
 		mine, theirs := c.Namespace(kind), other.Namespace(kind)
 		name, joins := mine.Joins()
 		if joins && c.Neighbour(name) == other || mine.Shared() && mine.Mode == theirs.Mode {
@@ -83,8 +89,10 @@ func (c *Container) Channels(other *Container) (channels []Channel) {
 	if host := c.NetworkOwner().Namespace("network"); host.Mode == "host" && len(other.NetworkOwner().Networks) > 0 {
 		add(host.At, "reaches ", "", "", " from the host's network")
 	}
-	if route, out := c.RouteOut(); out && len(other.NetworkOwner().Ports) > 0 {
-		add(route.At, "reaches a port that ", "", "", " publishes")
+	if len(other.NetworkOwner().Ports) > 0 {
+		if route, out := c.RouteOut(); out {
+			add(route.At, "reaches a port that ", "", "", " publishes")
+		}
 	}
 	if m, ok := c.sharedMount(other); ok {
 		add(m.At, "shares the files at ", m.Target, " with ", "")

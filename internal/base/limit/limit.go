@@ -30,6 +30,7 @@ const (
 	PathLength       Name = "path-length"
 	LinkDepth        Name = "link-depth"
 	IncludeDepth     Name = "include-depth"
+	Includes         Name = "includes"
 	FileSize         Name = "file-size"
 	DatabaseSize     Name = "database-size"
 	LayerSize        Name = "layer-size"
@@ -57,6 +58,7 @@ var definitions = map[Name]definition{
 	PathLength:       {4096, false, "Bytes in one path or link target"},
 	LinkDepth:        {255, false, "Symbolic links followed to place one entry"},
 	IncludeDepth:     {128, false, "Nested includes in one configuration"},
+	Includes:         {1000, false, "Times that one compose project includes a file. A file counts once for each way to it"},
 	FileSize:         {16 * units.MiB, true, "Size of one file that a rule parses"},
 	DatabaseSize:     {256 * units.MiB, true, "Size of RPM's database. A larger one vouches for no file"},
 	LayerSize:        {256 * units.GiB, true, "Bytes inflated from one layer"},

@@ -67,13 +67,14 @@ func (r *Recipe) Proposals(ctx context.Context, wanted []lint.Finding) iter.Seq[
 				return
 			}
 		}
-		if len(others) == 0 || !r.proposeFor(ctx, others, yield) || len(others) == 1 {
-			return
-		}
-		// One repair that start-up cannot bear must not hold back the rest.
-		for _, f := range others {
-			if !r.proposeFor(ctx, []lint.Finding{f}, yield) {
+		// One repair that start-up cannot bear must not hold back the rest, so a batch that fails is halved.
+		for batches := [][]lint.Finding{others}; len(batches) > 0 && len(others) > 0; batches = batches[1:] {
+			batch := batches[0]
+			if ctx.Err() != nil || !r.proposeFor(ctx, batch, yield) {
 				return
+			}
+			if half := len(batch) / 2; half > 0 {
+				batches = append(batches, batch[:half], batch[half:])
 			}
 		}
 	}
@@ -120,6 +121,10 @@ func (r *Recipe) proposeUser(ctx context.Context, f lint.Finding, yield func(Pro
 	return true
 }
 
+// MaxSingly is the number of findings past which all are closed together, at the end. Each single edit costs
+// several checks of the whole file.
+const MaxSingly = 8
+
 // proposeFor yields the edits of the findings' own lines, and then the one that closes all at the end.
 func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield func(Proposal) bool) bool {
 	g, err := r.goalFor(ctx, findings)
@@ -131,6 +136,9 @@ func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield 
 		return true
 	}
 	for _, f := range g.ends {
+		if len(g.ends) > MaxSingly {
+			break
+		}
 		for _, repair := range r.file.Repairs(g.faultOf(ctx, f)) {
 			changes := r.changeTo(repair.Content)
 			if r.leadsTo(ctx, changes, g) && !yield(r.weighed(ctx, []lint.Finding{f}, repair.Summary, changes)) {

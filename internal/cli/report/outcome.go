@@ -108,12 +108,13 @@ func bySeverity(findings []lint.Finding) (text string) {
 
 // repairSteps gives the fix command of each target that it would help.
 func (run Run) repairSteps() (steps []step) {
+	total := len(run.failing())
 	for _, platforms := range grouped(run.Report.Targets, func(t lint.Result) string { return t.Target }) {
 		var failing []lint.Finding
 		for _, t := range platforms {
 			failing = append(failing, filtered(t.Findings, run.fails)...)
 		}
-		argv, total := run.FixCommands[platforms[0].Target], len(run.failing())
+		argv := run.FixCommands[platforms[0].Target]
 		n := len(filtered(failing, func(f lint.Finding) bool { return f.Fix != nil }))
 		text := fmt.Sprintf("To repair %d of them:", n)
 		switch stops := run.FixStops[platforms[0].Target]; {

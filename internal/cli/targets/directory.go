@@ -68,12 +68,12 @@ func (c Checker) find(ctx context.Context, dir string) (units []unit, err error)
 	var dockerfiles []unit // They come last, once it is known which were judged with a launch.
 	for _, f := range candidates {
 		switch {
-		case f.kind == otherFile && f.err == nil, slices.ContainsFunc(candidates, f.isPartOf):
+		case f.kind == otherFile && f.err == nil, c.repository.isPart(f):
 		case f.kind == dockerfile:
 			dockerfiles = append(dockerfiles, c.unitFor(f))
 		default:
 			units = append(units, c.unitFor(f))
-			c.repository.launches = append(c.repository.launches, f.containers...)
+			c.repository.addLaunches(f)
 		}
 	}
 	return append(units, dockerfiles...), nil
@@ -134,18 +134,6 @@ func (c Checker) containersOf(ctx context.Context, name string, kind kind) (cont
 		}
 	}
 	return containers
-}
-
-// isPartOf reports whether the check of another file covers this one.
-func (f candidate) isPartOf(whole candidate) bool {
-	if whole.name == f.name || len(whole.containers) == 0 || f.kind != composeFile {
-		return false
-	}
-	name := userfile.Canonical(f.name)
-	return slices.ContainsFunc(whole.containers[0].Sources, func(source string) bool { return userfile.Canonical(source) == name }) &&
-		userfile.Canonical(whole.name) != name &&
-		// A file that lends one service through "extends" may have others.
-		!slices.ContainsFunc(launch.Names(f.containers), func(s string) bool { return !slices.Contains(launch.Names(whole.containers), s) })
 }
 
 // unitFor gives a file those of the named services that it has.

@@ -18,6 +18,8 @@ import (
 type memo struct {
 	given      []kube.File
 	containers []*launch.Container
+	// chosenFor holds the services that were named when the agents among those were chosen, if they were.
+	chosenFor  []string
 	holdsAgent map[*launch.Container]lint.Answer
 	pipes      map[string]*pipe
 }
@@ -42,7 +44,7 @@ func (c Checker) Together(ctx context.Context, names []string) Checker {
 			// The check of this name reports a fault or an interrupt.
 			c.memo.pipes[name], _ = userfile.Await(ctx, func() (*pipe, error) { return openPipe(name, c.Images) })
 		}
-		if (c.pipeNamed(name).holdsManifests() || kindOf(name) == manifests) && !c.isGiven(name) {
+		if !c.isGiven(name) && (c.pipeNamed(name).holdsManifests() || kindOf(name) == manifests) {
 			c.given = append(slices.Clip(c.given), kube.File{Name: name})
 		}
 	}
@@ -69,7 +71,9 @@ func (c Checker) readManifests() ([]*launch.Container, error) {
 	}
 	containers, err := kube.Read(files...)
 	if err == nil {
-		c.memo.given, c.memo.containers = c.given, containers
+		c.memo.given = c.given
+		c.memo.containers = containers
+		c.memo.chosenFor = nil
 	}
 	return containers, err
 }
@@ -110,7 +114,10 @@ func (c Checker) checkManifests(ctx context.Context, name string) error {
 	if len(own) == 0 {
 		return nil
 	}
-	c.chooseAgents(ctx, containers)
+	if c.memo.chosenFor == nil || !slices.Equal(c.memo.chosenFor, c.Services) {
+		c.chooseAgents(ctx, containers)
+		c.memo.chosenFor = append([]string{}, c.Services...)
+	}
 	if len(launch.Agents(own)) == 0 {
 		c.Done(Outcome{Name: name, Notes: c.choiceNotes(own)})
 	}

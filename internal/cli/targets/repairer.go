@@ -97,14 +97,19 @@ func (r *repairer) keep(p repair.Proposal, after []Outcome) {
 	}
 }
 
-// suggest gives each finding in a file the splices that would end it alone, or no fix.
+// suggest gives each finding in a file the splices that would end it alone, or no fix. Of many in
+// one Dockerfile, the first has the fix for all.
 func (r *repairer) suggest(ctx context.Context) {
 	r.suggestSettings(ctx)
 	for _, o := range r.outcomes {
-		for _, f := range r.wantedInDockerfile(o) {
-			if p, _, ok := r.editDockerfile(ctx, o, []lint.Finding{f}); ok {
+		wanted, together := r.wantedInDockerfile(o), 1
+		if len(wanted) > repair.MaxSingly {
+			together = len(wanted)
+		}
+		for batch := range slices.Chunk(wanted, together) {
+			if p, _, ok := r.editDockerfile(ctx, o, batch); ok {
 				findings := o.Results[0].Findings
-				findings[slices.Index(findings, f)].Fix = fixOf(p)
+				findings[slices.Index(findings, p.Ends[0])].Fix = fixOf(p)
 			}
 		}
 	}

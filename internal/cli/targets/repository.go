@@ -17,8 +17,12 @@ import (
 type repository struct {
 	// files has the keys of [userfile.Canonical].
 	files map[string]candidate
-	// launches are the containers of the files that are judged.
-	launches []*launch.Container
+	// builders leads from a Dockerfile to the containers that build it, and readers from a compose file
+	// to the candidates that read it. Both have the keys of [userfile.Canonical].
+	builders map[string][]*launch.Container
+	readers  map[string][]candidate
+	// projects leads from a file to the sets of services that take settings from it.
+	projects map[string]map[string]bool
 	// judged holds the Dockerfiles that were judged with a launch.
 	judged map[string]bool
 	// listed leads from a finding in a Dockerfile to the target that lists it.
@@ -36,11 +40,64 @@ func newRepository(candidates []candidate) *repository {
 	r := &repository{
 		files: map[string]candidate{}, judged: map[string]bool{},
 		listed: map[listing]string{}, failed: map[string]bool{},
+		builders: map[string][]*launch.Container{}, readers: map[string][]candidate{}, projects: map[string]map[string]bool{},
 	}
 	for _, f := range candidates {
 		r.files[userfile.Canonical(f.name)] = f
+		for _, source := range f.sources() {
+			r.readers[source] = append(r.readers[source], f)
+		}
 	}
 	return r
+}
+
+// sources returns the compose files that a candidate reads besides itself.
+func (f candidate) sources() (sources []string) {
+	if len(f.containers) == 0 {
+		return nil
+	}
+	own := userfile.Canonical(f.name)
+	for _, source := range f.containers[0].Sources {
+		if canonical := userfile.Canonical(source); canonical != own {
+			sources = append(sources, canonical)
+		}
+	}
+	return sources
+}
+
+// isPart reports whether the check of another file covers a compose file.
+func (r *repository) isPart(f candidate) bool {
+	return f.kind == composeFile && slices.ContainsFunc(r.readers[userfile.Canonical(f.name)], func(whole candidate) bool {
+		// A file that lends one service through "extends" may have others.
+		names := launch.Names(whole.containers)
+		return !slices.ContainsFunc(f.containers, func(c *launch.Container) bool { return !slices.Contains(names, c.Name) })
+	})
+}
+
+// addLaunches records the containers of a file that is judged.
+func (r *repository) addLaunches(f candidate) {
+	defining := map[string]bool{}
+	for _, c := range f.containers {
+		defining[c.At.Path] = true
+		if c.Dockerfile != "" {
+			name := userfile.Canonical(c.Dockerfile)
+			r.builders[name] = append(r.builders[name], c)
+		}
+	}
+	if len(f.containers) == 0 {
+		return
+	}
+	services := fmt.Sprint(slices.Sorted(slices.Values(launch.Names(f.containers))))
+	for _, source := range f.containers[0].Sources {
+		if len(defining) == 1 && defining[source] {
+			continue
+		}
+		name := userfile.Canonical(source)
+		if r.projects[name] == nil {
+			r.projects[name] = map[string]bool{}
+		}
+		r.projects[name][services] = true
+	}
 }
 
 func (r *repository) holds(name string) bool {
@@ -59,7 +116,7 @@ func (r *repository) launchesOf(dockerfile string) []*launch.Container {
 	if r == nil {
 		return nil
 	}
-	return building(dockerfile, r.launches)
+	return slices.Clone(r.builders[userfile.Canonical(dockerfile)])
 }
 
 // mayEdit reports whether the repair of a Dockerfile may change a file that it copies. Another Dockerfile
@@ -85,18 +142,7 @@ func (r *repository) mayEdit(source, copier string) bool {
 // isShared reports whether compose projects with different services read a file. Each is judged without
 // the others, and so cannot tell whether a service that is no agent has the same setting.
 func (r *repository) isShared(name string) bool {
-	if r == nil {
-		return false
-	}
-	name = userfile.Canonical(name)
-	projects := map[string]bool{}
-	for _, c := range r.launches {
-		reads := slices.ContainsFunc(c.Sources, func(source string) bool { return userfile.Canonical(source) == name })
-		if reads && userfile.Canonical(c.At.Path) != name {
-			projects[fmt.Sprint(slices.Sorted(slices.Values(append(launch.Names(c.Neighbours), c.Name))))] = true
-		}
-	}
-	return len(projects) > 1
+	return r != nil && len(r.projects[userfile.Canonical(name)]) > 1
 }
 
 // reportOnce leaves out what was said before about a Dockerfile that several agents are built from.

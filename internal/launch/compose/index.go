@@ -28,6 +28,8 @@ type index struct {
 	origins map[*document.Document]origin
 	// included and extended lead from the text that names a file to each file that it stands for.
 	included, extended map[string][]string
+	// loads says how many files compose loads for one, since it loads each anew wherever it is included.
+	loads map[string]int64
 }
 
 // An origin is the file of a document, and the directory at which its relative paths start.
@@ -49,7 +51,7 @@ func indexFiles(files []string, dir string, vars *variables, drafts userfile.Dra
 	x := &index{
 		vars: vars, drafts: drafts, limits: limits, content: map[string][]byte{},
 		roots: map[string][]*document.Node{}, origins: map[*document.Document]origin{},
-		included: map[string][]string{}, extended: map[string][]string{},
+		included: map[string][]string{}, extended: map[string][]string{}, loads: map[string]int64{},
 	}
 	for _, file := range slices.Backward(files) {
 		if err := x.include(file, dir); err != nil {
@@ -80,6 +82,10 @@ func (x *index) include(file, dir string) error {
 				name := launch.Under(dir, text)
 				x.included[text] = append(x.included[text], name)
 				if err := x.include(name, filepath.Dir(name)); isFault(err) {
+					return err
+				}
+				x.loads[file] += 1 + x.loads[name]
+				if err := x.limits.Check(limit.Includes, x.loads[file]); err != nil {
 					return err
 				}
 			}

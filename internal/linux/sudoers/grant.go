@@ -63,6 +63,7 @@ type Grant struct {
 	// Speculative says that the condition involves a netgroup or a group from a plugin.
 	Speculative bool
 
+	caller        string
 	passwordOwner account.User
 	// hidden holds the earlier rules that would be as bad or worse without this one.
 	hidden []reference
@@ -98,6 +99,7 @@ func (p *Policy) Grants(id account.Identity) ([]Grant, doubt.List) {
 	slices.SortStableFunc(found.list, func(a, b *finding) int { return cmp.Compare(a.order, b.order) })
 	var grants []Grant
 	for _, f := range found.list {
+		f.caller = id.Name
 		grants = append(grants, f.Grant)
 	}
 	return grants, found.doubts

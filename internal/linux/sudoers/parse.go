@@ -101,7 +101,7 @@ func (p *parser) list(item func() (member, bool)) []member {
 func (p *parser) name(kinds ...tokenKind) (member, bool) {
 	negated := p.accept("!")
 	t, ok := p.expect(kinds...)
-	return member{kind: t.kind, name: t.text, negated: negated}, ok
+	return member{kind: t.kind, name: t.text, negated: negated, at: span{t.start, t.end}}, ok
 }
 
 func (p *parser) user() (member, bool)  { return p.name(word, aliasName, all, netgroup, userGroup) }

@@ -2,6 +2,7 @@ package sudoers
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/lint/edit"
@@ -9,11 +10,13 @@ import (
 
 // Remove returns the edits that take the command out of its line, and leave what the rest of the
 // line means. Negated commands stay, so a line goes only when nothing is left on it.
-func (r Rule) Remove() []edit.Edit { return removal(r.ref) }
+func (r Rule) Remove() []edit.Edit { return removal("", r.ref) }
 
 // Remove is like [Rule.Remove], but also takes out the earlier rules that would show in its place
-// and be no better.
-func (g Grant) Remove() []edit.Edit { return removal(append([]reference{g.ref}, g.hidden...)...) }
+// and be no better. A line that lists the caller among other users stays as it is for those.
+func (g Grant) Remove() []edit.Edit {
+	return removal(g.caller, append([]reference{g.ref}, g.hidden...)...)
+}
 
 // DropSetenv returns the edits that keep the command, but let the caller set no variable for it.
 func (g Grant) DropSetenv() []edit.Edit {
@@ -39,7 +42,7 @@ type change struct {
 	noSetenv bool
 }
 
-func removal(refs ...reference) []edit.Edit {
+func removal(caller string, refs ...reference) []edit.Edit {
 	p := plan{}
 	for _, ref := range refs {
 		if p[ref.spec].removed == nil {
@@ -51,7 +54,8 @@ func removal(refs ...reference) []edit.Edit {
 	done := map[*entry]bool{}
 	for _, ref := range refs {
 		if e := ref.spec.entry; !done[e] {
-			edits, done[e] = append(edits, p.rewrite(e)), true
+			edits = append(edits, p.rewriteFor(caller, e))
+			done[e] = true
 		}
 	}
 	return edits
@@ -85,21 +89,50 @@ func (d *draft) drop(items []span, kept []bool) bool {
 	return true
 }
 
-func (p plan) rewrite(e *entry) edit.Edit {
+// rewriteFor gives the caller a line of its own for what is left, if the entry lists it beside others.
+func (p plan) rewriteFor(caller string, e *entry) edit.Edit {
 	var (
-		d     = &draft{entry: e}
+		users []span
+		stays []bool
+	)
+	for _, user := range e.users {
+		if user.negated { // Then the order of the list decides.
+			return p.rewrite(e)
+		}
+		users = append(users, user.at)
+		stays = append(stays, user.kind != word || user.name != caller)
+	}
+	others, own := &draft{entry: e}, &draft{entry: e}
+	i := slices.Index(stays, false)
+	if i < 0 || !others.drop(users, stays) {
+		return p.rewrite(e)
+	}
+	own.put(span{users[0].start, users[len(users)-1].end}, e.source.text(users[i]))
+	text, rest := others.text(), p.rest(own)
+	if rest != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return e.replace(text + rest)
+}
+
+func (p plan) rewrite(e *entry) edit.Edit { return e.replace(p.rest(&draft{entry: e})) }
+
+func (d *draft) text() string { return string(edit.Apply([]byte(d.source.text(d.span)), d.splices)) }
+
+// rest returns what the plan leaves of an entry.
+func (p plan) rest(d *draft) string {
+	var (
 		items []span
 		kept  []bool
 	)
-	for _, priv := range e.privileges {
+	for _, priv := range d.privileges {
 		items, kept = append(items, priv.span), append(kept, p.rewritePrivilege(d, priv))
 	}
 	if !d.drop(items, kept) {
-		return e.replace("")
+		return ""
 	}
-	text := string(edit.Apply([]byte(e.source.text(e.span)), d.splices))
 	// sudo takes a carriage return after ALL or an alias, but not after the path that may now come last.
-	return e.replace(finalReturn.ReplaceAllString(text, "$1"))
+	return finalReturn.ReplaceAllString(d.text(), "$1")
 }
 
 // finalReturn also matches where the file ends, and before a NUL, which ends a line for sudo.

@@ -47,6 +47,10 @@ func TestRemove(t *testing.T) {
 		"agent ALL=/bin/a, NOPASSWD: ALL\r\n":    "agent ALL=/bin/a\n",
 		tools + "agent ALL=NOPASSWD: TOOLS\n":    tools + "agent ALL=NOPASSWD: /bin/a, !/bin/b\n",
 
+		"deploy, agent ALL=NOPASSWD: ALL\n":        "deploy ALL=NOPASSWD: ALL\n",
+		"agent,deploy ALL=/bin/a, NOPASSWD: ALL\n": "deploy ALL=/bin/a, NOPASSWD: ALL\nagent ALL=/bin/a\n",
+		"agent, ALL, !deploy ALL=NOPASSWD: ALL\n":  "",
+
 		"agent ALL=(deploy) CWD=/tmp NOEXEC: NOPASSWD: ALL, /bin/a\n": "agent ALL=(deploy) CWD=/tmp NOPASSWD: NOEXEC: /bin/a\n",
 	})
 }
@@ -73,7 +77,9 @@ func meaning(r Rule) string {
 	text.WriteString(r.Command.String())
 	for _, p := range r.ref.spec.entry.privileges {
 		if slices.Contains(p.specs, r.ref.spec) {
-			fmt.Fprint(&text, r.ref.spec.entry.users, p.hosts)
+			for _, m := range slices.Concat(r.ref.spec.entry.users, p.hosts) {
+				fmt.Fprint(&text, m.kind, m.name, m.negated)
+			}
 		}
 	}
 	for kind := runAsList; kind <= followTag; kind++ {

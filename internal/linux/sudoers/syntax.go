@@ -79,6 +79,8 @@ type member struct {
 	kind    tokenKind
 	name    string
 	negated bool
+	// at is where a name is written.
+	at span
 	// command is set for ALL and for a path in a list of commands.
 	command *command
 }

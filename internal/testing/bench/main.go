@@ -105,6 +105,11 @@ func prepare(image, dir string) ([]*job, error) {
 		&job{name: "20 accounts with yescrypt hashes", argv: []string{tool, "check", in("accounts")}},
 		&job{name: "500 compose services, `--deny peers`", argv: []string{tool, "check", "--skip-images", "--deny=peers", in("compose.yaml")}, exit: 1},
 		&job{name: "9,000 nested brackets, refused", argv: []string{tool, "check", in("compose.deep.yaml")}, exit: 2})
+	more, err := repositoryJobs(tool, dir)
+	if err != nil {
+		return nil, err
+	}
+	jobs = append(jobs, more...)
 	if trivy, err := exec.LookPath("trivy"); err == nil {
 		flags := strings.Fields("image --scanners secret --offline-scan --skip-db-update --disable-telemetry --skip-version-check")
 		jobs = slices.Insert(jobs, 1, &job{name: "Trivy", argv: slices.Concat([]string{trivy}, flags, []string{"--input", image})})
@@ -117,6 +122,23 @@ func prepare(image, dir string) ([]*job, error) {
 		sample.Sudoers(in("sudoers"), 2000), sample.Includes(in("includes"), 1000), sample.Accounts(in("accounts"), 20),
 		sample.Services(in("compose.yaml"), 500), sample.Brackets(in("compose.deep.yaml"), 9000),
 	)
+}
+
+func repositoryJobs(tool, dir string) (jobs []*job, err error) {
+	for i, r := range sample.Repositories {
+		for _, times := range []int{1, 10} {
+			root := filepath.Join(dir, fmt.Sprintf("repository-%d-%d", i, times))
+			if err := r.Write(root, times); err != nil {
+				return nil, err
+			}
+			// What a flag denies is left to the user.
+			argv := append([]string{tool, "fix", "--skip-images", root}, r.Flags...)
+			jobs = append(jobs, &job{name: fmt.Sprintf("`fix`, %d %s", r.Count*times, r.Name), argv: argv, exit: len(r.Flags)})
+		}
+	}
+	root := filepath.Join(dir, "doubled")
+	refused := &job{name: "16 doubled includes, refused", argv: []string{tool, "check", filepath.Join(root, "0.yaml")}, exit: 2}
+	return append(jobs, refused), sample.DoubledIncludes.Write(root, 1)
 }
 
 // measure has GNU time report the peak, as a child of this process would start with its parent's.

@@ -3,6 +3,7 @@ package sample
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-crypt/x/yescrypt"
@@ -38,6 +39,80 @@ func Accounts(dir string, count int) error {
 // Services writes a compose file with count agents on one network.
 func Services(file string, count int) error {
 	return os.WriteFile(file, []byte("services:\n"+repeated(count, "  agent-%d: {image: agent}\n")), 0o600)
+}
+
+const (
+	openService = "services:\n  agent: {image: agent, privileged: true}\n"
+	openPod     = "---\n{apiVersion: v1, kind: Pod, metadata: {name: pod-%d}, " +
+		"spec: {containers: [{name: agent, image: agent, securityContext: {privileged: true}}]}}\n"
+)
+
+// A Repository is a kind of directory that grows with a count, and in which fix has work to do.
+type Repository struct {
+	// Name follows the count.
+	Name  string
+	Count int
+	Flags []string
+	// files returns the content of each by its path.
+	files func(count int) map[string]string
+}
+
+// Repositories are timed at their count, and at ten times that.
+var Repositories = []Repository{
+	{Name: "compose files", Count: 20, files: func(count int) map[string]string {
+		return numbered(count, "%d/compose.yaml", func(int) string { return openService })
+	}},
+	{Name: "files with a pod", Count: 20, files: pods},
+	{Name: "pods, `--deny peers`", Count: 50, Flags: []string{"--deny=peers"}, files: pods},
+	{Name: "`.gitignore` files", Count: 300, files: func(count int) map[string]string {
+		files := numbered(count, "%d/.gitignore", func(int) string { return repeated(10, "*.%d\n") })
+		files["compose.yaml"] = openService
+		return files
+	}},
+	{Name: "stages", Count: 40, files: func(count int) map[string]string {
+		text := "FROM debian AS s0\nRUN useradd -m agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/agent\nUSER agent\n"
+		for i := range count {
+			text += fmt.Sprintf("FROM s%d AS s%d\nRUN touch /tmp/%[1]d\n", i, i+1)
+		}
+		return map[string]string{"Dockerfile": text}
+	}},
+	{Name: "findings in one service", Count: 100, files: func(count int) map[string]string {
+		mounts := repeated(count, "    - /var/run/docker.sock:/%d\n")
+		return map[string]string{"compose.yaml": "services:\n  agent:\n    image: agent\n    volumes:\n" + mounts}
+	}},
+}
+
+// DoubledIncludes has compose files that each include the next one twice.
+var DoubledIncludes = Repository{Count: 16, files: func(count int) map[string]string {
+	files := numbered(count, "%d.yaml", func(i int) string { return fmt.Sprintf("include: [%d.yaml, %[1]d.yaml]\n", i+1) })
+	files[fmt.Sprint(count, ".yaml")] = openService
+	return files
+}}
+
+func pods(count int) map[string]string {
+	return numbered(count, "%d.yaml", func(i int) string { return fmt.Sprintf(openPod, i) })
+}
+
+func numbered(count int, name string, content func(i int) string) map[string]string {
+	files := map[string]string{}
+	for i := range count {
+		files[fmt.Sprintf(name, i)] = content(i)
+	}
+	return files
+}
+
+// Write puts the repository in a directory, at some times its count.
+func (r Repository) Write(dir string, times int) error {
+	for name, content := range r.files(r.Count * times) {
+		name = filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Brackets writes a compose file with lists that are nested depth deep.
