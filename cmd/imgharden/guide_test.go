@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/cli/sandbox"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )
@@ -41,45 +42,36 @@ type reader struct {
 	prelude string
 }
 
-// TestTheGuide runs each command of docs/guide.md, with the real Claude Code. Only the image's name
-// differs, and the proxy comes from the lab, since Alpine is out of reach.
+// TestTheGuide runs each command of docs/guide.md as it stands, with the real Claude Code. The engine
+// has its proxy already, since Alpine is out of reach.
 func TestTheGuide(t *testing.T) {
-	engine, agents, keys := lab.Docker(t), lab.Part(t, "IMGHARDEN_LAB_AGENTS"), t.TempDir()
+	engine := lab.Docker(t)
+	agents := lab.Part(t, "IMGHARDEN_LAB_AGENTS")
+	keys := t.TempDir()
 	hosts := must.Get(agent.Named("claude")).Hosts
 	lab.Output(t, engine.Shell(t, keys, lab.Program(t, "openssl")+" req -x509 -newkey rsa:2048 -nodes "+
 		"-keyout key.pem -out cert.pem -subj /CN=stand-in -addext subjectAltName=DNS:"+strings.Join(hosts, ",DNS:")))
 	image := engine.Build(t, guideDockerfile, lab.Program(t, "git"), agents+"/bin/claude", keys+"/cert.pem")
-	r := &reader{t, engine, filepath.Join(t.TempDir(), image), `
-export DOCKER_CONFIG=` + keys + ` XDG_CACHE_HOME=` + keys + ` ANTHROPIC_API_KEY=made-up
-imgharden() { if [ $1 = sandbox ]; then set -- "$@" --proxy-image ` + lab.BaseImage + `; fi; command imgharden "$@"; }
-`}
-	must.Do(os.Mkdir(r.dir, 0o755))
-	r.sh("mkdir $DOCKER_CONFIG/cli-plugins; ln -s " + lab.Program(t, "docker-compose") + " $DOCKER_CONFIG/cli-plugins")
-	r.sh("git init -q; echo text >file; git add file; git commit -qm first")
-	t.Cleanup(func() {
-		r.sh("docker compose down --volumes --timeout 0 || true; docker rmi " + image + ":latest-hardened")
-	})
+	engine.Run(t, nil, "tag", image, "agent:latest")
+	t.Cleanup(func() { engine.Run(t, nil, "rmi", "agent:latest") })
+	provideProxy(t, engine)
+	r := newReader(t, engine)
+	r.prelude += "export ANTHROPIC_API_KEY=made-up\n"
+	r.startStandIn(agents, keys, hosts)
 
+	guide := string(must.Get(os.ReadFile("../../docs/guide.md")))
+	file := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(guide)[1]
+	must.Do(os.WriteFile(filepath.Join(r.dir, "agents.yaml"), []byte(file), 0o644))
 	var said strings.Builder
-	stopStandIn := func() {}
-	defer func() { stopStandIn() }()
-	for _, block := range shellBlock.FindAllStringSubmatch(string(must.Get(os.ReadFile("../../docs/guide.md"))), -1) {
-		script := strings.ReplaceAll(block[1], "agent:latest", image+":latest")
-		if strings.HasSuffix(script, " claude\n") {
-			r.commitInClaude(script)
-			continue
-		}
-		if strings.Contains(script, "compose down") {
-			stopStandIn()
-		}
-		said.WriteString(r.sh(script))
-		if export := regexp.MustCompile(`(?m)^export .*\n`).FindString(script); export != "" {
-			r.prelude += export
-			stopStandIn = r.startStandIn(agents, keys, hosts)
+	for _, block := range shellBlock.FindAllStringSubmatch(guide, -1) {
+		if strings.HasSuffix(block[1], " claude\n") {
+			said.WriteString(r.commitInClaude(block[1]))
+		} else {
+			said.WriteString(r.sh(block[1]))
 		}
 	}
 	for _, want := range []string{
-		"it is open", "Author: writer <", `refused on filtered domain "other.test"`, "Can reach host     no",
+		"theproxyrefused", "other.test", "Author: writer <", "Author: reviewer <", "all fetched", "reviewer: removed",
 	} {
 		if !strings.Contains(said.String(), want) {
 			t.Errorf("the guide's commands never print %q:\n%s", want, &said)
@@ -87,27 +79,51 @@ imgharden() { if [ $1 = sandbox ]; then set -- "$@" --proxy-image ` + lab.BaseIm
 	}
 }
 
+// newReader starts in a repository with one commit, and removes its agents at the end.
+func newReader(t *testing.T, engine lab.Engine) *reader {
+	state := t.TempDir()
+	r := &reader{t, engine, filepath.Join(t.TempDir(), "project"), "export XDG_STATE_HOME=" + state + " XDG_CACHE_HOME=" + state + "\n"}
+	must.Do(os.Mkdir(r.dir, 0o755))
+	r.sh("git init -q; echo text >file; echo .env >.gitignore; git add .; git commit -qm first")
+	t.Cleanup(func() { r.sh(removeAgents) })
+	return r
+}
+
+const removeAgents = "imgharden ls --image none | sed 1d | cut -d ' ' -f 1 | xargs -r imgharden rm --force"
+
+// provideProxy gives an engine what run would build and create. Other tests may be using both, so they stay.
+func provideProxy(t *testing.T, engine lab.Engine, networkFlags ...string) {
+	engine.Run(t, nil, "tag", lab.BaseImage, sandbox.RunProxyImage)
+	lab.Output(t, engine.Shell(t, t.TempDir(), "docker network inspect "+outside+" || docker network create "+strings.Join(networkFlags, " ")+" "+outside))
+}
+
+const outside = "imgharden-outside"
+
 func (r *reader) command(script string) *exec.Cmd { return r.engine.Shell(r, r.dir, r.prelude+script) }
 func (r *reader) sh(script string) string         { return lab.Output(r, r.command(script)) }
 
-func (r *reader) startStandIn(agents, keys string, hosts []string) (stop func()) {
-	r.sh("docker compose up --detach writer-proxy")
-	args := []string{
-		"run", "--detach", "--pull=never", "--network=" + filepath.Base(r.dir) + "_proxy_outside",
-		"--volume=" + agents + ":/agents:ro", "--volume=" + keys + ":/keys:ro",
-	}
+func (r *reader) startStandIn(agents, keys string, hosts []string) {
+	args := []string{"run", "--detach", "--pull=never", "--network=" + outside, "--volume=" + agents + ":/agents:ro", "--volume=" + keys + ":/keys:ro"}
 	for _, name := range hosts {
 		args = append(args, "--network-alias="+name)
 	}
 	id := strings.TrimSpace(r.engine.Run(r, nil, append(args, lab.BaseImage, "/agents/bin/node", "-e", standIn)...))
-	return sync.OnceFunc(func() { r.engine.Run(r, nil, "rm", "--force", id) })
+	r.Cleanup(func() { r.engine.Run(r, nil, "rm", "--force", id) })
 }
 
+// inTerminal starts a command on a terminal of its own.
+func (r *reader) inTerminal(script string) *terminal {
+	script = shellWord("stty cols 120 rows 50; exec " + script)
+	return startTerminal(r.T, r.command("exec "+lab.Program(r, "script")+" -qefc "+script+" /dev/null"))
+}
+
+func shellWord(text string) string { return argv.Quote(text)[0] }
+
 // commitInClaude goes through Claude Code's first start in a terminal, and commits from its prompt.
-func (r *reader) commitInClaude(script string) {
+// It returns what was printed after that.
+func (r *reader) commitInClaude(script string) string {
 	const up, down, enter = "\x1b[A", "\x1b[B", "\r"
-	script = "exec " + lab.Program(r, "script") + " -qefc 'stty cols 120 rows 50; " + script + "' /dev/null"
-	term := startTerminal(r.T, r.command(script))
+	term := r.inTerminal(script)
 	term.answer("text style", enter)
 	term.answer("use this API key", up, enter)
 	term.answer("Press Enter to continue", enter)
@@ -117,7 +133,7 @@ func (r *reader) commitInClaude(script string) {
 			`(exec 3<>/dev/tcp/$(echo ${HTTP_PROXY#*//} | tr : /); `+
 			`printf 'GET http://other.test/ HTTP/1.0\r\n\r\n' >&3; cat <&3 >/dev/null)`, enter)
 	term.answer("1 file changed", "\x1b", "/exit", enter)
-	term.wait()
+	return term.wait()
 }
 
 // A terminal shows what a program prints, without its escape sequences and blanks.
@@ -167,7 +183,7 @@ func (t *terminal) read(deadline <-chan time.Time, awaited string) bool {
 
 // answer waits for a pattern, and then types.
 func (t *terminal) answer(pattern string, keys ...string) {
-	awaited, deadline := regexp.MustCompile(strings.ReplaceAll(pattern, " ", "")), time.After(time.Minute)
+	awaited, deadline := regexp.MustCompile(strings.ReplaceAll(pattern, " ", "")), time.After(patience)
 	for !awaited.Match(notText.ReplaceAll(t.screen, nil)) {
 		if !t.read(deadline, pattern) {
 			t.Fatalf("it ended before %q:\n%s", pattern, notText.ReplaceAll(t.screen, nil))
@@ -180,8 +196,14 @@ func (t *terminal) answer(pattern string, keys ...string) {
 	}
 }
 
-func (t *terminal) wait() {
-	for deadline := time.After(time.Minute); t.read(deadline, "end"); {
-		t.screen = nil
+// wait returns the text that is printed until the program ends.
+func (t *terminal) wait() string {
+	deadline := time.After(patience)
+	for t.read(deadline, "end") {
+		continue
 	}
+	return string(notText.ReplaceAll(t.screen, nil))
 }
+
+// patience is generous, since a first run also reads the image.
+const patience = 3 * time.Minute

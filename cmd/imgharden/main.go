@@ -67,7 +67,7 @@ and writes an image in which the answers are no.
 Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
 		Example: `  imgharden check agent:latest
   imgharden fix agent:latest --deny web
-  imgharden sandbox agent:latest-hardened`,
+  imgharden run agent:latest --deny web -- claude`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -79,14 +79,21 @@ Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
 		return errors.Join(cmd.Help(), exitUnfinished)
 	}
 	root.AddCommand(newCheckCommand(), newFixCommand(), newSandboxCommand(), newVerifyCommand(), newRulesCommand())
+	root.AddCommand(append(newWorkspaceCommands(), newRunCommand())...)
 	return root
 }
 
-func rejectUnknownCommand(_ *cobra.Command, args []string) error {
+func rejectUnknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	return fault.WithHint(fmt.Errorf("unknown command %q", args[0]), "%s", suggest.Hint(args[0], []string{"check", "fix", "sandbox", "verify", "rules"}))
+	var names []string
+	for _, cmd := range root.Commands() {
+		if cmd.IsAvailableCommand() && cmd.Name() != "completion" {
+			names = append(names, cmd.Name())
+		}
+	}
+	return fault.WithHint(fmt.Errorf("unknown command %q", args[0]), "%s", suggest.Hint(args[0], names))
 }
 
 func buildVersion() string {

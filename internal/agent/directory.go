@@ -125,7 +125,7 @@ func (a *Agent) Enforce(dir Dir, words deny.Set) (Dir, []string, error) {
 	_, unenforceable := p.Lacks(words)
 	for _, word := range unenforceable {
 		note := fmt.Sprintf("%s cannot be held to --deny %s: %s", a.Title, word, p.Tools[word].Cause)
-		if words.Named(word) {
+		if words.Named(word) && word != deny.Peers { // The launch keeps peers apart too.
 			return nil, nil, fault.WithHint(errors.New(note), "--deny all asks each agent only for what it can enforce")
 		}
 		notes = append(notes, note)

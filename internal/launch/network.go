@@ -62,6 +62,9 @@ func (c *Container) Attach(mode string, at Position) {
 // MembersTalkOption is the option of a bridge network that lets its members talk to one another.
 const MembersTalkOption = "com.docker.network.bridge.enable_icc"
 
+// HideHostOption is the option of a bridge network that gives the host no IPv4 address on it.
+const HideHostOption = "com.docker.network.bridge.inhibit_ipv4"
+
 // A NetworkDefinition is what a compose file or an engine's record says of a network.
 type NetworkDefinition struct {
 	Driver               string
@@ -80,7 +83,7 @@ func DeclaredNetwork(name string, d NetworkDefinition, at Position) Network {
 		n.Reach = Undeclared
 	}
 	const bridge = "com.docker.network.bridge."
-	hidesIPv4 := IsTrue(options[bridge+"inhibit_ipv4"]) || options[bridge+"gateway_mode_ipv4"] == "isolated"
+	hidesIPv4 := IsTrue(options[HideHostOption]) || options[bridge+"gateway_mode_ipv4"] == "isolated"
 	hidesIPv6 := !d.EnableIPv6 || options[bridge+"gateway_mode_ipv6"] == "isolated"
 	n.HidesHost = d.Driver == "overlay" || hidesIPv4 && hidesIPv6
 	open, err := strconv.ParseBool(options[MembersTalkOption])

@@ -41,5 +41,5 @@ for program in "$root"/usr/bin/* "$root"/bin/* "$root"/usr/sbin/* "$root"/usr/ga
 done
 case :$PATH: in
 *:"$bin":*) ;;
-*) echo "apt-user: the programs are in $bin; add that to PATH" ;;
+*) echo "apt-user: the programs are in $bin; add that to PATH" ;; # As where root starts the container.
 esac

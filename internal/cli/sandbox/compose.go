@@ -17,9 +17,11 @@ type composeFile struct {
 	Volumes  map[string]namedVolume `yaml:"volumes,omitempty"`
 }
 
-// A namedVolume keeps compose from putting the project's name, which is only that of a directory, before its own.
+// A namedVolume without a name gets that of the project before its key. Compose never deletes an external one.
 type namedVolume struct {
-	Name string `yaml:"name"`
+	Name     string            `yaml:"name,omitempty"`
+	External bool              `yaml:"external,omitempty"`
+	Labels   map[string]string `yaml:"labels,omitempty"`
 }
 
 type dependency struct {
@@ -42,6 +44,8 @@ type service struct {
 	SecurityOpt []string              `yaml:"security_opt"`
 	ReadOnly    bool                  `yaml:"read_only"`
 	PidsLimit   int                   `yaml:"pids_limit"`
+	MemLimit    string                `yaml:"mem_limit,omitempty"`
+	CPUs        float64               `yaml:"cpus,omitempty"`
 	Environment []string              `yaml:"environment,omitempty"`
 	Tmpfs       []string              `yaml:"tmpfs,omitempty"`
 	Volumes     []volume              `yaml:"volumes,omitempty"`
@@ -69,15 +73,18 @@ var (
 	// bindOptions forbid compose to put an empty directory in the place of a policy that is gone.
 	bindOptions = map[string]bool{"create_host_path": false}
 	// With an address on the bridge, the host's own services would be within the agent's reach.
-	internalNetwork = network{true, map[string]string{"com.docker.network.bridge.inhibit_ipv4": "true"}}
+	internalNetwork = network{true, map[string]string{launch.HideHostOption: "true"}}
 )
 
 func serviceOf(c *launch.Container, spell func(path string) string) service {
 	s := service{
 		Image: c.Image.Value, Platform: c.Platform, Labels: c.Labels, User: c.User.Value,
 		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin,
-		TTY: c.TTY, ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS,
+		TTY: c.TTY, ReadOnly: c.ReadOnly.Value, PidsLimit: c.ProcessLimit, DNS: c.DNS, CPUs: c.CPUs,
 		DependsOn: map[string]dependency{},
+	}
+	if c.Memory > 0 {
+		s.MemLimit = memoryText(c.Memory)
 	}
 	if c.Dockerfile != "" {
 		s.Build = spell(path.Dir(c.Dockerfile))
@@ -120,22 +127,28 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 }
 
 // composeText writes each path of the host as spell returns it.
-func composeText(project string, containers []*launch.Container, spell func(path string) string) (string, error) {
+func (s *Sandbox) composeText(project string, containers []*launch.Container, spell func(path string) string) (string, error) {
 	file := composeFile{project, map[string]service{}, map[string]network{}, map[string]namedVolume{}}
-	for _, c := range containers {
-		s := serviceOf(c, spell)
-		for _, m := range c.Mounts {
-			if m.Type == launch.Volume && m.Source != "" {
-				file.Volumes[m.Source] = namedVolume{m.Source}
-			}
+	for _, v := range s.Volumes() {
+		switch {
+		case !strings.HasPrefix(v.Checkout, composeDir):
+			file.Volumes[v.Name] = namedVolume{Name: v.Name, External: v.Unlabelled && s.FollowsCheckout()}
+		default:
+			// By default a project has only the last part of its path, which two clones often share.
+			file.Name = "imgharden" + composeDir
+			file.Volumes[v.Name] = namedVolume{Labels: v.Labels()}
 		}
+	}
+	for _, c := range containers {
+		service := serviceOf(c, spell)
 		for _, n := range c.Networks {
-			s.Networks, file.Networks[n.Name] = append(s.Networks, n.Name), network{}
+			service.Networks = append(service.Networks, n.Name)
+			file.Networks[n.Name] = network{}
 			if n.Reach == launch.Internal {
 				file.Networks[n.Name] = internalNetwork
 			}
 		}
-		file.Services[c.Name] = s
+		file.Services[c.Name] = service
 	}
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
@@ -143,6 +156,7 @@ func composeText(project string, containers []*launch.Container, spell func(path
 	if err := encoder.Encode(file); err != nil {
 		return "", err
 	}
-	// Nothing here is meant as a variable, and to YAML the sign is plain text.
-	return strings.ReplaceAll(text.String(), "$", "$$"), nil
+	// Nothing else is meant as a variable, and to YAML the sign is plain text.
+	const dir = "${PWD:?set it to this directory}"
+	return strings.NewReplacer("$", "$$", composeDir, dir).Replace(text.String()), nil
 }

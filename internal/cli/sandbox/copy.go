@@ -1,8 +1,12 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
@@ -12,44 +16,73 @@ import (
 )
 
 // No set of read-only mounts closes a directory of the host that the agent can write: it can always
-// make a repository, an .envrc or an editor's task in a new directory. So under --deny host it
-// works on a copy in a volume, and only git's objects come back, when the user fetches them.
+// make a repository, an .envrc or an editor's task in a new directory. And one that it can only read
+// still shows every ignored file. So under --deny host the agent sees none of the checkout.
+//
+// The current branch is pushed into a bare repository, the source, which is root's and read-only to the
+// agent. Its workspace is a clone of that. Only git's objects come back, when the user fetches them.
 
 const (
-	// originalTarget shows the user's own directory, from which the agent can pull later commits.
-	originalTarget = "/workspace-host"
+	// SourceTarget is where a container has the source, and WorkspaceTarget the workspace.
+	SourceTarget    = "/workspace-host"
+	WorkspaceTarget = "/workspace"
+	// OriginalTarget is where the setup container finds the files that are included by name.
+	OriginalTarget = "/mnt/original"
+	includedDir    = SourceTarget + "/included"
 	// roleSetup marks a container that must have finished before its agent starts.
 	roleSetup = "setup"
 	// systemPath is the PATH of such a container, since the image's may lead into the agent's home.
-	systemPath = "/usr/sbin:/usr/bin:/sbin:/bin"
+	systemPath = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// DetachedBranch is the name under which a checkout without a branch is pushed.
+	DetachedBranch = "detached"
 )
 
 func setupOf(name string) string { return name + "-setup" }
 
 func (m member) worksOnCopy() bool { return m.workspace != "" && m.Deny.Has(deny.Host) }
 
-func (m member) copyAt(target string) launch.Mount {
-	// An engine would otherwise give an empty volume the owner that the target has in the image.
-	return launch.Mount{Type: launch.Volume, Source: m.volume("workspace"), Target: target, NoCopy: true}
-}
+// clones reports whether the copy is made by git. Otherwise it holds only what is included.
+func (m member) clones() bool { return m.repository.Dir != "" && m.HasGit }
 
-// findWorktree notes where the git directory of a linked worktree is, since a copy needs that too.
-func (m *member) findWorktree() error {
+// findRepository notes where the workspace has its git directory, and checks what is included.
+func (m *member) findRepository() error {
 	r, ok := hostfiles.RepositoryAt(m.workspace, nil)
+	inside := launch.Resolve(r.Common) == path.Join(m.workspace, ".git") || r.Dir == m.workspace
 	switch {
-	case !ok:
-		m.warn("%s is not the top of a git repository, so run git init in the agent's copy to fetch from it", m.workspace)
-	case r.IsWorktreeOf(m.workspace):
-		m.worktree = r
-	case launch.Resolve(r.Common) != path.Join(m.workspace, ".git") && r.Dir != m.workspace:
+	case ok && !inside && !r.IsWorktreeOf(m.workspace) && m.format != Run:
 		err := fmt.Errorf("the git directory of %s lies outside it, and does not list it as a worktree", m.workspace)
-		return fault.WithHint(err, "make a workspace with git clone")
+		return fault.WithHint(err, "make a workspace with git clone, or use imgharden run")
+	case ok:
+		m.repository = r
+	case len(m.Include) == 0:
+		return fault.WithHint(fmt.Errorf("%s is not the top of a git repository, so nothing tells its work from its secrets", m.workspace),
+			"commit the files, or name what the agent gets with --include; --include . gives it all")
+	}
+	if !m.HasGit && m.format != Run && len(m.Include) == 0 {
+		return fault.WithHint(errors.New("the image has no git, with which the workspace is copied"),
+			"install git in it, or name what the agent gets with --include")
+	}
+	for _, name := range m.Include {
+		if top, _, _ := strings.Cut(name, "/"); ok && (top == "." || strings.EqualFold(top, ".git")) {
+			return fault.WithHint(fmt.Errorf("--include %s would give the agent git's own directory", name),
+				"name each file or directory that git does not track")
+		}
+		if _, err := os.Lstat(filepath.Join(m.workspace, name)); err != nil {
+			m.warn("%s is included, but is not in %s", name, m.workspace)
+		}
+	}
+	if !m.HasGit {
+		m.warn("the image has no git, with which the agent commits and you fetch")
 	}
 	return nil
 }
 
-// setupContainer returns the container that fills the agent's new volumes and hands them over, or nil.
-// It is root so as to read a workspace of any owner. It touches a volume only while that is still
+// initSource is the shell's text that makes the source, unless it exists.
+const initSource = "git init -q --bare --template= " + SourceTarget + "; " +
+	"git -C " + SourceTarget + " config receive.shallowUpdate true"
+
+// setupContainer returns the container that fills the agent's volumes and hands the new ones over, or nil.
+// It is root so as to read a checkout of any owner. It touches the workspace only while that is still
 // root's, and so never meets a file that the agent wrote.
 func (s *Sandbox) setupContainer(m member) *launch.Container {
 	if s.Format == Kubernetes {
@@ -63,59 +96,114 @@ func (s *Sandbox) setupContainer(m member) *launch.Container {
 		script = append(script, fmt.Sprintf("if [ -O %s ]; then %s; fi", volume.Target, strings.Join(steps, "; ")))
 	}
 	if m.worksOnCopy() {
-		c.Mount(bindOf(m.workspace, "/mnt/original", true))
-		steps := []string{"rm -rf /mnt/copy/.git", "cp -RPf /mnt/original/. /mnt/copy"}
-		if r := m.worktree; r.Common != "" {
-			c.Mount(bindOf(r.Common, "/mnt/git", true))
-			own := "/mnt/git/worktrees/" + path.Base(r.Dir)
-			steps = append(steps, "cd /mnt/copy", "rm .git", "cp -RP /mnt/git .git", "rm -rf .git/worktrees",
-				shellLine("cp", "-f", own+"/HEAD", own+"/index", ".git"), "echo '[core] bare = false' >>.git/config")
-		}
-		handOver(m.copyAt("/mnt/copy"), steps...)
+		c.Mount(s.keptVolume(m, SourceKind, SourceTarget))
+		script = slices.Concat(script, s.guardCheckout(m, c), s.fillSource(m, c), m.refreshIncluded())
+		handOver(s.keptVolume(m, WorkspaceKind, "/mnt/copy"), m.firstCopy()...)
 	}
 	if m.KeepHome && m.Home == "" {
-		handOver(launch.Mount{Type: launch.Volume, Source: m.volume("home"), Target: "/mnt/home", NoCopy: true})
+		handOver(s.keptVolume(m, homeKind, "/mnt/home"))
 	}
 	if len(c.Mounts) == 0 {
 		return nil
 	}
-	c.Platform, c.WorkingDir, c.CapAdd = s.Platform, "/", launch.ParseCapabilities("CHOWN,DAC_OVERRIDE", nowhere)
-	c.Entrypoint.Value, c.Command.Value = []string{"/bin/sh"}, []string{"-ec", strings.Join(script, "; ")}
+	c.Platform = s.Platform
+	c.WorkingDir = "/"
+	c.CapAdd = launch.ParseCapabilities("CHOWN,DAC_OVERRIDE", nowhere)
+	c.Entrypoint.Value = []string{"/bin/sh"}
+	c.Command.Value = []string{"-ec", strings.Join(script, "; ")}
 	return c
 }
 
-// fetchCommand brings an agent's branches to the user. The git that reads the agent's repository, and
-// so obeys its config, runs in a container. The user's git only receives objects, as from any remote.
-func (s *Sandbox) fetchCommand(m member) string {
-	c := closedContainer("", "", m.Image, m.User)
-	c.Platform, c.Stdin = s.Platform, true
-	c.Entrypoint.Value, c.Command.Value = []string{"git"}, []string{"upload-pack", workspaceTarget}
-	c.Mounts = []launch.Mount{m.copyAt(workspaceTarget)}
-	c.Mounts[0].ReadOnly = true
-	words := runCommand(c)
-	for i, word := range words {
-		words[i] = strings.NewReplacer("%", "%%", " ", "% ").Replace(word)
+// guardCheckout stops a committed compose file where it would hand over another checkout's workspace.
+// That takes two paths that differ only in what a project's name cannot hold, or a file that names
+// volumes outright.
+func (s *Sandbox) guardCheckout(m member, c *launch.Container) []string {
+	if !s.FollowsCheckout() {
+		return nil
 	}
-	return shellLine("git", "-c", "protocol.ext.allow=user", "fetch", "--no-tags",
-		"ext::"+strings.Join(words, " "), "+refs/heads/*:refs/remotes/"+m.name+"/*")
+	const (
+		stamp   = SourceTarget + "/checkout"
+		refusal = `{ echo "these volumes belong to another checkout; run imgharden sandbox in this one" >&2; exit 1; }`
+	)
+	c.SetEnv("CHECKOUT="+composeDir, nowhere)
+	if m.adopted {
+		return []string{`[ "$CHECKOUT" = ` + shellLine(s.workDir) + " ] || " + refusal}
+	}
+	return []string{
+		`[ -e ` + stamp + ` ] || (umask 77; echo "$CHECKOUT" >` + stamp + ")",
+		`[ "$(cat ` + stamp + `)" = "$CHECKOUT" ] || ` + refusal,
+	}
 }
 
-// Notes tell the user how to go on.
-func (s *Sandbox) Notes() (notes []string) {
-	if s.isPortable() {
-		notes = append(notes, "the paths in the output start at this directory, so keep it here")
+// fillSource pushes the checkout's branch from a mount. The run command does that from outside.
+func (s *Sandbox) fillSource(m member, c *launch.Container) []string {
+	if s.Format == Run {
+		c.Mount(launch.Mount{Type: launch.Volume, Source: m.volume("run-original"), Target: OriginalTarget, ReadOnly: true, NoCopy: true})
+		return nil
 	}
-	for _, m := range s.members {
-		if s.Format == Kubernetes {
-			notes = append(notes, m.clusterNotes()...)
+	c.Mount(bindOf(m.workspace, OriginalTarget, true))
+	if !m.clones() {
+		return nil
+	}
+	gitDir := OriginalTarget + "/.git"
+	switch r := m.repository; {
+	case r.Dir == m.workspace:
+		gitDir = OriginalTarget
+	case r.IsWorktreeOf(m.workspace):
+		c.Mount(bindOf(r.Common, "/mnt/git", true))
+		gitDir = "/mnt/git/worktrees/" + path.Base(r.Dir)
+	}
+	git := shellLine("git", "--git-dir", gitDir)
+	return []string{
+		initSource,
+		"branch=$(" + git + " symbolic-ref -q HEAD || echo refs/heads/" + DetachedBranch + ")",
+		"if " + git + " rev-parse -q --verify HEAD >/dev/null; then " +
+			git + " " + shellLine(PushArguments()...) + " " + SourceTarget + ` "+HEAD:$branch"; fi`,
+		"git -C " + SourceTarget + ` symbolic-ref HEAD "$branch"`,
+	}
+}
+
+// PushArguments are those with which git sends a branch and its tags to the source, whatever the
+// checkout's config would add.
+func PushArguments() []string {
+	return strings.Fields("push -q --force --follow-tags --no-verify --no-signed --no-recurse-submodules")
+}
+
+// included returns the paths below [OriginalTarget] that the agent gets besides its clone.
+func (m member) included() []string {
+	if m.format == Run && !m.HasGit {
+		return []string{"."} // The run command puts the tracked files there too.
+	}
+	return m.Include
+}
+
+// refreshIncluded keeps a current copy of each included path beside the source.
+func (m member) refreshIncluded() []string {
+	steps := []string{"rm -rf " + includedDir}
+	for _, name := range m.included() {
+		from := shellLine(OriginalTarget + "/" + name)
+		into := shellLine(path.Dir(path.Join(includedDir, name)))
+		if name == "." {
+			into = includedDir
 		}
-		if !m.worksOnCopy() {
-			continue
-		}
-		notes = append(notes, fmt.Sprintf("%s works on a copy, which lasts in the volume %s", m.name, m.volume("workspace")))
-		if m.HasGit {
-			notes = append(notes, "to get its commits, run this in your repository:", "  "+s.fetchCommand(m))
+		steps = append(steps, fmt.Sprintf("if [ -e %s ]; then mkdir -p %s; cp -RP %[1]s %[2]s; chown -hR %d:%d %s; fi",
+			from, into, m.UID, m.GID, includedDir))
+	}
+	return steps
+}
+
+func (m member) firstCopy() []string {
+	// An earlier start may have been cut short.
+	steps := []string{"rm -rf /mnt/copy/* /mnt/copy/.[!.]*"}
+	if m.clones() {
+		steps = append(steps, "git clone -q --no-local --template= "+SourceTarget+" /mnt/copy")
+		if len(m.Include) > 0 {
+			words := []string{"printf", `/%s\n`}
+			steps = append(steps, "mkdir /mnt/copy/.git/info", shellLine(append(words, m.Include...)...)+" >/mnt/copy/.git/info/exclude")
 		}
 	}
-	return notes
+	if len(m.included()) > 0 {
+		steps = append(steps, fmt.Sprintf("if [ -d %s ]; then cp -RPf %[1]s/. /mnt/copy; fi", includedDir))
+	}
+	return steps
 }

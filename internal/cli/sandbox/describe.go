@@ -11,9 +11,12 @@ import (
 	"slices"
 	"strconv"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -26,25 +29,48 @@ import (
 
 var engineTransport = regexp.MustCompile(`^docker(://|-daemon:)`)
 
-// Describe returns what a sandbox must know of an image, for the platform that an engine on this
-// machine would run. The options are those that [Options.For] gives for its agent.
-func Describe(ctx context.Context, name string, images transport.Options, l lint.Options, o Options) (a Agent, err error) {
+// An Image is one that was opened for a sandbox.
+type Image struct {
+	*transport.Source
+	name string
+	// Native is the platform that an engine on this machine would run.
+	Native v1.Image
+}
+
+// Open opens an image by name. The caller closes it.
+func Open(ctx context.Context, name string, images transport.Options, l lint.Options) (*Image, error) {
 	source, err := transport.Open(ctx, name, images)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
-	defer source.Close()
 	contents, err := oci.Walk(source.Artifact, l.Platform, images.Limits)
 	if err != nil {
-		return a, err
+		source.Close()
+		return nil, err
 	}
 	isNative := func(m oci.Member) bool { return m.Platform.Architecture == runtime.GOARCH }
-	native := contents.Images[max(slices.IndexFunc(contents.Images, isNative), 0)]
-	image, err := inspect.Load(ctx, native.Image, layer.StoreOf(l.Cache), images.Limits, l.Progress)
+	return &Image{source, name, contents.Images[max(slices.IndexFunc(contents.Images, isNative), 0)].Image}, nil
+}
+
+// Describe opens an image for [Image.Describe].
+func Describe(ctx context.Context, name string, images transport.Options, l lint.Options, o Options) (Agent, error) {
+	image, err := Open(ctx, name, images, l)
+	if err != nil {
+		return Agent{}, err
+	}
+	defer image.Close()
+	return image.Describe(ctx, images.Limits, l, o)
+}
+
+// Describe returns what a sandbox must know of the image. The options are those that [Options.For]
+// gives for its agent.
+func (source Image) Describe(ctx context.Context, limits limit.Set, l lint.Options, o Options) (a Agent, err error) {
+	name := source.name
+	image, err := inspect.Load(ctx, source.Native, layer.StoreOf(l.Cache), limits, l.Progress)
 	if err != nil {
 		return a, err
 	}
-	input := inspect.Input{Image: image, Settings: inspect.Settings{User: l.User, Limits: images.Limits}}
+	input := inspect.Input{Image: image, Settings: inspect.Settings{User: l.User, Limits: limits}}
 	err = image.RunUntilLoaded(ctx, func() error {
 		subjects, err := inspect.Subjects(input)
 		if err != nil {
@@ -63,7 +89,7 @@ func Describe(ctx context.Context, name string, images transport.Options, l lint
 		a.Image = oci.Digest(image.RawConfig).String()
 		if o.Format == Kubernetes {
 			a.warn("no cluster pulls %s, so the output names its ID; import it on each node, or push it and name that", name)
-		} else {
+		} else if o.Format != Run {
 			a.warn("no engine runs %s from there, so the output names the ID that it gets from docker load", name)
 		}
 	}
@@ -110,16 +136,15 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 			"remove them with imgharden fix --fail-on low, or use another format")
 	}
 	has := func(program string) bool { return s.Tree.LookPath(program, s.Process.Getenv("PATH"), "/") != "" }
-	a.HasGit, a.HasApt = has("git"), has("apt-get") && has("dpkg-deb")
-	if len(o.Workspaces) > 0 && o.Deny.Has(deny.Host) {
-		if !has("/bin/sh") || !has("cp") || !has("chown") {
-			a.warn("--deny host copies the workspace with sh, cp and chown, which the image lacks")
-		}
-		if !a.HasGit {
-			a.warn("the image has no git, with which the agent commits and you fetch")
-		}
+	a.Path = s.Process.Getenv("PATH")
+	a.HasGit = s.Tree.LookPath("git", systemPath, "/") != ""
+	a.HasApt = has("apt-get") && has("dpkg-deb")
+	if len(o.Workspaces) > 0 && o.Deny.Has(deny.Host) && (!has("/bin/sh") || !has("cp") || !has("chown")) {
+		a.warn("the workspace is copied with sh, cp and chown, which the image lacks")
 	}
-	a.fitStartUp(s, o)
+	if err := a.fitStartUp(s, o); err != nil {
+		return a, err
+	}
 	if err := a.addWritable(s, o); err != nil {
 		return a, err
 	}
@@ -131,7 +156,8 @@ func describe(s *inspect.Subject, o Options) (Agent, error) {
 	if o.Deny.Named(deny.Sudo) {
 		a.Warnings = append(a.Warnings, "sudo cannot work in a sandbox, but its grants stay in the image until imgharden fix --deny sudo")
 	}
-	return a, a.addPolicies(s, o)
+	err := a.addPolicies(s, o)
+	return a, err
 }
 
 // userSpec prefers the bare name, with which the account keeps its groups.

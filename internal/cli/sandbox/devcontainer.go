@@ -47,7 +47,7 @@ func (s *Sandbox) devContainerCompose() (*Dir, error) {
 	}
 	launch.Agents(containers)[0].Command.Value = nil // It runs once a tool has attached.
 	// The directory's name depends on this text, but any beside it gives the same relative paths.
-	text, err := composeText(s.members[0].volume("dev"), containers, s.pathsFrom(path.Join(s.root, "beside")))
+	text, err := s.composeText(s.members[0].volume("dev"), containers, s.pathsFrom(path.Join(s.root, "beside")))
 	return &Dir{Target: "devcontainer", Files: agent.Dir{composeFileName: {Content: []byte(text)}}}, err
 }
 
@@ -72,7 +72,7 @@ func (s *Sandbox) devContainerText() (string, error) {
 		file.Service, file.OverrideCommand = c.Name, true
 		return file.text()
 	}
-	file.Image, file.RunArgs, file.WorkspaceMount = c.Image.Value, runFlags(c), new("")
+	file.Image, file.RunArgs, file.WorkspaceMount = c.Image.Value, runFlags(c, false), new("")
 	file.InitializeCommand = strings.Join(createNetworks(c), " && ")
 	for _, m := range c.Mounts {
 		if m.Type == launch.Bind {

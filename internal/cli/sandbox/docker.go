@@ -3,9 +3,12 @@ package sandbox
 import (
 	"encoding/csv"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker/go-units"
 
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/argv"
@@ -21,15 +24,23 @@ func commandText(containers []*launch.Container) string {
 }
 
 func runCommand(c *launch.Container) []string {
-	words := []string{"docker", "run", "--rm"}
+	return slices.Concat([]string{"docker", "run", "--rm"}, Arguments(c, false))
+}
+
+// Arguments spells a container for the run and create commands of Docker or of podman, from its flags
+// to its command. Only its first network is among them.
+func Arguments(c *launch.Container, podman bool) (words []string) {
 	if c.TTY {
 		words = append(words, "-it")
 	} else if c.Stdin {
 		words = append(words, "-i")
 	}
-	words = append(append(words, "--user", c.User.Value), runFlags(c)...)
+	words = append(append(words, "--user", c.User.Value), runFlags(c, podman)...)
 	for _, m := range c.Mounts {
-		if m.Type != launch.Tmpfs {
+		switch {
+		case m.NoCopy && podman: // Its --mount has no word for that.
+			words = append(words, "--volume", m.Source+":"+m.Target+map[bool]string{true: ":ro,nocopy", false: ":nocopy"}[m.ReadOnly])
+		case m.Type != launch.Tmpfs:
 			words = append(words, "--mount", mountValue(m))
 		}
 	}
@@ -44,7 +55,7 @@ func runCommand(c *launch.Container) []string {
 }
 
 // runFlags returns the flags for which a devcontainer.json has no property.
-func runFlags(c *launch.Container) (flags []string) {
+func runFlags(c *launch.Container, podman bool) (flags []string) {
 	add := func(words ...string) { flags = append(flags, words...) }
 	for _, dropped := range c.CapDrop {
 		add("--cap-drop", string(dropped.Value))
@@ -59,27 +70,52 @@ func runFlags(c *launch.Container) (flags []string) {
 		add("--read-only")
 	}
 	add("--pids-limit", strconv.Itoa(c.ProcessLimit))
+	if c.Memory > 0 {
+		add("--memory", memoryText(c.Memory))
+	}
+	if c.CPUs > 0 {
+		add("--cpus", cpusText(c.CPUs))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
+		if name != launch.RoleLabel { // It tells the services of a file apart.
+			add("--label", name+"="+c.Labels[name])
+		}
+	}
 	if c.Platform != "" {
 		add("--platform", c.Platform)
 	}
 	if len(c.Networks) == 0 {
 		add("--network", "none")
 	}
-	for _, n := range c.Networks {
-		if n.Name != launch.DefaultNetwork {
-			add("--network", n.Name)
-		}
+	if len(c.Networks) > 0 && c.Networks[0].Name != launch.DefaultNetwork {
+		add("--network", c.Networks[0].Name)
+	}
+	for _, server := range c.DNS {
+		add("--dns", server)
 	}
 	for _, v := range c.Env {
 		add("--env", v.Assignment())
 	}
 	for _, m := range c.Mounts {
-		if m.Type == launch.Tmpfs { // Only this flag can allow programs there.
-			add("--tmpfs", m.Target+":"+m.Options)
+		if m.Type != launch.Tmpfs {
+			continue
 		}
+		if podman { // It takes no owner. Nobody else is in the container.
+			m.Options = openTmpfs
+		}
+		add("--tmpfs", m.Target+":"+m.Options) // Only this flag can allow programs there.
 	}
 	return flags
 }
+
+func memoryText(bytes int64) string {
+	if bytes%units.MiB == 0 {
+		return strconv.FormatInt(bytes/units.MiB, 10) + "m"
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+func cpusText(cpus float64) string { return strconv.FormatFloat(cpus, 'f', -1, 64) }
 
 // createNetworks returns the shell commands that create the container's own networks unless they exist.
 func createNetworks(c *launch.Container) (commands []string) {

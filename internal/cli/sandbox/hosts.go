@@ -83,8 +83,14 @@ func parseHost(text string) (host, bool) {
 	return host{match[1], port}, err == nil && port != 0
 }
 
-// warnOfMissingHosts names what a coding agent needs and the proxy would refuse.
-func (a *Agent) warnOfMissingHosts(coder *agent.Agent, o Options) {
+// addHosts notes what a coding agent needs, and names what a proxy with the user's list would refuse.
+func (a *Agent) addHosts(coder *agent.Agent, o Options) {
+	if set := "@" + coder.Name; hostSets()[set] != nil {
+		a.OwnHosts = append(a.OwnHosts, set)
+	}
+	if o.Format == Run {
+		return
+	}
 	allowed, _ := parseHosts(o.AllowHosts) // They were validated.
 	missing := slices.DeleteFunc(slices.Clone(coder.Hosts), func(needed string) bool {
 		return slices.ContainsFunc(allowed, func(h host) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
@@ -12,8 +11,8 @@ import (
 )
 
 const (
-	workspaceTarget = "/workspace"
-	spareHome       = "/home/sandbox"
+	spareHome = "/home/sandbox"
+	openTmpfs = "exec,mode=1777"
 	// processLimit counts threads too. It stops a fork bomb and leaves room for a parallel build.
 	processLimit = 4096
 )
@@ -32,7 +31,7 @@ func (s *Sandbox) containers() (list []*launch.Container) {
 		switch {
 		case m.offline:
 		case m.proxy != nil:
-			list = append(list, s.addProxy(c, *m.proxy))
+			list = append(list, s.addProxy(m, c))
 		case s.Format == Compose || s.Format == DevContainer && len(list) > 1:
 			// Compose puts the project's name before the network's.
 			c.Networks = []launch.Network{{Name: m.name, Reach: launch.Outside}}
@@ -62,9 +61,21 @@ func closedContainer(name, role, image, user string) *launch.Container {
 
 func (s *Sandbox) agentContainer(m member) *launch.Container {
 	c := closedContainer(m.name, launch.RoleAgent, m.Image, m.User)
-	c.Platform, c.Command.Value, c.Mounts = s.Platform, s.Command, m.ownMounts()
+	promise(c, m.promises())
+	c.Platform = s.Platform
+	c.Memory, c.CPUs, _ = m.resources() // They were validated.
+	c.Command.Value = s.Command
+	if m.SkipEntrypoint && s.Format != DevContainer {
+		command := s.Command
+		if len(command) == 0 {
+			command = m.Command
+		}
+		c.Entrypoint.Value = command[:1]
+		c.Command.Value = command[1:]
+	}
+	c.Mounts = m.ownMounts()
 	if m.KeepHome {
-		m.keep(c)
+		s.keep(m, c)
 	}
 	c.TTY = s.Terminal || s.Format == Compose || s.Format == Kubernetes
 	c.Stdin = c.TTY || len(s.members) == 1 // The first of several would eat the others from a piped script.
@@ -81,21 +92,18 @@ func (s *Sandbox) agentContainer(m member) *launch.Container {
 		c.SetEnv(variable, nowhere)
 	}
 	if m.workspace != "" {
-		c.WorkingDir = workspaceTarget
-		c.Mount(bindOf(m.workspace, workspaceTarget, m.shared))
+		c.WorkingDir = WorkspaceTarget
+		c.Mount(bindOf(m.workspace, WorkspaceTarget, m.shared))
 	}
 	if m.worksOnCopy() {
-		c.Mount(m.copyAt(workspaceTarget))
-		c.Mount(bindOf(m.workspace, originalTarget, true))
+		source := s.keptVolume(m, SourceKind, SourceTarget)
+		source.ReadOnly = true
+		c.Mount(s.keptVolume(m, WorkspaceKind, WorkspaceTarget))
+		c.Mount(source)
 	}
-	if m.usesGit() {
-		c.SetEnv("GIT_CONFIG_SYSTEM="+gitConfigFile, nowhere)
-	}
-	for _, tool := range m.tools() {
-		c.Mount(bindOf(path.Join(s.PathOf(tool), path.Base(tool.Target)), tool.Target, true))
-	}
+	s.addTools(m, c)
 	for _, policy := range m.Policies {
-		c.Mount(s.bind(policy))
+		c.Mount(s.mountOf(m, policy))
 	}
 	return c
 }
@@ -111,7 +119,7 @@ func (a Agent) ownMounts() []launch.Mount {
 	if a.Home == "" {
 		home = scratch(spareHome)
 	}
-	mounts := []launch.Mount{{Type: launch.Tmpfs, Target: "/tmp", Options: "exec,mode=1777"}, home}
+	mounts := []launch.Mount{{Type: launch.Tmpfs, Target: "/tmp", Options: openTmpfs}, home}
 	for _, dir := range slices.Concat(a.StartUpDirs, a.WritableDirs) {
 		mounts = append(mounts, launch.Mount{Type: launch.Volume, Target: dir})
 	}
@@ -121,18 +129,7 @@ func (a Agent) ownMounts() []launch.Mount {
 	return mounts
 }
 
-// keep gives names to the volumes of the home and of the toolchains, so that they outlast c.
-func (m member) keep(c *launch.Container) {
-	c.Mount(launch.Mount{Type: launch.Volume, Source: m.volume("home"), Target: m.home(), NoCopy: m.Home == ""})
-	for _, dir := range m.WritableDirs {
-		sum := sha256.Sum256([]byte(dir))
-		c.Mount(launch.Mount{Type: launch.Volume, Source: m.volume(fmt.Sprintf("path-%x", sum[:4])), Target: dir})
-	}
-}
-
 func (a Agent) home() string { return cmp.Or(a.Home, spareHome) }
-
-func (s *Sandbox) bind(f Dir) launch.Mount { return bindOf(s.PathOf(f), f.Target, true) }
 
 func bindOf(source, target string, readOnly bool) launch.Mount {
 	return launch.Mount{Type: launch.Bind, Source: source, Target: target, ReadOnly: readOnly}

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/docker/go-units"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/suggest"
+	"github.com/imgharden/imgharden/internal/launch"
 )
 
 // A Format is a way to write a sandbox down.
@@ -27,9 +31,11 @@ const (
 	Compose      Format = "compose"
 	DevContainer Format = "devcontainer"
 	Kubernetes   Format = "kubernetes"
+	// Run is never printed. It is the [Plan] of the run command.
+	Run Format = "run"
 )
 
-// Formats lists the formats.
+// Formats lists those that can be printed.
 func Formats() []Format { return []Format{Docker, Compose, DevContainer, Kubernetes} }
 
 // Limits are the options that can differ from one agent to the next.
@@ -43,6 +49,14 @@ type Limits struct {
 	Writable []string
 	// KeepHome keeps the home and those paths from one run to the next.
 	KeepHome bool
+	// Include names what a copy of the workspace gets although git does not track it.
+	Include []string
+	// Memory, such as "4g", and CPUs are limits unless they are empty.
+	Memory, CPUs string
+	// SkipEntrypoint starts the command without the image's entrypoint.
+	SkipEntrypoint bool
+
+	policies map[*agent.Agent]givenPolicy
 }
 
 // Options describe a sandbox, apart from what its images say.
@@ -68,8 +82,11 @@ type Options struct {
 	Platform string
 	// RuntimeClass, if set, names the RuntimeClass of each pod.
 	RuntimeClass string
+	// Output is the file that the text goes to, if it is known.
+	Output string
+	// Existing has the volumes that each checkout has in the engine.
+	Existing map[string][]Volume
 
-	policies map[*agent.Agent]agent.Dir
 	// shared says that one agent's workspace is also the others'.
 	shared bool
 }
@@ -89,9 +106,20 @@ func (o Options) For(i, n int) Options {
 	o.Limits = Limits{
 		Deny: slices.Concat(o.Deny, e.Deny), AllowHosts: slices.Concat(o.AllowHosts, e.AllowHosts),
 		Variables: slices.Concat(o.Variables, e.Variables), Writable: slices.Concat(o.Writable, e.Writable),
-		KeepHome: o.KeepHome || e.KeepHome,
+		Include: slices.Concat(o.Include, e.Include), Memory: cmp.Or(e.Memory, o.Memory), CPUs: cmp.Or(e.CPUs, o.CPUs),
+		KeepHome: o.KeepHome || e.KeepHome, SkipEntrypoint: o.SkipEntrypoint || e.SkipEntrypoint,
+		policies: maps.Collect(maps.All(o.policies)),
 	}
+	maps.Copy(o.policies, e.policies)
 	return o
+}
+
+// Checkout returns the directory that the volumes of one agent belong to.
+func (o Options) Checkout() string {
+	if len(o.Workspaces) > 0 {
+		return launch.Resolve(o.Workspaces[0])
+	}
+	return launch.Resolve(".")
 }
 
 // hasProxy reports whether any agent is held to a list of hosts.
@@ -107,13 +135,13 @@ func (o Options) isPortable() bool {
 // Validate finds what is wrong with the options for a number of agents, before any image is read.
 func (o Options) Validate(agents int) error {
 	switch {
-	case o.Format != "" && !slices.Contains(Formats(), o.Format):
+	case o.Format != "" && o.Format != Run && !slices.Contains(Formats(), o.Format):
 		return fault.WithHint(fmt.Errorf("sandbox has no format %q", o.Format), "%s", suggest.Hint(string(o.Format), Formats()))
 	case o.Format == DevContainer && agents > 1:
 		return fault.WithHint(errors.New("a devcontainer.json starts one image"), "use --format compose for several")
 	case cmp.Or(o.Format, Docker) == Docker && o.hasProxy():
 		return fault.WithHint(errors.New("--allow-host needs a proxy beside the agent"), "add --format compose")
-	case o.ProxyImage != "" && !o.hasProxy():
+	case o.ProxyImage != "" && !o.hasProxy() && o.Format != Run:
 		return fault.WithHint(errors.New("--proxy-image has no use without an allowed host"), "add --allow-host NAME")
 	case o.RuntimeClass != "" && o.Format != Kubernetes:
 		return fault.WithHint(errors.New("--runtime-class is a setting of pods"), "add --format kubernetes")
@@ -161,6 +189,32 @@ func (l Limits) validate() error {
 				"give a path inside the image")
 		}
 	}
+	for _, name := range l.Include {
+		if !filepath.IsLocal(name) || strings.ContainsFunc(name, isUnprintable) {
+			return fault.WithHint(fmt.Errorf("--include: %q is not a path inside the workspace", name), "give it relative to the workspace")
+		}
+	}
+	if _, _, err := l.resources(); err != nil {
+		return err
+	}
 	_, err := parseHosts(l.AllowHosts)
 	return err
+}
+
+// resources returns the limits as numbers, with zero for none.
+func (l Limits) resources() (memory int64, cpus float64, err error) {
+	const leastMemory = 6 << 20 // Docker starts nothing with less.
+	if l.Memory != "" {
+		memory, err = units.RAMInBytes(strings.TrimSuffix(l.Memory, "i"))
+		if err != nil || memory < leastMemory {
+			return 0, 0, fault.WithHint(fmt.Errorf("--memory: %q is no amount that an agent can run in", l.Memory), "write it like 4g or 512m")
+		}
+	}
+	if l.CPUs != "" {
+		cpus, err = strconv.ParseFloat(l.CPUs, 64)
+		if err != nil || !(cpus >= 0.01 && cpus <= 4096) {
+			return 0, 0, fault.WithHint(fmt.Errorf("--cpus: %q is not a number of CPUs", l.CPUs), "write it like 2 or 0.5")
+		}
+	}
+	return memory, cpus, nil
 }

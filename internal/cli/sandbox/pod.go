@@ -121,6 +121,19 @@ func (p *pod) container(c *launch.Container) core.Container {
 	if c.Labels[launch.RoleLabel] == launch.RoleProxy {
 		k.Resources = proxyResources
 	}
+	k.Resources = *k.Resources.DeepCopy()
+	for name, most := range map[core.ResourceName]*resource.Quantity{
+		core.ResourceMemory: resource.NewQuantity(c.Memory, resource.BinarySI),
+		core.ResourceCPU:    resource.NewMilliQuantity(int64(c.CPUs*1000), resource.DecimalSI),
+	} {
+		if most.IsZero() {
+			continue
+		}
+		k.Resources.Limits[name] = *most
+		if most.Cmp(k.Resources.Requests[name]) < 0 {
+			k.Resources.Requests[name] = *most
+		}
+	}
 	for _, dropped := range c.CapDrop {
 		k.SecurityContext.Capabilities.Drop = append(k.SecurityContext.Capabilities.Drop, core.Capability(dropped.Value))
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/agent/deny"
@@ -16,19 +17,29 @@ import (
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
+// A givenPolicy is the user's, from the file source.
+type givenPolicy struct {
+	source string
+	files  agent.Dir
+}
+
 // AddPolicy makes content the policy of the named coding agent, in place of any image's own.
 // Errors name it as source.
-func (o *Options) AddPolicy(name, source string, content []byte) error {
+func (l *Limits) AddPolicy(name, source string, content []byte) error {
 	a, err := agent.Named(name)
 	if err != nil {
 		return err
 	}
-	if o.policies == nil {
-		o.policies = map[*agent.Agent]agent.Dir{}
+	if l.policies == nil {
+		l.policies = map[*agent.Agent]givenPolicy{}
 	}
-	o.policies[a], err = a.Validate(source, content)
+	files, err := a.Validate(source, content)
+	l.policies[a] = givenPolicy{source, files}
 	return err
 }
+
+// GivenPolicies lists the coding agents whose policy the user gave.
+func (l Limits) GivenPolicies() []*agent.Agent { return slices.Collect(maps.Keys(l.policies)) }
 
 func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 	policies, err := agent.Load(s.Tree, s.PolicyReader())
@@ -42,12 +53,13 @@ func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 		}
 	}
 	for _, coder := range agent.All() {
-		if own[coder] == nil && o.policies[coder] == nil {
+		if own[coder] == nil && o.policies[coder].files == nil {
 			continue
 		}
+		a.Coders = append(a.Coders, coder.Name)
 		a.Keys = append(a.Keys, coder.KeyVariables...)
 		if own[coder] == nil || len(own[coder].Installs) > 0 {
-			a.warnOfMissingHosts(coder, o)
+			a.addHosts(coder, o)
 		}
 		if err := a.addPolicy(s, coder, own[coder], o); err != nil {
 			return err
@@ -64,12 +76,17 @@ func (a *Agent) addPolicies(s *inspect.Subject, o Options) error {
 
 // addPolicy mounts the given policy or else the image's own, with the denials merged in.
 func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Policy, o Options) (err error) {
-	base, given := o.policies[coder]
+	mine, given := o.policies[coder]
+	base := mine.files
 	if !given {
 		base, err = own.Copy(s.Tree, s.Credentials())
 		if err != nil {
 			return err
 		}
+	}
+	// A run has no route to a peer. It loses the tools for them too, where that costs nothing else.
+	if o.Format == Run && own != nil && isFree(own, deny.Peers) {
+		o.Deny = append(slices.Clip(o.Deny), deny.Peers)
 	}
 	files, notes, err := coder.Enforce(base, o.Deny)
 	if err != nil {
@@ -84,11 +101,12 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 		}
 	}
 	// A copy on the host is the user's and open to all. Where that would do harm, the read-only root may serve instead.
-	hasSecret := !given && slices.ContainsFunc(slices.Collect(maps.Values(files)), func(f agent.File) bool {
-		return secret.Mask(string(f.Content)) != string(f.Content)
-	})
+	hasSecret := o.Format != Run && holdsSecret(files)
 	switch {
-	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) && a.verifyPolicy(s, coder, o) == nil:
+	case hasSecret && given:
+		return fault.WithHint(fmt.Errorf("%s holds a secret, which everyone could read in the copy that is mounted", mine.source),
+			"take it out and pass it with --env NAME, or use imgharden run, which writes no copy")
+	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) && a.verifyPolicy(s, coder, own, o) == nil:
 	case hasSecret:
 		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Dir),
 			"remove the secret with imgharden fix, or give a policy with --policy %s=FILE", coder.Name)
@@ -98,14 +116,30 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 			dir.Files = agent.Dir{".gitkeep": {}} // Git keeps no empty directory.
 		}
 		a.Policies = append(a.Policies, dir)
-		return a.verifyPolicy(s, coder, o)
+		return a.verifyPolicy(s, coder, own, o)
 	}
 	return nil
 }
 
+// isFree reports whether the installed version can be denied a word for good, and gives up nothing else for it.
+func isFree(p *agent.Policy, word deny.Word) bool {
+	return !p.Tools[word].Unenforceable && p.Tools[word].Price == "" && p.Tools[deny.Override].Upgrade == ""
+}
+
+func holdsSecret(files agent.Dir) bool {
+	scanner := secret.NewScanner(nil)
+	for name, f := range files {
+		result, err := scanner.ScanBytes(name, f.Content)
+		if err != nil || slices.ContainsFunc(result.Hits, func(hit secret.Hit) bool { return hit.Low == "" }) {
+			return true
+		}
+	}
+	return false
+}
+
 // verifyPolicy loads a policy as the agent will in the sandbox, and says why it would not hold there.
 // What lies outside the directory matters too: a hook's program, a cache in the home, a variable.
-func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) error {
+func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Policy, o Options) error {
 	tree, reader := a.presented(s, o), s.PolicyReader()
 	reader.Home = a.home()
 	p, err := coder.Load(tree, reader)
@@ -115,7 +149,8 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 	if problem, found := p.Failure(); found {
 		return fault.WithHint(fmt.Errorf("%s: %s", problem.Path, problem.Message), "%s", cmp.Or(problem.Advice, "repair the image with imgharden fix"))
 	}
-	if lacking, _ := p.Lacks(o.Deny); len(lacking) > 0 {
+	lacking, unenforceable := p.Lacks(o.Deny)
+	if len(lacking) > 0 {
 		return fault.WithHint(fmt.Errorf("%s would not be denied %s: %s", coder.Title, lacking[0], p.Tools[lacking[0]].Cause),
 			"give a policy with --policy %s=FILE", coder.Name)
 	}
@@ -125,6 +160,10 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, o Options) 
 				"keep it in %s, or elsewhere outside the home, /tmp, the workspace, --writable and the image's volumes",
 				coder.Dir)
 		}
+	}
+	a.Unenforced = append(a.Unenforced, unenforceable...)
+	if own != nil && len(p.Loses(own)) > 0 {
+		a.warn("the policy that you gave %s is weaker than the image's, which denies %s", coder.Title, strings.Join(p.Loses(own), ", "))
 	}
 	for _, route := range p.Routes(o.Deny) {
 		if route.Sure || route.Closable() {
@@ -146,7 +185,7 @@ func (a *Agent) presented(s *inspect.Subject, o Options) *rootfs.Tree {
 	}
 	if len(o.Workspaces) > 0 {
 		empty := []rootfs.MountedFile{{Name: ".", Mode: fs.ModeDir | 0o777}}
-		mounts = append(mounts, rootfs.Mount{Target: workspaceTarget, Files: empty})
+		mounts = append(mounts, rootfs.Mount{Target: WorkspaceTarget, Files: empty})
 	}
 	for _, policy := range a.Policies {
 		mounts = append(mounts, policy.Files.MountedAt(policy.Target))

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -18,8 +19,8 @@ const (
 	// outsideNetwork cannot be the name of an agent, which has no underscore.
 	outsideNetwork = "proxy_outside"
 
-	// Tinyproxy's makers publish no image, and a third party's should not guard the way out.
-	proxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\n"
+	// ProxyDockerfile builds the proxy. Tinyproxy's makers publish no image, and a third party's should not guard the way out.
+	ProxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\n"
 )
 
 func proxyOf(name string) string { return name + "-proxy" }
@@ -41,8 +42,7 @@ func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
 		if slices.ContainsFunc(s.members, func(m member) bool { return slices.Contains(partsOf(m.name), h.name) }) {
 			return nil, fault.WithHint(fmt.Errorf("--allow-host: %s is a part of the sandbox", h.name), "name only hosts outside it")
 		}
-		// Basic regular expressions, which every version of Tinyproxy reads by default.
-		filter = append(filter, "^"+strings.NewReplacer(".", `\.`, "*", "[a-z0-9_.-]*").Replace(h.name)+"$")
+		filter = append(filter, launch.HostPattern(h.name))
 		if line := fmt.Sprintf("ConnectPort %d", h.port); !slices.Contains(config, line) {
 			config = append(config, line)
 		}
@@ -51,25 +51,31 @@ func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
 		"tinyproxy.conf": {Content: []byte(strings.Join(config, "\n") + "\n")},
 		"allowed-hosts":  {Content: []byte(strings.Join(filter, "\n") + "\n")},
 	}
-	if s.ProxyImage == "" {
-		files["Dockerfile"] = agent.File{Content: []byte(proxyDockerfile)}
+	if s.ProxyImage == "" && s.Format != Run {
+		files["Dockerfile"] = agent.File{Content: []byte(ProxyDockerfile)}
 	}
 	return &Dir{Target: proxyDir, Files: files}, nil
 }
 
 // addProxy gives an agent a proxy of its own, and returns it. No proxy is on the network of a second
 // agent, so no request, whatever the filter makes of it, can arrive there.
-func (s *Sandbox) addProxy(client *launch.Container, config Dir) *launch.Container {
+func (s *Sandbox) addProxy(m member, client *launch.Container) *launch.Container {
 	p := closedContainer(proxyOf(client.Name), launch.RoleProxy, s.ProxyImage, fmt.Sprintf("%d:%[1]d", proxyID))
-	if s.ProxyImage == "" {
-		p.Dockerfile = path.Join(s.PathOf(config), "Dockerfile")
+	inside := launch.Network{Name: client.Name, Reach: launch.Internal, HidesHost: true}
+	outside := launch.Network{Name: outsideNetwork, Reach: launch.Outside}
+	if s.Format == Run {
+		p.Image.Value = cmp.Or(s.ProxyImage, RunProxyImage)
+		inside.Name = m.volume("run")
+		outside.Name = runOutside
+	} else if s.ProxyImage == "" {
+		p.Dockerfile = path.Join(s.PathOf(*m.proxy), "Dockerfile")
 	}
-	p.Mount(s.bind(config))
+	p.Mount(s.mountOf(m, *m.proxy))
 	p.Entrypoint.Value = []string{"tinyproxy", "-d", "-c", proxyDir + "/tinyproxy.conf"}
-	inside := launch.Network{Name: client.Name, Reach: launch.Internal}
-	p.Networks = []launch.Network{inside, {Name: outsideNetwork, Reach: launch.Outside}}
+	p.Networks = []launch.Network{inside, outside}
 
-	client.Networks, client.DependsOn = []launch.Network{inside}, append(client.DependsOn, p.Name)
+	client.Networks = []launch.Network{inside}
+	client.DependsOn = append(client.DependsOn, p.Name)
 	// Some engines would pass queries on to the host's resolver, which is a way to send data out.
 	client.DNS = []string{"127.0.0.1"}
 	url := proxyURL(p.Name)

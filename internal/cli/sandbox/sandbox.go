@@ -1,5 +1,6 @@
 // Package sandbox writes a closed way to start agents: run commands, a compose file, a
-// devcontainer.json or Kubernetes manifests, and the files that those mount.
+// devcontainer.json or Kubernetes manifests, and the files that those mount. For the run command it
+// gives a [Plan] instead.
 //
 // [Describe] learns from each image what its agent needs. From that, launch.go builds the same
 // model that the check command reads, and is the one place that decides a hardening setting. An agent
@@ -9,9 +10,9 @@ package sandbox
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -41,6 +42,16 @@ type Agent struct {
 	// PartlyClosed are the directories that a pod copies, but that the account cannot read in full.
 	PartlyClosed   []string
 	HasGit, HasApt bool
+	// Path is the image's PATH, and Command what it runs if its entrypoint is skipped.
+	Path    string
+	Command []string
+	// MayStop says that start-up takes a step which fails in the sandbox, and does not expect that.
+	MayStop bool
+	// Coders names the coding agents that it has a policy for, and Unenforced what one of them cannot be denied.
+	Coders     []string
+	Unenforced []deny.Word
+	// OwnHosts are the sets of hosts that its installed coding agents need.
+	OwnHosts []string
 	// Keys are the variables that may hold its API keys.
 	Keys     []string
 	Policies []Dir
@@ -58,6 +69,8 @@ type Sandbox struct {
 	members []member
 	// root is Dir as an absolute path.
 	root string
+	// base is where the relative paths of a printed file start, and workDir the same as a shell spells it.
+	base, workDir string
 }
 
 // A member is an agent with its place in the sandbox.
@@ -66,8 +79,14 @@ type member struct {
 	Limits
 	name      string
 	workspace string
-	// worktree is set if the workspace is a linked worktree that is copied.
-	worktree hostfiles.Repository
+	format    Format
+	// checkout is the workspace, or else the working directory. The volumes are named after it.
+	checkout string
+	// repository is set if the workspace is one, and is copied.
+	repository hostfiles.Repository
+	// existing are the volumes that it has already. Adopted says that a committed file names them outright.
+	existing []Volume
+	adopted  bool
 	// shared is set if the workspace is read-only, so that agents cannot talk through it.
 	shared bool
 	// proxy is the configuration of its proxy. It is nil unless hosts are allowed.
@@ -81,7 +100,15 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 	if err := o.Validate(len(agents)); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Options: o, root: launch.Resolve(o.Dir)}
+	base := "."
+	if o.Output != "" && o.Format == Compose {
+		base = filepath.Dir(o.Output)
+	}
+	workDir, err := filepath.Abs(base)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Options: o, root: launch.Resolve(o.Dir), base: launch.Resolve(base), workDir: workDir}
 	for i, a := range agents {
 		name := s.freeName(a.Image)
 		if len(o.Entries) > 0 {
@@ -96,11 +123,11 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 			return nil, err
 		}
 		// Beside an agent with a list of hosts, one without a list gets none, and not all.
-		m.offline = len(m.AllowHosts) == 0 && (m.Deny.Has(deny.Egress) || o.hasProxy())
+		m.offline = len(m.AllowHosts) == 0 && (m.Deny.Has(deny.Egress) || o.hasProxy() || o.Format == Run)
+		s.adopt(&m)
 		s.members = append(s.members, m)
 	}
 	for i, m := range s.members {
-		var err error
 		s.members[i].proxy, err = s.newProxy(m.AllowHosts)
 		if err != nil {
 			return nil, err
@@ -110,12 +137,20 @@ func New(agents []Agent, o Options) (*Sandbox, error) {
 }
 
 func newMember(name string, a Agent, o Options) (m member, err error) {
-	m = member{Agent: a, Limits: o.Limits, name: name, shared: o.shared}
+	m = member{Agent: a, Limits: o.Limits, name: name, format: o.Format, shared: o.shared, checkout: o.Checkout()}
 	if len(o.Workspaces) > 0 {
-		m.workspace = launch.Resolve(o.Workspaces[0])
+		m.workspace = m.checkout
+	}
+	// An agent that is run reaches what its own programs need, unless the user closed the network by name.
+	if o.Format == Run && (!o.Deny.Named(deny.Egress) || len(o.AllowHosts) > 0) {
+		m.AllowHosts = slices.Concat(a.OwnHosts, o.AllowHosts)
+	}
+	m.Include = nil
+	for _, name := range o.Include {
+		m.Include = append(m.Include, path.Clean(filepath.ToSlash(name)))
 	}
 	m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Keys, o.Variables))))
-	if m.workspace != "" && rootfs.Within(m.Home, workspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
+	if m.workspace != "" && rootfs.Within(m.Home, WorkspaceTarget) || strings.ContainsFunc(m.Home, isUnprintable) {
 		m.Home = ""
 	}
 	if strings.ContainsFunc(m.User, isUnprintable) {
@@ -125,16 +160,9 @@ func newMember(name string, a Agent, o Options) (m member, err error) {
 		return strings.ContainsFunc(dir, isUnprintable)
 	})
 	if m.worksOnCopy() {
-		err = m.findWorktree()
+		err = m.findRepository()
 	}
 	return m, err
-}
-
-// volume names what lasts from one run to the next. Two projects must not meet in it, while a new
-// version of the image must find it again.
-func (m member) volume(kind string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", cmp.Or(m.workspace, launch.Resolve(".")), m.UID))
-	return fmt.Sprintf("imgharden-%s-%x-%s", m.name, sum[:4], kind)
 }
 
 func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
@@ -168,7 +196,7 @@ func partsOf(name string) []string { return []string{name, proxyOf(name), setupO
 func (s *Sandbox) Text() (string, error) {
 	switch s.Format {
 	case Compose:
-		return composeText("", s.containers(), s.pathsFrom("."))
+		return s.composeText("", s.containers(), s.pathsFrom(s.base))
 	case DevContainer:
 		return s.devContainerText()
 	case Kubernetes:
@@ -178,28 +206,76 @@ func (s *Sandbox) Text() (string, error) {
 	}
 }
 
-// Warnings returns what the user should know before starting the sandbox.
-func (s *Sandbox) Warnings() (warnings []string) {
+// Warnings returns what the user should know before starting the sandbox. An open network comes first.
+func (s *Sandbox) Warnings() []string {
+	var open, warnings []string
 	for _, m := range s.members {
-		warnings = slices.Concat(warnings, m.Warnings, m.workspaceWarnings())
-		switch {
-		case s.Format == Kubernetes:
-			warnings = append(warnings, m.clusterWarnings()...)
-		case m.offline:
-			warnings = append(warnings, "with no route out the model's API is cut off too; "+
-				"--format compose --allow-host NAME lets it through")
-		case m.proxy != nil:
-			warnings = append(warnings, "under podman the agents can still reach the host's own services, "+
-				"since it drops Docker's inhibit_ipv4")
-		case len(s.members) > 1:
-			warnings = append(warnings, "only the engine's firewall keeps the agents apart; "+
-				"with --deny egress or --allow-host they have no route to each other")
+		if !m.offline && m.proxy == nil {
+			open = append(open, m.name)
 		}
+		warnings = slices.Concat(warnings, m.Warnings, m.workspaceWarnings(), s.networkWarnings(m))
 		if s.Format == DevContainer && m.Deny.Has(deny.Host) {
 			warnings = append(warnings, "an editor may forward the SSH and GPG agents, git's credentials "+
 				"and the display, which no devcontainer.json can forbid")
 		}
+		if s.Format == DevContainer && s.isPortable() && len(s.Volumes()) > 0 {
+			warnings = append(warnings, "a dev container's volumes are named after this checkout; write the file again in each other clone")
+		}
 	}
 	slices.Sort(warnings)
-	return slices.Compact(warnings)
+	warnings = slices.Compact(warnings)
+	if len(open) == 0 {
+		return warnings
+	}
+	closing := "--allow-host @NAME"
+	if cmp.Or(s.Format, Docker) == Docker {
+		closing = "imgharden run, or --format compose --allow-host @NAME,"
+	}
+	return slices.Insert(warnings, 0, fmt.Sprintf("the network is open: a shell in %s reaches any host, whatever the policy denies; %s closes it",
+		strings.Join(open, " or "), closing))
+}
+
+func (s *Sandbox) networkWarnings(m member) []string {
+	switch {
+	case s.Format == Kubernetes:
+		return m.clusterWarnings()
+	case s.Format == Run:
+		return nil
+	case m.offline:
+		return []string{"with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through"}
+	case m.proxy != nil:
+		return []string{"under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4"}
+	case len(s.members) > 1:
+		return []string{"only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other"}
+	}
+	return nil
+}
+
+// Notes tell the user how to go on.
+func (s *Sandbox) Notes() (notes []string) {
+	if s.isPortable() && (s.Output == "" || s.Format == DevContainer) {
+		notes = append(notes, "the paths in the output start at this directory, so keep it here")
+	}
+	for _, m := range s.members {
+		if s.Format == Kubernetes {
+			notes = append(notes, m.clusterNotes()...)
+		}
+		if m.worksOnCopy() && m.clones() {
+			notes = append(notes, fmt.Sprintf("%s works on a clone of your branch; imgharden fetch %[1]s brings its commits", m.name))
+		}
+	}
+	return notes
+}
+
+// A Copy is the workspace of one agent that works on a clone.
+type Copy struct{ Checkout, Agent, Image string }
+
+// Copies lists those of the sandbox.
+func (s *Sandbox) Copies() (copies []Copy) {
+	for _, m := range s.members {
+		if m.worksOnCopy() {
+			copies = append(copies, Copy{m.checkout, m.name, m.Image})
+		}
+	}
+	return copies
 }

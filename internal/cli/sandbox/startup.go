@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
 )
@@ -12,27 +15,43 @@ import (
 var dropCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"}
 
 // fitStartUp allows what an entrypoint needs to drop to the agent, and names each step that is lost.
-func (a *Agent) fitStartUp(s *inspect.Subject, o Options) {
+func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
+	if o.SkipEntrypoint {
+		a.Command = s.Image.Config.Cmd
+		if len(a.Command)+len(o.Command) == 0 && o.Format != DevContainer {
+			return fault.WithHint(errors.New("without its entrypoint the image has no command"), "give one after --")
+		}
+		return nil
+	}
 	mounted := []string{"/tmp", a.home()}
 	if len(o.Workspaces) > 0 {
-		mounted = append(mounted, workspaceTarget)
+		mounted = append(mounted, WorkspaceTarget)
 	}
 	confinement := s.Privilege.Confine(func(name string) bool {
 		return slices.ContainsFunc(mounted, func(dir string) bool { return rootfs.Within(name, dir) })
 	}, o.Format == DevContainer)
-	a.StartsAsRoot, a.StartUpDirs = confinement.AsRoot, confinement.Dirs
-	if a.StartsAsRoot {
-		a.Warnings = append(a.Warnings, "the container starts as root, for the entrypoint to drop to "+a.User+
-			"; give docker exec --user "+a.User)
+	a.StartsAsRoot = confinement.AsRoot
+	a.StartUpDirs = confinement.Dirs
+	if a.StartsAsRoot && o.Format != Run {
+		a.warn("the container starts as root, for the entrypoint to drop to %s; give docker exec --user %[1]s", a.User)
 	}
 	for _, loss := range confinement.Losses {
 		instead := "do that step in the build, or leave it out"
 		switch {
-		case loss.Firewall && len(o.AllowHosts) > 0:
+		case loss.Firewall && (len(o.AllowHosts) > 0 || o.Format == Run):
 			instead = "the proxy takes the place of its firewall"
 		case loss.Firewall:
 			instead = "its firewall is lost, and --format compose --allow-host NAME takes its place"
 		}
-		a.Warnings = append(a.Warnings, loss.What+": "+instead)
+		if stops(loss.What) {
+			a.MayStop = true
+			instead += "; --skip-entrypoint starts the command without it"
+		}
+		a.warn("%s: %s", loss.What, instead)
 	}
+	return nil
+}
+
+func stops(what string) bool {
+	return strings.HasSuffix(what, "may stop there") || strings.Contains(what, "is written for root")
 }

@@ -64,6 +64,7 @@ func TestWorkInEngine(t *testing.T) {
 	}
 	run("any owner", bench.anyOwnerWorks)
 	run("linked worktree", bench.linkedWorktreeWorks)
+	run("secrets", bench.secretsStayOutside)
 	run("kept home", bench.homeLasts)
 	run("packages", bench.packagesInstall)
 	run("dev container", bench.devContainerComesUp)
@@ -93,6 +94,16 @@ func (b bench) run(o Options, script string) (*Sandbox, string) {
 	return s, b.sh(text)
 }
 
+// fetchCommand does what the fetch command does.
+func fetchCommand(s *Sandbox) string {
+	m := s.members[0]
+	words := runCommand(Reader(m.Image, s.kept(m, WorkspaceKind), "exec git upload-pack ."))
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, " ", "% ")
+	}
+	return shellLine("git", "-c", "protocol.ext.allow=user", "fetch", "-q", "ext::"+strings.Join(words, " "), "+refs/heads/*:refs/remotes/"+m.name+"/*")
+}
+
 func denying(words ...deny.Word) Options { return Options{Limits: Limits{Deny: words}} }
 
 // ways make the host's git run $run, which only touches a file in the test's directory.
@@ -120,8 +131,8 @@ func (b bench) hostRunsNothing(plant string) {
 
 	s, _ := b.run(denying(deny.Host, deny.Egress), prelude+`echo more >>file; git commit -qam work
 mkdir .vscode .claude; touch .envrc .vscode/tasks.json .claude/settings.json; `+plant+`
-cd `+originalTarget+`; touch .envrc && exit 1; set +e; `+plant+`; true`)
-	got := b.sh("cd project; " + s.fetchCommand(s.members[0]) + "; git log -1 --format=%s --remotes; git status -s")
+cd `+SourceTarget+`; touch .envrc && exit 1; set +e; `+plant+`; true`)
+	got := b.sh("cd project; " + fetchCommand(s) + "; git log -1 --format=%s --remotes; git status -s")
 	if got != "work\n" {
 		b.Errorf("the last fetched commit and the changed files are %q", got)
 	}
@@ -158,14 +169,28 @@ func (b bench) linkedWorktreeWorks() {
 	o.Workspaces = []string{"linked"}
 	s, got := b.run(o, "git status -s; "+commit)
 	b.wantCommit(got)
-	b.sh("cd linked; " + s.fetchCommand(s.members[0]) + "; git merge --ff-only " + b.agent.Image + "/topic; grep more file")
+	b.sh("cd linked; " + fetchCommand(s) + "; git merge --ff-only " + b.agent.Image + "/topic; grep more file")
+}
+
+func (b bench) secretsStayOutside() {
+	b.sh(`cd project; mkdir local; echo '.env\nlocal' >.gitignore; git add .gitignore; git commit -qm ignore
+git checkout -q -b other; echo SECRET >theirs; git add theirs; git commit -qm SECRET; git update-ref refs/remotes/other/main HEAD
+git checkout -q main; echo SECRET >file; git stash -q; echo SECRET >.env; echo SECRET >untracked; echo named >local/a
+git remote add origin https://me:SECRET@example.test/r`)
+	o := denying(deny.Egress, deny.Host)
+	o.Include = []string{"local/a"}
+	_, got := b.run(o, `for dir in /workspace /workspace-host; do git -C $dir cat-file --batch-all-objects --batch; done | grep -a SECRET || true
+grep -rls SECRET /workspace /workspace-host /mnt || true; cat local/a; git status -s`)
+	if got != "named\n" {
+		b.Errorf("the agent sees %q", got)
+	}
 }
 
 func (b bench) homeLasts() {
 	o := Options{Limits: Limits{Deny: deny.Set{deny.Egress, deny.Host}, KeepHome: true, Writable: []string{"/opt/npm", "/new"}}}
-	b.run(o, "touch ~/login /opt/npm/tool /new/file draft")
+	b.run(o, "touch ~/login /opt/npm/tool /new/file draft; git commit -q --allow-empty -m earlier")
 	b.sh("cd project; git commit -q --allow-empty -m later")
-	_, got := b.run(o, "ls ~/login /opt/npm/tool draft; git pull -q "+originalTarget+"; git log -1 --format=%s")
+	_, got := b.run(o, "ls ~/login /opt/npm/tool draft; git pull -q "+SourceTarget+"; git log -1 --format=%s HEAD^2")
 	if !strings.HasSuffix(got, "later\n") {
 		b.Errorf("the second run printed %q", got)
 	}
@@ -187,7 +212,7 @@ func (b bench) packagesInstall() {
 		"--network-alias=deb.debian.org", b.agent.Image, "perl", "-e", serveMirror)
 	b.Cleanup(func() { b.engine.Run(b, nil, "rm", "--force", strings.TrimSpace(mirror)) })
 	const script = "apt-user install hello >&2; ~/.local/debian/usr/bin/hello --version && exit 1; " +
-		"~/.local/bin/hello --version"
+		"hello --version"
 	got := b.sh(compose + shellLine("run", "--rm", "-T", b.agent.Image, "sh", "-ec", script))
 	if !strings.HasPrefix(got, "git version") {
 		b.Errorf("the installed program printed %q", got)

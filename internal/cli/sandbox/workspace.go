@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -37,10 +38,14 @@ func (o Options) validateWorkspaces(agents int) error {
 	var earlier []launch.Mount
 	for i := range agents {
 		own := o.For(i, agents)
+		if len(own.Include) > 0 && (len(own.Workspaces) == 0 || !own.Deny.Has(deny.Host)) {
+			return fault.WithHint(errors.New("--include has no use unless the agent gets a copy of a workspace"),
+				"add --workspace DIR --deny host")
+		}
 		if len(own.Workspaces) == 0 {
 			continue
 		}
-		m := launch.BindOf(own.Workspaces[0], workspaceTarget)
+		m := launch.BindOf(own.Workspaces[0], WorkspaceTarget)
 		m.ReadOnly = !own.writesWorkspace()
 		if err := own.validateWorkspace(m); err != nil {
 			return err
@@ -78,7 +83,7 @@ func (o Options) validateWorkspace(m launch.Mount) error {
 	case !m.ReadOnly && o.AgentsFile != "" && m.Contains(launch.BindOf(o.AgentsFile, "/")):
 		err := fmt.Errorf("%s lies in the workspace, where the agent could change its limits", o.AgentsFile)
 		return fault.WithHint(err, "move it out, or give the agent a copy with --deny host")
-	case state.Contains(m):
+	case o.Format != Run && state.Contains(m):
 		return fault.WithHint(fmt.Errorf("the workspace lies in %s, which holds policies", o.Dir),
 			"give those a directory of their own with --dir")
 	}
@@ -90,7 +95,7 @@ func (m member) workspaceWarnings() (warnings []string) {
 	if m.workspace == "" || m.worksOnCopy() {
 		return nil
 	}
-	mount := launch.BindOf(m.workspace, workspaceTarget)
+	mount := launch.BindOf(m.workspace, WorkspaceTarget)
 	mount.ReadOnly = m.shared
 	if place, ok := hostfiles.Place(&launch.Container{}, mount); ok {
 		warnings = append(warnings, "the workspace shows the host's "+place.What+"; name the project's own directory")

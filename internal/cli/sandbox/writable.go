@@ -58,7 +58,7 @@ func (a *Agent) addWritable(s *inspect.Subject, o Options) error {
 func (a *Agent) isWritable(dir string, o Options) bool {
 	open := slices.Concat([]string{"/tmp", a.home()}, a.WritableDirs, a.ScratchDirs, a.StartUpDirs)
 	if len(o.Workspaces) > 0 {
-		open = append(open, workspaceTarget)
+		open = append(open, WorkspaceTarget)
 	}
 	return slices.ContainsFunc(open, func(parent string) bool { return rootfs.Within(dir, parent) })
 }

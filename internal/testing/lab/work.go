@@ -17,7 +17,7 @@ import (
 // Debian 13 has. Pass the git program to [Engine.Build] along with it.
 const GitDockerfile = "FROM " + TrixieImage + `
 COPY git /usr/bin/git
-RUN ln -s git /usr/bin/git-upload-pack && (id agent || useradd -m -u 1000 agent)
+RUN ln -s git /usr/bin/git-upload-pack && ln -s git /usr/bin/git-receive-pack && (id agent || useradd -m -u 1000 agent)
 `
 
 // Build builds an image that lasts as long as the test, and returns its name. Each of files is in
