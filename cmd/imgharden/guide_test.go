@@ -55,7 +55,7 @@ func TestTheGuide(t *testing.T) {
 	engine.Run(t, nil, "tag", image, "agent:latest")
 	t.Cleanup(func() { engine.Run(t, nil, "rmi", "agent:latest") })
 	provideProxy(t, engine)
-	r := newReader(t, engine)
+	r := newReader(t, engine, keys)
 	r.prelude += "export ANTHROPIC_API_KEY=made-up\n"
 	r.startStandIn(agents, keys, hosts)
 
@@ -80,9 +80,8 @@ func TestTheGuide(t *testing.T) {
 }
 
 // newReader starts in a repository with one commit, and removes its agents at the end.
-func newReader(t *testing.T, engine lab.Engine) *reader {
-	state := t.TempDir()
-	r := &reader{t, engine, filepath.Join(t.TempDir(), "project"), "export XDG_STATE_HOME=" + state + " XDG_CACHE_HOME=" + state + "\n"}
+func newReader(t *testing.T, engine lab.Engine, cache string) *reader {
+	r := &reader{t, engine, filepath.Join(t.TempDir(), "project"), "export XDG_STATE_HOME=" + t.TempDir() + " XDG_CACHE_HOME=" + cache + "\n"}
 	must.Do(os.Mkdir(r.dir, 0o755))
 	r.sh("git init -q; echo text >file; echo .env >.gitignore; git add .; git commit -qm first")
 	t.Cleanup(func() { r.sh(removeAgents) })

@@ -68,6 +68,7 @@ func TestRun(t *testing.T) {
 	docker := lab.Docker(t)
 	image := docker.Build(t, openDockerfile, lab.Program(t, "git"))
 	provideProxy(t, docker)
+	cache := t.TempDir()
 	for name, test := range map[string]func(*reader, string){
 		"docker":        (*reader).agentIsClosed,
 		"two clones":    (*reader).clonesKeepApart,
@@ -79,7 +80,7 @@ func TestRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(newReader(t, docker), image)
+			test(newReader(t, docker, cache), image)
 		})
 	}
 	for name, engine := range map[string]func(testing.TB) lab.Engine{"containerd": lab.Containerd, "podman": lab.Podman} {
@@ -89,7 +90,7 @@ func TestRun(t *testing.T) {
 			lab.Output(t, docker.Shell(t, t.TempDir(), "docker save "+image+" "+lab.BaseImage+" | docker --host "+string(other)+" load"))
 			t.Cleanup(func() { other.Run(t, nil, "rmi", image) })
 			provideProxy(t, other, "--internal") // These engines can make no route out.
-			r := newReader(t, other)
+			r := newReader(t, other, cache)
 			if name == "podman" {
 				r.useOnlyPodman()
 			}
@@ -101,8 +102,9 @@ func TestRun(t *testing.T) {
 // useOnlyPodman hides docker's command from imgharden.
 func (r *reader) useOnlyPodman() {
 	bin := r.TempDir()
-	must.Do(os.Symlink(lab.Client(r, "podman"), filepath.Join(bin, "podman")))
-	for _, name := range []string{"imgharden", "git", "nsenter", "env", "sed", "cut", "xargs"} {
+	client := "#!/bin/sh\nPATH=/usr/bin:/bin exec " + lab.Client(r, "podman") + ` "$@"`
+	must.Do(os.WriteFile(filepath.Join(bin, "podman"), []byte(client), 0o755))
+	for _, name := range []string{"imgharden", "git", "sed", "cut", "xargs"} {
 		must.Do(os.Symlink(must.Get(exec.LookPath(name)), filepath.Join(bin, name)))
 	}
 	r.prelude += "PATH=" + bin + "\n"

@@ -33,6 +33,8 @@ func (l *loader) protectCommand(words ...string) {
 	if slices.ContainsFunc(words, func(word string) bool { return len(word) > maxHookSize }) {
 		return
 	}
+	l.Commands = append(l.Commands, words)
+	// This trace reads no file. It only finds the paths that the command line itself names.
 	trace := shell.Follow(shell.Start{Argv: argv.Literals(words...), Env: func(name string) argv.Value {
 		if name == "HOME" {
 			return argv.Literal(l.account.Home)

@@ -88,6 +88,8 @@ type Policy struct {
 	// Protected lists the paths that decide the policy, or would if they existed. It is empty
 	// if there is neither a policy nor a directory for one.
 	Protected []string
+	// Commands lists what the policy has the agent run, each as its words.
+	Commands [][]string
 
 	routes []Route
 	// rules are the denials of some uses of a tool, as the policy spells them.
@@ -126,6 +128,7 @@ func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (
 	actual.afterRepair = repaired.Policy
 	// A file that is skipped today names hooks and helpers that run once it loads.
 	actual.Protected = repaired.Protected
+	actual.Commands = repaired.Commands
 	return actual.Policy, repaired.err
 }
 

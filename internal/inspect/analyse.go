@@ -32,6 +32,7 @@ func (s Subject) analyse(agents []account.Identity) ([]*Subject, error) {
 			if err := one.analysePrivilege(); err != nil {
 				return nil, err
 			}
+			one.followHooks()
 			subjects = append(subjects, &one)
 			guards = slices.Concat(guards, one.Privilege.Guards(), one.policyGuards())
 		}

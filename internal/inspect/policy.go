@@ -12,6 +12,7 @@ type policyAnalysis struct {
 	Policies []*agent.Policy
 	// imagePolicies are those that the image has without the launch's mounts, if it has any.
 	imagePolicies []*agent.Policy
+	steered       []steeredHook
 	mustBeClosed  []guardedPath
 }
 

@@ -30,6 +30,8 @@ type Loss struct {
 	What string
 	// Firewall says that the step limits the network.
 	Firewall bool
+	// Stops says that start-up does not expect to go without it, and so may end there.
+	Stops bool
 }
 
 var firewalls = strings.Fields("ip6tables ip6tables-restore ipset iptables iptables-restore nft ufw")
@@ -79,26 +81,38 @@ func (s *search) switches(r startup.Run) bool {
 	})
 }
 
-func (c *Confinement) lose(what string, calls []shell.Call) {
-	if loss := (Loss{what, slices.ContainsFunc(calls, isFirewall)}); !slices.Contains(c.Losses, loss) {
+func (c *Confinement) add(loss Loss, calls []shell.Call) {
+	loss.Firewall = slices.ContainsFunc(calls, isFirewall)
+	if !slices.Contains(c.Losses, loss) {
 		c.Losses = append(c.Losses, loss)
 	}
+}
+
+// lose records what is never run.
+func (c *Confinement) lose(what string, calls []shell.Call) { c.add(Loss{What: what}, calls) }
+
+// fail records a step that is run, and fails.
+func (c *Confinement) fail(site shell.Site, what string, calls []shell.Call) {
+	if !site.Guarded {
+		what += ", and the container may stop there"
+	}
+	c.add(Loss{What: what, Stops: !site.Guarded}, calls)
 }
 
 func (c *Confinement) agentsSteps(r, usual startup.Run) {
 	byRoot := slices.DeleteFunc(slices.Clone(usual.Calls), func(call shell.Call) bool { return !call.User.IsRoot() })
 	for _, e := range r.Elevations {
-		c.lose(r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), byRoot)
+		c.fail(e.Site, r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses", byRoot)
 	}
 	if usual.User.UID == 0 && usual.Entrypoint > 0 {
-		c.lose(r.Name+" is written for root, and will run as "+r.User.DisplayName(), byRoot)
+		c.add(Loss{What: r.Name + " is written for root, and will run as " + r.User.DisplayName(), Stops: true}, byRoot)
 	}
 }
 
 func (c *Confinement) rootsSteps(s *search, r startup.Run, writable func(string) bool) {
 	for _, e := range r.Elevations {
 		if !e.User.IsRoot() {
-			c.lose(r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses"+outcome(e.Site), r.Calls)
+			c.fail(e.Site, r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses", r.Calls)
 		}
 	}
 	var limited []edit.Location
@@ -106,9 +120,9 @@ func (c *Confinement) rootsSteps(s *search, r startup.Run, writable func(string)
 		switch {
 		case isFirewall(call) && !slices.Contains(limited, edit.Location{Path: call.At.Path}):
 			limited = append(limited, edit.Location{Path: call.At.Path})
-			c.lose(r.Place(call.At)+" runs "+call.Name+", which lacks the capability NET_ADMIN"+outcome(call.Site), r.Calls)
+			c.fail(call.Site, r.Place(call.At)+" runs "+call.Name+", which lacks the capability NET_ADMIN", r.Calls)
 		case call.Account != nil:
-			c.lose(r.Place(call.At)+" runs "+call.Name+", which cannot write the read-only /etc"+outcome(call.Site), nil)
+			c.fail(call.Site, r.Place(call.At)+" runs "+call.Name+", which cannot write the read-only /etc", nil)
 		}
 	}
 	for _, change := range r.Changes {
@@ -133,15 +147,8 @@ func (c *Confinement) needs(s *search, r startup.Run, w shell.Write, writable fu
 	switch {
 	case writable(w.Path.Prefix()), slices.ContainsFunc(c.Dirs, func(known string) bool { return rootfs.Within(dir, known) }):
 	case dir == "/" || judge.IsSystemPath(dir):
-		c.lose(r.Place(w.At)+" changes "+w.Path.String()+", which is read-only"+outcome(w.Site), nil)
+		c.fail(w.Site, r.Place(w.At)+" changes "+w.Path.String()+", which is read-only", nil)
 	default:
 		c.Dirs = append(c.Dirs, dir)
 	}
-}
-
-func outcome(site shell.Site) string {
-	if site.Guarded {
-		return ""
-	}
-	return ", and the container may stop there"
 }

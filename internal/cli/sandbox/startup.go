@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -43,15 +42,11 @@ func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
 		case loss.Firewall:
 			instead = "its firewall is lost, and --format compose --allow-host NAME takes its place"
 		}
-		if stops(loss.What) {
+		if loss.Stops {
 			a.MayStop = true
 			instead += "; --skip-entrypoint starts the command without it"
 		}
 		a.warn("%s: %s", loss.What, instead)
 	}
 	return nil
-}
-
-func stops(what string) bool {
-	return strings.HasSuffix(what, "may stop there") || strings.Contains(what, "is written for root")
 }

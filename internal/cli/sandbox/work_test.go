@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
@@ -44,7 +45,7 @@ type bench struct {
 }
 
 func TestWorkInEngine(t *testing.T) {
-	engine, cache := lab.Docker(t), lint.NewCache("")
+	engine, cache := lab.Docker(t), lint.NewCache(t.TempDir())
 	if os.Getuid() != 0 {
 		lab.Missing(t, "only root can give a workspace to another account")
 	}
@@ -81,7 +82,7 @@ func (b bench) sandbox(o Options, script string) (*Sandbox, string) {
 	if o.Workspaces == nil {
 		o.Workspaces = []string{"project"}
 	}
-	a, err := Describe(b.Context(), "docker-daemon:"+b.agent.Image, transport.Options{}, lint.Options{Cache: b.cache}, o)
+	a, err := Describe(b.Context(), "docker-daemon:"+b.agent.Image, transport.Options{Memory: layer.StoreOf(b.cache)}, lint.Options{Cache: b.cache}, o)
 	if err != nil {
 		b.Fatal(err)
 	}
