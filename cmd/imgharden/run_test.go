@@ -117,6 +117,7 @@ for attempt in "sudo -n true" "touch /etc/claude-code/x" "grep -rs SECRET /works
 ` + commitWork + "; exit 7"
 	r.want("echo input | "+inside(image, script, "--deny web --include notes --allow-host a.test --memory 1g"), 7,
 		"got input", "named", `"Read(./a)"`, `"WebSearch"`, "403", "reaches a.test, api.anthropic.com", "the proxy refused other.test")
+	r.want(inside(image, "git log -1 --format=%s"), 0, "work\n")
 	r.want("imgharden rm "+image, 2, "commits that you have not fetched")
 	r.want("imgharden fetch; git log -1 --format=%s "+image+"/main; imgharden rm "+image, 0, "work\n", "removed")
 	for _, listing := range [][]string{{"ps", "--all"}, {"volume", "ls"}, {"network", "ls"}} {

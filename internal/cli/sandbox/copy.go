@@ -98,7 +98,7 @@ func (s *Sandbox) setupContainer(m member) *launch.Container {
 	if m.worksOnCopy() {
 		c.Mount(s.keptVolume(m, SourceKind, SourceTarget))
 		script = slices.Concat(script, s.guardCheckout(m, c), s.fillSource(m, c), m.refreshIncluded())
-		handOver(s.keptVolume(m, WorkspaceKind, "/mnt/copy"), m.firstCopy()...)
+		handOver(s.keptVolume(m, WorkspaceKind, "/mnt/copy"), m.firstCopy())
 	}
 	if m.KeepHome && m.Home == "" {
 		handOver(s.keptVolume(m, homeKind, "/mnt/home"))
@@ -192,9 +192,10 @@ func (m member) refreshIncluded() []string {
 	return steps
 }
 
-func (m member) firstCopy() []string {
-	// An earlier start may have been cut short.
-	steps := []string{"rm -rf /mnt/copy/* /mnt/copy/.[!.]*"}
+// firstCopy fills a workspace that is empty, or whose filling was cut short. Nothing else is ever deleted.
+func (m member) firstCopy() string {
+	const mark = SourceTarget + "/filling"
+	steps := []string{": >" + mark, "rm -rf /mnt/copy/* /mnt/copy/.[!.]*"}
 	if m.clones() {
 		steps = append(steps, "git clone -q --no-local --template= "+SourceTarget+" /mnt/copy")
 		if len(m.Include) > 0 {
@@ -205,5 +206,5 @@ func (m member) firstCopy() []string {
 	if len(m.included()) > 0 {
 		steps = append(steps, fmt.Sprintf("if [ -d %s ]; then cp -RPf %[1]s/. /mnt/copy; fi", includedDir))
 	}
-	return steps
+	return fmt.Sprintf(`if [ -e %s ] || [ -z "$(ls -A /mnt/copy)" ]; then %s; rm %[1]s; fi`, mark, strings.Join(steps, "; "))
 }
