@@ -157,7 +157,7 @@ func (f *runFlags) plan(ctx context.Context, in *invocation, name string, engine
 		in.warn(warning)
 	}
 	if agent.MayStop && !f.force {
-		return sandbox.Plan{}, fault.WithHint(fmt.Errorf("the start-up of %s cannot work in a sandbox", name),
+		return sandbox.Plan{}, fault.WithHint(fmt.Errorf("the start-up of %s takes steps that fail in a sandbox", name),
 			"%s", f.wayToStart(ctx, in, name, *image))
 	}
 	plan := s.Plan()
@@ -187,7 +187,7 @@ func (f *runFlags) wayToStart(ctx context.Context, in *invocation, name string, 
 		if starts {
 			command := withFlag([]string{"imgharden", "fix", name}, "--user", f.user)
 			command = withFlag(command, "--deny", strings.Join(slices.Concat(f.deny, words), ","))
-			return strings.Join(argv.Quote(command...), " ") + " writes an image that does; " + otherwise
+			return strings.Join(argv.Quote(command...), " ") + " writes an image that starts; " + otherwise
 		}
 	}
 	return otherwise
@@ -225,6 +225,9 @@ func (f *runFlags) check(ctx context.Context, in *invocation, name string, image
 	run := in.newRun()
 	run.Report = checked
 	run.Notes = append(run.Notes, "the agent was not started")
+	if plan.Agent.User.Value == "0" {
+		run.Notes = append(run.Notes, "--skip-entrypoint starts it without the steps that root takes")
+	}
 	in.stdout = in.stderr // Standard output is the agent's.
 	return in.finish(ctx, []output{{format: report.Text}}, run)
 }

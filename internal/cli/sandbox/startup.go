@@ -7,6 +7,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/privilege"
 )
 
 // dropCapabilities let an entrypoint prepare the agent's files, change to its account, and pass signals
@@ -34,19 +35,30 @@ func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
 	if a.StartsAsRoot && o.Format != Run {
 		a.warn("the container starts as root, for the entrypoint to drop to %s; give docker exec --user %[1]s", a.User)
 	}
+	a.MayStop = slices.ContainsFunc(confinement.Losses, func(loss privilege.Loss) bool { return loss.Stops })
+	const most = 3
+	shown := 0
 	for _, loss := range confinement.Losses {
-		instead := "do that step in the build, or leave it out"
-		switch {
-		case loss.Firewall && (len(o.AllowHosts) > 0 || o.Format == Run):
-			instead = "the proxy takes the place of its firewall"
-		case loss.Firewall:
-			instead = "its firewall is lost, and --format compose --allow-host NAME takes its place"
+		if shown < most || loss.Firewall {
+			a.warn("%s: %s", loss.What, insteadOf(loss, o))
+			shown++
 		}
-		if loss.Stops {
-			a.MayStop = true
-			instead += "; --skip-entrypoint starts the command without it"
-		}
-		a.warn("%s: %s", loss.What, instead)
+	}
+	if rest := len(confinement.Losses) - shown; rest > 0 {
+		a.warn("further steps of start-up that do not work in a sandbox: %d", rest)
+	}
+	if a.MayStop && o.Format != Run {
+		a.warn("if start-up stops, --skip-entrypoint starts the command without it")
 	}
 	return nil
+}
+
+func insteadOf(loss privilege.Loss, o Options) string {
+	switch {
+	case loss.Firewall && (len(o.AllowHosts) > 0 || o.Format == Run):
+		return "the proxy takes the place of its firewall"
+	case loss.Firewall:
+		return "its firewall is lost, and --format compose --allow-host NAME takes its place"
+	}
+	return "do that step in the build, or leave it out"
 }

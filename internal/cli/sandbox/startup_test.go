@@ -49,7 +49,7 @@ func TestAnEntrypointCanDropInASandbox(t *testing.T) {
 
 func TestALostFirewallIsNamed(t *testing.T) {
 	warnings := sandboxFor(t, "agent", "sudo iptables -P OUTPUT DROP", `exec "$@"`).Warnings()
-	if len(warnings) != 2 || !strings.HasPrefix(warnings[1], "/start:2 runs sudo iptables") || !strings.Contains(warnings[1], "--allow-host") {
+	if len(warnings) != 3 || !strings.HasPrefix(warnings[1], "/start:2 runs sudo iptables") || !strings.Contains(warnings[1], "--allow-host") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 }
