@@ -46,7 +46,9 @@ func (s *Sketch) UserRepairs(named string) (repairs []Repair) {
 	if named != "" {
 		names = []string{named}
 	} else {
-		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(services, name) || unknown.In(name) || !s.isOrdinary(name) })
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return slices.Contains(services, name) || unknown.In(name) || !s.isOrdinary(name)
+		})
 	}
 	for _, name := range slices.Backward(slices.Compact(names)) {
 		repairs = append(repairs, Repair{"adds USER " + name, f.appended(creation + "USER " + name + "\n")})

@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // An Image is one platform's image, with its layers indexed and merged.
@@ -74,6 +75,15 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 		return nil, err
 	}
 	image.Tree, err = rootfs.Merge(image.Layers, limits)
+	for n, l := range image.Layers {
+		l.VisibleAt = func(index int) string {
+			entry := edit.Entry{Layer: n, Index: index}
+			if f := image.Tree.Lstat(image.Tree.PathOf(entry)); f != nil && f.Data == entry {
+				return f.Path()
+			}
+			return ""
+		}
+	}
 	return image, err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/base/decompress"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -26,6 +27,21 @@ func (s *Store) Remember(name string, document []byte) {
 
 // Recall returns what [Store.Remember] kept, or nil.
 func (s *Store) Recall(name string) []byte { return s.disk.get(documentKey(name)) }
+
+// RememberPlain has the cache know a layer that was just indexed also without its compression, as an engine gives it back.
+func (s *Store) RememberPlain(digest, diffID v1.Hash) {
+	s.mu.Lock()
+	r := s.records[Blob{Digest: digest, DiffID: diffID}.key()]
+	s.mu.Unlock()
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	plain := &record{Index: r.Index, Sums: r.Sums, Heads: r.Heads, Derived: r.Derived, files: r.files}
+	plain.Format = decompress.Plain
+	s.disk.write(Blob{Digest: diffID, DiffID: diffID}.key(), plain)
+}
 
 // isPrintable reports whether a report could show every string in a JSON value as it is.
 func isPrintable(value any) bool {

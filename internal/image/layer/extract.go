@@ -10,6 +10,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/imgharden/imgharden/internal/base/tarstream"
+	"github.com/imgharden/imgharden/internal/image/oci"
 )
 
 // Extract hands visit the content of each of the entries, with at most one pass over the blob.
@@ -30,10 +31,10 @@ func (l *Layer) Extract(ctx context.Context, entries []int, visit func(entry int
 }
 
 func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.Reader) error) error {
-	if len(entries) == 0 {
-		return nil
+	entries, err := l.extractUnpacked(ctx, slices.Compact(slices.Sorted(slices.Values(entries))), visit)
+	if err != nil || len(entries) == 0 {
+		return err
 	}
-	entries = slices.Compact(slices.Sorted(slices.Values(entries)))
 	return l.reread(ctx, func(archive *tarstream.Reader) error {
 		for i := 0; len(entries) > 0; i++ {
 			header, err := archive.Next()
@@ -54,6 +55,33 @@ func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.R
 		}
 		return nil
 	})
+}
+
+// maxUnpacked is the number of files past which one pass over the layer is quicker.
+const maxUnpacked = 64
+
+// extractUnpacked takes the entries one by one for as long as it can, and returns the rest.
+func (l *Layer) extractUnpacked(ctx context.Context, entries []int, visit func(int, io.Reader) error) ([]int, error) {
+	source, unpacked := l.Blob.Source.(oci.UnpackedLayer)
+	if !unpacked || l.VisibleAt == nil || len(entries) > maxUnpacked {
+		return entries, nil
+	}
+	for ; len(entries) > 0; entries = entries[1:] {
+		name := l.VisibleAt(entries[0])
+		if name == "" {
+			break
+		}
+		content, err := source.Open(ctx, name, l.Entries[entries[0]].Size)
+		if err != nil {
+			break
+		}
+		err = visit(entries[0], content)
+		content.Close()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
 }
 
 // reread walks the blob again, and verifies it again: the source may have changed. The plain bytes need no second

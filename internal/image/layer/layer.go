@@ -56,6 +56,8 @@ func newRecord() *record {
 type Layer struct {
 	*Index
 	Blob Blob
+	// VisibleAt, if set, returns the path at which the image shows the content of an entry, or "".
+	VisibleAt func(entry int) string
 
 	record *record
 	budget *budget

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -99,4 +100,11 @@ type LocalLayer struct {
 	v1.Layer
 	// Stamp stays the same only while the file does. It is empty if that cannot be told.
 	Stamp string
+}
+
+// An UnpackedLayer is one of an image whose visible files can be had one by one, far sooner than the layer.
+type UnpackedLayer struct {
+	v1.Layer
+	// Open returns a regular file of the image that has the given size. After an error, the layer has to be read.
+	Open func(ctx context.Context, path string, size int64) (io.ReadCloser, error)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -24,7 +25,8 @@ type Memory interface {
 }
 
 // An engine hands out an image only whole, which takes longer than checking it. So the manifests and
-// the configs are remembered, and the image is saved again only when a layer has to be read.
+// the configs are remembered, and the image is saved again only when a layer has to be scanned. Single
+// files come from an [unpackedImage].
 //
 // An ID is the digest of the config or, in the containerd store, of the manifest or the index. The
 // store may hold any part of an index, so that part is remembered for one revision only.
@@ -32,22 +34,63 @@ type Memory interface {
 const manifestOf, configOf, childrenOf = "manifest of ", "config of ", "children of "
 
 // load fills in the artifact that the engine holds under id.
-func (op opener) load(ctx context.Context, client *engine.Client, id, revision string) (err error) {
-	saved := &savedImage{revision: revision, memory: op.Memory}
-	op.closers = append(op.closers, saved)
-	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, client, id, op) })
+func (op opener) load(ctx context.Context, client *engine.Client, image engine.Image) (err error) {
+	saved := &savedImage{revision: image.Revision, memory: op.Memory, unpacked: &unpackedImage{client: client, id: image.ID}}
+	op.closers = append(op.closers, saved, saved.unpacked)
+	saved.artifact = sync.OnceValues(func() (oci.Artifact, error) { return saved.save(ctx, client, image.ID, op) })
 	if op.Memory != nil {
-		op.Artifact = saved.recall(id)
+		op.Artifact = saved.recall(image.ID)
+	}
+	if op.Memory != nil && op.Artifact == nil {
+		op.Artifact = saved.recallOutline(ctx, client, image)
 	}
 	if op.Artifact != nil {
+		saved.byFile.Store(onlyImageOf(op.Artifact, op.Limits) != nil) // A container is of one platform only.
 		return nil
 	}
 	op.Artifact, err = saved.artifact()
 	if err == nil && op.Memory != nil {
-		budget := op.Limits.Of(limit.Manifests)
-		saved.remember(id, op.Artifact, &budget)
+		saved.rememberAll(ctx, client, image, op.Artifact, op.Limits)
 	}
 	return err
+}
+
+// onlyImageOf returns an image itself, or the one that an index holds, or else nil.
+func onlyImageOf(a oci.Artifact, limits limit.Set) v1.Image {
+	contents, err := oci.Walk(a, nil, limits)
+	if err != nil || len(contents.Images) != 1 {
+		return nil
+	}
+	return contents.Images[0].Image
+}
+
+// rememberAll keeps the documents of what the engine holds, or else their outline.
+func (s *savedImage) rememberAll(ctx context.Context, client *engine.Client, held engine.Image, a oci.Artifact, limits limit.Set) {
+	budget := limits.Of(limit.Manifests)
+	s.remember(held.ID, a, &budget)
+	image, ok := a.(v1.Image)
+	if !ok || s.memory.Recall(configOf+held.ID) != nil {
+		return
+	}
+	manifest, errManifest := image.RawManifest()
+	config, errConfig := image.RawConfigFile()
+	texts, err := client.Texts(ctx, held.ID)
+	if errors.Join(errManifest, errConfig, err) == nil {
+		document, _ := json.Marshal(newOutline(manifest, config, texts)) // Plain data cannot fail.
+		s.memory.Remember(outlineOf+held.Likeness, document)
+	}
+}
+
+func (s *savedImage) recallOutline(ctx context.Context, client *engine.Client, held engine.Image) oci.Artifact {
+	var o outline
+	if json.Unmarshal(s.memory.Recall(outlineOf+held.Likeness), &o) != nil {
+		return nil
+	}
+	texts, err := client.Texts(ctx, held.ID)
+	if err != nil {
+		return nil
+	}
+	return s.recallImage(o.fill(texts, held.ID))
 }
 
 // remember keeps the documents of a, if id is the digest of one of them and so vouches for the rest.
@@ -62,8 +105,11 @@ func (s *savedImage) remember(id string, a oci.Artifact, budget *int64) {
 	case v1.Image:
 		config, err := a.RawConfigFile()
 		if err == nil && (vouched || oci.Digest(config).String() == id) {
-			s.memory.Remember(manifestOf+id, manifest)
 			s.memory.Remember(configOf+id, config)
+		}
+		// The manifest has the digest of a config that was refused for its secret.
+		if s.memory.Recall(configOf+id) != nil {
+			s.memory.Remember(manifestOf+id, manifest)
 		}
 	case v1.ImageIndex:
 		children, err := heldChildren(a)
@@ -129,7 +175,8 @@ func (s *savedImage) recallImage(rawManifest, config []byte) oci.Artifact {
 	}
 	layers := make([]v1.Layer, len(diffIDs))
 	for i, desc := range manifest.Layers {
-		layers[i] = oci.NewLayer(desc, diffIDs[i], func() (io.ReadCloser, error) { return s.openLayer(desc.Digest) })
+		layer := oci.NewLayer(desc, diffIDs[i], func() (io.ReadCloser, error) { return s.openLayer(desc.Digest) })
+		layers[i] = oci.UnpackedLayer{Layer: layer, Open: s.openFile}
 	}
 	image, err := oci.NewImage(rawManifest, config, layers)
 	if err != nil {
@@ -144,9 +191,13 @@ type savedImage struct {
 	archive  *archive.Archive
 	memory   Memory
 	revision string
+	unpacked *unpackedImage
+	// byFile says that single files are taken from unpacked. That ends once the archive is there.
+	byFile atomic.Bool
 }
 
 func (s *savedImage) save(ctx context.Context, client *engine.Client, id string, op opener) (oci.Artifact, error) {
+	s.byFile.Store(false)
 	defer client.Close() // a late save opens a connection that nobody else would close
 	stream, err := client.Save(ctx, id)
 	if err != nil {
@@ -159,6 +210,13 @@ func (s *savedImage) save(ctx context.Context, client *engine.Client, id string,
 	}
 	image, err := s.archive.Image("", op.foreign)
 	return image.Artifact, err
+}
+
+func (s *savedImage) openFile(ctx context.Context, path string, size int64) (io.ReadCloser, error) {
+	if !s.byFile.Load() {
+		return nil, errNotUnpacked
+	}
+	return s.unpacked.open(ctx, path, size)
 }
 
 func (s *savedImage) openLayer(digest v1.Hash) (io.ReadCloser, error) {

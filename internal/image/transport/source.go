@@ -183,7 +183,9 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 		return err
 	}
 	// By its ID, since a name without a tag would save every tag, and a tag may move meanwhile.
-	if err := op.load(ctx, client, cmp.Or(image.ID, withTag(text)), image.Revision); err != nil {
+	held := image
+	held.ID = cmp.Or(image.ID, withTag(text))
+	if err := op.load(ctx, client, held); err != nil {
 		return err
 	}
 	op.Origin, op.EngineID = fromEngine, image.ID

@@ -3,12 +3,14 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/imgharden/imgharden/internal/image/layer"
@@ -163,7 +165,8 @@ func (w *writer) load(ctx context.Context, a oci.Artifact) error {
 	if err != nil {
 		return err
 	}
-	w.recoder.InflateZstd = !client.ReadsZstd()
+	// An engine reads the layers that it gave out, and a look at one would have it export them all.
+	w.recoder.InflateZstd = !client.ReadsZstd() && w.source.Origin != fromEngine
 	if w.recoder.InflateZstd {
 		a, err = w.recoder.Recode(ctx, image)
 		if err != nil {
@@ -189,9 +192,57 @@ func (w *writer) load(ctx context.Context, a oci.Artifact) error {
 	if loaded, err := client.Image(context.WithoutCancel(ctx), w.tag.String()); err == nil {
 		if id, err := v1.NewHash(loaded.ID); err == nil {
 			w.Digest = id
+			w.rememberLoaded(ctx, client, loaded, image)
 		}
 	}
 	return nil
+}
+
+// maxInflated bounds the compressed bytes that are read again only to learn their plain size.
+const maxInflated = 256 << 20
+
+// rememberLoaded spares the next check of an image its export. The containerd store gives back what it was given,
+// and the others give each layer plain.
+func (w *writer) rememberLoaded(ctx context.Context, client *engine.Client, loaded engine.Image, image v1.Image) {
+	store, _ := w.options.Memory.(*layer.Store)
+	digest, err := image.Digest()
+	if store == nil || err != nil {
+		return
+	}
+	if digest.String() != loaded.ID {
+		image, err = asExported(image, store)
+	}
+	if err == nil {
+		(&savedImage{memory: store}).rememberAll(ctx, client, loaded, image, w.options.Limits)
+	}
+}
+
+// asExported returns the image with plain layers, and has the store know those.
+func asExported(image v1.Image, store *layer.Store) (v1.Image, error) {
+	config, errConfig := image.RawConfigFile()
+	manifest, errManifest := image.Manifest()
+	layers, errLayers := image.Layers()
+	diffIDs, err := blob.DiffIDs(config)
+	if err := errors.Join(errConfig, errManifest, errLayers, err); err != nil {
+		return nil, err
+	}
+	var plain []v1.Descriptor
+	var inflated int64
+	for i, desc := range manifest.Layers {
+		if desc.Digest != diffIDs[i] {
+			inflated += desc.Size
+			if inflated > maxInflated {
+				return nil, errors.New("the layers are too large to read again")
+			}
+			desc.Size, err = partial.UncompressedSize(layers[i])
+			if err != nil {
+				return nil, err
+			}
+			store.RememberPlain(desc.Digest, diffIDs[i])
+		}
+		plain = append(plain, v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: diffIDs[i], Size: desc.Size})
+	}
+	return archive.LegacyImage(config, plain, layers)
 }
 
 func (w *writer) narrow(ctx context.Context, client *engine.Client, a oci.Artifact) (v1.Image, error) {
@@ -213,8 +264,11 @@ func (w *writer) narrow(ctx context.Context, client *engine.Client, a oci.Artifa
 // withoutSourceLayers leaves out the layers that the engine has, because the image starts with the
 // same ones as a source that came from it.
 func (w *writer) withoutSourceLayers(bundle blob.Bundle, image v1.Image) (blob.Bundle, bool) {
-	source, ok := w.source.Artifact.(v1.Image)
-	if !ok || w.source.Origin != fromEngine {
+	if w.source.Origin != fromEngine {
+		return bundle, false
+	}
+	source := onlyImageOf(w.source.Artifact, w.options.Limits)
+	if source == nil {
 		return bundle, false
 	}
 	before, errBefore := source.Manifest()

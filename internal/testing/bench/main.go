@@ -36,16 +36,17 @@ type job struct {
 func main() {
 	rounds := flag.Int("rounds", 5, "how often each job runs")
 	container := flag.String("container", "", "the `NAME` of a running container of the image, to check as well")
+	inEngine := flag.String("engine", "", "the `NAME:TAG` of the image in the local engine, to check and fix as well")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: bench [-rounds N] [-container NAME] LAYOUT")
+		log.Fatal("usage: bench [-rounds N] [-container NAME] [-engine NAME:TAG] LAYOUT")
 	}
-	if err := run(flag.Arg(0), *container, *rounds); err != nil {
+	if err := run(flag.Arg(0), *container, *inEngine, *rounds); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(image, container string, rounds int) error {
+func run(image, container, inEngine string, rounds int) error {
 	dir, err := os.MkdirTemp("", "imgharden-bench")
 	if err != nil {
 		return err
@@ -60,6 +61,13 @@ func run(image, container string, rounds int) error {
 		jobs = append(jobs,
 			&job{name: "`check` of a running container, cold", argv: check, exit: 1},
 			&job{name: "`check` of a running container, again", argv: check, exit: 1, warm: true})
+	}
+	if inEngine != "" {
+		tool, name := filepath.Join(dir, "imgharden"), "docker-daemon:"+inEngine
+		jobs = append(jobs,
+			&job{name: "`check` in the engine, cold", argv: []string{tool, "check", name}, exit: 1},
+			&job{name: "`fix` to the engine after that", argv: []string{tool, "fix", name}, warm: true},
+			&job{name: "`check` of what it wrote", argv: []string{tool, "check", name + "-hardened"}, warm: true})
 	}
 	// The jobs take turns, and each is compared with the floor of its own round, so that a machine
 	// whose speed drifts does not favour any.

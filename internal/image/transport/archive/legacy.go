@@ -79,8 +79,6 @@ func (a *Archive) chooseLegacy(saved []savedImage, ref string) (Image, error) {
 	return Image{Artifact: image, Names: saved[chosen[0]].RepoTags}, err
 }
 
-// legacyImage makes up the manifest that the archive lacks. Like the one that Docker 25 makes up,
-// it is OCI's, which alone has a type for each compression and is read by every tool for layouts.
 func (a *Archive) legacyImage(s savedImage) (v1.Image, error) {
 	if err := a.limits.Check(limit.Layers, int64(len(s.Layers))); err != nil {
 		return nil, err
@@ -99,21 +97,27 @@ func (a *Archive) legacyImage(s savedImage) (v1.Image, error) {
 	if len(diffIDs) != len(s.Layers) {
 		return nil, blob.Damaged(fmt.Errorf("the config lists %d layers, and the archive has %d", len(diffIDs), len(s.Layers)))
 	}
-	manifest := v1.Manifest{
-		SchemaVersion: 2,
-		MediaType:     types.OCIManifestSchema1,
-		Config:        v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(config), Size: int64(len(config))},
-		Layers:        make([]v1.Descriptor, len(s.Layers)),
-	}
+	descriptors := make([]v1.Descriptor, len(s.Layers))
 	layers := make([]v1.Layer, len(s.Layers))
 	for i, name := range s.Layers {
-		manifest.Layers[i], err = a.describeLayer(name, diffIDs[i])
+		descriptors[i], err = a.describeLayer(name, diffIDs[i])
 		if err != nil {
 			return nil, missing("layer", name, err)
 		}
-		layers[i] = oci.LocalLayer{Layer: oci.NewLayer(manifest.Layers[i], diffIDs[i], a.opener(name)), Stamp: a.stamp(name)}
+		layers[i] = oci.LocalLayer{Layer: oci.NewLayer(descriptors[i], diffIDs[i], a.opener(name)), Stamp: a.stamp(name)}
 	}
-	raw, err := json.Marshal(manifest)
+	return LegacyImage(config, descriptors, layers)
+}
+
+// LegacyImage makes up the manifest that an archive of docker save lacks. Like the one that Docker 25 makes up,
+// it is OCI's, which alone has a type for each compression and is read by every tool for layouts.
+func LegacyImage(config []byte, descriptors []v1.Descriptor, layers []v1.Layer) (v1.Image, error) {
+	raw, err := json.Marshal(v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: oci.Digest(config), Size: int64(len(config))},
+		Layers:        descriptors,
+	})
 	if err != nil {
 		return nil, err
 	}

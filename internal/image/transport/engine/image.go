@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"net/url"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -23,6 +26,8 @@ type Image struct {
 	RepoTags []string
 	// Revision changes when the engine gains or loses a platform of the index that ID names.
 	Revision string
+	// Likeness tells the image from most others by its layers and its time, and says nothing of its settings.
+	Likeness string
 }
 
 // Image looks up a valid image name or ID.
@@ -34,7 +39,48 @@ func (c *Client) Image(ctx context.Context, name string) (Image, error) {
 	if errors.Is(err, ErrNotFound) {
 		err = fault.WithHint(fmt.Errorf("image %s is %w", name, err), "see docker image ls, or name a registry's image with docker://")
 	}
-	return Image{image.ID, image.RepoTags, fmt.Sprint(image.Size, image.Metadata.LastTagTime.UnixNano())}, err
+	return Image{
+		ID: image.ID, RepoTags: image.RepoTags, Revision: fmt.Sprint(image.Size, image.Metadata.LastTagTime.UnixNano()),
+		Likeness: fmt.Sprint(image.RootFS.Layers, image.Created),
+	}, err
+}
+
+// Texts returns each string of an image's settings and history, always in the same order.
+func (c *Client) Texts(ctx context.Context, id string) ([]string, error) {
+	var record struct{ Config, ContainerConfig any }
+	var history []struct{ CreatedBy, Comment string }
+	read := func(suffix string, into any) error {
+		raw, err := c.get(ctx, "/images/"+url.PathEscape(id)+suffix)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(raw, into)
+	}
+	if err := read("/json", &record); err != nil {
+		return nil, err
+	}
+	_ = read("/history", &history) // Podman has none for an image whose steps have no time.
+	texts := appendTexts(nil, []any{record.Config, record.ContainerConfig})
+	for _, step := range history {
+		texts = append(texts, step.CreatedBy, step.Comment)
+	}
+	return texts, nil
+}
+
+func appendTexts(texts []string, value any) []string {
+	switch value := value.(type) {
+	case string:
+		return append(texts, value)
+	case []any:
+		for _, item := range value {
+			texts = appendTexts(texts, item)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			texts = appendTexts(texts, value[key])
+		}
+	}
+	return texts
 }
 
 // Save streams the archive of one image.
@@ -109,11 +155,11 @@ func (c *Client) Platform(ctx context.Context) (*v1.Platform, error) {
 // ReadsZstd says whether the engine is known to load zstd layers, as Docker does from 23.0.
 func (c *Client) ReadsZstd() bool { return versions.GreaterThan(c.api.ClientVersion(), "1.41") }
 
-// ReusesLayers says whether the engine is Docker with its own store, which loads an archive
-// without looking in it for the layers that it has.
+// ReusesLayers says whether the engine is Docker, which loads an archive without looking in it for the
+// layers that it has.
 func (c *Client) ReusesLayers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	system, err := c.api.Info(ctx, moby.InfoOptions{})
-	return err == nil && system.Info.Driver == "overlay2"
+	return err == nil && (system.Info.Driver == "overlay2" || system.Info.Driver == "overlayfs")
 }
