@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/imgharden/imgharden/lint"
@@ -34,7 +33,8 @@ func stageOf(f lint.Finding) stage {
 }
 
 // nextBatch chooses the repairs that are safe to make together. They are of the earliest stage, and
-// no two change the same file's content, as each was planned without knowing of the other.
+// no two change the same file's content, as each was planned without knowing of the other, unless they only
+// insert text at different places.
 func nextBatch(findings []lint.Finding) []lint.Finding {
 	earliest := everything
 	for _, f := range findings {
@@ -45,15 +45,39 @@ func nextBatch(findings []lint.Finding) []lint.Finding {
 	for _, f := range findings {
 		claims, free := contentEdits(f.Fix.Edits), stageOf(f) == earliest
 		for path, edits := range claims {
-			free = free && (claimed[path] == nil || slices.Equal(claimed[path], edits))
+			free = free && (claimed[path] == nil || slices.Equal(claimed[path], edits) || commute(claimed[path], edits))
 		}
 		if !free {
 			continue
 		}
-		maps.Copy(claimed, claims)
+		for path, edits := range claims {
+			claimed[path] = distinct(append(claimed[path], edits...))
+		}
 		batch = append(batch, f)
 	}
 	return batch
+}
+
+// commute reports whether the edits of a file are insertions, of which no two that differ are at one place.
+func commute(made, next []edit.Edit) bool {
+	at := map[int]edit.Splice{}
+	for _, e := range slices.Concat(made, next) {
+		splice, ok := e.(edit.Splice)
+		if other, taken := at[splice.Start]; !ok || splice.End != splice.Start || taken && other != splice {
+			return false
+		}
+		at[splice.Start] = splice
+	}
+	return true
+}
+
+func distinct[E comparable](all []E) (kept []E) {
+	for _, e := range all {
+		if !slices.Contains(kept, e) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }
 
 func contentEdits(edits []edit.Edit) map[string][]edit.Edit {

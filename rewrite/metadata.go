@@ -50,9 +50,10 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		}
 	}
 	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
-	wrappers := only[edit.WrapEntrypoint](edits)
+	wrappers := distinct(only[edit.WrapEntrypoint](edits))
+	checkWrappers := distinct(only[edit.WrapHealthCheck](edits))
 	variables := only[edit.SetEnv](edits)
-	if len(users)+len(set)+len(removed)+len(wrappers)+len(variables) == 0 {
+	if len(users)+len(set)+len(removed)+len(wrappers)+len(checkWrappers)+len(variables) == 0 {
 		return nil
 	}
 	config, err := parseObject(m.config)
@@ -62,6 +63,9 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 	config.update("config", func(settings object) {
 		for _, e := range wrappers {
 			settings.set("Entrypoint", append([]string{e.Program}, member[[]string](settings, "Entrypoint")...))
+		}
+		for _, e := range checkWrappers {
+			wrapHealthCheck(settings, e.Program)
 		}
 		for _, e := range variables {
 			settings.set("Env", withVariable(member[[]string](settings, "Env"), e))
@@ -97,6 +101,22 @@ func withVariable(env []string, e edit.SetEnv) []string {
 		i = len(env)
 	}
 	return slices.Insert(slices.DeleteFunc(env, named), i, e.Name+"="+e.Value)
+}
+
+func wrapHealthCheck(settings object, program string) {
+	test := member[[]string](member[object](settings, "Healthcheck"), "Test")
+	if len(test) < 2 {
+		return
+	}
+	words := test[1:]
+	if test[0] == "CMD-SHELL" {
+		words = member[[]string](settings, "Shell")
+		if len(words) == 0 {
+			words = []string{"/bin/sh", "-c"}
+		}
+		words = append(words, test[1:]...)
+	}
+	settings.update("Healthcheck", func(check object) { check.set("Test", append([]string{"CMD", program}, words...)) })
 }
 
 func redactDocument(raw []byte, redactions []edit.RedactMetadata) (clean []byte, changedCommands []string, err error) {

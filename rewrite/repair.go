@@ -53,6 +53,9 @@ func (r *repair) perform(ctx context.Context, redact func(context.Context) error
 		}
 	}
 	r.plan.Repaired = r.draft.image
+	if err := r.readScripts(ctx, r.plan.Scripts, func(s *Script, text []byte) { s.After = text }); err != nil {
+		return err
+	}
 	for _, command := range r.draft.changedCommands {
 		r.plan.warn(command + " held a secret and was changed: pass the real value at launch")
 	}
@@ -98,6 +101,9 @@ func (r *repair) apply(ctx context.Context, batch ...lint.Finding) error {
 	for _, f := range batch {
 		edits = append(edits, f.Fix.Edits...)
 		r.record(f)
+	}
+	if err := r.noteScripts(ctx, batch); err != nil {
+		return err
 	}
 	r.findings = nil
 	return r.draft.apply(ctx, edits)

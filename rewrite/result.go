@@ -38,10 +38,18 @@ type Plan struct {
 	// Breaks are the ways in which the repaired image would no longer start as it did.
 	Breaks   []string `json:"breaks"`
 	Warnings []string `json:"warnings"`
+	// Scripts holds those of start-up that were edited.
+	Scripts []Script `json:"-"`
 	// Source and Repaired are the same if there was nothing to do. Repaired is set even if it
 	// must not be published.
 	Source   v1.Image `json:"-"`
 	Repaired v1.Image `json:"-"`
+}
+
+// A Script is a file with its text before and after the repair. Secrets were removed from both.
+type Script struct {
+	Path          string
+	Before, After []byte
 }
 
 // A Change is one repair.

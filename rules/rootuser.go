@@ -10,8 +10,9 @@ var rootUser = &lint.Rule{
 	Summary: "The agent runs as root",
 	Doc: "Any account with uid 0 is root, whatever its name. The finding is `low` if a dev container or `--user` " +
 		"names an ordinary account for the agent, while a plain `docker run` still starts as root. It is also " +
-		"`low` if the entrypoint drops to such an account, and `high` if that drop keeps root's group or capabilities, " +
-		"or if some branch goes without it.",
+		"`low` if the entrypoint drops to such an account, even with a branch that keeps root when a launch asks for " +
+		"it. It is `critical` once the image's Env or a checked launch asks, and `high` if the drop keeps root's group " +
+		"or capabilities, or if the agent can choose the branch.",
 	Repair: "`fix --user NAME` makes that account the image's user, and creates it if need be. It never guesses one. " +
 		"An entrypoint that drops to the account keeps the image's user.",
 	Bad:      "FROM debian:12",

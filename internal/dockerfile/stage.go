@@ -155,7 +155,10 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 			s.config.Cmd = nil
 		}
 	case *instructions.HealthCheckCommand:
-		s.config.Healthcheck = &v1.HealthConfig{Test: c.Health.Test}
+		s.config.Healthcheck = &v1.HealthConfig{
+			Test: c.Health.Test, Interval: c.Health.Interval, Timeout: c.Health.Timeout,
+			StartPeriod: c.Health.StartPeriod, Retries: c.Health.Retries,
+		}
 	case *instructions.OnbuildCommand:
 		s.config.OnBuild = append(s.config.OnBuild, c.Expression)
 	case *instructions.RunCommand:

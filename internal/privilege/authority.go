@@ -1,7 +1,6 @@
 package privilege
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ type grant struct {
 	condition   string
 	speculative bool
 	remove      func() []edit.Edit
-	// narrower is set for a grant of every command that needs no password.
+	// narrower is set for a grant that needs no password.
 	narrower *narrower
 	// written says that the grant is judged on the rules as start-up leaves them, which no repair can edit.
 	written bool
@@ -147,27 +146,22 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	if g.written {
 		w.Revoke = s.disarm(n, g.tool)
 	}
-	w.Repair, sure = w.Revoke, !g.speculative
+	sure = !g.speculative
+	var j judgement
 	if g.permit != nil {
-		j := s.judgePermit(n, g.permit(target))
+		j = s.judgePermit(n, g.permit(target))
 		if j.worst == nil {
-			w.Risk, w.Repair, w.Message = Closed, nil, w.Message+"; the command is closed"
+			w.Risk = Closed
+			w.Message += "; the command is closed"
 			w.Advice = "--deny sudo removes closed grants too"
 			return w, false, false
 		}
-		w.Message, sure = w.Message+", and "+j.worst.why, sure && j.worst.sure
-		switch {
-		case g.passwordOf != nil:
-		case j.worst.sure:
-			w.Repair = cmp.Or(j.repair, w.Revoke)
-		case j.repair == nil:
-			w.Repair, w.Advice = nil, "judge the command yourself, then ignore this finding or remove all grants with --deny sudo"
-		default:
-			w.Repair = j.repair
-		}
+		w.Message += ", and " + j.worst.why
+		sure = sure && j.worst.sure
 	}
-	if g.narrower != nil && s.toolBarrier(n, g.tool) == "" {
-		w.Repair = cmp.Or(s.narrowed(n, g), w.Revoke)
+	w.Repair = s.grantRepair(n, g, j, w.Revoke)
+	if w.Repair == nil {
+		w.Advice = "start-up needs it, so judge the command yourself, and then ignore this finding with that reason"
 	}
 	if g.written {
 		w.Repair = w.Revoke

@@ -1,9 +1,9 @@
 package privilege
 
 import (
-	"bytes"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +22,8 @@ import (
 type comparison struct {
 	before, after *search
 	breaks        []lostStep
-	warnings      []Break
+	// suspects may be breaks, and warnings are none.
+	suspects, warnings []Break
 }
 
 // A rerun is the run of a command after the repair, with those that it is held against.
@@ -53,7 +54,10 @@ func Breaks(before, after *Analysis) []Break {
 			continue
 		}
 		earlier := c.before.Commands[i]
-		earlier.Argv, earlier.Entrypoint = command.Argv, command.Entrypoint
+		if !slices.ContainsFunc(command.Argv, c.isAdded) { // its words may have lost a secret
+			earlier.Argv = command.Argv
+			earlier.Entrypoint = command.Entrypoint
+		}
 		r := rerun{
 			Run:      c.after.startup.Follow(command, shell.Start{Refuses: c.after.refuses}),
 			old:      c.before.startup.Follow(earlier, shell.Start{Refuses: c.before.refuses}),
@@ -72,7 +76,12 @@ func Breaks(before, after *Analysis) []Break {
 	if c.before.Starter.UID == 0 && c.after.Starter.UID != 0 {
 		c.rootsDirs()
 	}
-	return append(group(c.breaks), c.warnings...)
+	return slices.Concat(group(c.breaks), c.suspects, c.warnings)
+}
+
+// isAdded reports whether a word names a file that the repair added.
+func (c *comparison) isAdded(word string) bool {
+	return path.IsAbs(word) && c.before.Tree.Stat(word) == nil && c.after.Tree.Stat(word) != nil
 }
 
 // add records a step that is lost. Always says that a plain start takes it.
@@ -166,21 +175,71 @@ func (c *comparison) lostGrants(r rerun) {
 		}
 		c.add(r, e.Site, what, c.before.safeCall(e), always)
 	}
-	bare := shell.Elevation{Site: shell.Site{User: shell.UserOf(r.User)}, Tool: "sudo", Target: "root", Argv: argv.Literals("/bin/sh")}
-	if !c.after.refuses(bare) || c.before.refuses(bare) {
-		return
+	if c.losesGrant() {
+		c.suspectHidden(r)
 	}
-	for _, d := range r.Doubts {
-		c.warn("%s %s, so whether it needs sudo is not known", r.Place(d.At), d.Reason)
-	}
-	for _, call := range r.Calls {
-		if files := call.Operands; call.Kind() == program.Interpreter && len(files) > 0 {
-			script := rootfs.Join(call.Cwd.String(), files[0].String())
-			if text, _ := c.after.Tree.ReadFile(script); bytes.Contains(text, []byte("sudo")) {
-				c.warn("%s runs at start-up and mentions sudo, which would be refused", script)
+}
+
+// losesGrant reports whether the agent had a rule of sudo or doas that it no longer has.
+func (c *comparison) losesGrant() bool {
+	usable := func(s *search) (rules []string) {
+		n := s.newNode(s.Agent)
+		grants, _ := s.sudoGrants(n)
+		for _, g := range append(grants, s.doasGrants(n)...) {
+			if g.passwordOf == nil && s.toolBarrier(n, g.tool) == "" {
+				rules = append(rules, g.tool+" "+g.command)
 			}
 		}
+		return rules
 	}
+	kept := usable(c.after)
+	return slices.ContainsFunc(usable(c.before), func(rule string) bool { return !slices.Contains(kept, rule) })
+}
+
+var mentionsTool = regexp.MustCompile(`\b(sudo|doas)\b`)
+
+// suspectHidden covers the steps of a plain start that cannot be followed, and so may call sudo or doas unseen.
+func (c *comparison) suspectHidden(r rerun) {
+	suspect := func(site shell.Site, what string) {
+		b := Break{Cause: r.Place(site.At) + " " + what + ", so it may need the rule that would be removed", Unproven: true}
+		if !site.User.IsRoot() && !slices.Contains(c.suspects, b) {
+			c.suspects = append(c.suspects, b)
+		}
+	}
+	for _, d := range r.plainNow.Doubts {
+		suspect(d.Site, d.Reason)
+	}
+	for _, e := range r.plainNow.Escapes {
+		switch {
+		case e.Value.Shape == argv.Plain, isProfile(e.At.Path), e.User.IsRoot():
+		case e.Value.Downloaded: // a start without a network could not show more
+			c.warn("%s runs code that it downloads, which can no longer use sudo", r.Place(e.At))
+		default:
+			suspect(e.Site, "runs text that is not known")
+		}
+	}
+	for _, call := range r.plainNow.Calls {
+		if call.Modelled || call.Absent {
+			continue
+		}
+		subject, text := call.Name, argv.Join(append(slices.Clip(call.Args), call.Input), " ").Text
+		if script := argv.Values.Script(call.Name, call.Args); call.Kind() == program.Interpreter && script.Source == argv.FromFile {
+			subject = rootfs.Join(call.Cwd.String(), script.Code.String())
+			content, _ := c.after.Tree.ReadFile(subject)
+			text = string(content)
+		}
+		isAgent := slices.Contains(c.after.CodingAgents, path.Base(subject))
+		if mentionsTool.MatchString(text) && !isAgent {
+			suspect(call.Site, "runs "+subject+", which cannot be followed and mentions sudo")
+		}
+	}
+}
+
+func isProfile(file string) bool {
+	return slices.ContainsFunc(startup.Profiles, func(pattern string) bool {
+		ok, _ := path.Match(pattern, file)
+		return ok
+	})
 }
 
 func (c *comparison) lostPrograms(r rerun) {
@@ -209,7 +268,8 @@ func (c *comparison) lostPrograms(r rerun) {
 		}
 		// A shell drops the privilege by itself, and an everyday tool is seldom run for its sake.
 		if name, kind := c.before.identify(was); kind != program.Shell && name != "sudo" && name != "doas" {
-			everyday := kind != program.Unknown && kind != program.Admin && !needsRoot(name)
+			everyday := kind != program.Unknown && kind != program.Admin && !slices.Contains(switchers, name) &&
+				!startup.NeedsRoot(shell.Call{Command: command.Read(name, nil)}) && name != "chown"
 			load.Guarded = load.Guarded || everyday
 			advice := "start as root, and end with " + startup.DropLine(c.after.Agent)
 			c.add(r, load.Site, "runs "+load.Path+", which would lose its privilege", advice, r.always(load.At))
@@ -217,16 +277,8 @@ func (c *comparison) lostPrograms(r rerun) {
 	}
 }
 
-// rootTools plainly need root.
-var rootTools = strings.Fields(`addgroup adduser apk apt apt-get chown chpasswd containerd cron crond dnf dockerd groupadd groupmod init
-	ip6tables iptables mount nft service sshd supervisord systemctl systemd useradd usermod yum`)
-
 // switchers need root to run a command as another account.
 var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv", "capsh", "chpst", "chroot", "s6-setuidgid", "setuidgid"}
-
-func needsRoot(name string) bool {
-	return slices.Contains(rootTools, name) || slices.Contains(switchers, name)
-}
 
 // lostRoot covers a command that ran as root and would no longer.
 func (c *comparison) lostRoot(r rerun) {
@@ -237,7 +289,7 @@ func (c *comparison) lostRoot(r rerun) {
 		return
 	}
 	for _, call := range r.Calls {
-		if !call.User.IsRoot() && slices.Contains(rootTools, call.Name) {
+		if !call.User.IsRoot() && (startup.NeedsRoot(call) || call.Name == "chown") {
 			c.add(r, call.Site, "runs "+call.Name+", which needs root and would run as "+user, advice, r.always(call.At))
 		}
 	}
@@ -263,12 +315,7 @@ func (c *comparison) passesThrough(command startup.Command) bool {
 	}
 	r := c.before.startup.Follow(command, shell.Start{})
 	// What a shell's own start-up files do is not the entrypoint's doing.
-	own := func(site shell.Site) bool {
-		return !slices.ContainsFunc(startup.Profiles, func(pattern string) bool {
-			ok, _ := path.Match(pattern, site.At.Path)
-			return ok
-		})
-	}
+	own := func(site shell.Site) bool { return !isProfile(site.At.Path) }
 	return len(r.Doubts) == 0 &&
 		!slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return own(w.Site) }) &&
 		!slices.ContainsFunc(r.Calls, func(call shell.Call) bool {

@@ -26,6 +26,8 @@ type permit struct {
 	// weaknesses are those of the rule itself.
 	weaknesses []commandWeakness
 	cwd        argv.Value
+	// input is what the commands read, if the caller does not supply that.
+	input *argv.Value
 
 	// unfiltered says why the caller can set any variable, if it can.
 	unfiltered string
@@ -44,6 +46,8 @@ type commandWeakness struct {
 	sure bool
 	// file is set if giving that path to root fixes the weakness.
 	file string
+	// guardable says that the [shell.NoFollow] script would.
+	guardable bool
 }
 
 // A judgement says whether a permit is closed.
@@ -159,7 +163,7 @@ func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []comma
 		return site.User.Name == "" || site.User.UID != caller.UID || p.target.UID == caller.UID || s.keepsMore(caller, site)
 	}}
 	start := shell.Start{
-		User: shell.UserOf(p.target), Cwd: p.cwd, Input: argv.Anything, Env: e.environment(caller, p.target), Racing: true,
+		User: shell.UserOf(p.target), Cwd: p.cwd, Input: *cmp.Or(p.input, &argv.Anything), Env: e.environment(caller, p.target), Racing: true,
 		Tree: s.Tree, Packages: s.Packages, Accounts: s.Accounts, Agent: access, Effort: &s.effort,
 	}
 	if !e.files {
@@ -205,13 +209,13 @@ func (p permit) ownSteps() *shell.Trace {
 }
 
 func (s *search) weaknessOf(caller *node, f judge.Flaw) (commandWeakness, bool) {
-	w := commandWeakness{why: cmp.Or(f.At.Place(), "it") + " " + f.Does, sure: f.Sure}
+	w := commandWeakness{why: cmp.Or(f.At.Place(), "it") + " " + f.Does, sure: f.Sure, guardable: f.IsGuardable()}
 	switch how, sure, open := s.firstOpening(caller.identities(), f.Path); {
 	case f.Kind == judge.Join:
 		return w, s.mayEmpower(f.Call.Account)
 	case f.Kind != judge.Code || !open:
 	case f.Sure:
-		return commandWeakness{how, sure, f.Path}, true
+		return commandWeakness{why: how, sure: sure, file: f.Path}, true
 	default:
 		w.why = how + ", and " + w.why
 	}

@@ -34,7 +34,8 @@ func TestGrantedPrograms(t *testing.T) {
 			"/usr/bin/systemctl --no-pager status app", "/usr/bin/mkdir -p /run/app", "/opt/missing", "/opt/empty/*",
 			"/usr/bin/i?, !/usr/bin/ip", "list",
 		},
-		{root: unknown, fix: refused}: {
+		// Start-up calls none of them, so they go, proved or not.
+		{root: unknown, fix: repaired}: {
 			"/usr/bin/cat", "/usr/bin/iptables", "/usr/bin/git pull",
 			"/usr/bin/systemctl status app", "/usr/bin/usermod -aG sudo agent", "/usr/bin/tee /etc/app.conf", "/usr/bin/node /opt/app.js",
 			"/usr/bin/stranger", "/usr/bin/chown agent /usr/bin/ls",
@@ -67,7 +68,7 @@ func TestGrantedScripts(t *testing.T) {
 			`chown -R agent /home/agent`, `cd /opt && ./helper`, `declare -A port=([web]=80); echo "${port[$1]}"`, `su agent -c "$1"`,
 			`logger "called with $*"`, `NFT=$(command -v nft); $NFT flush ruleset`, `"$(which iptables)" -F`,
 		},
-		{root: unknown, fix: refused}: {
+		{root: unknown, fix: repaired}: {
 			`curl https://example.com | sh`, `python3 /opt/firewall.py`, `iptables "$@"`, `[[ $1 =~ ^[a-z]+$ ]] && $1`, `awk '{system($0)}'`,
 			`cp /home/agent/rules /etc/firewall/`, `[ $1 = up ]`, "if then",
 			`stranger`, `[ -L /home/agent/x ] || echo x >/home/agent/x`,

@@ -28,7 +28,8 @@ func (s *search) doasGrantsIn(policy *doas.Policy, n *node) (grants []grant) {
 		}
 		if g.Command != "" {
 			next.permit = func(target account.Identity) permit { return doasPermit(g, target) }
-		} else if g.NoPassword {
+		}
+		if g.NoPassword {
 			next.narrower = doasNarrower(g, n)
 		}
 		grants = append(grants, next)
@@ -39,6 +40,7 @@ func (s *search) doasGrantsIn(policy *doas.Policy, n *node) (grants []grant) {
 func doasNarrower(g doas.Grant, caller *node) *narrower {
 	return &narrower{
 		program: func(e shell.Elevation) string { return e.Argv[0].Text },
+		covers:  func(e shell.Elevation) bool { return doasAllows(g, e) },
 		rule: func(nd need) string {
 			// A quoted word is never taken for a keyword.
 			words := []string{fmt.Sprintf("permit nopass %q as %q cmd %q", caller.Name, nd.target.Name, nd.argv[0])}

@@ -1,6 +1,7 @@
 package privilege_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -114,20 +115,22 @@ func harden(t *testing.T, image string) (lint.Target, *rewrite.Result) {
 func TestNarrowing(t *testing.T) {
 	const rule = "agent ALL=(root) NOPASSWD: "
 	script := bash(firewall+" 0755", "ls")
+	fixedStep := regexp.MustCompile(`/usr/sbin/imgharden-\w+-\w{6}`)
 	for image, want := range map[string]string{
-		start("sudo firewall || true") + script:                                                               rule + firewall + ` ""`,
-		start(`sudo firewall "$@"`) + script + config("Cmd", []string{"a"}):                                   rule + firewall,
-		start("sudo firewall") + bash(firewall+" 0755"+agents):                                                rule + firewall + ` ""`,
-		label(`[{"postStartCommand":"sudo firewall --mode=a,b"}]`) + script:                                   rule + firewall + ` --mode\=a\,b`,
-		start("sudo chown -R agent:agent /home/agent || true"):                                                "",
-		start("sudo chown -R agent:agent /srv/data"):                                                          rule + `/usr/bin/chown -R agent\:agent /srv/data`,
-		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):                                    "",
-		start("if sudo -n true; then sudo ls; sudo sh /home/agent/x; fi") + script:                            rule + `/usr/bin/ls ""`,
-		start(`sudo ls; if [ -d /host ]; then sudo rm -r /home/agent/x; sudo cp -a /host/. /home/agent/; fi`): rule + `/usr/bin/ls ""`,
-		start(`sudo rm -r /home/agent/.config/x || true`):                                                     "",
+		start("sudo firewall || true") + script:                                                     rule + firewall + ` ""`,
+		start(`sudo firewall "$@"`) + script + config("Cmd", []string{"a"}):                         rule + firewall,
+		start("sudo firewall") + bash(firewall+" 0755"+agents):                                      rule + firewall + ` ""`,
+		label(`[{"postStartCommand":"sudo firewall --mode=a,b"}]`) + script:                         rule + firewall + ` --mode\=a\,b`,
+		start("sudo chown -R agent:agent /home/agent || true"):                                      rule + `/usr/bin/chown -R agent\:agent /home/agent`,
+		start("sudo chown -R agent:agent /srv/data"):                                                rule + `/usr/bin/chown -R agent\:agent /srv/data`,
+		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):                          rule + `STEP ""`,
+		start("if sudo -n true; then sudo ls; sudo sh /home/agent/x; fi") + script:                  rule + `/usr/bin/ls ""`,
+		start(`sudo ls; if [ -d /host ]; then sudo rm -r /home/agent/x; sudo sh /home/agent/y; fi`): rule + `/usr/bin/ls ""`,
+		start(`sudo rm -r /home/agent/.config/x || true`):                                           rule + `STEP ""`,
 	} {
 		_, result := harden(t, allowAll+image)
 		got, err := imagetest.TreeOf(t, result.Plans[0].Repaired).ReadFile("/etc/sudoers.d/site")
+		got = fixedStep.ReplaceAll(got, []byte("STEP"))
 		if err != nil || strings.TrimSpace(string(got)) != want || result.Image == nil {
 			t.Errorf("the rules are %q (%v), want %q\n%s\n%q", got, err, want, summary(result.After.Targets[0]), result.Plans[0].Breaks)
 		}

@@ -2,15 +2,14 @@ package privilege
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/argv"
-	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -21,14 +20,18 @@ type need struct {
 	// argv starts with the program. With anyArgs it holds nothing else, since the rest is not known.
 	argv    []string
 	anyArgs bool
+	// variables names those of the caller that have to reach the program.
+	variables []string
 }
 
-// A narrower spells and judges the rules that could take the place of a grant of every command.
+// A narrower spells and judges the rules that could take the place of a wider grant.
 type narrower struct {
 	// program names the program of a call as a rule must, rule spells the line, and permit says what it gives.
 	program func(shell.Elevation) string
 	rule    func(need) string
 	permit  func(need) permit
+	// covers reports whether the grant allows a call.
+	covers func(shell.Elevation) bool
 }
 
 // A [Break] says after NoClosedRule why a grant cannot be narrowed, such as ProgramMissing.
@@ -41,7 +44,22 @@ const (
 var ruleWord = regexp.MustCompile(`^[\w@%+,./:=-]+$`)
 
 // elevations returns the calls of a tool that n makes at start-up, whatever command the entrypoint is given.
-func (s *search) elevations(n *node, tool string, plain bool) (calls []shell.Elevation) {
+func (s *search) elevations(n *node, tool string, plain bool) []shell.Elevation {
+	key := elevationsKey{n.UID, plain}
+	if _, known := s.elevated[key]; !known {
+		s.elevated[key] = s.followElevations(n, plain)
+	}
+	return slices.DeleteFunc(slices.Clone(s.elevated[key]), func(e shell.Elevation) bool {
+		return e.Tool != tool || e.User.Name == "" || e.User.UID != n.UID
+	})
+}
+
+type elevationsKey struct {
+	uid   int
+	plain bool
+}
+
+func (s *search) followElevations(n *node, plain bool) (calls []shell.Elevation) {
 	for _, command := range s.Commands {
 		if command.User.UID != 0 && command.User.UID != n.UID {
 			continue
@@ -55,9 +73,7 @@ func (s *search) elevations(n *node, tool string, plain bool) (calls []shell.Ele
 		}
 		calls = append(calls, given...)
 	}
-	return slices.DeleteFunc(calls, func(e shell.Elevation) bool {
-		return e.Tool != tool || e.User.Name == "" || e.User.UID != n.UID
-	})
+	return calls
 }
 
 func includes(calls []shell.Elevation, e shell.Elevation) bool {
@@ -74,22 +90,49 @@ func callName(e shell.Elevation) string {
 	return e.Tool + " " + e.Argv[0].String()
 }
 
+// grantRepair returns the least change that closes a grant and keeps start-up working: it keeps the rule if its
+// files can be closed, else cuts it to start-up's calls, else removes it. It returns nil for a grant that start-up
+// needs and that may well be harmless.
+func (s *search) grantRepair(n *node, g grant, j judgement, revoke *Repair) *Repair {
+	if g.narrower == nil || s.toolBarrier(n, g.tool) != "" {
+		if g.passwordOf != nil {
+			return revoke
+		}
+		return cmp.Or(j.repair, revoke)
+	}
+	calls := s.callsUnder(n, g, false)
+	passesVariables := slices.ContainsFunc(calls, func(e shell.Elevation) bool { return len(e.Variables) > 0 })
+	if j.repair != nil && !passesVariables {
+		return j.repair
+	}
+	if repair := cmp.Or(s.narrowed(n, g, calls), j.repair); repair != nil {
+		return repair
+	}
+	isCalled := slices.ContainsFunc(calls, func(e shell.Elevation) bool { return len(e.Argv) > 0 })
+	if isCalled && j.worst != nil && !j.worst.sure {
+		return nil
+	}
+	return revoke
+}
+
+func (s *search) callsUnder(n *node, g grant, plain bool) []shell.Elevation {
+	return slices.DeleteFunc(s.elevations(n, g.tool, plain), func(e shell.Elevation) bool { return !g.narrower.covers(e) })
+}
+
 // judgeNeed returns the rule that a call needs, and the edits that close it. If no rule that allows
 // the call would be closed, it says why.
 func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closing []edit.Edit, why string) {
 	user, known := s.lookUp(e.Target)
 	i := slices.IndexFunc(g.targets, func(id account.Identity) bool { return known && id.UID == user.UID })
 	switch {
-	case len(e.Variables) > 0:
+	case slices.ContainsFunc(e.Variables, func(name string) bool { return !variableName.MatchString(name) }):
 		return nd, nil, "it passes on the caller's variables"
 	case i < 0 || !ruleWord.MatchString(g.targets[i].Name) || !ruleWord.MatchString(n.Name):
 		return nd, nil, "its account is not known"
 	case len(e.Argv) == 0 || !ruleWord.MatchString(e.Argv[0].Text) || !ruleWord.MatchString(g.narrower.program(e)):
 		return nd, nil, "its program is not known"
-	case slices.ContainsFunc(command.Read(path.Base(e.Argv[0].Text), e.Argv[1:]).Changes, n.isHome):
-		return nd, nil, "a rule for it would also reach whatever a launch mounts in the home"
 	}
-	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}}
+	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}, variables: e.Variables}
 	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v argv.Value) bool { return !ruleWord.MatchString(v.Text) })
 	if !nd.anyArgs {
 		nd.argv = append(nd.argv, argv.Texts(e.Argv[1:])...)
@@ -99,17 +142,48 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 		return nd, nil, ProgramMissing
 	}
 	p.seal = func([]string, string) []edit.Edit { return nil }
-	switch j := s.judgePermit(n, p); {
+	j := s.judgePermit(n, p)
+	switch {
 	case j.worst == nil:
 		return nd, nil, ""
-	case j.repair != nil:
+	case j.repair != nil && !nd.anyArgs:
 		return nd, j.repair.Edits, ""
-	default:
-		return nd, nil, j.worst.why
 	}
+	if script, edits := s.fixedStep(n, p, e); script != "" {
+		return need{target: nd.target, argv: []string{script}}, edits, ""
+	}
+	if j.repair != nil {
+		return nd, j.repair.Edits, ""
+	}
+	return nd, nil, j.worst.why
 }
 
-func (n *node) isHome(c command.Change) bool { return path.Clean(c.Path.Text) == path.Clean(n.Home) }
+var variableName = regexp.MustCompile(`^\w+$`)
+
+// fixedStep moves a call into a script that takes no input, if that closes it and the call is the same at every start.
+func (s *search) fixedStep(n *node, p permit, e shell.Elevation) (script string, edits []edit.Edit) {
+	varies := func(other shell.Elevation) bool {
+		return other.At == e.At && other.Command == e.Command && (!slices.Equal(other.Argv, e.Argv) || other.Input != e.Input)
+	}
+	isOpen := func(v argv.Value) bool { return !v.Known() || strings.Contains(v.Text, shell.TempMark) }
+	if len(e.Variables) > 0 || slices.ContainsFunc(e.Argv, isOpen) || slices.ContainsFunc(s.elevations(n, e.Tool, false), varies) {
+		return "", nil
+	}
+	// The terminal is judged as the agent's text, so a step that reads it is not moved.
+	if e.Input != argv.Launched {
+		if isOpen(e.Input) {
+			return "", nil
+		}
+		p.input = &e.Input
+	}
+	p.commands = [][]argv.Value{e.Argv}
+	p.cwd = argv.Literal(scriptfix.DirOf(e))
+	weaknesses, _ := s.inspect(n, p, exposure{p.passes, p.searchPath, true})
+	if slices.ContainsFunc(weaknesses, func(w commandWeakness) bool { return !w.guardable }) {
+		return "", nil
+	}
+	return s.planner().FixedStep(e, len(weaknesses) > 0)
+}
 
 // closedNeeds returns the rules for those of the calls that are closed, and the edits that make them so.
 // It reports whether that is all of them.
@@ -132,15 +206,14 @@ func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs [
 	return needs, edits, all
 }
 
-// narrowed returns the repair that puts closed rules for start-up's calls in the place of a grant of
-// every command. It returns nil if there is no such rule.
-func (s *search) narrowed(n *node, g grant) *Repair {
-	calls := s.elevations(n, g.tool, false)
+// narrowed returns the repair that puts closed rules for start-up's calls in the place of a wider grant.
+// It returns nil if there is no such rule.
+func (s *search) narrowed(n *node, g grant, calls []shell.Elevation) *Repair {
 	needs, edits, all := s.closedNeeds(n, g, calls)
 	if !all {
 		// Only a plain start is served then. Half of an optional step can be worse than none: it may
 		// remove what it then fails to copy.
-		needs, edits, _ = s.closedNeeds(n, g, s.elevations(n, g.tool, true))
+		needs, edits, _ = s.closedNeeds(n, g, s.callsUnder(n, g, true))
 	}
 	var rules, programs []string
 	for _, nd := range needs {
@@ -172,7 +245,7 @@ func (s *search) whyNotNarrowed(e shell.Elevation) string {
 	n.reached = s.reached
 	grants, _ := s.sudoGrants(n)
 	for _, g := range append(grants, s.doasGrants(n)...) {
-		if g.tool == e.Tool && g.narrower != nil {
+		if g.tool == e.Tool && g.narrower != nil && g.narrower.covers(e) {
 			_, _, why := s.judgeNeed(n, g, e)
 			return why
 		}

@@ -19,7 +19,7 @@ func prepares(steps string) string {
 func TestRootActs(t *testing.T) {
 	all := scenarios{}
 	for want, steps := range map[scenario][]string{
-		{root: yes, fix: refused}: {
+		{root: yes, fix: repaired}: {
 			// through a link
 			"echo x >/home/agent/log", "echo x | tee -a /workspace/log", "cp /opt/app.conf /home/agent",
 			"cp -r /etc/skel/. ~agent/",
@@ -29,13 +29,18 @@ func TestRootActs(t *testing.T) {
 			"curl -fsSLO https://example.com/x",
 			"mkdir -p /home/agent/.cache; chown agent /home/agent/.cache", "chmod 600 /home/agent/.netrc",
 			"chown agent /home/agent/*",
-			"chown -R agent /home/agent/.cache/pip", "chown -R agent /home/agent/.cache/", "chown -RL agent /home/agent",
+			"chown -R agent /home/agent/.cache/pip", "chown -R agent /home/agent/.cache/",
 			"find /home/agent -exec chown agent {} +", "chown --reference=/home/agent /home/agent/.cache",
 			"cd ${DIR:-/home/agent}; echo x >state", "chown agent /tmp/app/x",
 			// in a directory that start-up gives away
 			"mkdir -p /data; chown agent /data; echo x >/data/log", "install -d -o 1000 /data; chown agent /data/x",
 			"mkdir -m 777 /data; . /data/env", "chgrp agent /srv; chmod g+w /srv; echo x >/srv/log",
-			"find /data -exec chown agent {} +", `chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
+			"find /data -exec chown agent {} +",
+			// a project's code
+			"npm install",
+		},
+		{root: yes, fix: refused}: {
+			"chown -RL agent /home/agent", `chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
 			// into the system
 			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
 			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz",
@@ -43,7 +48,7 @@ func TestRootActs(t *testing.T) {
 			// as text
 			"xargs apt-get install <${DIR:-/workspace}/packages",
 			"apt-get install -y $(cat /workspace/packages)", "xargs apt-get install <packages", "dpkg -i /workspace/x.deb",
-			"pip install -r requirements.txt", "npm install", `sed -i "s/a/$(cat /home/agent/name)/" /opt/app.conf`,
+			"pip install -r requirements.txt", `sed -i "s/a/$(cat /home/agent/name)/" /opt/app.conf`,
 			"sed -i -f /workspace/edit /opt/app.conf", `chown agent "$(cat /workspace/name)"`,
 		},
 		{root: no, fix: passes}: {
@@ -62,10 +67,10 @@ func TestRootActs(t *testing.T) {
 			`curl http://localhost/health; eval "$(id)"`, "curl https://example.com | gosu agent sh",
 			"curl -o /opt/data.json https://example.com",
 		},
+		{root: unknown, fix: repaired}: {"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "git -C /workspace pull"},
 		{root: unknown, fix: refused}: {
-			"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "cp /workspace/x /srv/x",
-			"cp -a /workspace/x /var/log/",
-			"git -C /workspace pull", "python3 /opt/setup.py", "node -e 'setup()'",
+			"cp /workspace/x /srv/x", "cp -a /workspace/x /var/log/",
+			"python3 /opt/setup.py", "node -e 'setup()'",
 			"curl -fsSL https://example.com | sh", `sh -c "$(curl https://example.com)"`, "bash -c '. <(curl https://example.com)'",
 			`code=$(curl https://example.com | tr -d '\r'); eval "$code"`, "curl -o /opt/setup https://example.com; sh /opt/setup",
 			"curl https://example.com >/opt/setup; chmod +x /opt/setup; /opt/setup",
@@ -85,13 +90,9 @@ func TestRootActs(t *testing.T) {
 	all.run(t)
 }
 
-func TestAStepEndsInItsSafeForm(t *testing.T) {
+func TestAStepWithNoRepairEndsInItsSafeForm(t *testing.T) {
 	const policy = "/etc/claude-code/managed-settings.json"
 	for step, want := range map[string]struct{ rule, advice string }{
-		"chown agent /home/agent/.cache":         {"root-runs-writable", "runuser -u agent -- chown agent /home/agent/.cache"},
-		"chown -R agent /home/agent/.cache/pip":  {"root-runs-writable", "runuser -u agent -- chown -R agent /home/agent/.cache/pip"},
-		"chmod 700 /home/agent/.ssh":             {"root-runs-writable", "runuser -u agent -- chmod 700 /home/agent/.ssh"},
-		"echo x >>'/home/agent/a b'":             {"root-runs-writable", "| runuser -u agent -- tee -a '/home/agent/a b' >/dev/null"},
 		"apt-get install -y $(cat packages)":     {"root-runs-writable", "RUN apt-get install -y PACKAGE"},
 		"cp /workspace/x /usr/local/bin":         {"root-runs-writable", "COPY FILE /usr/local/bin/x"},
 		"install /workspace/p.json " + policy:    {"policy-writable", "COPY FILE " + policy},

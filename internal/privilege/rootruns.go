@@ -11,6 +11,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/service"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
@@ -210,4 +211,25 @@ func (s *search) listDormant(n *node) {
 	}
 }
 
-func (s *search) repaired(w Weakness, _ startFlaw) Weakness { return w }
+func (s *search) newPlanner() *scriptfix.Planner {
+	return &scriptfix.Planner{
+		Container: s.startup, Agent: s.Agent, Access: s.access, Runs: s.restart, Drops: s.drops(),
+		Closable: func(name string) bool {
+			_, given := s.access.GiftOf(name)
+			_, ok := s.closeAll(s.nodes[0], []string{name})
+			return ok && !given
+		},
+	}
+}
+
+// repaired gives a weakness that no change of owners can close the edit of a script that does, if there is one.
+func (s *search) repaired(w Weakness, f startFlaw) Weakness {
+	if w.Repair != nil {
+		return w
+	}
+	if repair := s.planner().Repair(f.run, f.Flaw); repair != nil {
+		w.Repair = (*Repair)(repair)
+		w.Advice = ""
+	}
+	return w
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/polkit"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -63,10 +64,13 @@ type searchInput struct {
 	polkit *polkit.Policy
 	// packagedNames remembers the answers of [search.originals].
 	packagedNames map[*rootfs.File][]string
+	// elevated remembers those of [search.followElevations].
+	elevated map[elevationsKey][]shell.Elevation
 }
 
 func newSearchInput(c Container) (*searchInput, error) {
 	g := &searchInput{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
+	g.elevated = map[elevationsKey][]shell.Elevation{}
 	g.startup = c.startup()
 	g.handover = sync.OnceValue(g.startup.Handover)
 	return g, g.loadAuthorities()
@@ -81,6 +85,7 @@ type search struct {
 	// These are worked out on demand, since a trace may cost a second read of a layer.
 	agentsRuns  func() []startup.Run
 	startFlaws  func() []startFlaw
+	planner     func() *scriptfix.Planner
 	written     func() *writtenRules
 	powers      []power
 	systemFiles []systemFile
@@ -118,6 +123,7 @@ func (g *searchInput) newSearch(known []Foothold) *search {
 	}
 	s.agentsRuns = sync.OnceValue(s.followAgents)
 	s.startFlaws = sync.OnceValue(s.judgeStartup)
+	s.planner = sync.OnceValue(s.newPlanner)
 	s.written = sync.OnceValue(s.loadWrittenRules)
 	return s
 }

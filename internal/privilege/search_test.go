@@ -24,7 +24,7 @@ func TestOtherAccounts(t *testing.T) {
 		"su, setuid and sudo": {yes, repaired, deploy + account("build", 1002, "") + sudoers(deployToRoot) +
 			entry("copy /opt/sh /usr/bin/bash 4750 1001:1002")},
 		"a closed command as another":    {no, keepsGrant, deploy + sudoers("agent ALL=(deploy) NOPASSWD: /usr/bin/true", deployToRoot)},
-		"an unjudged command as another": {unknown, refused, deploy + programs("x") + sudoers("agent ALL=(deploy) NOPASSWD: /usr/bin/x", deployToRoot)},
+		"an unjudged command as another": {unknown, repaired, deploy + programs("x") + sudoers("agent ALL=(deploy) NOPASSWD: /usr/bin/x", deployToRoot)},
 		"another owns passwd":            {yes, repaired, deploy + sudoers(toDeploy) + entry("chmod /etc/passwd 1001:0")},
 		"another owns the script":        {yes, keepsGrant, deploy + sudoers(toDeploy, runFirewall) + bash(firewall+" 0755 1001:0")},
 		"a stranger owns the script":     {no, passes, deploy + sudoers(runFirewall) + bash(firewall+" 0755 1001:0")},

@@ -58,12 +58,12 @@ func TestHarmlessNeedsProof(t *testing.T) {
 	grant := func(command string) string { return sudoers("agent ALL=NOPASSWD: " + command) }
 	scenarios{
 		"a packaged ls":           {no, passes, programs("ls") + grant("/usr/bin/ls")},
-		"an unpackaged ls":        {unknown, refused, binary("/usr/bin/ls 0755") + grant("/usr/bin/ls")},
+		"an unpackaged ls":        {unknown, repaired, binary("/usr/bin/ls 0755") + grant("/usr/bin/ls")},
 		"bash in place of ls":     {yes, repaired, programs("ls") + entry("copy /usr/bin/ls /usr/bin/bash") + grant("/usr/bin/ls")},
-		"a link named ls":         {unknown, refused, programs("odd") + entry("symlink /opt/ls /usr/bin/odd") + grant("/opt/ls")},
+		"a link named ls":         {unknown, repaired, programs("odd") + entry("symlink /opt/ls /usr/bin/odd") + grant("/opt/ls")},
 		"BusyBox's ls":            {no, passes, programs("busybox") + entry("symlink /opt/ls /usr/bin/busybox") + grant("/opt/ls")},
 		"w3m":                     {yes, repaired, programs("w3m") + grant("/usr/bin/w3m")},
 		"an unpackaged find":      {yes, repaired, binary("/usr/bin/find 0755") + grant("/usr/bin/find")},
-		"a script passes them on": {unknown, refused, binary("/usr/bin/ls 0755") + bash("/opt/list 0755", `ls "$@"`) + grant("/opt/list")},
+		"a script passes them on": {unknown, repaired, binary("/usr/bin/ls 0755") + bash("/opt/list 0755", `ls "$@"`) + grant("/opt/list")},
 	}.run(t)
 }

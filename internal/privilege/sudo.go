@@ -3,6 +3,7 @@ package privilege
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -36,7 +37,8 @@ func (s *search) sudoGrantsIn(policy *sudoers.Policy, n *node) (grants []grant, 
 		}
 		if g.Command.Kind != sudoers.All || len(g.Command.Digests) > 0 {
 			next.permit = func(target account.Identity) permit { return s.sudoPermit(g, target) }
-		} else if g.Password == sudoers.NoPassword && g.Condition == "" {
+		}
+		if g.Password == sudoers.NoPassword && g.Condition == "" && g.Command.Kind != sudoers.Sudoedit {
 			next.narrower = s.sudoNarrower(g, n)
 		}
 		grants = append(grants, next)
@@ -54,11 +56,24 @@ func (s *search) sudoNarrower(g sudoers.Grant, caller *node) *narrower {
 	}
 	return &narrower{
 		program: func(e shell.Elevation) string { return s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)) },
-		rule:    func(nd need) string { return sudoers.Line(caller.Name, nd.target.Name, command(nd)) },
+		covers:  func(e shell.Elevation) bool { return s.sudoAllows(g, e, false) },
+		rule: func(nd need) string {
+			line := sudoers.Line(caller.Name, nd.target.Name, command(nd))
+			if len(nd.variables) == 0 {
+				return line
+			}
+			return fmt.Sprintf("Defaults!%s env_keep += %q\n%s", nd.argv[0], strings.Join(nd.variables, " "), line)
+		},
 		permit: func(nd need) permit {
 			narrow := g
-			narrow.Command, narrow.Except, narrow.Env.Setenv = command(nd), nil, false
-			return s.sudoPermit(narrow, nd.target)
+			narrow.Command = command(nd)
+			narrow.Except = nil
+			narrow.Env.Setenv = false
+			p := s.sudoPermit(narrow, nd.target)
+			p.passes = func(variable string) bool {
+				return narrow.Env.Passes(variable) || slices.Contains(nd.variables, variable)
+			}
+			return p
 		},
 	}
 }

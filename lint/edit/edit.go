@@ -81,6 +81,9 @@ type SetUser struct{ User string }
 // WrapEntrypoint has Program start first, with the image's entrypoint and command as its arguments.
 type WrapEntrypoint struct{ Program string }
 
+// WrapHealthCheck is like [WrapEntrypoint] for the health check.
+type WrapHealthCheck struct{ Program string }
+
 // SetEnv sets a variable of the image.
 type SetEnv struct{ Name, Value string }
 
@@ -129,22 +132,23 @@ type RedactMetadata struct {
 	Only string
 }
 
-func (Splice) isEdit()         {}
-func (WriteFile) isEdit()      {}
-func (MakeDir) isEdit()        {}
-func (Remove) isEdit()         {}
-func (Chown) isEdit()          {}
-func (Chmod) isEdit()          {}
-func (RemoveXattr) isEdit()    {}
-func (ReplaceLink) isEdit()    {}
-func (SetUser) isEdit()        {}
-func (WrapEntrypoint) isEdit() {}
-func (SetEnv) isEdit()         {}
-func (SetLabel) isEdit()       {}
-func (RemoveLabel) isEdit()    {}
-func (RemoveSetting) isEdit()  {}
-func (MakeReadOnly) isEdit()   {}
-func (Redact) isEdit()         {}
-func (Purge) isEdit()          {}
-func (RedactHeaders) isEdit()  {}
-func (RedactMetadata) isEdit() {}
+func (Splice) isEdit()          {}
+func (WriteFile) isEdit()       {}
+func (MakeDir) isEdit()         {}
+func (Remove) isEdit()          {}
+func (Chown) isEdit()           {}
+func (Chmod) isEdit()           {}
+func (RemoveXattr) isEdit()     {}
+func (ReplaceLink) isEdit()     {}
+func (SetUser) isEdit()         {}
+func (WrapEntrypoint) isEdit()  {}
+func (WrapHealthCheck) isEdit() {}
+func (SetEnv) isEdit()          {}
+func (SetLabel) isEdit()        {}
+func (RemoveLabel) isEdit()     {}
+func (RemoveSetting) isEdit()   {}
+func (MakeReadOnly) isEdit()    {}
+func (Redact) isEdit()          {}
+func (Purge) isEdit()           {}
+func (RedactHeaders) isEdit()   {}
+func (RedactMetadata) isEdit()  {}

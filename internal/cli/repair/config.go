@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -27,6 +28,23 @@ func (w *writer) setEntrypoint(before, after v1.Config) error {
 		return err
 	}
 	return w.list("CMD", after.Cmd)
+}
+
+// setHealthCheck repeats the timings, which an instruction cannot leave as they are.
+func (w *writer) setHealthCheck(before, after *v1.HealthConfig) error {
+	if before == nil || after == nil || len(after.Test) <= len(before.Test) { // no longer than before, it was only redacted
+		return nil
+	}
+	instruction := "HEALTHCHECK"
+	for i, timing := range []time.Duration{after.Interval, after.Timeout, after.StartPeriod} {
+		if timing > 0 {
+			instruction += fmt.Sprintf(" --%s=%s", []string{"interval", "timeout", "start-period"}[i], timing)
+		}
+	}
+	if after.Retries > 0 {
+		instruction += fmt.Sprintf(" --retries=%d", after.Retries)
+	}
+	return w.list(instruction+" CMD", after.Test[1:])
 }
 
 func (w *writer) list(instruction string, words []string) error {

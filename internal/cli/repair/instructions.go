@@ -97,6 +97,9 @@ func (w *writer) spell(ctx context.Context, source v1.Config, repaired *inspect.
 	if err := w.setEntrypoint(source, repaired.Config); err != nil {
 		return err
 	}
+	if err := w.setHealthCheck(source.Healthcheck, repaired.Config.Healthcheck); err != nil {
+		return err
+	}
 	if repaired.Config.User == user {
 		return nil
 	}

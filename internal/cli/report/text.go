@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -125,10 +126,18 @@ func (p *page) plan(plan rewrite.Plan, written bool) {
 		label.text = "CHANGED"
 	}
 	p.gap()
-	for _, c := range plan.Changes {
+	for i, c := range plan.Changes {
+		isEdited := slices.ContainsFunc(plan.Scripts, func(s rewrite.Script) bool { return s.Path == c.Path })
+		isAlike := func(other rewrite.Change) bool { return other.Summary == c.Summary }
+		if (isEdited || c.Rule == "root-runs-writable" && len(plan.Scripts) > 0) && slices.ContainsFunc(plan.Changes[:i], isAlike) {
+			continue // the diff shows each line
+		}
 		p.heading(label, c.Rule, c.Place())
 		p.detail(faint, c.Message)
 		p.detail(plain, "fix "+c.Summary)
+	}
+	for _, script := range plan.Scripts {
+		p.script(script)
 	}
 	if lost := effects(plan); len(lost) > 0 {
 		p.gap()
@@ -140,6 +149,23 @@ func (p *page) plan(plan rewrite.Plan, written bool) {
 	p.gap()
 	for _, cause := range plan.Breaks {
 		p.row(bad.of("BREAKS"), findingColumn, plain.of(cause))
+	}
+}
+
+// script shows the lines that a repair changes, each above its new form.
+func (p *page) script(s rewrite.Script) {
+	p.gap()
+	p.line(0, strong.wholeOf(s.Path))
+	var removed []string
+	for _, line := range strings.Split(DiffOf(s.Path, s.Before, s.After).Text, "\n")[2:] {
+		if text, ok := strings.CutPrefix(line, "-"); ok {
+			removed = append(removed, text)
+		}
+		if text, ok := strings.CutPrefix(line, "+"); ok && len(removed) > 0 {
+			p.line(0, faint.wholeOf("- "+secret.Mask(strings.TrimSpace(removed[0]))))
+			p.line(0, good.wholeOf("+ "+secret.Mask(strings.TrimSpace(text))))
+			removed = removed[1:]
+		}
 	}
 }
 

@@ -32,6 +32,7 @@ func builder(project string) func(*Command) {
 		installs := listed("install i ci add", c.Verb())
 		if installs {
 			packages(c)
+			c.Installs = c.Installs && (project != "package.json" || c.Has("g global"))
 		}
 		if c.Has("g global") || len(c.Obeys) > 0 || installs && len(c.Operands) > 1 {
 			return

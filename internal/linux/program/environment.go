@@ -1,9 +1,11 @@
 package program
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // everyProgram lists the variables with which the loader and the C library take code from elsewhere.
@@ -42,7 +44,20 @@ var heeded = func() map[string][]string {
 // Heeds lists the variables through which whoever sets them can make a program run their code.
 func Heeds(name string) []string { return append(strings.Fields(everyProgram), heeded[name]...) }
 
-// IsSearchList reports whether such a variable lists directories, of which an empty one is the current directory.
-func IsSearchList(variable string) bool {
-	return strings.HasSuffix(variable, "PATH") || strings.HasSuffix(variable, "LIB")
+// CodeVariables lists all variables that some program or shell takes code from, but for PATH and HOME.
+var CodeVariables = sync.OnceValue(func() []string {
+	all := strings.Fields(everyProgram + " BASH_ENV ENV " + strings.Join(slices.Collect(maps.Values(codeVariables)), " "))
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+})
+
+// PathsIn returns the paths in the value of such a variable. In a list of directories, an empty one is the current directory.
+func PathsIn(variable, value string) (paths []string) {
+	if !strings.HasSuffix(variable, "PATH") && !strings.HasSuffix(variable, "LIB") {
+		words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`: ="'`, r) })
+		return slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(word, "/") })
+	}
+	for dir := range strings.SplitSeq(value, ":") {
+		paths = append(paths, cmp.Or(dir, "."))
+	}
+	return paths
 }

@@ -26,8 +26,12 @@ func (p process) simple(call *syntax.CallExpr) status {
 		}
 		defer func() { maps.Copy(p.vars, outer) }()
 	}
+	p.captured = undecided
 	for _, assign := range call.Assigns {
 		p.assign(assign)
+	}
+	if len(call.Args) == 0 {
+		return p.captured
 	}
 	return p.dispatchEach(cmdlines)
 }
@@ -290,7 +294,7 @@ func (p process) changeDir(how string, args []Value) {
 	case how == "popd", target.Text == "-":
 		p.vars[cwdVar] = p.get("OLDPWD").or(one(p.Cwd))
 	case len(args) == 0:
-		p.vars[cwdVar] = p.get("HOME")
+		p.vars[cwdVar] = p.variable("HOME", nil)
 	case target.Text == "":
 	default:
 		target = p.absolute(target)

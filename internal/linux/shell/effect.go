@@ -125,7 +125,8 @@ func (p process) programWrites(call *Call, w command.Write) {
 		step.Text = argv.Blur(step.Text, argv.Unknown)
 		step.MayLink = true
 	}
-	paths, _ := p.inHome(w.Path)
+	paths, variable := p.inHome(w.Path)
+	p.noteUse(variable)
 	for _, step.Path = range paths {
 		if !p.write(&step) || !w.How.HasContent() {
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/service"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // execute follows a program, as execvp would start it.
@@ -238,11 +239,15 @@ func (p process) runStored(file string) status {
 		p.unreadable(file, err)
 		return undecided
 	}
-	p.file = p.Tree.Resolve(file)
-	p.site.At.Path = p.file
-	p.site.At.Line = 0
-	p.site.Command = Span{}
-	return p.enter(p.file, func(p process) status { return p.interpret(string(text)) })
+	file = p.Tree.Resolve(file)
+	p.inHelper = IsHelper(file)
+	p.file = ""
+	if !p.inHelper {
+		p.file = file
+		p.site.At = edit.Location{Path: file}
+		p.site.Command = Span{}
+	}
+	return p.enter(file, func(p process) status { return p.interpret(string(text)) })
 }
 
 func (p process) unreadable(file string, err error) {

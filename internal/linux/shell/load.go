@@ -166,16 +166,8 @@ func (p process) loadVariables(name string) {
 }
 
 func (p process) loadNamedIn(variable string, value Value) {
-	words := strings.FieldsFunc(value.Text, func(r rune) bool { return strings.ContainsRune(`: ="'`, r) })
-	isList := program.IsSearchList(variable)
-	if isList {
-		words = strings.Split(value.Text, ":")
-	}
-	for _, word := range words {
-		if word == "" {
-			word = "."
-		}
-		if name := p.absolute(value.Part(word)); name.Known() && (isList || strings.Contains(word, "/")) {
+	for _, text := range program.PathsIn(variable, value.Text) {
+		if name := p.absolute(value.Part(text)); name.Known() {
 			p.load(path.Clean(name.Text)+rootfs.Below, Named, variable)
 		}
 	}

@@ -2,14 +2,22 @@ package shell
 
 import (
 	_ "embed"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
 )
 
+// HelperPrefix starts the path of each script that a repair installs.
+const HelperPrefix = "/usr/sbin/imgharden-"
+
+// IsHelper reports whether a file is such a script. Its steps are placed at the line that calls it.
+// Where /usr/sbin is a link, the script lies in another directory.
+func IsHelper(file string) bool { return strings.HasPrefix(path.Base(file), path.Base(HelperPrefix)) }
+
 // NoFollowPath is where a repair installs [NoFollow].
-const NoFollowPath = "/usr/sbin/imgharden-nofollow"
+const NoFollowPath = HelperPrefix + "nofollow"
 
 // NoFollow is a script that runs a command, or prints a path, once no link of the agent's on its paths
 // leads to another's file. What it ensures cannot be read from its text, so a trace knows it by that text.
@@ -29,12 +37,17 @@ func (p process) noFollow(args []Value) status {
 	p.loadVariables("sh")
 	users := p.users(argv.Nth(args, 0))
 	guards := p.Agent == nil || len(users) > 0 && p.Agent.Is(users[0])
-	if argv.Nth(args, 1).Text == "--print" {
+	switch argv.Nth(args, 1).Text {
+	case "--print":
 		p.print(argv.Nth(args, 2))
 		if guards {
 			p.clearedPaths++
 		}
 		return undecided
+	case "--hand-over": // it gives the agent only what lies in a directory of the agent's
+		if guards {
+			return success
+		}
 	}
 	p.site.NoFollow = guards
 	return p.execute(argv.Drop(args, 1))

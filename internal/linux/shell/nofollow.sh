@@ -1,8 +1,9 @@
 #!/bin/sh
 # Keeps a step of root's from following a link that the agent has planted. Installed by imgharden fix.
 #
-#   imgharden-nofollow AGENT COMMAND...     runs the command
-#   imgharden-nofollow AGENT --print PATH   prints the path, for a redirection
+#   imgharden-nofollow AGENT COMMAND...            runs the command
+#   imgharden-nofollow AGENT --print PATH          prints the path, for a redirection
+#   imgharden-nofollow AGENT --hand-over WORD...   lets the agent use what root has made on those paths
 #
 # A link on the command's paths that leads out of the agent's own files is renamed, never deleted.
 # While a process of the agent's runs it could plant the link again, so the agent then takes the step.
@@ -101,6 +102,13 @@ if [ "$1" = --print ]; then
 fi
 [ "$(id -u)" = 0 ] || PATH=$callers_path exec "$@"
 
+if [ "$1" = --hand-over ]; then
+	for word; do
+		case $word in */*) hand_over "$word" ;; esac
+	done
+	exit 0
+fi
+
 program=${1##*/} follows=true
 for last; do
 	case $program:$last in
@@ -109,13 +117,17 @@ for last; do
 done
 for word; do
 	case $word in of=* | --*=*) clear_path "${word#*=}" ;; esac
-	case $follows:$word in
+	followed=$follows
+	case $program in ln | mv | install) [ -d "$word" ] || [ "$word" != "$last" ] || followed=false ;; esac
+	[ "$program" != ln ] || [ "$word" = "$last" ] || continue # a link only names its target
+	case $followed:$word in
 	true:* | *:*/ | *:*/.) clear_path "$word" ;;
 	*:*/*) clear_path "${word%/*}/" ;;
 	esac
 	case $program in
 	cp | mv | install)
-		[ "$word" = "$last" ] || [ ! -e "$word" ] || { clear_copy "$word" "$last" && clear_copy "$word" "$last/${word##*/}"; } || exit
+		[ "$word" != "$last" ] && [ -e "$word" ] && [ -d "$last" ] || continue
+		clear_copy "$word" "$last" && clear_copy "$word" "$last/${word##*/}" || exit
 		;;
 	esac
 done

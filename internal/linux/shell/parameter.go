@@ -2,6 +2,7 @@ package shell
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,9 +44,7 @@ func (p process) parameter(exp *syntax.ParamExp) options {
 }
 
 func (p process) variable(name string, index syntax.ArithmExpr) options {
-	if p.site.User.IsRoot() {
-		p.Expanded[name] = true
-	}
+	p.noteUse(name)
 	position, err := strconv.Atoi(name)
 	switch word, _ := index.(*syntax.Word); {
 	case name == "*":
@@ -65,6 +64,12 @@ func (p process) variable(name string, index syntax.ArithmExpr) options {
 		return anyOf(append(p.get(name).words(), Value{})...).texts()
 	}
 	return p.get(name).each(func(words []Value) options { return one(argv.Nth(words, position)) })
+}
+
+func (p process) noteUse(variable string) {
+	if p.site.User.IsRoot() && !p.inHelper && !slices.Contains(p.Expanded[variable], p.site.At.Path) {
+		p.Expanded[variable] = append(p.Expanded[variable], p.site.At.Path)
+	}
 }
 
 // operate applies the operator of ${name:-word} and its relatives. Unset and empty are not told apart.

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
 // Variables that hold the rest of a shell's state, so that it forks and merges with them.
@@ -55,6 +56,8 @@ type process struct {
 	shadowed map[string]options
 	// returns, breaks and exits collect the states that jump out of the current function, loop and subshell.
 	returns, breaks, exits *[]*state
+	// inHelper says that the script is one that a repair has installed.
+	inHelper bool
 	// tested says that the statement is a condition, whose failure ends no script.
 	tested bool
 	// lacking says that the branch is taken although a test failed, since every launch supplies what was missed.
@@ -135,6 +138,11 @@ func (p process) set(name string, value options) {
 	}
 	p.vars[name] = value
 	p.sets[name]++
+	if p.site.User.IsRoot() && !p.inHelper && (name == "PATH" || slices.Contains(program.CodeVariables(), name)) {
+		for _, v := range value.texts().words() {
+			p.Assignments = append(p.Assignments, Assignment{p.site, name, v})
+		}
+	}
 }
 
 func (p process) uid() Value {
@@ -256,7 +264,7 @@ func (p process) capture(run func(process) status) options {
 	child := p.fork()
 	child.vars[outputVar] = one(Value{})
 	child.position = position{}
-	child.subshell(run)
+	p.captured = child.subshell(run)
 	p.adoptFacts(child)
 	return child.vars[outputVar]
 }

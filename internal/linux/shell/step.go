@@ -153,7 +153,7 @@ type Elevation struct {
 	Variables []string
 	// SearchPath is the caller's PATH.
 	SearchPath string
-	Cwd        Value
+	Cwd, Input Value
 	// Refused is what [Start.Refuses] said.
 	Refused bool
 }
@@ -163,5 +163,12 @@ type Escape struct {
 	Site
 	// Sink names the place, such as "eval".
 	Sink  string
+	Value Value
+}
+
+// An Assignment gives a variable a value.
+type Assignment struct {
+	Site
+	Name  string
 	Value Value
 }

@@ -76,8 +76,10 @@ type Trace struct {
 	Doubts []Doubt
 	// Located holds the programs that a script of root's asks PATH for, without running them.
 	Located []string
-	// Expanded holds the variables that a script of root's expands.
-	Expanded map[string]bool
+	// Expanded holds, for each variable, the scripts in which root uses it.
+	Expanded map[string][]string
+	// Assignments holds the values that root gives to variables which lead to code.
+	Assignments []Assignment
 
 	files    files
 	accounts accounts
@@ -107,6 +109,8 @@ type tracer struct {
 	// sets counts the assignments to each variable, and loopsLeft the jumps out of a loop.
 	sets      map[string]int
 	loopsLeft int
+	// captured is the status of the last command whose output was taken.
+	captured status
 	// clearedPaths counts the paths that the [NoFollow] script has printed.
 	clearedPaths int
 }
@@ -125,7 +129,7 @@ func Follow(start Start) *Trace {
 		start.Cwd = argv.Unknown
 	}
 	t := &tracer{Start: start, loaded: map[Load]bool{}, running: map[activation]int{}, sets: map[string]int{}}
-	t.Expanded = map[string]bool{}
+	t.Expanded = map[string][]string{}
 	t.files = files{}
 	t.accounts = newAccounts()
 	if start.Earlier != nil {

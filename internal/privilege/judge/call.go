@@ -54,7 +54,8 @@ func (j *judge) arguments(f Flaw, runs string) {
 	for _, arg := range c.Args {
 		orders := slices.Contains(c.Orders, arg)
 		shows := slices.Contains(c.Reads, arg) && isVague(arg)
-		loose := !arg.Inert() && (arg.Many && kind != program.Harmless || !c.Modelled && kind != program.Interpreter)
+		// An interpreter hands its arguments to a script, and where they become code the trace shows.
+		loose := !arg.Inert() && kind != program.Interpreter && (arg.Many && kind != program.Harmless || !c.Modelled)
 		switch {
 		case arg.Origin == argv.PerhapsFromAgent && c.Installs && orders:
 			f.Kind = Input

@@ -57,6 +57,22 @@ type Flaw struct {
 	Sink string
 }
 
+// Target returns the path that a step writes or changes.
+func (f Flaw) Target() argv.Value {
+	switch {
+	case f.Write != nil:
+		return f.Write.Path
+	case f.Change != nil:
+		return f.Change.Path
+	}
+	return argv.Value{}
+}
+
+// IsGuardable reports whether the step would be safe under the [shell.NoFollow] script.
+func (f Flaw) IsGuardable() bool {
+	return f.Kind == Link && (f.Write != nil && f.Write.Spelt || f.Change != nil && f.Change.Spelt)
+}
+
 // A Scene is what a trace is judged against.
 type Scene struct {
 	*Access

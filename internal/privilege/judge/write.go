@@ -37,7 +37,7 @@ const (
 )
 
 func (j *judge) leads(w way) (worst lead) {
-	if !path.IsAbs(w.path.Text) || w.NoFollow && w.spelt && j.AtStart {
+	if !path.IsAbs(w.path.Text) || w.NoFollow && w.spelt {
 		return nowhere
 	}
 	follows := w.follows || strings.HasSuffix(w.path.Text, "/") || strings.HasSuffix(w.path.Text, "/.")

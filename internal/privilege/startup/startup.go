@@ -14,6 +14,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/pkgdb"
+	"github.com/imgharden/imgharden/internal/linux/service"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -104,7 +105,7 @@ func (c Container) Follow(command Command, start shell.Start) Run {
 			return argv.Literal(value)
 		case name == "HOME":
 			return argv.Literal(cmp.Or(command.User.Home, "/"))
-		case start.Plain && !slices.Contains(alwaysSet, name):
+		case start.Plain && !slices.Contains(alwaysSet, name), strings.HasPrefix(name, "IMGHARDEN_"): // a repair's own
 			return argv.Literal("")
 		}
 		return argv.Launched
@@ -188,4 +189,13 @@ func (c Container) Watch(name string, patterns ...string) Run {
 		}
 	}
 	return r
+}
+
+// rootTools need root, beside the daemons and the programs that change accounts or install packages.
+var rootTools = strings.Fields(`apk apt apt-get containerd dnf dockerd ip6tables ip6tables-restore ipset iptables iptables-restore
+	locale-gen ldconfig mount nft sysctl systemctl ufw update-ca-certificates yum`)
+
+// NeedsRoot reports whether a call plainly fails for another account.
+func NeedsRoot(c shell.Call) bool {
+	return c.Account != nil || c.Installs || service.Knows(c.Name) || slices.Contains(rootTools, c.Name)
 }
