@@ -66,3 +66,28 @@ func TestVerifyAsAUserRunsIt(t *testing.T) {
 		t.Errorf("Ctrl-C gives %v, and leaves %q", err, throwaways())
 	}
 }
+
+func TestAStartLiftsAStopForWhatCannotBeFollowed(t *testing.T) {
+	engine, dir := lab.Docker(t), t.TempDir()
+	open := engine.Build(t, needsSudo+`USER root
+RUN echo 'system("sudo -n true") if $ARGV[0]; sleep 600' >/opt/start.pl
+USER agent
+`)
+	for _, c := range []struct {
+		argument, flags string
+		exit            int
+		text            string
+	}{
+		{"0", "", 1, "add --verify"},
+		{"0", "--verify", 0, "it was seen to work"},
+		// It stays, although a step was refused.
+		{"1", "--verify", 1, "is now refused root"},
+	} {
+		image := engine.Build(t, "FROM "+open+"\nCMD [\"perl\", \"/opt/start.pl\", \""+c.argument+"\"]\n")
+		cmd := engine.Shell(t, dir, "XDG_CACHE_HOME=$PWD exec imgharden fix --dry-run "+c.flags+" docker-daemon:"+image)
+		output, _ := cmd.CombinedOutput()
+		if got := cmd.ProcessState.ExitCode(); got != c.exit || !strings.Contains(string(output), c.text) {
+			t.Errorf("%+v exits %d:\n%s", c, got, output)
+		}
+	}
+}

@@ -84,3 +84,14 @@ func TestGitAppliesADiffThatIsNotMasked(t *testing.T) {
 		}
 	})
 }
+
+func FuzzDiffOf(f *testing.F) {
+	f.Add("image: a\nprivileged: true\n", "image: a")
+	f.Add("RUN a \\\n && echo a:b | chpasswd\n", "\r\n")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		diff := report.DiffOf("file", []byte(before), []byte(after))
+		if changed := strings.Contains(diff.Text, "\n@@ "); changed != (before != after) {
+			t.Errorf("the diff is %q", diff.Text)
+		}
+	})
+}
