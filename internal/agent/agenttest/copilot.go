@@ -13,6 +13,9 @@ var copilotCases = []row{
 	{"locks and a hook", entry(copilotMain, copilotLocks) + entry(copilotHook, `{"version": 1, `+copilotWeb), "web mcp bypass hooks", ""},
 	{"settings open to the group", entry(copilotMain+" 0664", copilotLocks), Stops, "managed-settings.json"},
 	{"comment", entry(copilotMain, "// no MCP", copilotLocks), Stops, "managed-settings.json:1"},
-	{"hooks that do not load", entry(copilotHook, "{"+copilotWeb) + entry("/etc/github-copilot/policy.d/b.json 0664", `{"version": 1, `+copilotWeb),
-		"", "policy.d/a.json:1 policy.d/b.json"},
+	{
+		"hooks that do not load",
+		entry(copilotHook, "{"+copilotWeb) + entry("/etc/github-copilot/policy.d/b.json 0664", `{"version": 1, `+copilotWeb),
+		"", "policy.d/a.json:1 policy.d/b.json",
+	},
 }

@@ -104,9 +104,9 @@ func (c Checkout) rememberedImage(agent string) string {
 // remoteURL returns the URL under which git talks to a container.
 func (e *Engine) remoteURL(c *launch.Container) string {
 	escape := strings.NewReplacer("%", "%%", " ", "% ")
-	url := "ext::" + e.program
-	for _, word := range e.oneOff(c) {
-		url += " " + escape.Replace(word)
+	words := append([]string{e.program}, e.oneOff(c)...)
+	for i, word := range words {
+		words[i] = escape.Replace(word)
 	}
-	return url
+	return "ext::" + strings.Join(words, " ")
 }

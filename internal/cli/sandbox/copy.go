@@ -23,8 +23,9 @@ import (
 // agent. Its workspace is a clone of that. Only git's objects come back, when the user fetches them.
 
 const (
-	// SourceTarget is where a container has the source, and WorkspaceTarget the workspace.
-	SourceTarget    = "/workspace-host"
+	// SourceTarget is where a container has the source.
+	SourceTarget = "/workspace-host"
+	// WorkspaceTarget is where it has the workspace.
 	WorkspaceTarget = "/workspace"
 	// OriginalTarget is where the setup container finds the files that are included by name.
 	OriginalTarget = "/mnt/original"

@@ -20,7 +20,7 @@ const (
 	outsideNetwork = "proxy_outside"
 
 	// ProxyDockerfile builds the proxy. Tinyproxy's makers publish no image, and a third party's should not guard the way out.
-	ProxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\n"
+	ProxyDockerfile = "FROM alpine:3\nRUN apk add --no-cache tinyproxy\nUSER 65534\n"
 )
 
 func proxyOf(name string) string { return name + "-proxy" }

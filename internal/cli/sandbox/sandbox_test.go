@@ -66,7 +66,7 @@ func readBack(t *testing.T, format Format, text string) (*launch.Container, erro
 		containers, err = compose.Read(t.Context(), file, nil)
 	case Kubernetes:
 		containers, err = kube.Read(kube.File{Name: file, Content: []byte(text)})
-	case Docker:
+	default:
 		words, _ := shell.Fields(text, nil)
 		containers, err = run.Read(t.Context(), words, nil)
 	}
