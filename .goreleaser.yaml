@@ -21,7 +21,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, completions/*, docs]
+    files: [LICENSE, README.md, completions/*, docs, integrations]
 
 nfpms:
   - formats: [deb, rpm, apk]

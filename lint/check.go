@@ -136,7 +136,10 @@ func (c checker) checkMember(ctx context.Context, target Target, member oci.Memb
 	if err == nil {
 		err = c.fitFixesToLaunches(ctx, input, result.Findings)
 	}
-	result.Digest, result.Platform = member.Digest.String(), member.Platform.String()
+	if input.Image.Directory() == nil {
+		result.Digest = member.Digest.String()
+		result.Platform = member.Platform.String()
+	}
 	return result, err
 }
 

@@ -25,10 +25,11 @@ func (p *Pass) reportFact(fact inspect.Fact) {
 		return
 	}
 	setting := Setting{at: *fact.Setting}
-	switch {
-	case fact.Remedy == inspect.RemoveSetting:
+	switch fact.Remedy {
+	case inspect.NoRemedy:
+	case inspect.RemoveSetting:
 		f.Fix = p.Removal(setting)
-	case fact.Remedy == inspect.MakeReadOnly:
+	case inspect.MakeReadOnly:
 		f.Fix = p.MakingReadOnly(Mount{Setting: setting})
 	}
 	p.ReportSetting(setting, f)

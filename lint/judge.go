@@ -49,6 +49,9 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 		result.Gaps = gapsOf(input.Image)
 		nameInstructions(result.Findings, input.Image)
 	}
+	if input.Image.Directory() != nil {
+		result.Findings = fitToDirectory(result.Findings, input.Image)
+	}
 	return result, nil
 }
 

@@ -86,6 +86,8 @@ func contentEdits(edits []edit.Edit) map[string][]edit.Edit {
 		switch e := e.(type) {
 		case edit.Splice:
 			byPath[e.Path] = append(byPath[e.Path], e)
+		case edit.SetAnnotation:
+			byPath[e.Name] = append(byPath[e.Name], e)
 		case edit.WriteFile:
 			byPath[e.Path] = append(byPath[e.Path], e)
 		}

@@ -51,8 +51,12 @@ func (d *draft) inspect(ctx context.Context) (err error) {
 // canApply rules out redactions that name no entry of the source. A secret in the appended layer
 // came from the user, who has to take it out.
 func (d *draft) canApply(fix *lint.Fix) bool {
+	editable := len(d.base)
+	if d.facts.Directory() != nil {
+		editable = len(d.facts.Layers)
+	}
 	known := func(e edit.Entry) bool {
-		return e.Layer >= 0 && e.Layer < len(d.base) && e.Index >= 0 && e.Index < len(d.facts.Layers[e.Layer].Entries)
+		return e.Layer >= 0 && e.Layer < editable && e.Index >= 0 && e.Index < len(d.facts.Layers[e.Layer].Entries)
 	}
 	return fix != nil && len(fix.Edits) > 0 && !slices.ContainsFunc(fix.Edits, func(e edit.Edit) bool {
 		switch e := e.(type) {
@@ -69,6 +73,9 @@ func (d *draft) canApply(fix *lint.Fix) bool {
 
 // apply makes edits that were planned on the draft as it stands.
 func (d *draft) apply(ctx context.Context, edits []edit.Edit) error {
+	if d.facts.Directory() != nil {
+		edits = d.inPlace(edits)
+	}
 	layers := newLayerRewrite(d)
 	if err := layers.plan(edits); err != nil {
 		return err

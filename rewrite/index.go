@@ -62,6 +62,8 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.
 			return nil, err
 		}
 		pointAt(desc, oci.Digest(manifest), int64(len(manifest)))
+		repeatDescriptor(desc, manifest)
+		repeatDescriptor(index, manifest)
 		kept, children[oci.Digest(manifest)] = append(kept, desc), child
 	}
 	if len(kept) == 0 {

@@ -49,6 +49,15 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 			*document, m.changedCommands = clean, append(m.changedCommands, commands...)
 		}
 	}
+	for _, e := range only[edit.SetAnnotation](edits) {
+		manifest, err := parseObject(m.manifest)
+		if err != nil {
+			return err
+		}
+		manifest.update("annotations", func(annotations object) { annotations[e.Name] = encode(e.Value) })
+		m.manifest = encode(manifest)
+		m.edited = true
+	}
 	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
 	wrappers := distinct(only[edit.WrapEntrypoint](edits))
 	checkWrappers := distinct(only[edit.WrapHealthCheck](edits))

@@ -38,6 +38,11 @@ func (r *repair) switchUser(ctx context.Context) error {
 		}
 		creation, err := s.Accounts.Create(name)
 		fix.Summary, fix.Edits = "creates the account "+name+" and makes it the image's user", append(creation, fix.Edits...)
+		if s.Image.Directory() != nil {
+			fix.Summary = "creates the account " + name
+			fix.Effect = ""
+			fix.Warning = "the agent must be started as " + name + "; in a Dockerfile, add USER " + name
+		}
 		return fix, err
 	})
 }

@@ -28,6 +28,7 @@ func newCheckCommand() *cobra.Command {
 
 A TARGET is an image, a Dockerfile, a compose file, a devcontainer.json, Kubernetes manifests or
 container:NAME. A directory, written as . or with a slash, stands for all such files below it.
+rootfs:DIR is a file system as it is, and rootfs:/ the system that imgharden runs in.
 A run command after -- is parsed, never run.
 
 An image is a name (the local engine's if it has one, else the registry's), a path, - for standard

@@ -17,6 +17,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
+	"github.com/imgharden/imgharden/internal/launch/kit"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/rewrite"
 )
@@ -32,12 +33,13 @@ type fixFlags struct {
 	remove        []string
 	dryRun, force bool
 	verify, write bool
+	isSandbox     bool
 }
 
 func newFixCommand() *cobra.Command {
 	var f fixFlags
 	cmd := &cobra.Command{
-		Use:   "fix IMAGE... | fix FILE|DIR...",
+		Use:   "fix IMAGE... | fix FILE|DIR... | fix rootfs:DIR",
 		Short: "Write a hardened image, or repair the files that build and start one",
 		Long: `Fix repairs what check would fail on, checks the result again, and only then writes it.
 Privileges are repaired in one appended layer, and a secret is removed from the layer that holds it.
@@ -49,7 +51,7 @@ Fix keeps what start-up needs. That includes the commands of the launch files in
 start the image, or of those that --launch names, or of a run command after --.
 
 For a Dockerfile, a compose file, a devcontainer.json, Kubernetes manifests or a directory of them,
-fix prints a diff. --write applies it.`,
+fix prints a diff. --write applies it. For rootfs:DIR it shows the repairs, and --write makes them in place.`,
 		Example: `  imgharden fix agent:latest --dry-run
   imgharden fix agent:latest --deny web,override
   imgharden fix oci:agent --user agent --output docker://example.com/agent:hardened
@@ -72,6 +74,7 @@ fix prints a diff. --write applies it.`,
 	f.addStartFlags(cmd)
 	flags.StringArrayVar(&f.remove, "remove", nil, "drop `PATH` from every layer")
 	flags.BoolVar(&f.write, "write", false, "change the files, and print no diff")
+	flags.BoolVar(&f.isSandbox, machineFlag, false, "let --write change rootfs:/ outside a container or a build step")
 	f.addFileFlags(cmd)
 	f.addPolicyFlag(cmd, "install")
 	f.addImageFlags(cmd)
@@ -93,6 +96,8 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	asDockerfile := f.format == dockerfileFormat
 	switch {
+	case slices.ContainsFunc(args, targets.IsRootFS):
+		return f.fixRootFS(cmd, in, args)
 	case f.command != nil && !f.verify:
 		return fault.WithHint(errors.New("what follows -- is no run command, and nothing is started"), "add --verify, or leave it out")
 	case slices.ContainsFunc(args, targets.IsFiles):
@@ -226,6 +231,10 @@ func publish(ctx context.Context, destination *transport.Destination, run *repor
 	}
 	run.Fix.Written, run.Fix.Output, run.Fix.Digest = true, written.Name, written.Digest.String()
 	run.Notes = append(run.Notes, written.Notes...)
+	if manifest, err := run.Fix.Plans[0].Repaired.Manifest(); err == nil && manifest.Annotations[kit.Annotation] != "" && destination.MayDropAnnotations() {
+		run.Notes = append(run.Notes, "the kit's descriptor is kept under "+kit.StagedDir+", but "+written.Name+
+			" may have lost the annotation that makes it a kit; to keep that, add --output docker://REF or oci:DIR")
+	}
 	return nil
 }
 

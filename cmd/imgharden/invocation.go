@@ -20,6 +20,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/config"
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
@@ -78,10 +79,12 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 		limits[limit.Name(name)] = value
 	}
 	in.settings, in.progress = file, &progress{out: in.stderr}
+	// In a build step, a cache would become a part of the image.
+	noCache := file.NoCache || slices.ContainsFunc(cmd.Flags().Args(), targets.IsRootFS)
 	in.lint = lint.Options{
 		Strict: file.Strict,
 		FailOn: file.FailOn, User: file.User, Deny: file.Deny, Protect: file.Protect, Platform: platform, Limits: file.Limits,
-		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(file.NoCache)), Progress: in.progress.layer,
+		Ignore: in.acceptor.Ignore, Cache: lint.NewCache(cacheDir(noCache)), Progress: in.progress.layer,
 	}
 	in.images = transport.Options{
 		Insecure: s.insecure, ForeignLayers: s.foreignLayers, CAFile: s.caFile, Platform: platform, Limits: limits,

@@ -27,7 +27,9 @@ type Image struct {
 	Config                 v1.Config
 	// History holds secrets as they are. Show it only through [secret.Mask].
 	History []v1.History
-	// Label is the devcontainer label, which is empty if there is none, or if LabelError is set.
+	// Descriptors holds those of kits, by their path or by the name of their annotation.
+	Descriptors map[string]string
+	// Label is what the devcontainer label and a kit ask for. The first is left out if LabelError is set.
 	Label      *launch.Container
 	LabelError error
 	Layers     layer.Stack
@@ -75,6 +77,9 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 		return nil, err
 	}
 	image.Tree, err = rootfs.Merge(image.Layers, limits)
+	if err != nil {
+		return nil, err
+	}
 	for n, l := range image.Layers {
 		l.VisibleAt = func(index int) string {
 			entry := edit.Entry{Layer: n, Index: index}
@@ -84,7 +89,11 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 			return ""
 		}
 	}
-	return image, err
+	manifest, err := source.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	return image, image.readKit(ctx, manifest.Annotations)
 }
 
 func blobsOf(source v1.Image, diffIDs []v1.Hash, limits limit.Set) ([]layer.Blob, error) {

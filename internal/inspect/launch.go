@@ -68,6 +68,9 @@ func (in *Input) ReadHost() (err error) {
 		in.host = (&Subject{Input: *in}).readMounts()
 	}
 	in.host.reach = host.Survey(in.Launch, in.Limits)
+	if inside := in.Launch.Inside; inside != nil {
+		in.host.reach = host.SurveyLabel(&launch.Container{Mounts: inside.Binds})
+	}
 	return nil
 }
 

@@ -86,7 +86,7 @@ func (s *Subject) startCommands(starter account.Identity) (commands []startup.Co
 		if hook.AsContainerUser {
 			user, entrypoint = starter, len(argv)
 		}
-		add("the dev container's "+hook.Name, argv, entrypoint, s.resolveOr(hook.User, user))
+		add(cmp.Or(hook.Of, "the dev container's")+" "+hook.Name, argv, entrypoint, s.resolveOr(hook.User, user))
 		if workspace := s.Started().Workspace; workspace != nil && !hook.AsContainerUser && len(argv) > 0 {
 			commands[len(commands)-1].Dir = workspace.Remote
 		}

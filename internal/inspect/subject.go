@@ -110,6 +110,7 @@ func Subjects(in Input) ([]*Subject, error) {
 		}
 	}
 	shared.applyLaunch()
+	shared.applyKit()
 	shared.takePromises()
 	if len(in.scripts) > 0 {
 		shared.Tree = shared.Tree.WithMounts(in.Launch != nil && in.Launch.ReadOnly.Value, in.scripts)
@@ -134,6 +135,9 @@ func Subjects(in Input) ([]*Subject, error) {
 
 // chooseAccounts sets Starter, and returns the accounts to judge.
 func (s *Subject) chooseAccounts() ([]account.Identity, error) {
+	if accounts := s.chooseInDirectory(); accounts != nil {
+		return accounts, nil
+	}
 	resolve := func(spec string) (account.Identity, error) { return s.Accounts.Resolve(spec, s.Process.GroupAdd...) }
 	var startErr error
 	s.Starter, startErr = resolve(s.Process.User)

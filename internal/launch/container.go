@@ -35,6 +35,10 @@ type Container struct {
 	ImageID string
 	// Present is set if the files of such a container can be read.
 	Present Present
+	// Kit is set if Docker Sandboxes start the container.
+	Kit *Kit
+	// Inside is set if the container is the system that imgharden runs in.
+	Inside *Inside
 	// Dockerfile is the path of the file that the image is built from, if the launch builds it.
 	Dockerfile string
 	Build      Build
@@ -134,8 +138,9 @@ type Engine struct {
 
 // A Hook is a command that a launch runs in the container besides the image's own.
 type Hook struct {
-	// Name is the property that holds the command, such as "postStartCommand".
-	Name string
+	// Name is the property that holds the command, such as "postStartCommand". Of says whose
+	// it is, if not the dev container's.
+	Name, Of string
 	// Either Script, for a shell, or Argv is set.
 	Script string
 	Argv   []string

@@ -61,6 +61,9 @@ func (m Mount) HoldsEngineSocket() bool {
 
 // EngineRoutes describes each way in which c can command a container engine.
 func (c *Container) EngineRoutes() (routes []Setting[string]) {
+	if c.Kit != nil && c.Kit.Daemon.Value {
+		routes = append(routes, Set("the agent gets the socket of a Docker daemon", c.Kit.Daemon.At))
+	}
 	for _, m := range c.Mounts {
 		if m.HoldsEngineSocket() {
 			routes = append(routes, Setting[string]{"an engine's socket is mounted at or below " + m.Target, m.At})

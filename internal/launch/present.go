@@ -3,6 +3,7 @@ package launch
 import (
 	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/capability"
 )
 
 // A Present reads the files of a container that exists, as they are now.
@@ -22,4 +23,16 @@ type Changes struct {
 	Unread doubt.List
 	// Skipped lists the large directories of ordinary accounts that were read only in part.
 	Skipped []string
+}
+
+// Inside is what a system shows of itself, beyond the settings that any launch has.
+type Inside struct {
+	// Machine is set if it is no container, so that root has every capability.
+	Machine bool
+	// Capabilities are those that the agent's own process has.
+	Capabilities []capability.Capability
+	// Binds are the mounts that show a part of another file system. A source starts at the top of that.
+	Binds []Mount
+	// Unlisted are the targets of the mounts that allow setuid programs, and were listed only in part.
+	Unlisted []string
 }

@@ -61,6 +61,9 @@ func (c *Container) mayEdit(at Position) bool {
 // positions returns where the settings are written that a repair may change.
 func (c *Container) positions() []Position {
 	all := []Position{c.Privileged.At}
+	if c.Kit != nil {
+		all = append(all, c.Kit.Daemon.At)
+	}
 	for _, s := range c.CapAdd {
 		all = append(all, s.At)
 	}

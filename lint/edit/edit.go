@@ -90,6 +90,9 @@ type SetEnv struct{ Name, Value string }
 // SetLabel sets a label.
 type SetLabel struct{ Name, Value string }
 
+// SetAnnotation sets an annotation of the image's manifest.
+type SetAnnotation struct{ Name, Value string }
+
 // RemoveLabel removes a label.
 type RemoveLabel struct{ Name string }
 
@@ -145,6 +148,7 @@ func (WrapEntrypoint) isEdit()  {}
 func (WrapHealthCheck) isEdit() {}
 func (SetEnv) isEdit()          {}
 func (SetLabel) isEdit()        {}
+func (SetAnnotation) isEdit()   {}
 func (RemoveLabel) isEdit()     {}
 func (RemoveSetting) isEdit()   {}
 func (MakeReadOnly) isEdit()    {}

@@ -148,6 +148,8 @@ func (run Run) fixSteps() (steps []step) {
 	fix := run.Fix
 	changed := slices.ContainsFunc(fix.Plans, func(p rewrite.Plan) bool { return len(p.Changes) > 0 })
 	switch {
+	case fix.InPlace:
+		return run.inPlaceSteps(changed)
 	case fix.Written && (!run.Report.Passed() || fix.BreaksStartUp()):
 		steps = []step{{"Written all the same, because of --force:", fix.Output}}
 	case fix.Written && !changed:
@@ -165,6 +167,23 @@ func (run Run) fixSteps() (steps []step) {
 	}
 	if fix.Digest != "" {
 		steps = append(steps, step{"Digest to sign:", fix.Digest})
+	}
+	return steps
+}
+
+func (run Run) inPlaceSteps(changed bool) (steps []step) {
+	switch fix := run.Fix; {
+	case !changed:
+		steps = []step{{text: "Nothing was changed."}}
+	case fix.Written:
+		steps = []step{{"Repaired in place:", fix.Output}}
+	case fix.BreaksStartUp():
+		steps = []step{{"Nothing was written. To repair it although start-up would break, add", "--write --force"}}
+	default:
+		steps = []step{{"Nothing was written. To make these repairs, add", "--write"}}
+	}
+	if !run.Report.Passed() {
+		steps = append(steps, step{"To keep something as it is, ignore its finding, with a reason, in", ".imgharden.yaml"})
 	}
 	return steps
 }

@@ -88,6 +88,8 @@ type Fix struct {
 	*rewrite.Result
 	DryRun, Written bool
 	Output, Digest  string
+	// InPlace says that Output is the target itself, a file system.
+	InPlace bool
 	// FlagsToClear would have a real start clear the breaks that are only suspected.
 	FlagsToClear []string
 }

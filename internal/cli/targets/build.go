@@ -68,7 +68,11 @@ func (c Checker) checkWithDockerfile(
 func (c Checker) judgeInline(ctx context.Context, inline launch.Setting[string], target lint.Target) Outcome {
 	const name = "dockerfile_inline"
 	place := func(at *edit.Location) {
-		if at.Path == name {
+		switch {
+		case at.Path != name:
+		case inline.At.Line == 0: // The text only stands in for an image.
+			*at = inline.At.Location
+		default:
 			*at = edit.Location{Path: inline.At.Path, Line: inline.At.Line + at.Line - 1}
 		}
 	}

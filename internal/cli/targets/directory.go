@@ -14,6 +14,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/kit"
 )
 
 // A unit is one target, with the options that apply to it.
@@ -27,7 +28,7 @@ type unit struct {
 
 // unitsOf returns the targets that an argument stands for, and reports a directory that has none.
 func (c Checker) unitsOf(ctx context.Context, name string) []unit {
-	if kind := kindOf(name); kind != directory {
+	if kind := kindOf(name); kind != repositoryDir {
 		return []unit{{Checker: c, name: name, kind: kind}}
 	}
 	units, err := c.find(ctx, name)
@@ -127,6 +128,11 @@ func exists(name string) bool {
 func (c Checker) containersOf(ctx context.Context, name string, kind kind) (containers []*launch.Container) {
 	if kind == composeFile {
 		containers, _ = c.readCompose(ctx, name)
+	}
+	if kind == kitFile {
+		if container, err := kit.Read(name, c.drafts, c.Images.Limits); err == nil {
+			containers = append(containers, container)
+		}
 	}
 	if kind == devContainerFile {
 		if container, err := devcontainer.ReadDrafts(ctx, name, c.drafts, c.Images.Limits); err == nil {

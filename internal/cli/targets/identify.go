@@ -19,6 +19,7 @@ import (
 	recipe "github.com/imgharden/imgharden/internal/dockerfile"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/kit"
 	"github.com/imgharden/imgharden/internal/launch/kube"
 )
 
@@ -92,7 +93,7 @@ func identify(file string, limits limit.Set) (kind, error) {
 
 var (
 	// A launch that its name does not give away has one of these keys, and no lock file or data set that has none is ever held in memory.
-	launchKeys       = strings.Fields("services apiVersion containers dockerComposeFile runArgs remoteUser containerUser workspaceMount postCreateCommand postStartCommand")
+	launchKeys       = strings.Fields("services apiVersion schemaVersion containers dockerComposeFile runArgs remoteUser containerUser workspaceMount postCreateCommand postStartCommand")
 	launchKey        = regexp.MustCompile(`[\s{,]["']?(` + strings.Join(launchKeys, "|") + `)["']?\s*:`)
 	firstInstruction = regexp.MustCompile(`(?i)^(\s*#.*\n)*\s*(FROM|ARG)\s`)
 )
@@ -126,6 +127,9 @@ func isPromising(file string, structured bool) (bool, error) {
 // and its reader then names the fault.
 func kindOfContent(file string, content []byte) kind {
 	name := plainName(file)
+	if !isOtherFormat(name) && bytes.Contains(userfile.Text(content), []byte("schemaVersion")) && kit.Resembles(content) {
+		return kitFile
+	}
 	if k := kindOfName(name); k != otherFile {
 		return k
 	}

@@ -21,8 +21,10 @@ const (
 	composeFile
 	devContainerFile
 	manifests
+	kitFile
 	liveContainer
-	directory
+	repositoryDir
+	rootFS
 )
 
 const livePrefix = "container:"
@@ -35,8 +37,10 @@ func kindOf(name string) kind {
 	switch info, err := os.Stat(name); {
 	case err != nil && strings.HasPrefix(name, livePrefix):
 		return liveContainer
+	case err != nil && strings.HasPrefix(name, rootfsPrefix):
+		return rootFS
 	case err == nil && info.IsDir() && isPath.MatchString(name) && !transport.IsImage(name):
-		return directory
+		return repositoryDir
 	case err != nil, name == "-", !info.Mode().IsRegular(), transport.IsImage(name):
 		return image
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/launch/compose"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
+	"github.com/imgharden/imgharden/internal/launch/kit"
 	"github.com/imgharden/imgharden/internal/launch/run"
 	"github.com/imgharden/imgharden/lint"
 )
@@ -59,6 +60,33 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 		service.Agent = service.Agent || slices.Contains(c.Services, service.Name)
 	}
 	c.checkAgents(ctx, file, append([]*launch.Container{container}, launch.Agents(container.Neighbours)...))
+	return nil
+}
+
+// mixinBase stands for the sandbox that a mixin is laid over, so that its hooks are judged.
+const mixinBase = "FROM template\nRUN useradd --create-home --uid 1000 agent\nUSER agent\n"
+
+func (c Checker) checkKit(ctx context.Context, file string) error {
+	container, err := kit.Read(file, c.drafts, c.Images.Limits)
+	if err != nil {
+		return within(file, err)
+	}
+	overTemplate, name := container, file
+	if container.Dockerfile != "" || container.Image.Value != "" {
+		c.checkAgents(ctx, file, []*launch.Container{container})
+		if !container.Kit.Mixin || len(container.Hooks) == 0 {
+			return nil
+		}
+		// The recipe of a mixin has none of the programs that its hooks may open.
+		overTemplate = &launch.Container{At: container.At, Hooks: container.Hooks, Env: container.Env, Engine: container.Engine}
+		overTemplate.Build.Context = container.Build.Context
+		overTemplate.Networks = container.Networks
+		name += "#hooks"
+	}
+	c.SkipImages = true
+	overTemplate.Dockerfile = file
+	overTemplate.Build.Inline = launch.Set(mixinBase, launch.InFile(file, 0))
+	c.Done(c.checkLaunch(ctx, name, overTemplate))
 	return nil
 }
 
@@ -207,7 +235,7 @@ func (c Checker) checkLaunch(ctx context.Context, name string, container *launch
 		return c.judge(ctx, target)
 	}
 	// In a directory the files are judged, and not an image that was built from them at some time.
-	if c.SkipImages || c.repository != nil && container.Dockerfile != "" {
+	if c.SkipImages || container.Dockerfile != "" && (c.repository != nil || container.Image.Value == "") {
 		return unbuilt()
 	}
 	release, err := c.openImageOf(ctx, container, &target)

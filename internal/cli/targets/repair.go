@@ -12,7 +12,7 @@ import (
 
 // IsFiles reports whether an argument names files of the user, and no image.
 func IsFiles(name string) bool {
-	return !slices.Contains([]kind{image, liveContainer}, kindOf(name))
+	return !slices.Contains([]kind{image, liveContainer, rootFS}, kindOf(name))
 }
 
 // RootOf returns the directory that holds all that an argument stands for: for a file its repository,

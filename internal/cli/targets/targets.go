@@ -112,10 +112,14 @@ func (u unit) check(ctx context.Context) error {
 		return c.checkCompose(ctx, name)
 	case devContainerFile:
 		return c.checkDevContainer(ctx, name)
+	case kitFile:
+		return c.checkKit(ctx, name)
+	case rootFS:
+		return c.checkRootFS(ctx, name)
 	case liveContainer:
 		return c.checkLive(ctx, name)
 	default:
-		return fault.WithHint(errors.New("the file is no image, Dockerfile, compose file, devcontainer.json or Kubernetes manifest"),
+		return fault.WithHint(errors.New("the file is no image, Dockerfile, compose file, devcontainer.json, kit or Kubernetes manifest"),
 			"for an image, give an archive from docker save, an OCI layout or its tar")
 	}
 }

@@ -31,6 +31,9 @@ func (l *Layer) Extract(ctx context.Context, entries []int, visit func(entry int
 }
 
 func (l *Layer) extract(ctx context.Context, entries []int, visit func(int, io.Reader) error) error {
+	if d := l.Blob.Directory(); d != nil {
+		return l.extractFrom(ctx, d, entries, visit)
+	}
 	entries, err := l.extractUnpacked(ctx, slices.Compact(slices.Sorted(slices.Values(entries))), visit)
 	if err != nil || len(entries) == 0 {
 		return err

@@ -100,14 +100,7 @@ func newEntry(h tarstream.Entry) Entry {
 	default:
 		e.Size = h.Size
 	}
-	for key, value := range h.PAXRecords {
-		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
-			if e.Xattrs == nil {
-				e.Xattrs = map[string]string{}
-			}
-			e.Xattrs[strings.Clone(name)] = strings.Clone(value)
-		}
-	}
+	e.Xattrs = XattrsOf(h.Header)
 	switch dir, name := path.Split(e.Path); {
 	case name == OpaqueMarker:
 		e.Kind, e.Path = Opaque, path.Clean(dir)
@@ -119,6 +112,19 @@ func newEntry(h tarstream.Entry) Entry {
 	// A PAX value is a slice of the whole record block, which must not stay in memory with it.
 	e.Link = strings.Clone(e.Link)
 	return e
+}
+
+// XattrsOf returns the extended attributes of a tar entry, or nil.
+func XattrsOf(h *tar.Header) (xattrs map[string]string) {
+	for key, value := range h.PAXRecords {
+		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
+			if xattrs == nil {
+				xattrs = map[string]string{}
+			}
+			xattrs[strings.Clone(name)] = strings.Clone(value)
+		}
+	}
+	return xattrs
 }
 
 // weight estimates the bytes that the entry holds in memory, beyond its fixed size.

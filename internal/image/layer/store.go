@@ -135,6 +135,9 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 }
 
 func (s *Store) scan(ctx context.Context, blob Blob, spent *budget, progress Progress) (r *record, err error) {
+	if d := blob.Directory(); d != nil {
+		return readDirectory(ctx, d, spent)
+	}
 	o := streamOptions{limits: spent.limits}
 	if progress != nil {
 		o.progress = progress(blob.Digest, blob.Size)
@@ -185,6 +188,9 @@ func (s *Store) forgetAllBut(needed map[key]Blob) {
 // Save brings the cache on disk up to date with what was learnt about the layers. The cache is
 // only a convenience, so a failure is no error.
 func (s *Store) Save(stack Stack) {
+	if len(stack) > 0 && stack[0].Blob.Directory() != nil {
+		return
+	}
 	var changed bool
 	for _, l := range stack {
 		changed = s.disk.write(l.Blob.key(), l.record) || changed
@@ -207,7 +213,7 @@ func (s Stack) ReadPending(ctx context.Context) (read bool, err error) {
 }
 
 func describe(blob Blob, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) || blob.Directory() != nil {
 		return err
 	}
 	return fault.WithHint(fmt.Errorf("layer %.19s: %w", blob.Digest, err),

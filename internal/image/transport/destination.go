@@ -75,6 +75,11 @@ func (s *Source) hardenedTag() string {
 	return ""
 }
 
+// MayDropAnnotations reports whether the destination may keep an image in Docker's older format, which has none.
+func (d *Destination) MayDropAnnotations() bool {
+	return d.transport == inEngine || d.transport == dockerArchive
+}
+
 func (d *Destination) isFile() bool { return d.transport != inEngine && d.transport != inRegistry }
 
 func (d *Destination) parseTag(text string) (err error) {

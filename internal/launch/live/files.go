@@ -3,13 +3,13 @@ package live
 import (
 	"archive/tar"
 	"errors"
-	"github.com/imgharden/imgharden/internal/base/doubt"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/base/doubt"
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"

@@ -40,6 +40,16 @@ func Permitted(attribute string) (set []Capability) {
 	return set
 }
 
+// FromMask returns the known capabilities in a set as /proc spells it.
+func FromMask(mask uint64) (set []Capability) {
+	for number, name := range byNumber {
+		if mask&(1<<number) != 0 {
+			set = append(set, Capability(name))
+		}
+	}
+	return set
+}
+
 // IsDefault reports whether Docker gives the capability unasked. Podman gives a part of these.
 func (c Capability) IsDefault() bool {
 	return slices.Contains([]Capability{

@@ -3,8 +3,6 @@ package registry
 import (
 	"crypto/rand"
 	"fmt"
-	"github.com/imgharden/imgharden/internal/base/fault"
-	"github.com/imgharden/imgharden/internal/image/transport/blob"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -20,9 +18,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/oci/ocitest"
+	"github.com/imgharden/imgharden/internal/image/transport/blob"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 )

@@ -1,0 +1,56 @@
+package targets
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/imgharden/imgharden/internal/image/directory"
+	"github.com/imgharden/imgharden/internal/launch/inside"
+	"github.com/imgharden/imgharden/internal/secret"
+	"github.com/imgharden/imgharden/lint"
+)
+
+const rootfsPrefix = "rootfs:"
+
+// IsRootFS reports whether an argument names a file system.
+func IsRootFS(argument string) bool { return kindOf(argument) == rootFS }
+
+// OpenRootFS lists the file system that an argument names, and returns it as a target that runs as user.
+func OpenRootFS(ctx context.Context, argument, user string, o directory.Options) (*directory.Directory, lint.Target, error) {
+	target := lint.Target{Name: argument, Origin: "file system"}
+	dir, err := directory.Read(ctx, strings.TrimPrefix(argument, rootfsPrefix), o)
+	if err != nil {
+		return nil, target, err
+	}
+	config := v1.Config{User: user}
+	if dir.IsLive() {
+		config.Env = sharedEnvironment(user == "" && os.Geteuid() != 0)
+	}
+	target.Image, err = dir.Image(config)
+	return dir, target, err
+}
+
+// sharedEnvironment returns the variables of this process, which in a build step are the image's.
+// Those of an account count only if it is the agent's.
+func sharedEnvironment(asAgent bool) []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return secret.Mask(pair) != pair || !asAgent && slices.Contains([]string{"HOME", "USER", "LOGNAME", "SHELL", "PWD"}, name)
+	})
+}
+
+func (c Checker) checkRootFS(ctx context.Context, name string) error {
+	dir, target, err := OpenRootFS(ctx, name, c.Lint.User, directory.Options{Limits: c.Images.Limits})
+	if err != nil {
+		return err
+	}
+	if dir.IsLive() {
+		target.Launch = launchOf(inside.Here(dir.Mounts).Read(c.Lint.User == ""))
+	}
+	c.Done(c.judge(ctx, target))
+	return nil
+}
