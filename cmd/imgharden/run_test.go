@@ -50,8 +50,8 @@ func (r *reader) want(script string, code int, texts ...string) string {
 	return out
 }
 
-// inside returns the command that runs a script as the agent, with no network unless a flag allows a host.
-func inside(image, script string, flags ...string) string {
+// asAgent returns the command that runs a script as the agent, with no network unless a flag allows a host.
+func asAgent(image, script string, flags ...string) string {
 	return "imgharden run " + image + " --deny egress " + strings.Join(flags, " ") + " -- sh -ec " + shellWord(script)
 }
 
@@ -115,9 +115,9 @@ func (r *reader) agentIsClosed(image string) {
 	script := `read line; echo "got $line"; cat notes /etc/claude-code/managed-settings.json; ` + askProxy + `
 for attempt in "sudo -n true" "touch /etc/claude-code/x" "grep -rs SECRET /workspace /workspace-host"; do ! $attempt || exit 1; done
 ` + commitWork + "; exit 7"
-	r.want("echo input | "+inside(image, script, "--deny web --include notes --allow-host a.test --memory 1g"), 7,
+	r.want("echo input | "+asAgent(image, script, "--deny web --include notes --allow-host a.test --memory 1g"), 7,
 		"got input", "named", `"Read(./a)"`, `"WebSearch"`, "403", "reaches a.test, api.anthropic.com", "the proxy refused other.test")
-	r.want(inside(image, "git log -1 --format=%s"), 0, "work\n")
+	r.want(asAgent(image, "git log -1 --format=%s"), 0, "work\n")
 	r.want("imgharden rm "+image, 2, "commits that you have not fetched")
 	r.want("imgharden fetch; git log -1 --format=%s "+image+"/main; imgharden rm "+image, 0, "work\n", "removed")
 	for _, listing := range [][]string{{"ps", "--all"}, {"volume", "ls"}, {"network", "ls"}} {
@@ -130,17 +130,17 @@ for attempt in "sudo -n true" "touch /etc/claude-code/x" "grep -rs SECRET /works
 
 func (r *reader) clonesKeepApart(image string) {
 	second := r.clone()
-	r.sh(inside(image, commitWork+"; touch draft"))
-	second.want(inside(image, "git log -1 --format=%s"), 0, "first")
+	r.sh(asAgent(image, commitWork+"; touch draft"))
+	second.want(asAgent(image, "git log -1 --format=%s"), 0, "first")
 	second.sh("imgharden rm " + image)
 	r.want("imgharden ls", 0, "changes that are not committed, commits that you have not fetched")
 
 	// Both sides have committed by the time that the agent pulls.
 	r.sh("mkdir sub; echo mine >sub/mine; git add sub; git commit -qm mine")
-	r.want("cd sub; "+inside(image, "git pull -q /workspace-host; cat sub/mine file; rm draft"), 0, "mine\ntext\nmore")
+	r.want("cd sub; "+asAgent(image, "git pull -q /workspace-host; cat sub/mine file; rm draft"), 0, "mine\ntext\nmore")
 
 	// What was fetched outlasts the workspace, and the fetch from the next one.
-	r.sh("imgharden fetch; imgharden rm " + image + "; " + inside(image, "true"))
+	r.sh("imgharden fetch; imgharden rm " + image + "; " + asAgent(image, "true"))
 	r.want("imgharden fetch; git log --all --format=%s", 0, "is kept as", "\nwork\n")
 }
 
@@ -158,7 +158,7 @@ func (r *reader) composeFileServesEachClone(image string) {
 	second.want(start+"'git log -1 --format=%s'; imgharden ls", 0, "sandbox\n", "all fetched")
 	second.sh("compose down --volumes")
 	r.want("imgharden fetch; git log -1 --format=%s "+image+"/main", 0, "work\n")
-	r.want(inside(image, "git log -1 --format=%s"), 0, "work\n")
+	r.want(asAgent(image, "git log -1 --format=%s"), 0, "work\n")
 	r.want("imgharden check --strict compose.yaml --fail-on critical", 0, "Can reach          nothing")
 }
 
@@ -173,24 +173,24 @@ docker run --rm --network=none --user=0 -v "$PWD":/from:ro -v $volume:/to ` + im
 	r.want(start, 0, "older\n")
 	second := r.clone()
 	second.want(start+" || echo refused; compose down --volumes", 0, "refused")
-	r.want("compose down; "+inside(image, "git log -1 --format=%s"), 0, "older\n")
+	r.want("compose down; "+asAgent(image, "git log -1 --format=%s"), 0, "older\n")
 }
 
 func (r *reader) newPolicyHolds(base string) {
 	image := base + "-weekly"
 	r.sh("docker tag " + base + " " + image)
 	r.Cleanup(func() { r.sh(removeAgents + "; docker rmi " + image) })
-	r.sh(inside(image, commitWork))
+	r.sh(asAgent(image, commitWork))
 	update := "FROM " + base + "\nRUN sed -i s/Read/Write/ /etc/claude-code/managed-settings.json"
 	r.engine.Run(r, strings.NewReader(update), "build", "--quiet", "--force-rm", "--network=none", "--tag", image, "-")
-	r.want(inside(image, "cat /etc/claude-code/managed-settings.json; git log -1 --format=%s"), 0, `"Write(./a)"`, "work\n")
+	r.want(asAgent(image, "cat /etc/claude-code/managed-settings.json; git log -1 --format=%s"), 0, `"Write(./a)"`, "work\n")
 }
 
 func (r *reader) signalsArrive(image string) {
 	const idle = "echo ready; exec sleep 300"
-	term := r.inTerminal(inside(image, idle) + "\n")
+	term := r.inTerminal(asAgent(image, idle) + "\n")
 	term.answer("ready")
-	r.want(inside(image, "true"), 2, "is running in this checkout")
+	r.want(asAgent(image, "true"), 2, "is running in this checkout")
 	r.want("imgharden rm --force "+image, 2, "is running")
 	term.answer("", "\x03")
 	term.wait()
@@ -201,7 +201,7 @@ func (r *reader) signalsArrive(image string) {
 			script = "trap 'exit 9' TERM; echo ready; sleep 300 & wait"
 		}
 		var stderr bytes.Buffer
-		cmd := r.command("exec " + inside(image, script))
+		cmd := r.command("exec " + asAgent(image, script))
 		cmd.Stderr = &stderr
 		out := bufio.NewReader(must.Get(cmd.StdoutPipe()))
 		must.Do(cmd.Start())
@@ -218,6 +218,6 @@ func (r *reader) signalsArrive(image string) {
 func (r *reader) lostStartUpIsRefused(base string) {
 	image := r.engine.Build(r, "FROM "+base+"\nUSER root\n"+
 		`RUN printf '#!/bin/sh -e\nsudo iptables -P OUTPUT DROP\nexec "$@"\n' >/start && chmod +x /start`+"\nUSER agent\nENTRYPOINT [\"/start\"]\n")
-	r.want(inside(image, "echo started"), 2, "/start:2 runs sudo iptables", "--skip-entrypoint")
-	r.want(inside(image, "echo started", "--skip-entrypoint"), 0, "started")
+	r.want(asAgent(image, "echo started"), 2, "/start:2 runs sudo iptables", "--skip-entrypoint")
+	r.want(asAgent(image, "echo started", "--skip-entrypoint"), 0, "started")
 }
