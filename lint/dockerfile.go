@@ -163,7 +163,7 @@ func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	case f.Local:
 		return f, f.Path != p.file.Path
 	case f.AboutUser && user.Path != "":
-		f.Location, f.Advice = user.Location, "name an ordinary account here"
+		f.Location, f.Advice = user.Location, "name a non-root account here"
 	case added >= 0:
 		f.Location = p.launch.GroupAdd[added].At.Location
 	case mounted && mount.Type != launch.Volume && mount.At.Path != "" && f.Secret == nil:
@@ -240,7 +240,7 @@ func adviceFor(f Finding) string {
 	case f.Secret != nil && f.Severity > Low:
 		return secretAdvice
 	case f.AboutUser && f.Severity > Low:
-		return "end the stage with USER and an ordinary account"
+		return "end the stage with USER and a non-root account"
 	case f.Fix != nil && f.Severity > Low:
 		return strings.TrimSuffix("in the built image, fix "+f.Fix.Summary+"; "+f.Advice, "; ")
 	}

@@ -62,7 +62,7 @@ func reportAllowed(p *lint.Pass, s *inspect.Subject, policy *agent.Policy) {
 		p.Report(f)
 	}
 	for _, word := range unenforceable {
-		f := finding(word, "cannot be held to --deny")
+		f := finding(word, "cannot enforce --deny")
 		switch version := policy.Tools[word].Upgrade; {
 		case version != "":
 			f.Advice = "install " + policy.Title + " " + version + " or later"

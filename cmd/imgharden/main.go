@@ -64,7 +64,7 @@ func newRootCommand() *cobra.Command {
 and can it change the policy that limits its tools? It shows how, finds secrets in every layer,
 and writes an image in which the answers are no.
 
-Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
+Exit codes: 0 passed, 1 findings at or above --fail-on, 2 could not finish.`,
 		Example: `  imgharden check agent:latest
   imgharden fix agent:latest --deny web
   imgharden run agent:latest --deny web -- claude`,
@@ -78,8 +78,10 @@ Exit codes: 0 passed, 1 findings at or above the gate, 2 could not finish.`,
 		cmd.SetOut(os.Stderr)
 		return errors.Join(cmd.Help(), exitUnfinished)
 	}
-	root.AddCommand(newCheckCommand(), newFixCommand(), newSandboxCommand(), newVerifyCommand(), newRulesCommand())
-	root.AddCommand(append(newWorkspaceCommands(), newRunCommand())...)
+	cobra.EnableCommandSorting = false
+	addCommands(root, "Check and repair", newCheckCommand(), newFixCommand(), newVerifyCommand(), newRulesCommand())
+	addCommands(root, "Run agents", append([]*cobra.Command{newRunCommand(), newSandboxCommand()}, newWorkspaceCommands()...)...)
+	groupHelp(root)
 	return root
 }
 

@@ -32,7 +32,7 @@ func (o *outputFlags) add(cmd *cobra.Command, moreFormats ...string) {
 	formats := append(plainWords(report.Formats()), moreFormats...)
 	cmd.Flags().StringVar(&o.format, "format", string(report.Text), "`FORMAT` of standard output: "+joinWords(formats))
 	cmd.Flags().StringArrayVar(&o.reports, "report", nil, "also write a report, as `FORMAT=FILE`")
-	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "list low findings, and why each tool is on or off")
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "give every finding and change in full, with entries to ignore them")
 	completeWith(cmd, "format", formats)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/imgharden/imgharden/internal/cli/report"
 	"github.com/imgharden/imgharden/internal/cli/runner"
 	"github.com/imgharden/imgharden/internal/cli/sandbox"
+	"github.com/imgharden/imgharden/internal/image/transport/engine"
 	"github.com/imgharden/imgharden/internal/launch"
 )
 
@@ -116,6 +117,7 @@ func (f *sandboxFlags) print(cmd *cobra.Command, images []string) error {
 		}
 		agents = append(agents, agent)
 	}
+	f.options.Podman = engine.Identify(ctx, engine.Choice{}, false).Podman
 	s, err := f.layOut(ctx, agents)
 	if err != nil {
 		return err

@@ -46,9 +46,9 @@ func (s *settings) addImageFlags(cmd *cobra.Command) {
 // addGateFlags adds the flags that decide what fails.
 func (s *settings) addGateFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.failOn, "fail-on", "", "the least `LEVEL` that fails: critical, high, medium (default) or low")
-	flags.BoolVar(&s.strict, "strict", false, "also fail unless root and policy are no, and the host with --deny host")
-	flags.StringArrayVar(&s.protect, "protect", nil, "a further `PATH` in the image that must be as closed as a policy")
+	flags.StringVar(&s.failOn, "fail-on", "", "the lowest `LEVEL` that fails: critical, high, medium (default) or low")
+	flags.BoolVar(&s.strict, "strict", false, "also fail unless each answer is no (the host's only with --deny host)")
+	flags.StringArrayVar(&s.protect, "protect", nil, "a further `PATH` in the image that the agent must not be able to change")
 	flags.StringVar(&s.baseline, "baseline", "", "accept the findings of this earlier JSON `REPORT`")
 	completeWith(cmd, "fail-on", []string{"critical", "high", "medium", "low"})
 }

@@ -140,7 +140,7 @@ func (s *Subject) socketFacts() (facts []Fact) {
 		case socket.UID == 0 && !harmlessSocket.MatchString(name):
 			f.Rule = Unproven
 			f.Severity = Medium
-			f.Message = "the agent can write to this socket of root's, whose service is not known"
+			f.Message = "the agent can write to this root-owned socket, whose service is not known"
 			f.Advice = "close the socket to the agent" + orIgnore
 			f.Answers = Unknown.because("the agent can write to root's socket "+name).to(Root, Policy)
 		default:

@@ -102,7 +102,7 @@ func (s *Subject) policyMountFacts() (facts []Fact) {
 				f.Remedy = MakeReadOnly
 			}
 		case m.Unread != "":
-			f = settingFact(PolicyMounted, Medium, m.At, "the policy at "+m.Target+" cannot be held to --deny: "+m.Unread,
+			f = settingFact(PolicyMounted, Medium, m.At, "the policy at "+m.Target+" cannot enforce --deny: "+m.Unread,
 				"mount a directory of this machine")
 			f.Key = m.Target + " unread"
 		case m.Dir != "":

@@ -44,7 +44,7 @@ func exposureFact(e *Exposure) Fact {
 	}
 	f.Repair = &privilege.Repair{Summary: "lets only root write it", Effect: "change " + e.Subject, Edits: e.Edits}
 	if e.Copied {
-		f.Repair.Summary = "cuts the link that leads here, and keeps a copy that is root's"
+		f.Repair.Summary = "replaces the link that leads here with a copy that root owns"
 	}
 	return f
 }
@@ -59,7 +59,7 @@ func (s *Subject) policyAsRoot(root Certainty) Answer {
 		}[root])
 	}
 	if root == No {
-		return No.because("the policy is closed to the agent")
+		return No.because("only root can write the policy")
 	}
 	open := slices.IndexFunc(s.mustBeClosed, func(g guardedPath) bool {
 		return len(s.Tree.Openings(rootfs.Credentials{}, g.name)) > 0
@@ -70,7 +70,7 @@ func (s *Subject) policyAsRoot(root Certainty) Answer {
 	case root == Yes:
 		return Yes.because("as root, which can write " + s.mustBeClosed[open].name)
 	}
-	return Unknown.because("the files are closed, but the agent may become root")
+	return Unknown.because("only root can write the policy, but the agent may become root")
 }
 
 // routeFacts are the ways in which the account lifts a denial and leaves root's files as they are.
@@ -103,10 +103,10 @@ func routeFact(p *agent.Policy, route agent.Route) Fact {
 	}
 	// What keeps the repair from being written is a finding of its own.
 	if edits, err := route.Close(); err == nil && len(edits) > 0 {
-		f.Repair = &privilege.Repair{Summary: route.Repair, Effect: "lift the denials of " + p.Title + " with its own settings", Edits: edits}
+		f.Repair = &privilege.Repair{Summary: route.Repair, Effect: "turn the denied tools of " + p.Title + " back on", Edits: edits}
 		f.Warning = route.Price
 		if route.Sure && route.Price != "" {
-			f.Advice = "the price: " + route.Price + "; an ignore declines it"
+			f.Advice = "then " + route.Price
 		}
 	}
 	return f

@@ -66,7 +66,7 @@ func (s *Subject) mountedPolicyFacts(promised deny.Set) (facts []Fact) {
 		}
 		var message string
 		if err != nil {
-			message = fmt.Sprintf("the policy at %s cannot be held to what the launch was made to deny: %v", a.Dir, err)
+			message = fmt.Sprintf("the policy at %s cannot be checked for what the launch was made to deny: %v", a.Dir, err)
 		} else if lacking, _ := p.Lacks(promised); len(lacking) > 0 {
 			message = fmt.Sprintf("the launch was made to deny %s, and the policy at %s does not", joinWords(lacking), a.Dir)
 		} else {

@@ -95,7 +95,7 @@ func (s *Subject) userFacts() []Fact {
 		f.Severity = Critical
 		f.AboutUser = true
 		f.Message = "the agent runs as " + name + ", which has uid 0"
-		f.Advice = "name an ordinary account with fix --user, which creates it if need be"
+		f.Advice = "name a non-root account with fix --user, which creates it if it is missing"
 	case len(kept) > 0:
 		worst := slices.MaxFunc(kept, func(a, b privilege.Weakness) int { return cmp.Compare(a.Risk, b.Risk) })
 		f.Severity = riskSeverities[worst.Risk]
@@ -142,7 +142,7 @@ func (s *Subject) launchUserFacts() []Fact {
 	return []Fact{{
 		Answers: Yes.at(at, message).to(Root),
 		Rule:    RootUser, Severity: Critical, At: at, Local: at.Path != "", Key: s.Launch.Name,
-		Message: message, Advice: "name an ordinary account here; if the entrypoint drops to one, check the image too",
+		Message: message, Advice: "name a non-root account here; if the entrypoint drops to one, check the image too",
 	}}
 }
 

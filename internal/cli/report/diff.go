@@ -52,12 +52,8 @@ func DiffOf(name string, before, after []byte) (d Diff) {
 			}
 			write(" ", old.lines[first:h.start])
 		}
-		removed, added := old.lines[h.start:h.end], h.added
-		if old.hidesChange(h) {
-			d.Masked = true
-			removed = mapped(removed, withoutValues)
-			added = mapped(added, withoutValues)
-		}
+		removed, added, masked := old.change(h)
+		d.Masked = d.Masked || masked
 		write("-", removed)
 		write("+", added)
 		shift += len(added) - len(removed)

@@ -115,7 +115,12 @@ func filledRuns(text string) []Run {
 
 	fixed := check
 	fixed.Fix = &fix
-	return []Run{check, fixed}
+	stopped := fixed
+	stopped.Verbose = false
+	stopped.Fix = &Fix{Result: fix.Result}
+	short := check
+	short.Verbose = false
+	return []Run{check, fixed, stopped, short}
 }
 
 func fill(v reflect.Value, text string) {

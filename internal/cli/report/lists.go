@@ -29,8 +29,10 @@ func grouped[T any, K comparable](list []T, key func(T) K) [][]T {
 	return groups
 }
 
+func first[T any](list []T) T { return list[0] }
+
 // distinct drops empty and repeated texts.
 func distinct(texts []string) []string {
 	groups := grouped(filtered(texts, func(text string) bool { return text != "" }), func(text string) string { return text })
-	return mapped(groups, func(group []string) string { return group[0] })
+	return mapped(groups, first)
 }

@@ -87,7 +87,7 @@ func (s sheet) verdict(t lint.Result) {
 		add(prose(join(" ", agent.Name, agent.Version)), lines(states, lines(mapped(toolCauses(agent), prose)...)))
 	}
 	add("Shell", prose(shellRemark(t)))
-	add("Gaps", prose(gaps(t)))
+	add("Not unpacked", prose(gaps(t)))
 	add("Image", join(", ", prose(runsAs(t)), prose(t.Origin), code(t.Digest)))
 	s.table([]string{"Question", "Answer"}, rows)
 }
@@ -96,6 +96,12 @@ func (s sheet) plan(plan rewrite.Plan) {
 	s.table([]string{"Repair of", "Where", "What fix does", "The agent can no longer"}, mapped(plan.Changes, func(c rewrite.Change) []string {
 		return []string{code(c.Rule), code(c.Place()), prose(c.Summary), prose(c.Effect)}
 	}))
+	for _, script := range plan.Scripts {
+		s.table([]string{"Edit of", "Before", "After"}, mapped(editsOf(script), func(e scriptEdit) []string {
+			place := fmt.Sprintf("%s:%d", script.Path, e.line)
+			return []string{code(place), lines(mapped(e.removed, code)...), lines(mapped(e.added, code)...)}
+		}))
+	}
 	s.labelled("Start-up would break", plan.Breaks)
 }
 
@@ -103,7 +109,7 @@ func (s sheet) findings(findings []lint.Finding) {
 	s.table([]string{"Severity", "Rule", "Where", "Finding"}, mapped(findings, func(f lint.Finding) []string {
 		var layer string
 		if f.Layer != nil {
-			layer = join(": ", fmt.Sprintf("added by layer %d", f.Layer.Index), code(instruction(f.Layer.CreatedBy, f.Path, maxOrigin)))
+			layer = join(": ", fmt.Sprintf("layer %d", f.Layer.Index), code(instruction(f.Layer.CreatedBy, f.Path, maxOrigin)))
 		}
 		return []string{f.Severity.String(), code(f.Rule), code(f.Place()), lines(
 			prose(f.Message), code(shorten(f.Evidence, maxEvidence)), layer, prose(remedy(f)), prose(ignoredNote(f)),
@@ -148,7 +154,8 @@ func prose(text string) string {
 	flush := func() {
 		run := strings.Join(odd, " ")
 		body := strings.TrimRight(run, ",;")
-		parts, odd = append(parts, code(body)+run[len(body):]), nil
+		parts = append(parts, code(body)+run[len(body):])
+		odd = nil
 	}
 	for word := range strings.FieldsSeq(safeInline(text)) {
 		if inertWord.MatchString(word) {

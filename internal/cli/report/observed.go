@@ -8,7 +8,14 @@ import (
 
 func probeName(o lint.Observation) string { return join(" ", o.Probe, o.Subject) }
 
+// contrast words an observation that fails, which may well be what the check predicted.
 func contrast(o lint.Observation) string {
+	switch o.Expected {
+	case o.Seen:
+		return fmt.Sprintf("%s: %s, as the check predicted", probeName(o), o.Seen)
+	case string(lint.Unknown):
+		return fmt.Sprintf("%s: %s", probeName(o), o.Seen)
+	}
 	return fmt.Sprintf("%s: expected %s, but saw %s", probeName(o), o.Expected, o.Seen)
 }
 

@@ -122,7 +122,7 @@ func (run Run) repairSteps() (steps []step) {
 			continue
 		case len(stops) > 0:
 			steps = append(steps, step{text: "fix would stop: " + secret.Mask(stops[0])})
-			text, argv = "For its whole plan, and the ways on:", append(slices.Clip(argv), "--dry-run")
+			text, argv = "For each cause and its next step:", append(slices.Clip(argv), "--dry-run")
 		case total == 1:
 			text = "To repair it:"
 		case n == total:
@@ -151,7 +151,7 @@ func (run Run) fixSteps() (steps []step) {
 	case fix.InPlace:
 		return run.inPlaceSteps(changed)
 	case fix.Written && (!run.Report.Passed() || fix.BreaksStartUp()):
-		steps = []step{{"Written all the same, because of --force:", fix.Output}}
+		steps = []step{{"Written anyway, because of --force:", fix.Output}}
 	case fix.Written && !changed:
 		steps = []step{{"Nothing to repair. Copied unchanged to", fix.Output}}
 	case fix.Written:
@@ -161,9 +161,9 @@ func (run Run) fixSteps() (steps []step) {
 	case fix.DryRun && fix.publishable():
 		return []step{{text: "Dry run: nothing was written."}}
 	case fix.DryRun:
-		return append([]step{{text: "Dry run: nothing was written. A real run would stop here too."}}, run.waysOn()...)
+		return append([]step{{text: "Dry run: nothing was written. A real run would stop here too."}}, run.decisions()...)
 	default:
-		return append([]step{{text: "Nothing was written."}}, run.waysOn()...)
+		return append([]step{{text: "Nothing was written."}}, run.decisions()...)
 	}
 	if fix.Digest != "" {
 		steps = append(steps, step{"Digest to sign:", fix.Digest})
@@ -182,20 +182,17 @@ func (run Run) inPlaceSteps(changed bool) (steps []step) {
 	default:
 		steps = []step{{"Nothing was written. To make these repairs, add", "--write"}}
 	}
-	if !run.Report.Passed() {
-		steps = append(steps, step{"To keep something as it is, ignore its finding, with a reason, in", ".imgharden.yaml"})
-	}
 	return steps
 }
 
-// waysOn lists the decisions that fix leaves to the user.
-func (run Run) waysOn() (steps []step) {
+// decisions lists the decisions that fix leaves to the user.
+func (run Run) decisions() (steps []step) {
 	if len(run.Failures) > 0 || run.passed() {
 		return nil
 	}
 	failing := run.failing()
 	if slices.ContainsFunc(failing, func(f lint.Finding) bool { return f.AboutUser }) {
-		steps = append(steps, step{"To run as another account, which is created if need be, add", "--user NAME"})
+		steps = append(steps, step{"To run as another account, which fix creates if it is missing, add", "--user NAME"})
 	}
 	if flags := run.Fix.FlagsToClear; flags != nil {
 		steps = append(steps, step{"To start the image, and write it if start-up works, add", Quote(flags)})
@@ -207,9 +204,7 @@ func (run Run) waysOn() (steps []step) {
 	if removals != nil {
 		steps = append(steps, step{"If the image works without the files that hold secrets, add", Quote(removals)})
 	}
-	return append(steps,
-		step{"To keep something as it is, ignore its finding, with a reason, in", ".imgharden.yaml"},
-		step{"To write the image all the same, add", "--force"})
+	return append(steps, step{"To write the image anyway, add", "--force"})
 }
 
 func isUnrepairableSecret(f lint.Finding) bool {
@@ -225,11 +220,6 @@ func (run Run) tense(target int) string {
 		return "after the repair"
 	}
 	return "as it would be after the repair"
-}
-
-// effects completes "the agent can no longer ..." for each kind of change.
-func effects(plan rewrite.Plan) []string {
-	return distinct(mapped(plan.Changes, func(c rewrite.Change) string { return c.Effect }))
 }
 
 // warnings lists those of all platforms, each once.

@@ -47,7 +47,7 @@ type Run struct {
 	// Report holds the targets that were finished. For fix, it is the check of the repaired image.
 	Report   *lint.Report
 	Failures []Failure
-	// Verbose makes the text list low findings, and the causes of the tools' states.
+	// Verbose makes the text give each finding and change in full, where it would give each cause once.
 	Verbose bool
 	// Config is the configuration file that was used.
 	Config  string
@@ -145,7 +145,7 @@ func (run Run) passed() bool {
 // stoppedByBreak reports whether start-up would break, without --force to accept that.
 func (run Run) stoppedByBreak() bool {
 	return slices.ContainsFunc(run.fixes(), func(part Run) bool {
-		return part.Fix.BreaksStartUp() && !part.Fix.publishable()
+		return part.Fix.BreaksStartUp() && !part.Fix.publishable() && !part.Fix.Written
 	})
 }
 

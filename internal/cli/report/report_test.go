@@ -40,18 +40,12 @@ func readJUnit(text string) (doc junitReport) {
 // readers get the findings back out of each format.
 var readers = map[Format]func(string) []listed{
 	Text: func(text string) (list []listed) {
-		block := regexp.MustCompile(`(?m)^(CRITICAL|HIGH|MEDIUM|LOW|IGNORED) +(\S+) *(.*)\n +(\w+).*((?:\n .*)*)`)
-		member := regexp.MustCompile(`(?m)^ {12}(\S+)  (?:(\w+)  )?fingerprint`)
+		block := regexp.MustCompile(`(?m)^(CRITICAL|HIGH|MEDIUM|LOW|IGNORED) +(\S+) *(.*)\n +(\w+)`)
 		for _, m := range block.FindAllStringSubmatch(text, -1) {
-			switch severity := strings.ToLower(m[1]); {
-			case m[1] == "IGNORED":
+			if m[1] == "IGNORED" {
 				list = append(list, listed{m[2], m[4], m[3], true})
-			case strings.HasSuffix(m[3], " places"):
-				for _, one := range member.FindAllStringSubmatch(m[5], -1) {
-					list = append(list, listed{m[2], distinct([]string{one[2], severity})[0], one[1], false})
-				}
-			default:
-				list = append(list, listed{m[2], severity, m[3], false})
+			} else {
+				list = append(list, listed{m[2], strings.ToLower(m[1]), m[3], false})
 			}
 		}
 		return list

@@ -71,6 +71,15 @@ func (f shownFile) leadingTo(i int) []string {
 
 func continues(line string) bool { return strings.HasSuffix(strings.TrimSpace(line), `\`) }
 
+// change returns the lines that a hunk removes and adds, without their values if they may hold a password.
+func (f shownFile) change(h hunk) (removed, added []string, masked bool) {
+	removed = f.lines[h.start:h.end]
+	if f.hidesChange(h) {
+		return mapped(removed, withoutValues), mapped(h.added, withoutValues), true
+	}
+	return removed, h.added, false
+}
+
 // hidesChange reports whether the lines of a change may hold a password.
 func (f shownFile) hidesChange(h hunk) bool {
 	for i := h.start; i < h.end; i++ {

@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/imgharden/imgharden/lint"
 )
@@ -33,23 +34,42 @@ func (run Run) overview() [][]string {
 	return rows
 }
 
-// toolTable returns a row of states for each coding agent, with its header first.
+// toolTable returns a row of states for each coding agent, with its header first. Whether the agent
+// can override its policy is no tool, and the verdict says it.
 func toolTable(agents []lint.CodingAgent) [][]string {
 	if len(agents) == 0 {
 		return nil
 	}
-	rows := [][]string{append([]string{"Tools"}, mapped(agents[0].Tools, toolName)...)}
+	isTool := func(tool lint.Tool) bool { return !isOverride(tool) }
+	rows := [][]string{append([]string{"Tools"}, mapped(filtered(agents[0].Tools, isTool), toolName)...)}
 	for _, a := range agents {
-		states := mapped(a.Tools, func(tool lint.Tool) string { return string(tool.State) })
+		states := mapped(filtered(a.Tools, isTool), toolCell)
 		rows = append(rows, append([]string{shorten(join(" ", a.Name, a.Version), verdictColumn)}, states...))
 	}
 	return rows
 }
 
+const (
+	offForNow = "off*"
+	canTurnOn = "the agent can turn it back on"
+)
+
+func toolCell(tool lint.Tool) string {
+	const widest = 30
+	switch tool.State {
+	case lint.ToolDisplaceable:
+		return offForNow
+	case lint.ToolPartly:
+		return shorten("only "+strings.Join(tool.Left, ", "), widest)
+	default:
+		return string(tool.State)
+	}
+}
+
 var cellStyles = map[string]style{
 	string(lint.Yes): bad, string(lint.No): good, string(lint.Unknown): unsure, string(noPolicy): unsure,
 	"nothing": good, "these hosts": good, "anything": unsure,
-	string(lint.ToolOff): good, string(lint.ToolPartly): unsure, string(lint.ToolDisplaceable): unsure,
+	string(lint.ToolOff): good, offForNow: unsure,
 }
 
 // table aligns rows in columns. The first is at least least wide.

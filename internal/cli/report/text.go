@@ -1,14 +1,13 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
-	"github.com/imgharden/imgharden/rewrite"
 )
 
 // The columns in which the text beside a label starts.
@@ -17,19 +16,38 @@ const (
 	verdictColumn = len("  Can change policy  ")
 )
 
+// writeText leaves out causes of a stop until the report fits, since the first is the one to work on.
 func writeText(p *page, run Run) {
-	p.table(0, 0, run.overview())
-	for i, t := range run.Report.Targets {
-		p.gap()
-		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense(i))))
-		p.gap()
-		p.verdict(t, run.source(i))
-		p.tools(t.CodingAgents, run.Verbose)
-		if remark := shellRemark(t); remark != "" {
-			p.row(plain.of(""), 2, unsure.of(remark))
+	const mostCauses = 6
+	for causes := mostCauses; causes > 0; causes-- {
+		p.out.Reset()
+		p.report(run, causes)
+		if !run.isShortStop() || bytes.Count(p.out.Bytes(), []byte("\n")) <= maxStopLines*len(run.fixes()) {
+			return
 		}
-		p.plan(run.plan(i), run.written(i))
-		p.findings(run, t)
+	}
+}
+
+// isShortStop reports whether the text says no more of any image than why fix stops.
+func (run Run) isShortStop() bool {
+	goesOn := func(part Run) bool { return !part.stopped() }
+	return run.Fix != nil && !run.Verbose && !slices.ContainsFunc(run.fixes(), goesOn)
+}
+
+func (p *page) report(run Run, stopCauses int) {
+	if !run.isShortStop() || len(run.parts) > 0 {
+		p.table(0, 0, run.overview())
+	}
+	if run.Fix == nil {
+		p.targets(run)
+	}
+	for _, part := range run.fixes() {
+		part.Verbose = run.Verbose
+		if part.isShortStop() {
+			p.stop(part, stopCauses)
+		} else {
+			p.targets(part)
+		}
 	}
 	for _, failure := range run.Failures {
 		p.gap()
@@ -37,15 +55,38 @@ func writeText(p *page, run Run) {
 		p.detail(plain, failure.Error)
 		p.detail(good, failure.Hint)
 	}
-	p.gap()
+	if !run.isShortStop() {
+		p.gap()
+	}
 	for _, note := range run.allNotes() {
 		p.row(unsure.of("NOTE"), findingColumn, plain.of(note))
 	}
-	for _, warning := range run.warnings() {
-		p.row(bad.of("WARNING"), findingColumn, strong.of(warning))
+	if !run.isShortStop() {
+		for _, warning := range run.warnings() {
+			p.row(bad.of("WARNING"), findingColumn, strong.of(warning))
+		}
+	}
+	if run.Verbose {
+		p.ignoreEntries(run.failing())
 	}
 	p.gap()
-	p.outcome(run.outcome(), run.passed())
+	p.outcome(run)
+}
+
+func (p *page) targets(run Run) {
+	for i, t := range run.Report.Targets {
+		p.gap()
+		p.line(0, strong.wholeOf(t.Target+"  "), plain.of(join("  ", t.Platform, t.Origin, runsAs(t), run.tense(i))))
+		p.gap()
+		p.verdict(t, run.source(i), run.Verbose)
+		p.tools(t, run.Verbose)
+		p.plan(run.plan(i), run.written(i), run.Verbose)
+		if run.Verbose {
+			p.allFindings(run, t)
+		} else {
+			p.findings(run, t)
+		}
+	}
 }
 
 // source returns the check of what a repaired target was made from, or nil for a check.
@@ -56,7 +97,7 @@ func (run Run) source(target int) *lint.Result {
 	return &run.Fix.Before.Targets[target]
 }
 
-func (p *page) verdict(t lint.Result, source *lint.Result) {
+func (p *page) verdict(t lint.Result, source *lint.Result, verbose bool) {
 	now := shownQuestions(t)
 	width := slices.Max(mapped(now, func(q question) int { return len(q.answer) }))
 	for i, q := range now {
@@ -73,17 +114,29 @@ func (p *page) verdict(t lint.Result, source *lint.Result) {
 	if answer, reason := reach(t); answer != "" {
 		p.fact(reachLabel, cellStyles[answer].of(answer+"  "), plain.of(reason))
 	}
-	if summary, serious := secrets(t); serious {
-		p.fact("Secrets", bad.of(summary))
-	} else if summary != "" {
-		p.fact("Secrets", plain.of(summary))
-	}
-	if summary := gaps(t); summary != "" {
-		p.fact("Gaps", plain.of(summary))
-	}
+	p.secrets(t, verbose)
 	p.observed(t)
 	for _, note := range t.Notes {
 		p.fact("Note", unsure.of(note))
+	}
+}
+
+func (p *page) secrets(t lint.Result, verbose bool) {
+	summary, serious := secrets(t)
+	look := plain
+	if serious {
+		look = bad
+	}
+	if summary != "" {
+		p.fact("Secrets", look.of(summary))
+	}
+	if !verbose {
+		return
+	}
+	label := "Not unpacked"
+	for _, gap := range t.Gaps {
+		p.fact(label, faint.of(gap.Path+": "+gap.Reason))
+		label = ""
 	}
 }
 
@@ -99,19 +152,20 @@ func changeFrom(before, after lint.Answer) string {
 
 func (p *page) fact(label string, body ...span) { p.row(plain.of("  "+label), verdictColumn, body...) }
 
-func (p *page) tools(agents []lint.CodingAgent, withCauses bool) {
+func (p *page) tools(t lint.Result, verbose bool) {
 	p.gap()
-	p.table(2, verdictColumn-2, toolTable(agents))
-	if !withCauses {
-		for _, agent := range agents {
-			for _, tool := range filtered(agent.Tools, func(tool lint.Tool) bool { return tool.State == lint.ToolPartly }) {
-				p.fact(agent.Name, unsure.of(toolState(tool)))
-			}
-		}
+	p.table(2, verdictColumn-2, toolTable(t.CodingAgents))
+	if hasTool(t, func(tool lint.Tool) bool { return tool.State == lint.ToolDisplaceable }) {
+		p.line(2, unsure.of("* "+canTurnOn))
+	}
+	if remark := shellRemark(t); remark != "" {
+		p.line(2, unsure.of(remark))
+	}
+	if !verbose {
 		return
 	}
 	p.gap()
-	for _, agent := range agents {
+	for _, agent := range t.CodingAgents {
 		label := agent.Name
 		for _, cause := range toolCauses(agent) {
 			p.fact(label, faint.of(cause))
@@ -120,60 +174,14 @@ func (p *page) tools(agents []lint.CodingAgent, withCauses bool) {
 	}
 }
 
-func (p *page) plan(plan rewrite.Plan, written bool) {
-	label := good.of("PLANNED")
-	if written {
-		label.text = "CHANGED"
+// heading starts an entry. What follows the place may wrap.
+func (p *page) heading(label span, rule, place string, rest ...span) {
+	body := []span{strong.of(rule), plain.of(place)}
+	body = filtered(append(body, rest...), func(s span) bool { return s.text != "" })
+	for i := range body {
+		body[i].text += "  "
 	}
-	p.gap()
-	for i, c := range plan.Changes {
-		isEdited := slices.ContainsFunc(plan.Scripts, func(s rewrite.Script) bool { return s.Path == c.Path })
-		isAlike := func(other rewrite.Change) bool { return other.Summary == c.Summary }
-		if (isEdited || c.Rule == "root-runs-writable" && len(plan.Scripts) > 0) && slices.ContainsFunc(plan.Changes[:i], isAlike) {
-			continue // the diff shows each line
-		}
-		p.heading(label, c.Rule, c.Place())
-		p.detail(faint, c.Message)
-		p.detail(plain, "fix "+c.Summary)
-	}
-	for _, script := range plan.Scripts {
-		p.script(script)
-	}
-	if lost := effects(plan); len(lost) > 0 {
-		p.gap()
-		p.line(0, strong.of("In the repaired image, the agent can no longer"))
-		for _, effect := range lost {
-			p.row(plain.of("  -"), len("  -  "), plain.of(effect))
-		}
-	}
-	p.gap()
-	for _, cause := range plan.Breaks {
-		p.row(bad.of("BREAKS"), findingColumn, plain.of(cause))
-	}
-}
-
-// script shows the lines that a repair changes, each above its new form.
-func (p *page) script(s rewrite.Script) {
-	p.gap()
-	p.line(0, strong.wholeOf(s.Path))
-	var removed []string
-	for _, line := range strings.Split(DiffOf(s.Path, s.Before, s.After).Text, "\n")[2:] {
-		if text, ok := strings.CutPrefix(line, "-"); ok {
-			removed = append(removed, text)
-		}
-		if text, ok := strings.CutPrefix(line, "+"); ok && len(removed) > 0 {
-			p.line(0, faint.wholeOf("- "+secret.Mask(strings.TrimSpace(removed[0]))))
-			p.line(0, good.wholeOf("+ "+secret.Mask(strings.TrimSpace(text))))
-			removed = removed[1:]
-		}
-	}
-}
-
-func (p *page) heading(label span, rule, place string) {
-	if rule != "" {
-		rule += "  "
-	}
-	p.row(label, findingColumn, strong.of(rule), plain.wholeOf(place))
+	p.row(label, findingColumn, body...)
 }
 
 func (p *page) detail(s style, text string) {
@@ -182,13 +190,17 @@ func (p *page) detail(s style, text string) {
 	}
 }
 
-func (p *page) outcome(o outcome, passed bool) {
+func (p *page) outcome(run Run) {
 	word := bad
-	if passed {
+	if run.passed() {
 		word = best
 	}
+	o := run.outcome()
 	p.line(0, word.of(o.word+": "), plain.of(o.sentence))
 	for _, s := range o.steps {
 		p.line(0, plain.of(s.text+" "), strong.wholeOf(s.literal))
+	}
+	if !run.Verbose && len(run.failing()) > 0 {
+		p.line(0, plain.of("To accept a finding, get its entry for .imgharden.yaml with "), strong.of("--verbose"))
 	}
 }

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,8 +78,84 @@ func TestLayout(t *testing.T) {
 	golden(t, "testdata/several.txt", render(Text, sampleSeveral()))
 	golden(t, "testdata/several.md", render(Markdown, sampleSeveral()))
 	golden(t, "testdata/check.md", render(Markdown, sampleCheck()))
-	golden(t, "testdata/fix.txt", render(Text, sampleFix(1, 2)))
-	golden(t, "testdata/fix.md", render(Markdown, sampleFix(1, 2)))
+	golden(t, "testdata/stop.txt", render(Text, sampleFix(1, 2)))
+	golden(t, "testdata/fix.txt", render(Text, sampleWritten()))
+	golden(t, "testdata/fix.md", render(Markdown, sampleWritten()))
+}
+
+// sampleWritten is a repair that edits a script, and makes one change in several places.
+func sampleWritten() Run {
+	run := sampleFix(0, 0)
+	run.Fix.Image = empty.Image
+	run.Fix.Written = true
+	plan := &run.Fix.Plans[0]
+	change := func(rule, path, summary string) {
+		plan.Changes = append(plan.Changes, rewrite.Change{Rule: rule, Location: edit.Location{Path: path}, Summary: summary})
+	}
+	change("policy-writable", "/etc/codex", "lets only root write it")
+	change("policy-writable", "/etc/codex/requirements.toml", "lets only root write it")
+	change("policy-allows", "/etc/claude-code/managed-settings.json", "makes the policy deny WebFetch")
+	change("policy-allows", "/etc/claude-code/managed-settings.json", "makes the policy deny WebSearch")
+	plan.Scripts = []rewrite.Script{{
+		Path:   "/start",
+		Before: []byte("#!/bin/sh\nset -e\n\tchown agent /home/agent/a\ntrue\nmysql -phunter2 </home/agent/b\n"),
+		After:  []byte("#!/bin/sh\n. /clean\nset -e\n\tchown -h agent /home/agent/a\ntrue\ngosu agent mysql -phunter2 </home/agent/b\n"),
+	}}
+	return run
+}
+
+func TestAStopFitsInUnderTwentyLines(t *testing.T) {
+	for n := 1; n < 30; n += 4 {
+		run := sampleFix(1, 2)
+		after := &run.Report.Targets[0]
+		for i := range n {
+			message := fmt.Sprintf("/start:%d runs a program that is not known", i+1)
+			run.Fix.Plans[0].Breaks = append(run.Fix.Plans[0].Breaks, message)
+			after.Findings = append(after.Findings, lint.Finding{
+				Rule: "unproven", Severity: lint.Medium, Message: message, Advice: fmt.Sprint("step ", i), Fingerprint: message,
+			})
+		}
+		for _, got := range []string{render(Text, run), onTerminal(run, 80, false)} {
+			shown := strings.Count(got, "\nHIGH") + strings.Count(got, "\nMEDIUM") + strings.Count(got, "\nBREAKS")
+			rest := fmt.Sprintf("%d more cause", 2*n+1-shown)
+			if strings.Count(got, "\n") >= 20 || shown == 0 || shown < 2*n+1 && !strings.Contains(got, rest) {
+				t.Errorf("with %d of each kind of cause:\n%s", n, got)
+			}
+		}
+		run.Verbose = true
+		if got := render(Text, run); strings.Count(got, "\nBREAKS") != n || strings.Count(got, "\nMEDIUM") != n {
+			t.Errorf("--verbose leaves out some of %d:\n%s", n, got)
+		}
+	}
+}
+
+func TestOneCauseIsOneEntry(t *testing.T) {
+	var findings []lint.Finding
+	add := func(path, consequence string) {
+		findings = append(findings, lint.Finding{
+			Location: edit.Location{Path: path}, Message: "agent owns " + path + ", and " + consequence,
+			Advice: "move it out of " + path, Fingerprint: path,
+		})
+	}
+	add("/home/agent", "root runs node")
+	add("/home/agent/.local", "root runs node")
+	add("/home/agent/.local/bin", "root runs node")
+	add("/home/agent/.profile", "root reads it")
+	add("/home/agent2", "root runs node")
+	got := mapped(causesOf(findings, remedy), func(c cause) string { return fmt.Sprint(c.findings[0].Path, " ", c.nested) })
+	if want := []string{"/home/agent 2", "/home/agent2 0", "/home/agent/.profile 0"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPredictedFailureIsNoSurprise(t *testing.T) {
+	run := sampleCheck()
+	run.Report.Targets[0].Observed = []lint.Observation{{Probe: "sudo", Expected: "yes", Seen: "yes", Fails: true}}
+	for _, f := range []Format{Text, Markdown, JUnit} {
+		if got := render(f, run); strings.Contains(got, "but saw") || !strings.Contains(got, "as the check predicted") {
+			t.Errorf("as %s:\n%s", f, got)
+		}
+	}
 }
 
 func TestFixSaysWhatItWrote(t *testing.T) {
@@ -87,7 +165,7 @@ func TestFixSaysWhatItWrote(t *testing.T) {
 		adjust    func(*Fix)
 	}{
 		"Wrote agent:1-hardened\nDigest to sign: sha256:0\n":                       {0, write},
-		"Written all the same, because of --force: agent:1-hardened\n":             {1, write},
+		"Written anyway, because of --force: agent:1-hardened\n":             {1, write},
 		"Nothing to repair. Copied unchanged to agent:1-hardened\n":                {0, func(f *Fix) { write(f); f.Plans[0].Changes = nil }},
 		"Dry run: nothing was written. A real run would write agent:1-hardened\n":  {0, func(f *Fix) { f.Image, f.DryRun = empty.Image, true }},
 		"Dry run: nothing was written. A real run would stop here too.\n":          {1, func(f *Fix) { f.DryRun = true }},

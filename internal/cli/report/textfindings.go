@@ -10,105 +10,148 @@ import (
 
 var severityStyles = map[lint.Severity]style{lint.Critical: bad, lint.High: poor, lint.Medium: unsure, lint.Low: faint}
 
+// maxListed is how many places or messages a short entry names.
+const maxListed = 3
+
+const seeVerbose = "see --verbose"
+
+// findings writes each cause once, and counts the low findings.
 func (p *page) findings(run Run, t lint.Result) {
 	c := classify(t.Findings, run.Report.FailOn)
-	for _, group := range grouped(c.prominent, causeOf) {
-		p.gap()
-		p.cause(group, run.Fix == nil)
+	p.gap()
+	for _, cause := range causesOf(c.prominent, run.nextStep) {
+		p.cause(cause)
 	}
-	if run.Verbose {
-		p.briefly(c.advice)
-	} else if len(c.advice) > 0 {
-		p.gap()
+	if len(c.advice) > 0 {
 		rules := distinct(mapped(c.advice, func(f lint.Finding) string { return f.Rule }))
 		summary := count(len(c.advice), "finding", "findings") + " of " + strings.Join(rules, ", ")
-		p.row(faint.of("LOW"), findingColumn, plain.of(summary+"; --verbose lists them"))
+		p.row(faint.of("LOW"), findingColumn, plain.of(summary+"; "+seeVerbose))
 	}
-	p.briefly(c.ignored)
+	shared := func(f lint.Finding) [2]string { return [...]string{f.Rule, f.Ignored.Reason} }
+	for _, group := range grouped(c.ignored, shared) {
+		where := firstFew(mapped(group, lint.Finding.Place))
+		p.heading(faint.of("IGNORED"), group[0].Rule, where, faint.of("reason: "+group[0].Ignored.Reason))
+	}
 }
 
-// A cause is what findings have in common if one step of the build, or one line of a file, brought them in.
-type cause struct {
-	rule, place string
-	layer       int
+// cause writes where it is, what is wrong, and the next step.
+func (p *page) cause(c cause) {
+	first := c.findings[0]
+	alike := grouped(c.findings, func(f lint.Finding) string { return f.Message })
+	where := firstFew(mapped(c.findings, lint.Finding.Place))
+	if len(alike) > 1 {
+		where = fmt.Sprintf("%d findings", len(c.findings))
+	}
+	if c.nested > 0 {
+		where += ", and " + count(c.nested, "path within", "paths within")
+	}
+	var from string
+	if len(grouped(c.findings, layerOf)) == 1 {
+		const leastRoom = len("layer 10: RUN useradd …")
+		used := findingColumn + length(join("  ", first.Rule, where)) + 2
+		from = origin(first, max(cmp.Or(p.width, maxWidth)-used, leastRoom))
+	}
+	p.heading(severityLabel(first), first.Rule, where, faint.of(from))
+	if len(alike) == 1 {
+		p.detail(plain, first.Message)
+	} else {
+		p.messages(alike)
+	}
+	p.detail(good, c.next)
 }
 
-func causeOf(f lint.Finding) cause {
-	if f.Layer != nil {
-		return cause{rule: f.Rule, layer: f.Layer.Index}
-	}
-	return cause{f.Rule, f.Place(), -1}
-}
-
-// cause writes the findings of one cause, the worst first, and says once what they share.
-func (p *page) cause(group []lint.Finding, offerFix bool) {
-	first, alone := group[0], len(group) == 1
-	where := first.Place()
-	if !alone && first.Layer != nil {
-		where = fmt.Sprintf("%d places", len(group))
-	}
-	p.heading(severityLabel(first), first.Rule, where)
-	for _, alike := range grouped(group, func(f lint.Finding) string { return f.Message }) {
-		p.detail(plain, alike[0].Message)
-		for _, f := range alike {
-			if alone {
-				p.detail(quoted, shorten(f.Evidence, maxEvidence))
-			} else {
-				p.member(f, first)
-			}
+// messages writes the first few of an entry's different messages, each with its places.
+func (p *page) messages(alike [][]lint.Finding) {
+	var unlisted int
+	for i, group := range alike {
+		first := group[0]
+		switch {
+		case i >= maxListed:
+			unlisted += len(group)
+		case len(group) == 1 && strings.Contains(first.Message, first.Place()):
+			p.detail(plain, first.Message)
+		default:
+			p.detail(plain, join(": ", firstFew(mapped(group, lint.Finding.Place)), first.Message))
 		}
 	}
-	p.detail(faint, origin(first, cmp.Or(p.width, maxOrigin)-findingColumn))
-	next := remedy
-	if !offerFix {
-		next = func(f lint.Finding) string { return f.Advice }
-	}
-	for _, text := range distinct(mapped(group, next)) {
-		p.detail(good, text)
-	}
-	if alone {
-		p.detail(faint, "fingerprint "+first.Fingerprint)
+	if unlisted > 0 {
+		p.detail(faint, fmt.Sprintf("and %d more; %s", unlisted, seeVerbose))
 	}
 }
 
-// member names one finding of a cause whose heading is that of first.
-func (p *page) member(f, first lint.Finding) {
-	var place, severity string
-	if f.Layer != nil {
-		place = f.Place()
+func layerOf(f lint.Finding) int {
+	if f.Layer == nil {
+		return -1
 	}
-	if f.Severity != first.Severity {
-		severity = f.Severity.String()
-	}
-	p.line(findingColumn+2, plain.wholeOf(join("  ", place, severity, "fingerprint "+f.Fingerprint)))
-	if f.Evidence != "" {
-		p.line(findingColumn+4, quoted.of(shorten(f.Evidence, maxEvidence)))
-	}
+	return f.Layer.Index
 }
 
-// briefly says what findings share once, and then lists their places.
-func (p *page) briefly(findings []lint.Finding) {
+// firstFew lists texts, and counts those that there is no room for.
+func firstFew(texts []string) string {
+	texts = distinct(texts)
+	if len(texts) <= maxListed {
+		return strings.Join(texts, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(texts[:maxListed], ", "), len(texts)-maxListed)
+}
+
+// allFindings writes all that is known of each finding.
+func (p *page) allFindings(run Run, t lint.Result) {
+	c := classify(t.Findings, run.Report.FailOn)
+	for _, f := range c.prominent {
+		p.gap()
+		p.heading(severityLabel(f), f.Rule, f.Place())
+		p.detail(plain, f.Message)
+		p.detail(quoted, shorten(f.Evidence, maxEvidence))
+		p.detail(faint, origin(f, cmp.Or(p.width, maxOrigin)-findingColumn))
+		p.detail(good, run.nextStep(f))
+		p.detail(faint, "fingerprint "+f.Fingerprint)
+	}
+	p.withPlaces(c.advice)
+	p.withPlaces(c.ignored)
+}
+
+// withPlaces says what findings share once, and then lists their places.
+func (p *page) withPlaces(findings []lint.Finding) {
 	shared := func(f lint.Finding) [5]string {
 		return [...]string{f.Severity.String(), f.Rule, f.Message, f.Advice, ignoredNote(f)}
 	}
 	for _, group := range grouped(findings, shared) {
 		f := group[0]
-		label, message, next := severityLabel(f), f.Message, f.Advice
+		label := severityLabel(f)
+		message := f.Message
+		next := f.Advice
 		if f.Ignored != nil {
-			label, message, next = faint.of("IGNORED"), f.Severity.String()+": "+f.Message, "reason: "+f.Ignored.Reason
-		}
-		places := mapped(group, func(member lint.Finding) string { return member.Place() })
-		where := fmt.Sprintf("%d times", len(group))
-		if len(group) == 1 {
-			where, places = places[0], nil
+			label = faint.of("IGNORED")
+			message = f.Severity.String() + ": " + f.Message
+			next = "reason: " + f.Ignored.Reason
 		}
 		p.gap()
-		p.heading(label, f.Rule, where)
-		p.detail(plain, message)
-		for _, at := range places {
-			p.detail(faint, at)
+		if len(group) == 1 {
+			p.heading(label, f.Rule, f.Place())
+			p.detail(plain, message)
+		} else {
+			p.heading(label, f.Rule, fmt.Sprintf("%d times", len(group)))
+			p.detail(plain, message)
+			for _, member := range group {
+				p.detail(faint, member.Place())
+			}
 		}
 		p.detail(plain, next)
+	}
+}
+
+// ignoreEntries writes the config that would accept the failing findings. It is refused until each has a reason.
+func (p *page) ignoreEntries(failing []lint.Finding) {
+	if len(failing) == 0 {
+		return
+	}
+	p.gap()
+	p.line(0, plain.of("To accept a finding, copy its entry to .imgharden.yaml and give a reason:"))
+	p.line(0, quoted.of("ignore:"))
+	for _, same := range grouped(failing, func(f lint.Finding) string { return f.Fingerprint }) {
+		f := same[0]
+		p.line(2, quoted.wholeOf(`- {fingerprint: "`+f.Fingerprint+`", reason: ""}  # `+join(" ", f.Rule, f.Place())))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -77,7 +78,8 @@ func shownQuestions(t lint.Result) []question {
 	shown := questions(t.Verdict)
 	managed := slices.ContainsFunc(t.CodingAgents, func(a lint.CodingAgent) bool { return len(a.PolicyFiles) > 0 })
 	if policy := &shown[1]; policy.answer == lint.No && len(t.CodingAgents) > 0 && !managed {
-		policy.answer, policy.reason = noPolicy, "the account's own settings decide the tools; fix --deny writes one"
+		policy.answer = noPolicy
+		policy.reason = "the agent's own settings decide its tools; fix --deny writes a policy"
 	}
 	return shown
 }
@@ -107,7 +109,7 @@ func shellRemark(t lint.Result) string {
 		return tool.Name == "web" && (tool.State == lint.ToolOff || tool.State == lint.ToolDisplaceable)
 	}
 	switch {
-	case !slices.ContainsFunc(t.CodingAgents, func(a lint.CodingAgent) bool { return slices.ContainsFunc(a.Tools, isOff) }):
+	case !hasTool(t, isOff):
 		return ""
 	case t.Network == nil:
 		return "web tools are off, but a shell still reaches any host unless the launch closes the network"
@@ -135,26 +137,25 @@ func secrets(t lint.Result) (summary string, serious bool) {
 		}
 	}
 	switch {
-	case all == 0 && low == 0 && t.Agent == nil:
+	case all == 0 && low == 0 && t.Agent == nil && len(t.Gaps) == 0:
 		return "", false
 	case all == 0 && low == 0:
-		return "none found", false
+		summary = "none found"
 	case all == 0:
-		return fmt.Sprintf("%d low, none above that", low), false
-	}
-	summary = strconv.Itoa(all)
-	switch {
+		summary = "none above low"
 	case all == 1 && deleted == 1:
-		summary += ", in a deleted file"
+		summary = "1, in a deleted file"
 	case all == deleted:
-		summary += ", in deleted files"
+		summary = fmt.Sprintf("%d, in deleted files", all)
 	case deleted > 0:
-		summary += ", " + count(deleted, "of them in a deleted file", "of them in deleted files")
+		summary = fmt.Sprintf("%d, %s", all, count(deleted, "of them in a deleted file", "of them in deleted files"))
+	default:
+		summary = strconv.Itoa(all)
 	}
-	if low > 0 {
-		summary += fmt.Sprintf("; also %d low", low)
+	if n := len(t.Gaps); n > 0 {
+		summary += " (" + count(n, "archive was", "archives were") + " not unpacked)"
 	}
-	return summary, true
+	return summary, all > 0
 }
 
 func gaps(t lint.Result) string {
@@ -167,21 +168,26 @@ func gaps(t lint.Result) string {
 	return fmt.Sprintf("%d archives were scanned only as raw bytes; --format json lists them", len(t.Gaps))
 }
 
+func hasTool(t lint.Result, is func(lint.Tool) bool) bool {
+	return slices.ContainsFunc(t.CodingAgents, func(a lint.CodingAgent) bool { return slices.ContainsFunc(a.Tools, is) })
+}
+
+func isOverride(tool lint.Tool) bool { return tool.Name == string(deny.Override) }
+
 func toolName(tool lint.Tool) string { return strings.Replace(tool.Name, "mcp", "MCP", 1) }
 
 func toolState(tool lint.Tool) string {
-	if tool.State == lint.ToolDisplaceable {
-		return toolName(tool) + " off, but displaceable"
+	switch {
+	case isOverride(tool) && tool.State == lint.ToolOn:
+		return "the agent's own settings can override the policy"
+	case isOverride(tool) && tool.State == lint.ToolOff:
+		return "the agent's own settings cannot override the policy"
+	case tool.State == lint.ToolDisplaceable:
+		return toolName(tool) + " off, but " + canTurnOn
+	case tool.State == lint.ToolPartly:
+		return toolName(tool) + " off, except " + strings.Join(tool.Left, ", ")
 	}
-	return toolName(tool) + " " + toolCell(tool)
-}
-
-// toolCell is a tool's state, with what is left of one that is partly off.
-func toolCell(tool lint.Tool) string {
-	if tool.State == lint.ToolPartly {
-		return "partly (" + strings.Join(tool.Left, ", ") + " on)"
-	}
-	return string(tool.State)
+	return toolName(tool) + " " + string(tool.State)
 }
 
 // toolCauses gives each cause once, after the tools that it explains.
@@ -206,7 +212,7 @@ func origin(f lint.Finding, limit int) string {
 	if f.Layer == nil {
 		return ""
 	}
-	layer := fmt.Sprintf("added by layer %d", f.Layer.Index)
+	layer := fmt.Sprintf("layer %d", f.Layer.Index)
 	return join(": ", layer, instruction(f.Layer.CreatedBy, f.Path, limit-len(layer)-len(": ")))
 }
 
@@ -227,14 +233,6 @@ func instruction(createdBy, file string, limit int) string {
 		}
 	}
 	return shorten(text, limit)
-}
-
-// remedy says what fix does about a finding, and what the user can do.
-func remedy(f lint.Finding) string {
-	if f.Fix == nil {
-		return f.Advice
-	}
-	return join("; ", "fix "+f.Fix.Summary, f.Advice)
 }
 
 func ignoredNote(f lint.Finding) string {

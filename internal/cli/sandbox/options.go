@@ -86,6 +86,8 @@ type Options struct {
 	Output string
 	// Existing has the volumes that each checkout has in the engine.
 	Existing map[string][]Volume
+	// Podman says that this machine's engine is podman.
+	Podman bool
 
 	// shared says that one agent's workspace is also the others'.
 	shared bool

@@ -243,9 +243,9 @@ func (s *Sandbox) networkWarnings(m member) []string {
 		return nil
 	case m.offline:
 		return []string{"with no route out the model's API is cut off too; --format compose --allow-host NAME lets it through"}
-	case m.proxy != nil:
-		return []string{"under podman the agents can still reach the host's own services, since it drops Docker's inhibit_ipv4"}
-	case len(s.members) > 1:
+	case m.proxy != nil && s.Podman:
+		return []string{"under podman the agents can still reach the host's own services, at their network's gateway"}
+	case m.proxy == nil && len(s.members) > 1:
 		return []string{"only the engine's firewall keeps the agents apart; with --deny egress or --allow-host they have no route to each other"}
 	}
 	return nil
