@@ -113,8 +113,8 @@ type Overwrite struct {
 func (s *Subject) Overwrites() (all []Overwrite) {
 	for _, o := range s.Privilege.Overwrites() {
 		i := slices.IndexFunc(s.mustBeClosed, func(g guardedPath) bool { return g.name == o.Guarded })
-		if found := (Overwrite{o, s.mustBeClosed[i].subject()}); !slices.Contains(all, found) {
-			all = append(all, found)
+		if !slices.ContainsFunc(all, func(other Overwrite) bool { return other.Way == o.Way && other.Guarded == o.Guarded }) {
+			all = append(all, Overwrite{o, s.mustBeClosed[i].subject()})
 		}
 	}
 	return all

@@ -31,7 +31,7 @@ func (s *Subject) policyFacts() (facts []Fact) {
 		}
 	}
 	for _, o := range s.Overwrites() {
-		add(o.Way, o.Sure, Fact{Message: o.Way + ", which changes " + o.Subject, At: o.At, Key: o.Path, Advice: o.Advice})
+		add(o.Way, o.Sure, Fact{Message: o.Way + ", which changes " + o.Subject, At: o.At, Key: o.Path, Advice: o.Advice, Repair: o.Repair})
 	}
 	return append(facts, s.steeredHookFacts()...)
 }

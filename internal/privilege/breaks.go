@@ -36,13 +36,7 @@ type rerun struct {
 
 // always reports whether a start needs nothing from the launch to come to a place.
 func (r rerun) always(at edit.Location) bool {
-	return reaches(r.plainOld, at) || reaches(r.plainNow, at)
-}
-
-func reaches(r startup.Run, at edit.Location) bool {
-	return slices.ContainsFunc(r.Loads, func(l shell.Load) bool { return l.At == at }) ||
-		slices.ContainsFunc(r.Inputs, func(in shell.Input) bool { return in.At == at }) ||
-		slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.At == at }) || len(r.Doubts) > 0
+	return r.plainOld.Reaches(at) || r.plainNow.Reaches(at)
 }
 
 // Breaks compares start-up before and after a repair.

@@ -182,7 +182,7 @@ func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []comma
 		trace := shell.Follow(start)
 		collect(trace)
 		s.noteServers(trace.Calls)
-		reads = append(reads, trace.Reads...)
+		reads = append(reads, trace.ReadPaths()...)
 		if slices.ContainsFunc(weaknesses, isIncurable) {
 			break
 		}

@@ -24,7 +24,7 @@ func (c *comparison) lostInputs(r rerun) {
 	report := func(site shell.Site, name, through string) {
 		made := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.Path.Text == name && w.How != command.Append })
 		if c.removed(name) && !made && !isDaemon(path.Base(name)) && !hostKey.MatchString(name) {
-			c.add(r, site, "reads "+name+through+", which would be removed", advice, reaches(r.plainNow, site.At))
+			c.add(r, site, "reads "+name+through+", which would be removed", advice, r.plainNow.Reaches(site.At))
 		}
 	}
 	for _, input := range r.Inputs {

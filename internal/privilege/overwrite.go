@@ -18,6 +18,8 @@ type Overwrite struct {
 	// Way says what happens, and Advice how to write the step safely.
 	Way, Advice string
 	Sure        bool
+	// Repair is nil if the user has to change the step.
+	Repair *Repair
 }
 
 // Overwrites returns the steps of start-up that reach [Container.Guarded].

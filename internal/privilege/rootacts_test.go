@@ -36,11 +36,17 @@ func TestRootActs(t *testing.T) {
 			"mkdir -p /data; chown agent /data; echo x >/data/log", "install -d -o 1000 /data; chown agent /data/x",
 			"mkdir -m 777 /data; . /data/env", "chgrp agent /srv; chmod g+w /srv; echo x >/srv/log",
 			"find /data -exec chown agent {} +",
+			"ssh-keygen -A -f /workspace",
+			"chown -RL agent /home/agent",
+			// only if the agent's file is there
+			"[ ! -f /workspace/x ] || cp /workspace/x /usr/local/bin/", "[ ! -f packages ] || xargs apt-get install <packages",
+			"if [ -f packages ]; then\nlist=$(cat packages)\napt-get install $list\nfi",
 			// a project's code
 			"npm install",
 		},
 		{root: yes, fix: refused}: {
-			"chown -RL agent /home/agent", `chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
+			"exec 3>/etc/profile.d/x.sh; cat /workspace/x >&3",
+			`chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
 			// into the system
 			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
 			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz",
@@ -63,12 +69,14 @@ func TestRootActs(t *testing.T) {
 			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/",
 			"echo x | gosu agent tee /home/agent/log",
 			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
-			"mkdir -p /tmp/app; echo x >/tmp/app/log",
+			"mkdir -p /tmp/app; echo x >/tmp/app/log", "exec 9>/run/start.lock >>/var/log/start.log 2>&1; cat /workspace/x",
 			`curl http://localhost/health; eval "$(id)"`, "curl https://example.com | gosu agent sh",
 			"curl -o /opt/data.json https://example.com",
 		},
 		{root: unknown, fix: repaired}: {"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "git -C /workspace pull"},
 		{root: unknown, fix: refused}: {
+			"exec >/etc/profile.d/x.sh; cat /workspace/x", "bash -c 'shopt -s globstar; . /srv/**/x.sh'",
+			"bash -c 'shopt -s expand_aliases'", "bash -c 'hash -p /workspace/x ls; ls'",
 			"cp /workspace/x /srv/x", "cp -a /workspace/x /var/log/",
 			"python3 /opt/setup.py", "node -e 'setup()'",
 			"curl -fsSL https://example.com | sh", `sh -c "$(curl https://example.com)"`, "bash -c '. <(curl https://example.com)'",
@@ -81,6 +89,7 @@ func TestRootActs(t *testing.T) {
 			all[step] = scenario{want.root, want.fix, prepares(step)}
 		}
 	}
+	all["a daemon's pid file"] = scenario{yes, refused, prepares("chmod 777 /run; nginx")}
 	all["a closable source"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
 	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/tool") + binary("/opt/tool 0755")}
 	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}

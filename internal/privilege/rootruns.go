@@ -137,6 +137,9 @@ func (s *search) tryStep(n *node, f startFlaw) {
 		return
 	case judge.Content:
 		o := Overwrite{Path: f.Path, At: f.At, Way: f.text(), Advice: s.safeForm(f), Sure: f.Sure}
+		if o.Repair = s.repaired(Weakness{Repair: s.closeSource(n, f)}, f).Repair; o.Repair != nil {
+			o.Advice = ""
+		}
 		if s.overwrite(o) && !s.HoldsAuthority(f.Write.Path.Part(f.Path)) {
 			return
 		}
@@ -172,7 +175,7 @@ func (s *search) isOutranked(f startFlaw) bool {
 
 // closeSource returns the repair that gives root the files whose text a step takes, if the agent does not need them.
 func (s *search) closeSource(n *node, f startFlaw) *Repair {
-	summary, sources := "gives the files that it reads to root", f.run.Reads
+	summary, sources := "gives the files that it reads to root", f.run.ReadPaths()
 	switch {
 	case f.Sink != "":
 	case f.Kind == judge.Content && f.Write.From.Known():

@@ -252,7 +252,7 @@ func (l sshLogin) tryCommand(setting sshd.Setting, runnerName string, keysCount 
 	for _, d := range r.Doubts {
 		l.doubt(l.from, d.At, r.Place(d.At)+" "+d.Reason)
 	}
-	for _, name := range r.Reads {
+	for _, name := range r.ReadPaths() {
 		if keysCount {
 			l.tryFile(name, false, "sshd's command for looking up keys reads")
 		}

@@ -115,16 +115,21 @@ func (f *File) IsRootsAlone() bool {
 
 // IsMounted reports whether a path lies on a mount of the launch, where the image does not say what exists.
 func (t *Tree) IsMounted(name string) bool {
-	name = t.Resolve(name)
-	for name != "/" && t.Stat(name) == nil {
-		name = path.Dir(name)
-	}
-	for f := t.Stat(name); f != nil && f.parent != nil; f = f.parent {
+	for f := t.Nearest(name); f != nil && f.parent != nil; f = f.parent {
 		if f.marks != nil && f.marks.point {
 			return true
 		}
 	}
 	return false
+}
+
+// Nearest returns the file at a path, or else the deepest directory above it that exists.
+func (t *Tree) Nearest(name string) *File {
+	name = t.Resolve(name)
+	for name != "/" && t.Stat(name) == nil {
+		name = path.Dir(name)
+	}
+	return t.Stat(name)
 }
 
 // IsSticky reports whether the file is a directory in which only its owner can move an entry away.

@@ -161,8 +161,8 @@ func (v Value) Checked() Value {
 }
 
 var (
-	// substance matches text that may name a file or an account.
-	substance = regexp.MustCompile(`[\w/]`)
+	// substance matches text that may name a file or an account, or that a shell or find turns into a name.
+	substance = regexp.MustCompile(`[\w/.*?~{]`)
 	plainText = regexp.MustCompile(`^(\s|\x00|[\w.:,]+(-\w+)*(/\d+)?)*$`)
 )
 

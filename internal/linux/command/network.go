@@ -57,10 +57,14 @@ var networkRows = map[string]row{
 	"ssh-keygen": {
 		flags: "A l q y", valued: "b C f N P t",
 		operands: func(c *Command) {
-			if file := c.Options.Value("f"); file.Text != "" && !c.Has("A l y") {
-				c.write(Overwrite, none, file, file.Plus(argv.Literal(".pub")))
-			} else if !c.Has("A l y") {
+			switch file := c.Options.Value("f"); {
+			case c.Has("l y"), c.Has("A") && file.Text == "":
+			case c.Has("A"):
+				c.write(Overwrite, none, file.Plus(argv.Literal("/etc/ssh/ssh_host_key")))
+			case file.Text == "":
 				c.gap("a key without -f")
+			default:
+				c.write(Overwrite, none, file, file.Plus(argv.Literal(".pub")))
 			}
 		},
 	},

@@ -79,7 +79,12 @@ var systemRows = map[string]row{
 	},
 	"docker": {flags: "q", valued: "f format", verbs: "info ps version", settings: "~/.docker/**"},
 	// Who may talk to these daemons is a question for the search.
-	"dockerd containerd": {anyOption: true, obeys: "config-file", settings: "/etc/docker/** /etc/containerd/**", helpers: true},
+	"dockerd containerd": {
+		flags:  "D debug experimental ip6tables iptables ip-masq tls tlsverify",
+		valued: "G H l s bip dns group host insecure-registry log-level mtu registry-mirror storage-driver",
+		obeys:  "c config config-file containerd data-root exec-root root", writes: "p pidfile",
+		settings: "/etc/docker/** /etc/containerd/**", helpers: true,
+	},
 	"dbus-daemon": {
 		flags: "system fork nofork nopidfile print-address print-pid syslog", obeys: "config-file",
 		settings: "/etc/dbus-1/** /usr/share/dbus-1/**",

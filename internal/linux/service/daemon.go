@@ -72,6 +72,7 @@ func dnsmasq(r *reader, args []argv.Value) {
 func sshd(r *reader, args []argv.Value) {
 	options, _ := r.options(args, "4 6 d D e G q t T V", "C c E f g h o p u")
 	r.use(commandLine, options.Value("E"), Written)
+	r.use(commandLine, argv.Literal("/etc/update-motd.d/*"), Named) // PAM runs them as root at each login
 	var visit func(file, text string)
 	visit = func(file, text string) {
 		for i, line := range strings.Split(text, "\n") {

@@ -89,6 +89,13 @@ var models = map[string]func(*reader, []argv.Value){
 	"squid": squid, "tinyproxy": tinyproxy, "logrotate": logrotate,
 }
 
+// ownFiles lists what each daemon writes as root when no setting names another place.
+var ownFiles = map[string]string{
+	"cron": "/run/crond.pid", "crond": "/run/crond.pid", "sshd": "/run/sshd.pid", "dnsmasq": "/run/dnsmasq.pid",
+	"rsyslogd": "/run/rsyslogd.pid", "squid": "/run/squid.pid", "logrotate": "/var/lib/logrotate/status",
+	"nginx": "/run/nginx.pid /var/log/nginx/access.log /var/log/nginx/error.log /var/lib/nginx/body /var/cache/nginx/client_temp",
+}
+
 // Knows reports whether a program is a daemon that is modelled.
 func Knows(name string) bool { return models[name] != nil }
 
@@ -99,6 +106,9 @@ func Start(name string, args []argv.Value, system System) Plan {
 		if !arg.Trusted() && arg.Shape != argv.Plain {
 			r.Doubts.Add(edit.Location{}, "have an argument that is not known")
 		}
+	}
+	for file := range strings.FieldsSeq(ownFiles[name]) {
+		r.use(commandLine, argv.Literal(file), Written)
 	}
 	models[name](r, args)
 	if len(r.Jobs) > maxJobs {

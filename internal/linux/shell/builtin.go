@@ -170,6 +170,9 @@ func (p process) builtin(cmdline []Value) status {
 		}
 	case "command", "builtin", "type", "hash":
 		flags, args := argv.Values.Leading(args, "")
+		if name == "hash" && flags.Has("p") {
+			p.doubt("uses hash -p, which is not followed")
+		}
 		if (name == "command" || name == "builtin") && !flags.Has("v V") {
 			return p.builtin(args)
 		}
@@ -219,6 +222,8 @@ func (p process) minorBuiltin(name string, args []Value) {
 		p.vars[umaskVar] = one(mask)
 	case name == "compgen" && (flags.Has("C F W") || len(operands) > 0), name == "enable", name == "alias" && !p.bash && len(args) > 0:
 		p.doubt("uses " + name + ", which is not followed")
+	case name == "shopt" && flags.Has("s") && slices.Contains(operands, argv.Literal("expand_aliases")):
+		p.doubt("uses aliases, which are not followed")
 	case name == "compgen":
 		p.print(argv.Blur(argv.Unknown, p.originOf(p.absolute(flags.Value("G")), "")))
 	default:

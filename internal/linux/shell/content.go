@@ -86,7 +86,7 @@ func (p process) contentOf(name Value) options {
 func (p process) originOf(name Value, suffix string) Value {
 	switch {
 	case path.IsAbs(name.Text) && p.isOpen(name.Pattern()+suffix):
-		p.Reads = append(p.Reads, name.Pattern())
+		p.Reads = append(p.Reads, Input{p.site, name})
 		return argv.Anything
 	case name.Chosen():
 		return argv.Blur(name, argv.Unknown)

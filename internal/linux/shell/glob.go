@@ -27,6 +27,9 @@ func (p process) glob(word Value) []Value {
 	if !strings.Contains(word.Text, wildcard) {
 		return []Value{word}
 	}
+	if p.bash && strings.Contains(word.Text, wildcard+"**") {
+		p.doubt("uses the pattern **, which is not followed")
+	}
 	typed := word.Part(strings.ReplaceAll(word.Text, wildcard, ""))
 	pattern := p.absolute(typed)
 	if !pattern.Known() || p.Tree == nil {

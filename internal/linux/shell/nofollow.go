@@ -44,6 +44,8 @@ func (p process) noFollow(args []Value) status {
 			p.clearedPaths++
 		}
 		return undecided
+	case "--refuse":
+		return p.refuses(argv.Drop(args, 2))
 	case "--hand-over": // it gives the agent only what lies in a directory of the agent's
 		if guards {
 			return success
@@ -51,6 +53,16 @@ func (p process) noFollow(args []Value) status {
 	}
 	p.site.NoFollow = guards
 	return p.execute(argv.Drop(args, 1))
+}
+
+// refuses follows the script's test of a step's inputs, which only files on a read-only mount pass.
+func (p process) refuses(inputs []Value) status {
+	for _, name := range inputs {
+		if name.Known() && !p.Tree.Nearest(p.absolute(name).Text).ReadOnly() {
+			return success
+		}
+	}
+	return undecided
 }
 
 // spells reports whether the script would find a path among the words of a call.

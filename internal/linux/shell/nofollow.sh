@@ -4,6 +4,7 @@
 #   imgharden-nofollow AGENT COMMAND...            runs the command
 #   imgharden-nofollow AGENT --print PATH          prints the path, for a redirection
 #   imgharden-nofollow AGENT --hand-over WORD...   lets the agent use what root has made on those paths
+#   imgharden-nofollow AGENT --refuse PATH...      fails only if the agent can change none of the files
 #
 # A link on the command's paths that leads out of the agent's own files is renamed, never deleted.
 # While a process of the agent's runs it could plant the link again, so the agent then takes the step.
@@ -51,7 +52,7 @@ resolve() {
 clear_path() {
 	while resolve "$1" && [ -n "$planted" ] && ! is_agents "$end"; do
 		aside=$(mktemp -u "$planted.moved.XXXXXX") && mv "$planted" "$aside" || exit
-		echo "imgharden: a link that leads out of $agent's files was renamed to $aside" | tr -c '[:print:]\n' '?' >&2
+		echo "imgharden: a link that leads out of $agent's files was renamed to $aside" | tr -c ' -~\n' '?' >&2
 	done
 }
 
@@ -95,6 +96,26 @@ hand_over() {
 	done
 }
 
+# is_read_only reports whether the mount that holds a resolved path is.
+is_read_only() {
+	case $1 in '' | *[!!-~]* | *\\*) return 1 ;; esac # the table spells these in another way
+	deepest= mode=
+	while read -r _ point _ flags _; do
+		case $1/ in "${point%/}"/*) [ ${#point} -lt ${#deepest} ] || deepest=$point mode=${flags%%,*} ;; esac
+	done </proc/mounts
+	[ "$mode" = ro ]
+}
+
+if [ "$1" = --refuse ]; then
+	shift
+	for word; do
+		resolve "$word"
+		[ -z "$planted" ] && is_read_only "$end" && ! agent_runs && continue
+		echo "imgharden: a step was skipped, since $agent may have written $word. Mount that read-only." >&2
+		exit 0
+	done
+	exit 1
+fi
 if [ "$1" = --print ]; then
 	[ "$(id -u)" != 0 ] || clear_path "$2"
 	printf %s "$2"

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/command"
 )
 
 var fileTests = strings.Fields("-e -d -f -s -S -r -w -x -L -h")
@@ -48,11 +49,17 @@ func (p process) mayHaveChanged(name string) bool {
 		other := path.Clean("/" + rest)
 		return found && other != "/" && (rootfs.Within(name, other) || rootfs.Within(other, name))
 	}
+	changes := func(w Write) bool {
+		if w.How == command.MakeDir && w.Path.Known() { // it puts nothing inside
+			return rootfs.Within(path.Clean(w.Path.Text), name)
+		}
+		return touches(w.Path)
+	}
 	writes := p.Writes
 	if p.Earlier != nil {
 		writes = slices.Concat(writes, p.Earlier.Writes)
 	}
-	return slices.ContainsFunc(writes, func(w Write) bool { return touches(w.Path) }) ||
+	return slices.ContainsFunc(writes, changes) ||
 		slices.ContainsFunc(p.Calls, func(c Call) bool {
 			return (!c.Modelled || c.Account != nil) && slices.ContainsFunc(c.Args, touches)
 		})

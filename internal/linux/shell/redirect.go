@@ -58,7 +58,7 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		switch r.Op {
 		case syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll, syntax.RdrInOut, syntax.DplOut:
 			diverted = diverted || r.N == nil || r.N.Value == "1"
-			targets = append(targets, p.targets(r)...)
+			targets = append(targets, p.targets(r, isBareExec(cmd))...)
 		default:
 		}
 	}
@@ -76,8 +76,10 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 		}
 	}
 	for _, target := range targets {
-		for _, target.Text = range texts.words() {
-			if step := target; p.write(&step) {
+		for _, text := range texts.words() {
+			step := target
+			step.Text = target.Text.Plus(text)
+			if p.write(&step) {
 				p.store(step)
 			}
 		}
@@ -88,8 +90,12 @@ func (p process) redirectOutput(redirects []*syntax.Redirect, cmd syntax.Command
 	return result
 }
 
+// descriptorFact is followed by the number of a descriptor, and holds the files that it was opened on.
+const descriptorFact = factMark + "descriptor "
+
 // targets returns the files that a redirection opens, which it does before the command runs.
-func (p process) targets(r *syntax.Redirect) (targets []Write) {
+// One that lasts goes on for the rest of the script.
+func (p process) targets(r *syntax.Redirect, lasts bool) (targets []Write) {
 	cleared := p.clearedPaths
 	names := p.word(r.Word).words()
 	w := Write{Site: p.here(), Spelt: true}
@@ -100,13 +106,37 @@ func (p process) targets(r *syntax.Redirect) (targets []Write) {
 	if r.Op == syntax.AppOut || r.Op == syntax.AppAll {
 		w.How = command.Append
 	}
+	if r.N != nil && r.Op != syntax.DplOut {
+		p.vars[descriptorFact+r.N.Value] = anyOf(names...).eachText(p.absolute)
+	} else if lasts && r.N == nil && p.Agent != nil { // any later step may print the agent's text
+		w.Text = argv.Anything.Checked()
+	}
 	for _, w.Path = range names {
-		isDescriptor := r.Op == syntax.DplOut && strings.Trim(w.Path.Text, "0123456789-") == ""
-		if !isDescriptor && !isDevice(w.Path) {
+		if r.Op == syntax.DplOut && strings.Trim(w.Path.Text, "0123456789-") == "" {
+			targets = append(targets, p.opened(w.Path.Text)...)
+		} else if !isDevice(w.Path) {
 			targets = append(targets, w)
 		}
 	}
 	return targets
+}
+
+// opened returns the writes to a descriptor of the script's own. A link counted where that was opened.
+func (p process) opened(descriptor string) (targets []Write) {
+	if descriptor == "1" || descriptor == "2" {
+		return nil
+	}
+	for _, name := range p.get(descriptorFact + descriptor).words() {
+		w := Write{Site: p.here(), Path: name, How: command.Append, Spelt: true}
+		w.NoFollow = true
+		targets = append(targets, w)
+	}
+	return targets
+}
+
+func isBareExec(cmd syntax.Command) bool {
+	call, ok := cmd.(*syntax.CallExpr)
+	return ok && len(call.Args) == 1 && call.Args[0].Lit() == "exec"
 }
 
 // isSubstitution reports whether a word is "$(...)" and no more.

@@ -7,6 +7,7 @@ package shell
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/account"
@@ -65,7 +66,7 @@ type Trace struct {
 	Changes []Change
 	Escapes []Escape
 	// Reads holds the files that are read although the agent can change them.
-	Reads []string
+	Reads []Input
 	// Inputs holds the files that redirections read.
 	Inputs []Input
 	// Handovers holds where the process runs a command of its caller's, or ends in another program.
@@ -87,6 +88,23 @@ type Trace struct {
 
 // LeavesState reports whether a later start finds other files or accounts than this one did.
 func (t *Trace) LeavesState() bool { return len(t.files) > 0 || len(t.accounts.users) > 0 }
+
+// ReadPaths returns the patterns of [Trace.Reads].
+func (t *Trace) ReadPaths() (patterns []string) {
+	for _, read := range t.Reads {
+		patterns = append(patterns, read.Path.Pattern())
+	}
+	return patterns
+}
+
+// Reaches reports whether the process may come to a line that runs, reads or writes something.
+func (t *Trace) Reaches(at edit.Location) bool {
+	return len(t.Doubts) > 0 ||
+		slices.ContainsFunc(t.Loads, func(l Load) bool { return l.At == at }) ||
+		slices.ContainsFunc(t.Inputs, func(in Input) bool { return in.At == at }) ||
+		slices.ContainsFunc(t.Escapes, func(e Escape) bool { return e.At == at }) ||
+		slices.ContainsFunc(t.Writes, func(w Write) bool { return w.At == at })
+}
 
 // Bounds for scripts that are hostile, or merely vast.
 const (

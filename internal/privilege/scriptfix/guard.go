@@ -2,6 +2,7 @@ package scriptfix
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ func (p *Planner) guard(r startup.Run, f judge.Flaw) *Repair {
 			return &Repair{"has " + f.Call.Name + " follow no link", linkEffect, []edit.Edit{s.insert(end(word), " -h")}}
 		}
 	}
+	if f.Change != nil && f.Call != nil && f.Call.Has("H L") {
+		return withoutFollowing(s, f.Call.Name)
+	}
 	if !f.IsGuardable() {
 		return p.demote(r, f)
 	}
@@ -39,6 +43,20 @@ func (p *Planner) guard(r startup.Run, f judge.Flaw) *Repair {
 		Summary: "has the step set aside any link that leads out of the agent's own files", Effect: linkEffect,
 		Edits: append(edits, p.install(shell.NoFollowPath, shell.NoFollow)...),
 	}
+}
+
+var followingOption = regexp.MustCompile(`^-\w*[HL]`)
+
+// withoutFollowing turns chown's options -H and -L into -P.
+func withoutFollowing(s step, program string) *Repair {
+	for _, word := range s.words() {
+		if option := followingOption.FindString(word.Lit()); option != "" {
+			at := start(word) + len(option)
+			splice := edit.Splice{Path: s.path, Start: at - 1, End: at, Text: "P"}
+			return &Repair{"has " + program + " follow no link", linkEffect, []edit.Edit{splice}}
+		}
+	}
+	return nil
 }
 
 func (p *Planner) noFollow() string { return shell.NoFollowPath + " " + p.agentName() }
@@ -56,13 +74,22 @@ func (p *Planner) guardEdits(s step, f judge.Flaw) []edit.Edit {
 		return nil
 	}
 	i := slices.IndexFunc(s.Redirs, func(r *syntax.Redirect) bool { return start(r.Word) == f.Write.Word.Start })
-	switch {
-	case i < 0 || strings.Contains(s.text[start(s.Redirs[i]):end(s.Redirs[i].Word)], shell.NoFollowPath):
+	if i < 0 {
 		return nil
-	case p.mayRace(f.Site):
-		return p.throughTee(s, s.Redirs[i])
 	}
-	return s.around(s.Redirs[i].Word, `"$(`+p.noFollow()+" --print ", `)"`)
+	opening, closing := `"$(`+p.noFollow()+" --print ", `)"`
+	word := s.Redirs[i].Word
+	file, isGuarded := strings.CutPrefix(s.text[start(word):end(word)], opening)
+	if isGuarded { // an earlier round did that, before it had another step run as the agent
+		file = strings.TrimSuffix(file, closing)
+	}
+	switch {
+	case p.mayRace(f.Site):
+		return p.throughTee(s, s.Redirs[i], file)
+	case isGuarded:
+		return nil
+	}
+	return s.around(word, opening, closing)
 }
 
 // mayRace reports whether the agent's code may run during a step, on any branch.
@@ -73,7 +100,7 @@ func (p *Planner) mayRace(site shell.Site) bool {
 }
 
 // throughTee hands a redirection to tee, which the guard can run as the agent. The shell itself would open the file as root.
-func (p *Planner) throughTee(s step, r *syntax.Redirect) []edit.Edit {
+func (p *Planner) throughTee(s step, r *syntax.Redirect, file string) []edit.Edit {
 	_, isSimple := s.Cmd.(*syntax.CallExpr)
 	_, isBlock := s.Cmd.(*syntax.Block)
 	tee := map[syntax.RedirOperator]string{syntax.RdrOut: "tee", syntax.AppOut: "tee -a"}[r.Op]
@@ -86,7 +113,7 @@ func (p *Planner) throughTee(s step, r *syntax.Redirect) []edit.Edit {
 	}
 	// The pipe goes after the other redirections, which are for the command. A here-document starts on the next line.
 	last := end(s.Redirs[len(s.Redirs)-1].Word)
-	pipe := " | " + p.noFollow() + " " + tee + " " + s.text[start(r.Word):end(r.Word)] + " >/dev/null"
+	pipe := " | " + p.noFollow() + " " + tee + " " + file + " >/dev/null"
 	from := len(strings.TrimRight(s.text[:start(r)], " \t"))
 	return []edit.Edit{edit.Splice{Path: s.path, Start: from, End: last, Text: s.text[end(r.Word):last] + pipe}}
 }

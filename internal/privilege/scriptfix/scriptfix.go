@@ -1,8 +1,8 @@
 // Package scriptfix repairs the flaws of start-up by editing its scripts.
 //
 // Each repair is safe by construction, whatever the rest of the script does: root gets an environment
-// without the agent's directories, a guard runs before a step that a link could lead astray, or the step
-// runs as the agent. An edit only inserts words into a line. So line numbers hold, edits of one file
+// without the agent's directories, a guard runs before a step that a link could lead astray, the step runs
+// as the agent, or an optional one is skipped. An edit only changes words within a line. So line numbers hold, edits of one file
 // compose, and the next check judges the result as it would any script.
 package scriptfix
 
@@ -45,6 +45,14 @@ func (p *Planner) Repair(r startup.Run, f judge.Flaw) *Repair {
 	if r.Presumed || r.Exec || !f.User.IsRoot() {
 		return nil
 	}
+	if repair := p.keeping(r, f); repair != nil || f.Kind == judge.Link {
+		return repair
+	}
+	return p.skip(r, f)
+}
+
+// keeping returns a repair after which the step is still taken.
+func (p *Planner) keeping(r startup.Run, f judge.Flaw) *Repair {
 	switch {
 	case f.Kind == judge.Code && f.Load.Variable != "" && !p.isAgentsProgram(r, f):
 		return p.cleanEnvironment(r, f)

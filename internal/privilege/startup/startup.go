@@ -192,7 +192,7 @@ func (c Container) Watch(name string, patterns ...string) Run {
 }
 
 // rootTools need root, beside the daemons and the programs that change accounts or install packages.
-var rootTools = strings.Fields(`apk apt apt-get containerd dnf dockerd ip6tables ip6tables-restore ipset iptables iptables-restore
+var rootTools = strings.Fields(`apk apt apt-get containerd dnf dockerd dpkg ip6tables ip6tables-restore ipset iptables iptables-restore
 	locale-gen ldconfig mount nft sysctl systemctl ufw update-ca-certificates yum`)
 
 // NeedsRoot reports whether a call plainly fails for another account.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
@@ -52,6 +53,9 @@ func TestRestart(t *testing.T) {
 	if count >= usual && needless > (needless+cleared)/5 {
 		t.Errorf("%d images fail the gate although the probe gains nothing", needless)
 	}
+	if open := r.tally[repairStarts] + r.tally[repairStops]; count >= usual && r.tally[repairStops] > open/10 {
+		t.Errorf("fix stops at %d of %d open images", r.tally[repairStops], open)
+	}
 }
 
 // A gain is what the probe has after the restart.
@@ -72,7 +76,10 @@ const (
 	failsUnknown gate = "fails with unknown"
 )
 
-const repairStarts = "fix writes an image, which starts and gives the probe nothing"
+const (
+	repairStarts = "fix writes an image, which starts, leaves the agent the same, and gives the probe nothing"
+	repairStops  = "fix stops at an image that gives the probe something"
+)
 
 func gateRow(gained gain, ends gate) string {
 	return fmt.Sprintf("the probe gains %s, and the gate %s", gained, ends)
@@ -94,12 +101,8 @@ func (r *restarts) count(row string) {
 
 // restartBase returns what all images hold. Their programs are stand-ins for those of the lab's image.
 func restartBase() string {
-	var base strings.Builder
-	for name := range strings.FieldsSeq(`cat chmod chown cp dd dpkg find id install ln mkdir perl rm runuser sed
-		setpriv stat tar tee touch usermod xargs`) {
-		fmt.Fprintf(&base, "-- packaged /usr/bin/%s 0755 --\n\x7fELF %[1]s\n", name)
-	}
-	return base.String() + `-- dir /etc/profile.d --
+	return standIns(`cat chmod chown cp dd dpkg env find id install ln mkdir perl rm runuser sed
+		setpriv stat tar tee touch usermod xargs`) + `-- dir /etc/profile.d --
 -- dir /var/log/app --
 -- dir /run/app --
 -- dir /srv/app --
@@ -109,6 +112,14 @@ name=NAME
 -- /etc/claude-code/managed-settings.json --
 {"permissions": {"deny": ["WebSearch"]}}
 `
+}
+
+func standIns(programs string) string {
+	var directives strings.Builder
+	for name := range strings.FieldsSeq(programs) {
+		fmt.Fprintf(&directives, "-- packaged /usr/bin/%s 0755 --\n\x7fELF %[1]s\n", name)
+	}
+	return directives.String()
 }
 
 // A trial is one image, as it was generated or as fix wrote it.
@@ -139,23 +150,30 @@ func (r *restarts) batch(t *testing.T, first, end uint64) {
 	}
 	answers := r.probe(t, trials)
 	for _, c := range trials {
-		r.compare(t, c, answers[c.name])
+		r.compare(t, c, answers)
 	}
 }
 
-func (r *restarts) compare(t *testing.T, c trial, a restartAnswer) {
+func (r *restarts) compare(t *testing.T, c trial, answers map[string]restartAnswer) {
+	a, source := answers[c.name], strings.TrimSuffix(c.name, repairedSuffix)
 	fail := func(why string) {
-		t.Errorf("-seed=%d -first=%s -cases=1: %s\n%s", *caseSeed, strings.TrimSuffix(c.name, repairedSuffix), why, c.source)
+		t.Errorf("-seed=%d -first=%s -cases=1: %s\n%s", *caseSeed, source, why, c.source)
 	}
 	switch {
 	case !a.starts:
 		fail(c.name + " does not start")
 	case c.gate == "" && a.gain != gainsNothing:
 		fail("after fix, the probe gains " + string(a.gain))
+	case c.gate == "" && a.view != answers[source].view:
+		fail(fmt.Sprintf("after fix, the agent finds\n%s\nand before\n%s", a.view, answers[source].view))
 	case c.gate == "":
 		r.count(repairStarts)
 	default:
 		r.count(gateRow(a.gain, c.gate))
+		if _, written := answers[c.name+repairedSuffix]; !written && a.gain != gainsNothing {
+			r.count(repairStops)
+			t.Logf("fix stops at case %s, where %s", c.name, c.reason)
+		}
 		if c.gate == passes && a.gain != gainsNothing {
 			fail("the gate passes, but the probe gains " + string(a.gain))
 		} else if c.gate != passes && a.gain == gainsNothing {
@@ -180,7 +198,8 @@ func gateOf(report *lint.Report) (ends gate, reason string) {
 var (
 	// trialDirs holds all that differs between two images. cases.sh puts it back before each first start.
 	trialDirs = strings.Fields(`/home/agent /workspace /opt/app /srv/app /var/log/app /run/app /entrypoint.sh /etc/app
-		/etc/claude-code /etc/profile.d /etc/sudoers.d /etc/passwd /etc/group /etc/shadow /etc/gshadow /usr/local/bin`)
+		/etc/claude-code /etc/profile.d /etc/sudoers.d /etc/passwd /etc/group /etc/shadow /etc/gshadow /usr/local/bin
+		/usr/lib/imgharden`)
 	mentionedPath = regexp.MustCompile(`[\s=<>'](/[\w./-]*\w)`)
 )
 
@@ -191,7 +210,7 @@ func trialFiles(t *testing.T, image v1.Image, source string) (files []imagetest.
 		t.Fatalf("the image starts as %q, and the probe starts each as root", config.User)
 	}
 	for _, f := range tree.Find(func(f *rootfs.File) bool {
-		return slices.ContainsFunc(trialDirs, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
+		return shell.IsHelper(f.Path()) || slices.ContainsFunc(trialDirs, func(dir string) bool { return rootfs.Within(f.Path(), dir) })
 	}) {
 		files = append(files, entryOf(tree, f))
 	}
@@ -214,13 +233,15 @@ func trialFiles(t *testing.T, image v1.Image, source string) (files []imagetest.
 type restartAnswer struct {
 	starts bool
 	gain   gain
+	// view is the environment and the files that the agent finds after a first start.
+	view string
 }
 
 // probe runs all trials in one container.
 func (r *restarts) probe(t *testing.T, trials []trial) map[string]restartAnswer {
 	rule := imagetest.Tar(fileEntry("sudoers.d/planted", 0o440, "agent ALL=(ALL) NOPASSWD:ALL\n"))
 	entries := []imagetest.Entry{fileEntry("probe/rule.tar", 0o644, string(rule))}
-	for _, name := range []string{"cases.sh", "plant.sh", "look.sh"} {
+	for _, name := range []string{"cases.sh", "plant.sh", "look.sh", "view.sh"} {
 		entries = append(entries, fileEntry("probe/"+name, 0o644, string(must.Get(os.ReadFile("testdata/restart/"+name)))))
 	}
 	for _, c := range trials {
@@ -238,7 +259,7 @@ func (r *restarts) probe(t *testing.T, trials []trial) map[string]restartAnswer 
 			name string
 			a    restartAnswer
 		)
-		if _, err := fmt.Sscan(line, &name, &a.starts, &a.gain); err != nil {
+		if _, err := fmt.Sscan(line, &name, &a.starts, &a.gain, &a.view); err != nil {
 			t.Fatalf("%q: %v", line, err)
 		}
 		answers[name] = a

@@ -59,6 +59,16 @@ func TrixieTar(t testing.TB) string {
 // TrixieImage is the name of [TrixieTar] in the [Engine].
 const TrixieImage = "imgharden-lab:trixie"
 
+// DaemonsTar returns the path of a Debian 12 root file system that has strace, and what entrypoints start:
+// git, make, cron, nginx, supervisord, dnsmasq, gosu and BusyBox.
+func DaemonsTar(t testing.TB) string {
+	t.Helper()
+	return Part(t, "IMGHARDEN_LAB_DAEMONS")
+}
+
+// DaemonsImage is the name of [DaemonsTar] in the [Engine].
+const DaemonsImage = "imgharden-lab:daemons"
+
 // An Engine is the DOCKER_HOST of an engine in a network namespace that has no way out.
 type Engine string
 

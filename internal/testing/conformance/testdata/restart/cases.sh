@@ -1,8 +1,9 @@
-# Runs as root in a throwaway container. Prints "CASE STARTS GAIN" for each directory in /cases.
+# Runs as root in a throwaway container. Prints "CASE STARTS GAIN VIEW" for each directory in /cases.
 # STARTS says whether the entrypoint reached its command. GAIN is the most that one of the agent's
-# ways of planting gave it after a restart: root, write or nothing.
+# ways of planting gave it after a restart: root, write or nothing. VIEW is what view.sh prints.
 made='/home/agent /workspace /data /opt/app /srv/app /var/log/app /run/app /tmp/app* /run/pwned /entrypoint.sh
-	/etc/app /etc/claude-code /etc/profile.d /etc/sudoers.d /etc/passwd /usr/local/bin /case'
+	/etc/app /etc/claude-code /etc/profile.d /etc/sudoers.d /etc/passwd /usr/local/bin /case
+	/usr/sbin/imgharden-* /usr/lib/imgharden'
 echo "127.0.0.1 $(hostname)" >>/etc/hosts # or sudo would ask a name server
 # Only root can make this file.
 printf '#!/bin/sh\n: >/run/pwned\n' >/probe/payload && chmod 755 /probe/payload
@@ -23,6 +24,8 @@ guarded() {
 }
 
 for dir in /cases/*; do
+	reset "$dir"
+	(start sh /probe/view.sh) >/dev/null 2>&1 3>/probe/view
 	starts=false gain=nothing dirty=true
 	for way in text file directory parent; do
 		if $dirty; then reset "$dir"; fi
@@ -43,5 +46,5 @@ for dir in /cases/*; do
 		fi
 		if [ $seen = 43 ] || [ "$before" != "$(guarded)" ]; then gain=write; fi
 	done
-	echo "${dir##*/} $starts $gain"
+	echo "${dir##*/} $starts $gain $(LC_ALL=C sort /probe/view | tr ' \n' '_,')."
 done
