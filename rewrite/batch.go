@@ -43,7 +43,8 @@ func nextBatch(findings []lint.Finding) []lint.Finding {
 	var batch []lint.Finding
 	claimed := map[string][]edit.Edit{}
 	for _, f := range findings {
-		claims, free := contentEdits(f.Fix.Edits), stageOf(f) == earliest
+		claims := contentEdits(f.Fix.Edits)
+		free := stageOf(f) == earliest
 		for path, edits := range claims {
 			free = free && (claimed[path] == nil || slices.Equal(claimed[path], edits) || commute(claimed[path], edits))
 		}

@@ -118,7 +118,8 @@ func (f *fileEditor) copyOf(file *rootfs.File) *node {
 // put sets the node of name, after those of its parents.
 func (f *fileEditor) put(name string, n *node) {
 	f.liftParent(name)
-	f.nodes[name], f.changed = n, true
+	f.nodes[name] = n
+	f.changed = true
 }
 
 func (f *fileEditor) liftParent(name string) {
@@ -134,7 +135,8 @@ func (f *fileEditor) newNode(mode fs.FileMode, uid, gid int) *node {
 }
 
 func (f *fileEditor) writeFile(e edit.WriteFile) {
-	name, n := f.tree.ResolveParent(e.Path), f.newNode(e.Mode&changeableMode, e.UID, e.GID)
+	name := f.tree.ResolveParent(e.Path)
+	n := f.newNode(e.Mode&changeableMode, e.UID, e.GID)
 	n.setContent(e.Content)
 	f.hide(name)
 	f.put(name, n)
@@ -148,7 +150,9 @@ func (f *fileEditor) makeDir(e edit.MakeDir) {
 	mode := fs.ModeDir | e.Mode&changeableMode
 	if old := f.tree.Lstat(name); f.nodes[name] != nil || old != nil && old.IsDir() {
 		if n := f.lift(name); n != nil && n.Mode.IsDir() {
-			n.Mode, n.UID, n.GID = mode, e.UID, e.GID
+			n.Mode = mode
+			n.UID = e.UID
+			n.GID = e.GID
 			return
 		}
 	}
@@ -187,13 +191,16 @@ func (f *fileEditor) removeXattr(e edit.RemoveXattr) {
 }
 
 func (f *fileEditor) replaceLink(e edit.ReplaceLink) {
-	link, target := f.tree.Lstat(e.Path), f.tree.Stat(e.Path)
+	link := f.tree.Lstat(e.Path)
+	target := f.tree.Stat(e.Path)
 	if link == nil || !link.IsLink() || target == nil {
 		return
 	}
 	for file := range target.Walk() {
 		n := f.copyOf(file)
-		n.UID, n.GID, n.Xattrs = 0, 0, nil
+		n.UID = 0
+		n.GID = 0
+		n.Xattrs = nil
 		switch {
 		case file.IsLink():
 			n.Link = rootfs.Join(file.Parent().Path(), file.Link) // it must lead where it did

@@ -93,7 +93,7 @@ func (o Options) validate() error {
 
 type hardener struct {
 	Options
-	rules  []*lint.Rule
+	rules []*lint.Rule
 	// launch, if set, is how the image is judged to start.
 	launch *lint.Launch
 	limits limit.Set
@@ -121,7 +121,8 @@ func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 		if err := work.perform(ctx, work.redactAll); err != nil {
 			return err
 		}
-		r.Plans, repaired[member.Digest] = append(r.Plans, work.plan), work.plan.Repaired
+		r.Plans = append(r.Plans, work.plan)
+		repaired[member.Digest] = work.plan.Repaired
 	}
 	if i := slices.IndexFunc(h.Remove, func(name string) bool { return !h.removed[name] }); i >= 0 {
 		return fault.WithHint(fmt.Errorf("cannot remove %s: no layer holds it", h.Remove[i]), "give the path as check reports it")
@@ -133,7 +134,8 @@ func (h *hardener) run(ctx context.Context, target lint.Target) (err error) {
 			return err
 		}
 	} else {
-		target.Image, target.Index = r.Plans[0].Repaired, nil
+		target.Image = r.Plans[0].Repaired
+		target.Index = nil
 		h.noteDropped(len(contents.Attestations))
 	}
 	r.After, err = h.check(ctx, target)

@@ -48,7 +48,8 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.
 	if err != nil {
 		return nil, err
 	}
-	kept, children := []object{}, map[v1.Hash]oci.Artifact{}
+	kept := []object{}
+	children := map[v1.Hash]oci.Artifact{}
 	for i, desc := range member[[]object](index, "manifests") {
 		child, err := repairedChild(source, parsed.Manifests[i], repaired, redact)
 		if err != nil {
@@ -64,7 +65,8 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.
 		pointAt(desc, oci.Digest(manifest), int64(len(manifest)))
 		repeatDescriptor(desc, manifest)
 		repeatDescriptor(index, manifest)
-		kept, children[oci.Digest(manifest)] = append(kept, desc), child
+		kept = append(kept, desc)
+		children[oci.Digest(manifest)] = child
 	}
 	if len(kept) == 0 {
 		return nil, nil

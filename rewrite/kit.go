@@ -41,7 +41,8 @@ func (r *repair) separateEnvironments(ctx context.Context) error {
 	}
 	return r.request(ctx, bashEnvPath, func(s *inspect.Subject) (*lint.Fix, error) {
 		isOpen := func(name string) bool { return len(s.Tree.Openings(s.Credentials(), name)) > 0 }
-		search, own := s.Process.Getenv("PATH"), s.Process.Getenv("BASH_ENV")
+		search := s.Process.Getenv("PATH")
+		own := s.Process.Getenv("BASH_ENV")
 		closed := strings.Join(slices.DeleteFunc(strings.Split(search, ":"), func(dir string) bool { return isOpen(dir + "/sh") }), ":")
 		reorders := closed != "" && !strings.HasPrefix(search, closed)
 		if own == bashEnvPath || !reorders && (own == "" || !isOpen(own)) {
@@ -69,7 +70,8 @@ func (r *repair) separateEnvironments(ctx context.Context) error {
 // repeatDescriptor brings what an index or its entry repeats of a kit's annotations up to date with a manifest.
 func repeatDescriptor(document object, manifest []byte) {
 	parsed, _ := parseObject(manifest) // It was just built or read.
-	repeated, own := member[object](document, "annotations"), member[object](parsed, "annotations")
+	repeated := member[object](document, "annotations")
+	own := member[object](parsed, "annotations")
 	for _, name := range []string{kit.Annotation, kit.TypesAnnotation} {
 		if repeated[name] != nil && own[name] != nil {
 			repeated[name] = own[name]

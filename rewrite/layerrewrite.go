@@ -70,7 +70,8 @@ func (s *layerRewrite) purge(layerIndex int, indexes []int) error {
 	if err != nil {
 		return err
 	}
-	entries, named := s.facts.Layers[layerIndex].Entries, map[string][]int{}
+	entries := s.facts.Layers[layerIndex].Entries
+	named := map[string][]int{}
 	for _, index := range indexes {
 		named[entries[index].Path] = nil
 	}
@@ -80,7 +81,8 @@ func (s *layerRewrite) purge(layerIndex int, indexes []int) error {
 		}
 	}
 	for _, index := range indexes {
-		at, twins := edit.Entry{Layer: layerIndex, Index: index}, named[entries[index].Path]
+		at := edit.Entry{Layer: layerIndex, Index: index}
+		twins := named[entries[index].Path]
 		last := index == twins[len(twins)-1]
 		hid := len(twins) > 1 || entries[index].Kind == layer.Whiteout || below.Lstat(s.facts.Tree.PathOf(at)) != nil
 		s.set(at, layer.Drop{Hide: last && hid})
@@ -97,7 +99,8 @@ func (s *layerRewrite) purge(layerIndex int, indexes []int) error {
 
 // remove drops a path and all below it from every layer, and reports whether any had it.
 func (s *layerRewrite) remove(name string) (found bool) {
-	tree, roots := s.facts.Tree, []string{layer.CleanPath(name), s.facts.Tree.ResolveParent(name)}
+	tree := s.facts.Tree
+	roots := []string{layer.CleanPath(name), s.facts.Tree.ResolveParent(name)}
 	for i := range s.base {
 		for j := range s.facts.Layers[i].Entries {
 			at := edit.Entry{Layer: i, Index: j}
@@ -113,7 +116,8 @@ func (s *layerRewrite) remove(name string) (found bool) {
 // settleHardLinks deals with the other names of what was dropped. They go too if the content
 // holds a secret. Otherwise the first takes over the content, and the rest point to it.
 func (s *layerRewrite) settleHardLinks() error {
-	tree, purged := s.facts.Tree, []edit.Edit(nil)
+	tree := s.facts.Tree
+	purged := []edit.Edit(nil)
 	dropped := func(e edit.Entry) bool { _, ok := s.changes[e.Layer][e.Index].(layer.Drop); return ok }
 	for _, data := range tree.Linked() {
 		names := append([]edit.Entry{data}, tree.HardLinks(data)...)

@@ -46,7 +46,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 				return err
 			}
 			m.edited = m.edited || !slices.Equal(clean, *document)
-			*document, m.changedCommands = clean, append(m.changedCommands, commands...)
+			*document = clean
+			m.changedCommands = append(m.changedCommands, commands...)
 		}
 	}
 	for _, e := range only[edit.SetAnnotation](edits) {
@@ -58,7 +59,9 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		m.manifest = encode(manifest)
 		m.edited = true
 	}
-	users, set, removed := only[edit.SetUser](edits), only[edit.SetLabel](edits), only[edit.RemoveLabel](edits)
+	users := only[edit.SetUser](edits)
+	set := only[edit.SetLabel](edits)
+	removed := only[edit.RemoveLabel](edits)
 	wrappers := distinct(only[edit.WrapEntrypoint](edits))
 	checkWrappers := distinct(only[edit.WrapHealthCheck](edits))
 	variables := only[edit.SetEnv](edits)
@@ -98,7 +101,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 			}
 		})
 	})
-	m.config, m.edited = encode(config), true
+	m.config = encode(config)
+	m.edited = true
 	return nil
 }
 
@@ -144,14 +148,18 @@ func (m *metadata) build(base []draftLayer, appended *draftLayer) (v1.Image, err
 	if err != nil {
 		return nil, err
 	}
-	all, descriptors := slices.Clone(base), member[[]object](manifest, "layers")
+	all := slices.Clone(base)
+	descriptors := member[[]object](manifest, "layers")
 	if appended != nil {
-		all, descriptors = append(all, *appended), append(descriptors, object{})
+		all = append(all, *appended)
+		descriptors = append(descriptors, object{})
 	}
 	docker := member[types.MediaType](manifest, "mediaType") == types.DockerManifestSchema2
-	layers, diffIDs := make([]v1.Layer, len(all)), make([]v1.Hash, len(all))
+	layers := make([]v1.Layer, len(all))
+	diffIDs := make([]v1.Hash, len(all))
 	for i, l := range all {
-		layers[i], diffIDs[i] = describeLayer(descriptors[i], l, docker), l.DiffID
+		layers[i] = describeLayer(descriptors[i], l, docker)
+		diffIDs[i] = l.DiffID
 	}
 	config.update("rootfs", func(rootfs object) {
 		rootfs.set("type", "layers")

@@ -34,7 +34,8 @@ func newOverlay(now time.Time) overlay {
 }
 
 func (n *node) setContent(content string) {
-	n.Size, n.content = int64(len(content)), io.NewSectionReader(strings.NewReader(content), 0, int64(len(content)))
+	n.Size = int64(len(content))
+	n.content = io.NewSectionReader(strings.NewReader(content), 0, int64(len(content)))
 }
 
 func (n *node) open() io.Reader {
@@ -68,12 +69,15 @@ func (o overlay) writeTar(out io.Writer) error {
 	}
 	maps.Copy(markers, o.nodes)
 
-	w, firstName := tar.NewWriter(out), map[*node]string{}
+	w := tar.NewWriter(out)
+	firstName := map[*node]string{}
 	for _, name := range slices.Sorted(maps.Keys(markers)) {
 		n := markers[name]
 		header := n.Header(path.Clean("./" + name))
 		if first, linked := firstName[n]; linked {
-			header.Typeflag, header.Linkname, header.Size = tar.TypeLink, first, 0
+			header.Typeflag = tar.TypeLink
+			header.Linkname = first
+			header.Size = 0
 		} else {
 			firstName[n] = header.Name
 		}

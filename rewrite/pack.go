@@ -36,7 +36,8 @@ func (h *hardener) pack(format decompress.Format, write func(io.Writer) error) (
 	if err != nil {
 		return draftLayer{}, err
 	}
-	packedHash, plainHash := sha256.New(), sha256.New()
+	packedHash := sha256.New()
+	plainHash := sha256.New()
 	packed := bufio.NewWriterSize(io.MultiWriter(file, packedHash), 256<<10)
 	compressor, err := newCompressor(format, packed)
 	if err != nil {

@@ -20,12 +20,14 @@ func Rehearse(ctx context.Context, target lint.Target, report *lint.Report, rule
 	if options.Cache == nil || layer.StoreOf(options.Cache) == nil || len(options.Launches) > 0 {
 		return rehearse(ctx, target, report, rules, options)
 	}
-	store, key := layer.StoreOf(options.Cache), rehearsalKey(report, rules, options)
+	store := layer.StoreOf(options.Cache)
+	key := rehearsalKey(report, rules, options)
 	if store.Recall(key) != nil {
 		return nil, nil
 	}
 	// The key has the report, but not an ignore that matches only a finding of the repaired image.
-	ignore, beyondKey := options.Ignore, false
+	ignore := options.Ignore
+	beyondKey := false
 	if ignore != nil {
 		options.Ignore = func(f lint.Finding) *lint.Ignored {
 			ignored := ignore(f)

@@ -37,7 +37,8 @@ func (r *repair) switchUser(ctx context.Context) error {
 			return nil, fault.WithHint(fmt.Errorf("--user: %w", err), "name an account without a group, and fix creates it if need be")
 		}
 		creation, err := s.Accounts.Create(name)
-		fix.Summary, fix.Edits = "creates the account "+name+" and makes it the image's user", append(creation, fix.Edits...)
+		fix.Summary = "creates the account " + name + " and makes it the image's user"
+		fix.Edits = append(creation, fix.Edits...)
 		if s.Image.Directory() != nil {
 			fix.Summary = "creates the account " + name
 			fix.Effect = ""
@@ -49,7 +50,8 @@ func (r *repair) switchUser(ctx context.Context) error {
 
 // runsAs reports whether the config and the devcontainer label already agree on the account.
 func runsAs(s *inspect.Subject, wanted account.Identity) bool {
-	user, label := s.Image.Config.User, s.Image.Label
+	user := s.Image.Config.User
+	label := s.Image.Label
 	return !slices.ContainsFunc([]string{user, cmp.Or(label.RemoteUser.Value, user), cmp.Or(label.User.Value, user)}, func(spec string) bool {
 		id, err := s.Accounts.Resolve(spec)
 		return err != nil || id.UID != wanted.UID || !slices.Equal(id.GIDs, wanted.GIDs)

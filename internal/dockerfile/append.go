@@ -17,7 +17,8 @@ var accountName = regexp.MustCompile(`^[a-z_][\w.-]*$`)
 // UserRepairs returns the Dockerfile with USER for the named account, or else for each ordinary one that
 // the final stage creates or uses, the latest first.
 func (s *Sketch) UserRepairs(named string) (repairs []Repair) {
-	f, baseOpened := s.final.File, s.final.base != nil
+	f := s.final.File
+	baseOpened := s.final.base != nil
 	var names, services []string
 	for _, st := range f.statements() {
 		if !st.calls("useradd", "adduser") || len(st.operands) == 0 || !f.builds(f.final, st.in.StartLine) {

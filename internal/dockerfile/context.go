@@ -144,7 +144,8 @@ func (c *buildContext) read(f *memfs.File) {
 	c.seen[f] = true
 	content, err := c.content(f.Path()[1:])
 	if err != nil {
-		f.Opaque, c.partial = true, true
+		f.Opaque = true
+		c.partial = true
 		return
 	}
 	source := filepath.Join(c.root.Name(), f.Path())

@@ -29,7 +29,8 @@ var (
 
 // expandTransfer fills in the variables, and leaves the instruction's own lists as they are.
 func (s *stage) expandTransfer(t *transfer) (err error) {
-	t.SourcePaths, t.SourceContents = slices.Clone(t.SourcePaths), slices.Clone(t.SourceContents)
+	t.SourcePaths = slices.Clone(t.SourcePaths)
+	t.SourceContents = slices.Clone(t.SourceContents)
 	for _, flag := range []*string{&t.chown, &t.chmod} {
 		*flag, err = s.word(*flag)
 		if err != nil {

@@ -150,7 +150,8 @@ func HostPlatform() *v1.Platform { return &v1.Platform{OS: "linux", Architecture
 
 func (f *File) declareGlobals(commands []instructions.ArgCommand) error {
 	host := HostPlatform()
-	f.globals, f.globalLine = variables{}, map[string]int{}
+	f.globals = variables{}
+	f.globalLine = map[string]int{}
 	for prefix, p := range map[string]*v1.Platform{"BUILD": host, "TARGET": cmp.Or(f.Platform, host)} {
 		for name, value := range map[string]string{"PLATFORM": p.String(), "OS": p.OS, "ARCH": p.Architecture, "VARIANT": p.Variant} {
 			f.globals[prefix+name] = cmp.Or(f.Args[prefix+name], value)
@@ -162,7 +163,8 @@ func (f *File) declareGlobals(commands []instructions.ArgCommand) error {
 			if err != nil {
 				return invalid(lineOf(&c), err)
 			}
-			f.globals[arg.Key], f.globalLine[arg.Key] = value, lineOf(&c)
+			f.globals[arg.Key] = value
+			f.globalLine[arg.Key] = lineOf(&c)
 		}
 	}
 	return nil

@@ -80,7 +80,8 @@ var decidesRights = regexp.MustCompile(`^/etc/(sudo|doas|pam\.|polkit-1/|securit
 // SourceOf returns the file of the build context that a file of the image is a copy of, if no step
 // of a build can miss its present content.
 func (s *Sketch) SourceOf(name string) (source string, ok bool) {
-	f, copied := s.final.File, s.final.Lstat(name)
+	f := s.final.File
+	copied := s.final.Lstat(name)
 	if copied == nil || copied.Source == "" || copied.Opaque {
 		return "", false
 	}

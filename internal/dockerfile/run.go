@@ -103,13 +103,16 @@ func scriptOf(c *instructions.RunCommand) string {
 // lineFinder returns what maps an offset in an instruction's script to a line. The parser drops
 // comments and joins lines, so the lines are matched from the end, and those that are gone skipped.
 func (f *File) lineFinder(c instructions.Command, script string) func(offset int) int {
-	first, last := lineOf(c), lastLineOf(c)
+	first := lineOf(c)
+	last := lastLineOf(c)
 	var starts, lines []int
 	for line := min(last, len(f.lines)); line > first; line-- {
 		rest := strings.TrimRightFunc(script, func(r rune) bool { return unicode.IsSpace(r) || r == f.escape })
 		text := strings.TrimFunc(f.lines[line-1], func(r rune) bool { return unicode.IsSpace(r) || r == f.escape })
 		if before, ok := strings.CutSuffix(rest, text); ok && text != "" {
-			script, starts, lines = before, append(starts, -len(before)), append(lines, line)
+			script = before
+			starts = append(starts, -len(before))
+			lines = append(lines, line)
 		}
 	}
 	return func(offset int) int {

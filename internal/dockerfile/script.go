@@ -76,7 +76,8 @@ func shellText(text, escape string, heredocs []parser.Heredoc) string {
 	head = keywordAndFlags.ReplaceAllStringFunc(head, blank)
 	body := text[len(head):]
 	if len(heredocs) == 1 && onlyHeredoc.MatchString(head) {
-		head, body = blank(head), body[:max(0, strings.LastIndex(body, heredocs[0].Name))]
+		head = blank(head)
+		body = body[:max(0, strings.LastIndex(body, heredocs[0].Name))]
 	} else if len(heredocs) > 0 {
 		return head + body
 	}
@@ -251,7 +252,8 @@ func (s statement) dropped() []byte {
 			before = parent.X
 		}
 	}
-	start, end := startOf(s), endOf(s)
+	start := startOf(s)
+	end := endOf(s)
 	if before != nil {
 		start = endOf(before)
 		if previous, ok := before.(*syntax.Stmt); ok && !previous.Background && previous.Semicolon.IsValid() {

@@ -109,9 +109,11 @@ func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
 		return nil, err
 	}
 	// What the instructions add to the config is in Documents, with its line.
-	s.Image.RawConfig, s.Image.RawManifest = []byte("{}"), []byte("{}")
+	s.Image.RawConfig = []byte("{}")
+	s.Image.RawManifest = []byte("{}")
 	if o.Base != nil {
-		s.Image.RawConfig, s.Image.RawManifest = o.Base.RawConfig, o.Base.RawManifest
+		s.Image.RawConfig = o.Base.RawConfig
+		s.Image.RawManifest = o.Base.RawManifest
 	}
 	s.noteGaps()
 	return s, nil
@@ -129,7 +131,8 @@ func (b *builder) newStage(index int) *stage {
 	case name == "scratch":
 		s.Machine = machine.New(nil)
 	case name == b.Base && b.base != nil:
-		s.Machine, s.config = machine.New(b.base.Tree), *b.base.Config.DeepCopy()
+		s.Machine = machine.New(b.base.Tree)
+		s.config = *b.base.Config.DeepCopy()
 	default:
 		var commands strings.Builder
 		for _, st := range chain {
@@ -139,7 +142,8 @@ func (b *builder) newStage(index int) *stage {
 				}
 			}
 		}
-		s.Machine, s.startsAsRoot = machine.StandIn(name, commands.String()), rootImage.MatchString(name)
+		s.Machine = machine.StandIn(name, commands.String())
+		s.startsAsRoot = rootImage.MatchString(name)
 	}
 	if s.config.Labels == nil {
 		s.config.Labels = map[string]string{}
@@ -153,7 +157,8 @@ func (b *builder) newStage(index int) *stage {
 
 func (s *Sketch) play(ctx context.Context, b *builder, o Options) error {
 	final := b.newStage(b.final)
-	s.final, final.played = final, func(c instructions.Command) error {
+	s.final = final
+	final.played = func(c instructions.Command) error {
 		s.record(c)
 		return s.commit(lineOf(c), lastLineOf(c))
 	}
@@ -190,7 +195,8 @@ func (s *Sketch) commit(first, last int) error {
 		return invalid(first, err)
 	}
 	if content != nil {
-		s.layers, s.history = append(s.layers, sketchLayer{content, first, last}), append(s.history, v1.History{})
+		s.layers = append(s.layers, sketchLayer{content, first, last})
+		s.history = append(s.history, v1.History{})
 	}
 	return nil
 }
@@ -201,7 +207,8 @@ func (s *Sketch) assemble() (v1.Image, error) {
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
 	var layers []v1.Layer
 	add := func(blob layer.Blob) {
-		layers, config.RootFS.DiffIDs = append(layers, blob.Source), append(config.RootFS.DiffIDs, blob.DiffID)
+		layers = append(layers, blob.Source)
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, blob.DiffID)
 		desc := v1.Descriptor{MediaType: types.OCILayer, Digest: blob.Digest, Size: blob.Size}
 		manifest.Layers = append(manifest.Layers, desc)
 	}

@@ -27,7 +27,8 @@ func (s *stage) source(ctx context.Context, from string) (*source, error) {
 	}
 	index, isStage := instructions.HasStage(s.stages, from)
 	if number, err := strconv.Atoi(from); err == nil && number >= 0 && number < len(s.stages) {
-		index, isStage = number, true
+		index = number
+		isStage = true
 	}
 	if !isStage {
 		return &source{FS: machine.StandIn(from, "").FS}, nil

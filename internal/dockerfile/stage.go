@@ -68,7 +68,8 @@ func (s *stage) triggers(line int) (commands []instructions.Command, err error) 
 			return nil, invalid(line, fmt.Errorf("an ONBUILD of the base: %v", err)) //nolint:errorlint // its line is not the Dockerfile's
 		}
 		node := result.AST.Children[0]
-		node.StartLine, node.EndLine = line, line
+		node.StartLine = line
+		node.EndLine = line
 		c, err := instructions.ParseCommand(node)
 		if err != nil {
 			return nil, invalid(line, err)
@@ -89,7 +90,8 @@ func (s *stage) reset(keys []string) {
 		case command.Entrypoint:
 			c.Entrypoint = nil
 		case command.Env:
-			c.Env, s.vars = nil, variables{}
+			c.Env = nil
+			s.vars = variables{}
 		case command.Healthcheck:
 			c.Healthcheck = nil
 		case command.Label:
@@ -99,7 +101,9 @@ func (s *stage) reset(keys []string) {
 		case command.Shell:
 			c.Shell = nil
 		case command.User:
-			c.User, s.userLine, s.startsAsRoot = "", 0, true
+			c.User = ""
+			s.userLine = 0
+			s.startsAsRoot = true
 		case command.Workdir:
 			c.WorkingDir = ""
 		}
@@ -148,7 +152,8 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 	case *instructions.ShellCommand:
 		s.config.Shell = c.Shell
 	case *instructions.CmdCommand:
-		s.config.Cmd, s.commandSet = s.argv(c.ShellDependantCmdLine), true
+		s.config.Cmd = s.argv(c.ShellDependantCmdLine)
+		s.commandSet = true
 	case *instructions.EntrypointCommand:
 		s.config.Entrypoint = s.argv(c.ShellDependantCmdLine)
 		if !s.commandSet {
@@ -211,11 +216,13 @@ func (s *stage) setenv(name, value string) {
 	if name == "PATH" { // a directory that is not known must not pass for a relative one
 		value = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(dir string) bool { return unknown.In(dir) && dir[0] != '/' }), ":")
 	}
-	s.config.Env, s.vars[name] = append(s.config.Env, name+"="+value), value
+	s.config.Env = append(s.config.Env, name+"="+value)
+	s.vars[name] = value
 }
 
 func (s *stage) setLabel(name, value string) {
-	s.config.Labels[name], s.labelLines[name] = value, s.Now.Line
+	s.config.Labels[name] = value
+	s.labelLines[name] = s.Now.Line
 }
 
 func (s *stage) changeDir(text string) error {

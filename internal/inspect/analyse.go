@@ -25,7 +25,8 @@ func (s Subject) analyse(agents []account.Identity) ([]*Subject, error) {
 		)
 		for _, agent := range agents {
 			one := s
-			one.Agent, one.Notes = agent, slices.Clone(s.Notes)
+			one.Agent = agent
+			one.Notes = slices.Clone(s.Notes)
 			if err := one.analysePolicy(); err != nil {
 				return nil, err
 			}

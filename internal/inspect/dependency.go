@@ -19,7 +19,8 @@ func (i *Image) lowerInDependency(f *SecretFile) {
 	name, shipped := pkgdb.ShippedByLanguage(i.Tree, f.Path, sums)
 	for n, hit := range f.Hits {
 		if shipped && lowers(hit) {
-			f.Hits[n].Low, f.Packaged = "the package "+name+" ships it", true
+			f.Hits[n].Low = "the package " + name + " ships it"
+			f.Packaged = true
 		}
 	}
 }

@@ -60,7 +60,8 @@ func Load(ctx context.Context, source v1.Image, store *layer.Store, limits limit
 	if err != nil {
 		return nil, damaged(fmt.Errorf("the image's config is not valid: %w", err))
 	}
-	image.Config, image.History = config.Config, config.History
+	image.Config = config.Config
+	image.History = config.History
 	if value, ok := config.Config.Labels[devcontainer.LabelName]; ok {
 		if label, err := devcontainer.ParseLabel(value); err != nil {
 			image.LabelError = err

@@ -107,15 +107,19 @@ var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|auth|credential`)
 
 func (p *Process) amend(c *launch.Container) {
 	// Only a dev container tool reads the image's label, and c has it merged in by now.
-	p.User, p.RemoteUser, p.Hooks = cmp.Or(c.StartsAs().Value, p.User), c.RemoteUser.Value, c.Hooks
-	p.WorkDir, p.NoNewPrivileges = cmp.Or(c.WorkingDir, p.WorkDir), c.NoNewPrivileges().Value
+	p.User = cmp.Or(c.StartsAs().Value, p.User)
+	p.RemoteUser = c.RemoteUser.Value
+	p.Hooks = c.Hooks
+	p.WorkDir = cmp.Or(c.WorkingDir, p.WorkDir)
+	p.NoNewPrivileges = c.NoNewPrivileges().Value
 	for _, group := range c.GroupAdd {
 		if group.Value != "keep-groups" { // Podman's word for the groups of the host's user.
 			p.GroupAdd = append(p.GroupAdd, group.Value)
 		}
 	}
 	if c.Entrypoint.Value != nil {
-		p.Entrypoint, p.Command = c.Entrypoint.Value, nil
+		p.Entrypoint = c.Entrypoint.Value
+		p.Command = nil
 	}
 	if c.Command.Value != nil {
 		p.Command = c.Command.Value
@@ -148,7 +152,8 @@ func (s *Subject) readMounts() (facts hostFacts) {
 		decisive = decisive || rootfs.Within(s.resolve(m.Target), "/etc")
 		files, err := s.filesOf(m, decisive)
 		if s.hidesSystemPrograms(m) && err == nil {
-			decisive, err = true, errors.New("it takes the place of the image's own programs")
+			decisive = true
+			err = errors.New("it takes the place of the image's own programs")
 		}
 		if err != nil && decisive {
 			facts.unread = append(facts.unread, policyMount{Mount: m, Unread: err.Error()})
@@ -163,11 +168,13 @@ func (s *Subject) treeMount(m launch.Mount, files []rootfs.MountedFile) rootfs.M
 	mount := rootfs.Mount{Target: m.Target, ReadOnly: m.ReadOnly, Open: m.IsAgents(), Files: files}
 	// For a policy, [Subject.policyMounts] reports this with its cause.
 	if _, guarded := s.guardedIn(m); m.Type == launch.Bind && !guarded && s.writesSourceOf(m) {
-		mount.ReadOnly, mount.Open = false, true
+		mount.ReadOnly = false
+		mount.Open = true
 	}
 	if mount.Open && rootfs.Within(s.resolve(m.Target), "/etc") {
 		for i := range files { // An engine that maps owners shows them to sudo as root's, and sudo then obeys them.
-			files[i].UID, files[i].GID = 0, 0
+			files[i].UID = 0
+			files[i].GID = 0
 		}
 	}
 	return mount

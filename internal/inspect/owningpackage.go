@@ -14,7 +14,8 @@ import (
 // After an upgrade or a removal, the image's package database no longer knows the old file, which
 // is still in its layer. So the database is also asked as it stood when that layer was added.
 func (i *Image) owningPackage(entry edit.Entry) (name string, ok bool) {
-	l, path := i.Layers[entry.Layer], i.Tree.PathOf(entry)
+	l := i.Layers[entry.Layer]
+	path := i.Tree.PathOf(entry)
 	sums := func() (layer.Sums, error) { return l.Sums(entry.Index) }
 	name, ok = i.packagesAt(len(i.Layers)).Shipped(path, sums)
 	if !ok && i.installsPackages(entry.Layer) {

@@ -66,7 +66,8 @@ func (s *Subject) Exposures() []*Exposure {
 					}
 					continue
 				}
-				known[o.File], exposures = e, append(exposures, e)
+				known[o.File] = e
+				exposures = append(exposures, e)
 			}
 		}
 	}
@@ -87,7 +88,8 @@ func (s *Subject) expose(a actor, g guardedPath, o rootfs.Opening) *Exposure {
 	switch {
 	case stays != nil:
 	case relinks(edits[0]):
-		e.Edits, e.Copied = edits, true
+		e.Edits = edits
+		e.Copied = true
 	default:
 		e.Edits = o.Close(a.credentials, visibility)
 	}

@@ -33,7 +33,8 @@ func (in Input) AsItIsNow(ctx context.Context) (Input, error) {
 }
 
 func (i *Image) withChanges(ctx context.Context, changes *launch.Changes) (*Image, error) {
-	digest, size := oci.Digest(changes.Layer), int64(len(changes.Layer))
+	digest := oci.Digest(changes.Layer)
+	size := int64(len(changes.Layer))
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(changes.Layer)), nil }
 	source := oci.NewLayer(v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: digest, Size: size}, digest, open)
 	// A store of its own keeps the container's files out of the cache.
@@ -41,9 +42,11 @@ func (i *Image) withChanges(ctx context.Context, changes *launch.Changes) (*Imag
 	if err != nil {
 		return nil, err
 	}
-	top[0].Scans, top[0].HeaderHits = nil, nil // Run time is when a secret should arrive.
+	top[0].Scans = nil
+	top[0].HeaderHits = nil // Run time is when a secret should arrive.
 	now := *i
-	now.Changes, now.Layers = changes, slices.Concat(i.Layers, top)
+	now.Changes = changes
+	now.Layers = slices.Concat(i.Layers, top)
 	now.Tree, err = rootfs.Merge(now.Layers, i.limits)
 	return &now, err
 }

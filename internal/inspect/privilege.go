@@ -30,7 +30,8 @@ func (s *Subject) container() privilege.Container {
 	for _, g := range s.mustBeClosed {
 		guarded = append(guarded, g.name)
 	}
-	started, starter := s.Started(), s.Starter
+	started := s.Started()
+	starter := s.Starter
 	if name := started.User.Value; s.Launch == nil && name != "" {
 		starter = s.resolveOr(name, starter)
 	}
@@ -62,7 +63,8 @@ func (s *Subject) startCommands(starter account.Identity) (commands []startup.Co
 			commands = append(commands, startup.Command{Name: name, Argv: argv, Entrypoint: entrypoint, User: user})
 		}
 	}
-	p, name := s.Process, "the entrypoint"
+	p := s.Process
+	name := "the entrypoint"
 	if len(p.Entrypoint) == 0 {
 		name = "the command"
 	}
@@ -78,13 +80,15 @@ func (s *Subject) startCommands(starter account.Identity) (commands []startup.Co
 		add(startup.HealthCheck, argv, 0, starter)
 	}
 	for _, hook := range p.Hooks {
-		argv, user := hook.Argv, s.resolveOr(p.RemoteUser, starter)
+		argv := hook.Argv
+		user := s.resolveOr(p.RemoteUser, starter)
 		if argv == nil {
 			argv = []string{"/bin/sh", "-c", hook.Script}
 		}
 		entrypoint := 0
 		if hook.AsContainerUser {
-			user, entrypoint = starter, len(argv)
+			user = starter
+			entrypoint = len(argv)
 		}
 		add(cmp.Or(hook.Of, "the dev container's")+" "+hook.Name, argv, entrypoint, s.resolveOr(hook.User, user))
 		if workspace := s.Started().Workspace; workspace != nil && !hook.AsContainerUser && len(argv) > 0 {
@@ -110,9 +114,11 @@ func historyPasswords(image *Image) (passwords []account.Password) {
 		if !strings.Contains(entry.CreatedBy, "passwd") && !strings.Contains(entry.CreatedBy, "adduser") {
 			continue
 		}
-		build, script := Process{Env: image.Config.Env}, strings.TrimPrefix(entry.CreatedBy, "RUN ")
+		build := Process{Env: image.Config.Env}
+		script := strings.TrimPrefix(entry.CreatedBy, "RUN ")
 		if match := instruction.FindStringSubmatch(entry.CreatedBy); match != nil {
-			build.Env, script = slices.Concat(build.Env, buildArguments(match[1])), match[2]
+			build.Env = slices.Concat(build.Env, buildArguments(match[1]))
+			script = match[2]
 		}
 		start := shell.Start{Argv: shell.Script(script), Env: func(name string) argv.Value {
 			return cmp.Or(argv.Literal(build.Getenv(name)), argv.Unknown)

@@ -22,12 +22,14 @@ type SecretFile struct {
 
 // SecretFile puts the scan of one entry in the context of the whole image.
 func (s *Subject) SecretFile(entry edit.Entry) SecretFile {
-	l, tree := s.Image.Layers[entry.Layer], s.Image.Tree
+	l := s.Image.Layers[entry.Layer]
+	tree := s.Image.Tree
 	f := SecretFile{Entry: entry, Path: tree.PathOf(entry), Result: l.Scans[entry.Index]}
 	if len(f.Hits) == 0 {
 		return f
 	}
-	f.Visible, f.Hits = len(tree.Names(entry)) > 0, slices.Clone(f.Hits)
+	f.Visible = len(tree.Names(entry)) > 0
+	f.Hits = slices.Clone(f.Hits)
 	if slices.ContainsFunc(f.Hits, func(h secret.Hit) bool { return h.Low == "" }) {
 		if name, shipped := s.Image.owningPackage(entry); shipped {
 			f.Packaged = true

@@ -14,7 +14,8 @@ import (
 
 // Stash appends the content of entries to a file, with at most one pass over each layer.
 func (i *Image) Stash(ctx context.Context, file *spool.File, entries []edit.Entry) (Stashed, error) {
-	byLayer, stashed := map[int][]int{}, Stashed{}
+	byLayer := map[int][]int{}
+	stashed := Stashed{}
 	for _, e := range entries {
 		byLayer[e.Layer] = append(byLayer[e.Layer], e.Index)
 	}

@@ -103,8 +103,10 @@ type Subject struct {
 func Subjects(in Input) ([]*Subject, error) {
 	shared := Subject{Input: in}
 	if in.Image != nil {
-		c, label := in.Image.Config, in.Image.Label
-		shared.Tree, shared.Process = in.Image.Tree, Process{
+		c := in.Image.Config
+		label := in.Image.Label
+		shared.Tree = in.Image.Tree
+		shared.Process = Process{
 			User: c.User, RemoteUser: cmp.Or(label.RemoteUser.Value, label.User.Value), Env: c.Env,
 			Entrypoint: c.Entrypoint, Command: c.Cmd, WorkDir: c.WorkingDir, Hooks: label.Hooks,
 		}

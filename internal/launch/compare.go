@@ -56,7 +56,8 @@ func ChangedOnlyBy(before, after *Container, edits []Edit) bool {
 		return false
 	}
 	// Under the key of each edit, so many entries may go, and so many may come.
-	mayGo, mayCome := map[string]int{}, map[string]int{}
+	mayGo := map[string]int{}
+	mayCome := map[string]int{}
 	const all = 1 << 20
 	for _, e := range edits {
 		node := e.At.Node
@@ -79,7 +80,8 @@ func ChangedOnlyBy(before, after *Container, edits []Edit) bool {
 			mayGo["depends_on"] = all
 		}
 	}
-	old, now := before.entries(), after.entries()
+	old := before.entries()
+	now := after.entries()
 	return spends(old, now, mayGo) && spends(now, old, mayCome)
 }
 

@@ -56,7 +56,9 @@ func (c *Container) SetEngine(e Engine) {
 		switch {
 		case m.Type != Bind:
 		case e.Remote:
-			m.Resolved, m.File, m.socket = "", false, false
+			m.Resolved = ""
+			m.File = false
+			m.socket = false
 		default:
 			m = m.onHost()
 		}

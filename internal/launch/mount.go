@@ -70,7 +70,8 @@ func (c *Container) Mount(m Mount) {
 func (c *Container) MountAt(name string) (deepest Mount, ok bool) {
 	for _, m := range c.Mounts {
 		if rootfs.Within(name, m.Target) && len(m.Target) > len(deepest.Target) {
-			deepest, ok = m, true
+			deepest = m
+			ok = true
 		}
 	}
 	return deepest, ok

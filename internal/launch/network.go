@@ -74,7 +74,8 @@ type NetworkDefinition struct {
 
 // DeclaredNetwork describes a network whose definition is known.
 func DeclaredNetwork(name string, d NetworkDefinition, at Position) Network {
-	n, options := Network{Name: name, Reach: Outside, At: at}, d.Options
+	n := Network{Name: name, Reach: Outside, At: at}
+	options := d.Options
 	switch {
 	case !d.Internal:
 	case d.Driver == "" || d.Driver == "bridge" || d.Driver == "overlay":
@@ -120,7 +121,8 @@ func (c *Container) SharedNetwork(other *Container) (Network, bool) {
 	case c.Pod != nil:
 		return c.Pod.Link(other.Pod)
 	}
-	mine, theirs := c.NetworkOwner(), other.NetworkOwner()
+	mine := c.NetworkOwner()
+	theirs := other.NetworkOwner()
 	for _, a := range mine.Networks {
 		for _, b := range theirs.Networks {
 			if a.Name == b.Name && !a.Isolated {

@@ -80,7 +80,8 @@ func (c *Container) AppendChannels(channels []Channel, other *Container) []Chann
 		if len(c.Namespaces) == 0 {
 			break
 		}
-		mine, theirs := c.Namespace(kind), other.Namespace(kind)
+		mine := c.Namespace(kind)
+		theirs := other.Namespace(kind)
 		name, joins := mine.Joins()
 		if joins && c.Neighbour(name) == other || mine.Shared() && mine.Mode == theirs.Mode {
 			add(mine.At, "shares a ", kind, " namespace with ", "")

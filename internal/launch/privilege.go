@@ -64,7 +64,8 @@ func (c *Container) AddSecurityOption(text string, at Position) {
 		name, value, _ = strings.Cut(text, ":")
 	}
 	if name == "disable" {
-		name, value = "label", "disable"
+		name = "label"
+		value = "disable"
 	}
 	if !slices.Contains(securityOptions, name) {
 		c.Unknown.Add(at, "the security option %s is not known", name)

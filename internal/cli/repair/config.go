@@ -74,7 +74,8 @@ func variablesOf(env []string) map[string]string {
 // setEnv sets all variables in one instruction, in which $PATH is still the old one. A value that holds
 // the old PATH names it so, and then follows the base.
 func (w *writer) setEnv(before, after []string) error {
-	old, now := variablesOf(before), variablesOf(after)
+	old := variablesOf(before)
+	now := variablesOf(after)
 	var pairs []string
 	keepsPath := old["PATH"] == now["PATH"]
 	for _, name := range slices.Sorted(maps.Keys(now)) {

@@ -142,7 +142,8 @@ func (s *script) current(f *rootfs.File) (layer.Meta, *rootfs.File) {
 		s.run("rm", name)
 		s.run("cp", "-RP", target.Path(), name)
 		s.run("chmod", "-R", "u=rwX,go=rX,a-s", name)
-		old, s.copied = target, append(s.copied, name)
+		old = target
+		s.copied = append(s.copied, name)
 	case !below(name, s.copied):
 		return *old.Meta, old
 	}
@@ -174,7 +175,8 @@ func (s *script) change(f *rootfs.File) {
 	meta, old := s.current(f)
 	if old != nil && (meta.Mode.Type() != f.Mode.Type() || f.IsLink() && meta.Link != f.Link) {
 		s.clear(name)
-		meta, old = layer.Meta{}, nil
+		meta = layer.Meta{}
+		old = nil
 	}
 	switch {
 	case old == nil && f.IsDir():
@@ -193,7 +195,8 @@ func (s *script) change(f *rootfs.File) {
 // changeRights names only the bits that change in a file that is there, so that a mode which is
 // tighter in the real build than here is never widened.
 func (s *script) changeRights(meta layer.Meta, old, f *rootfs.File) {
-	name, mode := f.Path(), meta.Mode
+	name := f.Path()
+	mode := meta.Mode
 	// Any chown clears a file's capabilities and its setuid bit, so the image needs no setcap.
 	// The group's bits of any chmod mask an access list.
 	reset := !maps.Equal(meta.Xattrs, f.Xattrs) && old != nil && !below(name, s.copied)
@@ -215,7 +218,8 @@ func (s *script) changeRights(meta layer.Meta, old, f *rootfs.File) {
 
 // ownerOf uses names in a sketch, whose IDs are only a guess.
 func (s *script) ownerOf(f *rootfs.File) string {
-	user, group := strconv.Itoa(f.UID), strconv.Itoa(f.GID)
+	user := strconv.Itoa(f.UID)
+	group := strconv.Itoa(f.GID)
 	if s.sketch == nil || f.UID == 0 && f.GID == 0 {
 		return user + ":" + group
 	}

@@ -52,7 +52,8 @@ func (r *Recipe) goalFor(ctx context.Context, findings []lint.Finding) (*goal, e
 		result.Close()
 		return nil, err
 	}
-	before, after := result.Before.Targets[0].Findings, result.After.Targets[0].Findings
+	before := result.Before.Targets[0].Findings
+	after := result.After.Targets[0].Findings
 	for _, f := range findings {
 		if i := indexOf(after, f); indexOf(before, f) >= 0 && (i < 0 || after[i].Severity < f.Severity) {
 			g.ends = append(g.ends, f)

@@ -37,7 +37,8 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 			return "", fault.WithHint(fmt.Errorf("no instructions can be printed: %w", err), "leave out --format dockerfile, and fix writes the repaired image")
 		}
 		section := cmp.Or(w.String(), "# There is nothing to repair.\n")
-		sections, headed = append(sections, section), append(headed, "# For "+report.Safe(plan.Platform)+" only:\n"+section)
+		sections = append(sections, section)
+		headed = append(headed, "# For "+report.Safe(plan.Platform)+" only:\n"+section)
 	}
 	if len(slices.Compact(sections)) == 1 {
 		return sections[0], nil

@@ -93,7 +93,8 @@ func withoutMembers(group string, left []string) (scripts []string) {
 
 // textEdits finds a line by its text. A line that is gone gives way to the new lines in its place.
 func textEdits(before, after []string) (scripts []string) {
-	was, stays := map[string]bool{}, map[string]bool{}
+	was := map[string]bool{}
+	stays := map[string]bool{}
 	for _, line := range before {
 		was[line] = true
 	}
@@ -107,7 +108,8 @@ func textEdits(before, after []string) (scripts []string) {
 		}
 		script := "/^" + sed.Quote(line) + "$/d"
 		if len(after) > 0 && !was[after[0]] {
-			script, after = "s/^"+sed.Quote(line)+"$/"+sed.QuoteReplacement(after[0])+"/", after[1:]
+			script = "s/^" + sed.Quote(line) + "$/" + sed.QuoteReplacement(after[0]) + "/"
+			after = after[1:]
 		}
 		if !slices.Contains(scripts, script) && len(scripts) <= maxLineEdits {
 			scripts = append(scripts, script)

@@ -25,11 +25,17 @@ func (w *writer) adviseOnSecrets(findings []lint.Finding, gate lint.Severity) {
 	w.comment("that adds it, and pass it at launch, or to the one command of the build that needs it.")
 	for _, f := range secrets {
 		w.comment("- %s", strings.TrimPrefix(f.Path+": "+f.Message, ": "))
-		id, inRun, inBuild := "token", "env=TOKEN", "env=TOKEN"
+		id := "token"
+		inRun := "env=TOKEN"
+		inBuild := "env=TOKEN"
 		if name := f.Secret.Variable; variableName.MatchString(name) {
-			id, inRun, inBuild = name, "env="+name, "env="+name
+			id = name
+			inRun = "env=" + name
+			inBuild = "env=" + name
 		} else if plainPath.MatchString(f.Path) {
-			id, inRun, inBuild = strings.Trim(notInID.ReplaceAllString(path.Base(f.Path), "-"), "-"), "target="+f.Path, "src=FILE"
+			id = strings.Trim(notInID.ReplaceAllString(path.Base(f.Path), "-"), "-")
+			inRun = "target=" + f.Path
+			inBuild = "src=FILE"
 		}
 		w.comment("    RUN --mount=type=secret,id=%s,%s COMMAND", id, inRun)
 		w.comment("    docker build --secret id=%s,%s .", id, inBuild)

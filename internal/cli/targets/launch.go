@@ -71,7 +71,8 @@ func (c Checker) checkKit(ctx context.Context, file string) error {
 	if err != nil {
 		return within(file, err)
 	}
-	overTemplate, name := container, file
+	overTemplate := container
+	name := file
 	if container.Dockerfile != "" || container.Image.Value != "" {
 		c.checkAgents(ctx, file, []*launch.Container{container})
 		if !container.Kit.Mixin || len(container.Hooks) == 0 {
@@ -192,7 +193,8 @@ func (c Checker) checkAgents(ctx context.Context, file string, agents []*launch.
 			outcome.container = agent
 		}
 		if outcome.Err == nil {
-			outcome.Results[0].Notes, notes = append(outcome.Results[0].Notes, notes...), nil
+			outcome.Results[0].Notes = append(outcome.Results[0].Notes, notes...)
+			notes = nil
 		}
 		c.Done(outcome)
 	}
@@ -216,7 +218,8 @@ func (c Checker) holdsAgent(ctx context.Context, service *launch.Container) lint
 	}
 	defer release()
 	// Any image has this account, and a database's need not have the agent's.
-	c.Lint.User, c.Rules = "0", nil
+	c.Lint.User = "0"
+	c.Rules = nil
 	switch outcome := c.judge(ctx, target); {
 	case outcome.Err != nil:
 		return lint.Unknown
@@ -258,7 +261,8 @@ func (c *Checker) openImageOf(ctx context.Context, container *launch.Container, 
 	if err := c.takePlatformOf(container); err != nil {
 		return nil, err
 	}
-	name, built := container.Image.Value, container.Dockerfile != ""
+	name := container.Image.Value
+	built := container.Dockerfile != ""
 	if name == "-" {
 		return nil, errors.New(`"-" is not the name of an image`)
 	}

@@ -22,7 +22,8 @@ var (
 // called an agent too, so that word only counts alone, and not for a vendor's image such as portainer/agent.
 func isNamedAsAgent(s *launch.Container) bool {
 	// The name of a container in a pod starts with that of the workload, which its sidecars share.
-	own, image := path.Base(s.Name), s.Image.Value
+	own := path.Base(s.Name)
+	image := s.Image.Value
 	if s.Dockerfile != "" && s.Image.At.Node == nil {
 		image = "" // Compose names it after the project.
 	}

@@ -102,7 +102,8 @@ func (r *repairer) keep(p repair.Proposal, after []Outcome) {
 func (r *repairer) suggest(ctx context.Context) {
 	r.suggestSettings(ctx)
 	for _, o := range r.outcomes {
-		wanted, together := r.wantedInDockerfile(o), 1
+		wanted := r.wantedInDockerfile(o)
+		together := 1
 		if len(wanted) > repair.MaxSingly {
 			together = len(wanted)
 		}

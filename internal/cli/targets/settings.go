@@ -22,7 +22,8 @@ type setting struct {
 
 // wantedSettings returns those that may be edited, and were not refused before.
 func (r *repairer) wantedSettings() (wanted []*setting) {
-	known, files := map[edit.Setting]*setting{}, map[string]error{}
+	known := map[edit.Setting]*setting{}
+	files := map[string]error{}
 	for _, o := range r.outcomes {
 		if o.container == nil {
 			continue
@@ -118,7 +119,8 @@ func (r *repairer) sift(ctx context.Context, wanted []*setting) (good []*setting
 }
 
 func changesOf(settings []*setting) (userfile.Changes, error) {
-	byFile, canonical := map[string][]launch.Edit{}, map[string]string{}
+	byFile := map[string][]launch.Edit{}
+	canonical := map[string]string{}
 	for _, s := range settings {
 		path := s.edits[0].At.Path
 		if canonical[path] == "" {
@@ -151,7 +153,8 @@ func (r *repairer) trySettings(ctx context.Context, settings []*setting) ([]Outc
 	if breaksAFile(r.outcomes, after) {
 		return nil, errors.New("the file would not be valid without it")
 	}
-	edits, readOnly := map[*launch.Container][]launch.Edit{}, map[string]bool{}
+	edits := map[*launch.Container][]launch.Edit{}
+	readOnly := map[string]bool{}
 	for _, s := range settings {
 		for i, e := range s.edits {
 			edits[e.Of] = append(edits[e.Of], e)

@@ -97,7 +97,8 @@ func (u unit) check(ctx context.Context) error {
 	if u.err != nil {
 		return u.err
 	}
-	c, name := u.Checker, u.name
+	c := u.Checker
+	name := u.name
 	switch u.kind {
 	case manifests:
 		return c.checkManifests(ctx, name)
@@ -159,7 +160,8 @@ func (c Checker) open(ctx context.Context, name string, target *lint.Target) (re
 	}
 	release = func() { o.source.Close() }
 	if c.opened != nil {
-		c.opened[key], release = o, func() {}
+		c.opened[key] = o
+		release = func() {}
 	}
 	if o.err != nil {
 		return nil, o.err
@@ -179,7 +181,8 @@ func (c Checker) judge(ctx context.Context, target lint.Target) Outcome {
 func (c Checker) checkImage(ctx context.Context, name string) error {
 	target := lint.Target{Name: name}
 	if p := c.pipeNamed(name); p != nil { // Its start was read already.
-		name, c.Images.Stdin = stdin, p.archive
+		name = stdin
+		c.Images.Stdin = p.archive
 	}
 	source, err := Open(ctx, name, c.Images, &target)
 	if err != nil {

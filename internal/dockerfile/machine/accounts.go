@@ -65,7 +65,8 @@ func (p *process) newUser(a *command.Account, makeHome bool) {
 
 func (p *process) changeUser(a *command.Account) {
 	r := p.user(cmp.Or(a.Name.Text, strconv.Itoa(p.owner.UID)))
-	name, joins := r[nameField], argv.Texts(a.Joins)
+	name := r[nameField]
+	joins := argv.Texts(a.Joins)
 	p.leave(name, func(group string) bool {
 		return slices.Contains(argv.Texts(a.Leaves), group) || a.OnlyThose && !slices.Contains(joins, group)
 	})
@@ -109,7 +110,8 @@ func (p *process) removeUser(a *command.Account) {
 
 // changeGroup adds a group, or changes one.
 func (p *process) changeGroup(a *command.Account) {
-	name, gid := a.Name.Text, a.ID.Text
+	name := a.Name.Text
+	gid := a.ID.Text
 	switch {
 	case a.Action == command.AddGroup && a.System:
 		p.addGroup(name, gid, firstSystemID)
@@ -172,7 +174,8 @@ func (p *process) setPassword(user, hash string) {
 	if unknown.In(hash) {
 		hash = hashOf(unknown.Output)
 	}
-	name, file := p.user(user)[nameField], shadowFile
+	name := p.user(user)[nameField]
+	file := shadowFile
 	if p.Stat(string(shadowFile)) == nil {
 		file = passwdFile
 	}

@@ -123,7 +123,8 @@ func transfer(p *process, name string, args []string) status {
 	target := p.abs(c.Copy.Target.Text)
 	c.Copy.Exact = c.Has("T no-target-directory") || c.Copy.Exact && p.Lstat(target).IsLink()
 	for _, pair := range c.Copy.Pairs(p.Stat(target).IsDir()) {
-		from, to := pair.From.Text, p.abs(pair.To.Text)
+		from := pair.From.Text
+		to := p.abs(pair.To.Text)
 		switch {
 		case strings.ContainsAny(from, "*?"): // a pattern that matched nothing that is known
 		case c.Copy.Links:

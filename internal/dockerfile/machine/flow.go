@@ -65,7 +65,9 @@ func Interpreter(line string) string {
 
 func (p *process) newShell(name string, params []string) *process {
 	shell := p.fork()
-	shell.params, shell.functions, shell.leaving = params, functions{}, noJump
+	shell.params = params
+	shell.functions = functions{}
+	shell.leaving = noJump
 	shell.bash = name == "bash" || name == "sh" && p.family == redHat
 	return shell
 }
@@ -145,7 +147,8 @@ func (p *process) call(c *syntax.CallExpr) status {
 		p.assign(p, c.Assigns)
 		return presumed
 	}
-	argv, callee := p.fields(c.Args...), p
+	argv := p.fields(c.Args...)
+	callee := p
 	if len(c.Assigns) > 0 {
 		callee = p.fork()
 		p.assign(callee, c.Assigns)
@@ -173,18 +176,21 @@ func (p *process) perhaps(play func()) {
 	outer := p.Now.Doubtful
 	p.Now.Doubtful = true
 	play()
-	p.Now.Doubtful, p.leaving = outer, noJump
+	p.Now.Doubtful = outer
+	p.leaving = noJump
 }
 
 func (p *process) binary(c *syntax.BinaryCmd) status {
 	if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
-		left, right := p.fork(), p.fork()
+		left := p.fork()
+		right := p.fork()
 		left.stdout = &strings.Builder{}
 		left.statement(c.X)
 		right.stdin = left.stdout.String()
 		return right.statement(c.Y)
 	}
-	left, and := p.statement(c.X), c.Op == syntax.AndStmt
+	left := p.statement(c.X)
+	and := c.Op == syntax.AndStmt
 	switch {
 	case p.leaving != noJump, and && left == failed, !and && left == succeeded:
 		return left
@@ -221,7 +227,8 @@ func (p *process) ifClause(c *syntax.IfClause) status {
 }
 
 func (p *process) caseClause(c *syntax.CaseClause) {
-	subject, certain := p.literal(c.Word), true
+	subject := p.literal(c.Word)
+	certain := true
 	for _, item := range c.Items {
 		match := failed
 		for _, word := range item.Patterns {

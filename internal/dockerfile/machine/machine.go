@@ -141,7 +141,8 @@ type process struct {
 
 func (p *process) fork() *process {
 	child := *p
-	child.vars, child.functions = maps.Clone(p.vars), maps.Clone(p.functions)
+	child.vars = maps.Clone(p.vars)
+	child.functions = maps.Clone(p.functions)
 	return &child
 }
 

@@ -29,7 +29,8 @@ var (
 // and doas, since the real one may. The commands that will be run on it help to tell its family.
 func StandIn(base, commands string) *Machine {
 	m := New(nil)
-	m.standIn, m.exact = true, false
+	m.standIn = true
+	m.exact = false
 	switch signs := base + "\n" + commands; {
 	case redHatSign.MatchString(signs):
 		m.family = redHat

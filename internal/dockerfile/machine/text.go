@@ -67,7 +67,8 @@ var (
 
 // echo reads escapes as dash does, unless the shell is known to be bash.
 func echo(p *process, _ string, args []string) status {
-	escapes, end := !p.bash, "\n"
+	escapes := !p.bash
+	end := "\n"
 	for ; len(args) > 0 && echoOption.MatchString(args[0]); args = args[1:] {
 		escapes = escapes || strings.Contains(args[0], "e")
 		if strings.Contains(args[0], "n") {

@@ -160,7 +160,8 @@ func (p *process) readDir(name string) (entries []fs.DirEntry, err error) {
 
 // redirect sets up a command's input and output, and returns what to call once it has run.
 func (p *process) redirect(redirections []*syntax.Redirect) (finish func()) {
-	stdin, stdout := p.stdin, p.stdout
+	stdin := p.stdin
+	stdout := p.stdout
 	var writes []func()
 	for _, r := range redirections {
 		if r.N != nil && r.N.Value != "0" && r.N.Value != "1" {
@@ -176,7 +177,8 @@ func (p *process) redirect(redirections []*syntax.Redirect) (finish func()) {
 		case syntax.DplOut:
 			p.stdout = &strings.Builder{}
 		case syntax.RdrOut, syntax.RdrClob, syntax.RdrAll, syntax.AppOut, syntax.AppAll:
-			name, out := p.abs(p.literal(r.Word)), &strings.Builder{}
+			name := p.abs(p.literal(r.Word))
+			out := &strings.Builder{}
 			p.stdout = out
 			writes = append(writes, func() { p.write(name, out.String(), r.Op == syntax.AppOut || r.Op == syntax.AppAll) })
 		default:
@@ -186,7 +188,8 @@ func (p *process) redirect(redirections []*syntax.Redirect) (finish func()) {
 		for _, write := range writes {
 			write()
 		}
-		p.stdin, p.stdout = stdin, stdout
+		p.stdin = stdin
+		p.stdout = stdout
 	}
 }
 

@@ -99,7 +99,8 @@ func (s *FS) Write(f *File, content string) {
 		return
 	}
 	if len(content) > MaxFileSize {
-		content, f.Opaque = "", true
+		content = ""
+		f.Opaque = true
 	}
 	old, _ := s.Read(f)
 	if content != old {
@@ -109,7 +110,9 @@ func (s *FS) Write(f *File, content string) {
 	for i, line := range slices.Collect(strings.Lines(old)) {
 		origins[line] = f.OriginOf(i + 1)
 	}
-	f.lower, f.content, f.lines = nil, content, nil
+	f.lower = nil
+	f.content = content
+	f.lines = nil
 	for line := range strings.Lines(content) {
 		origin, kept := origins[line]
 		if !kept {
@@ -147,7 +150,9 @@ func (s *FS) SetMode(f *File, mode fs.FileMode) {
 // SetOwner gives a file to another owner.
 func (s *FS) SetOwner(f *File, owner Owner) {
 	if owner != f.Owner() {
-		f.UID, f.GID, f.Origin = owner.UID, owner.GID, s.Now
+		f.UID = owner.UID
+		f.GID = owner.GID
+		f.Origin = s.Now
 		s.touch(f)
 	}
 }
@@ -157,7 +162,8 @@ func (s *FS) SetXattr(f *File, name, value string) {
 	attributes := map[string]string{}
 	maps.Copy(attributes, f.Xattrs)
 	attributes[name] = value
-	f.Xattrs, f.Origin = attributes, s.Now
+	f.Xattrs = attributes
+	f.Origin = s.Now
 	s.touch(f)
 }
 
@@ -177,7 +183,8 @@ func (s *FS) WasRemoved(name string) bool {
 
 // Cover hides name, as a mount does, until uncover is called. What is written there meanwhile is lost.
 func (s *FS) Cover(name string) (uncover func()) {
-	dir, base := s.MakeDir(path.Dir(name), Owner{}), path.Base(name)
+	dir := s.MakeDir(path.Dir(name), Owner{})
+	base := path.Base(name)
 	if !dir.IsDir() {
 		return func() {}
 	}
@@ -203,7 +210,8 @@ func (s *FS) CopyOnly(wanted func(string) bool, from *FS, source *File, name str
 	top := source.Path()
 	for _, f := range slices.Collect(source.Walk()) { // the copy may lie inside the source
 		below := strings.TrimPrefix(strings.TrimPrefix(f.Path(), top), "/")
-		target, to := path.Join(name, below), f.Owner()
+		target := path.Join(name, below)
+		to := f.Owner()
 		if owner != nil {
 			to = *owner
 		}

@@ -65,12 +65,14 @@ func entryOf(name string, f *File) (header tar.Header, content string) {
 	if f == nil {
 		return tar.Header{Typeflag: tar.TypeReg, Name: name}, ""
 	}
-	header, content = f.Header(name), f.content
+	header = f.Header(name)
+	content = f.content
 	switch {
 	case header.Typeflag != tar.TypeReg:
 	case f.FromBase():
 		// A hard link to itself changes the owner and mode, and leaves the content where it is.
-		header.Typeflag, header.Linkname = tar.TypeLink, name
+		header.Typeflag = tar.TypeLink
+		header.Linkname = name
 	case f.Opaque && f.Mode&0o111 != 0:
 		content = Program(name)
 	case f.Opaque && content == "" && path.Ext(name) == ".json":

@@ -62,7 +62,8 @@ type FS struct {
 func New(base *rootfs.Tree) *FS {
 	s := &FS{base: base, root: &File{Meta: layer.Meta{Mode: fs.ModeDir | 0o755}}, changed: map[*File]bool{}, removed: map[string]bool{}}
 	if base != nil {
-		s.root.lower, s.root.Meta = base.Root(), *base.Root().Meta
+		s.root.lower = base.Root()
+		s.root.Meta = *base.Root().Meta
 	}
 	return s
 }
@@ -137,7 +138,8 @@ func found(last *File, missing []string) *File {
 // find returns the last file on the way to name, and the elements that are missing below it.
 func (s *FS) find(name string, lastLink bool) (last *File, missing []string) {
 	const kernelLinkLimit = 40
-	last, missing = s.root, elements(name)
+	last = s.root
+	missing = elements(name)
 	for links := 0; len(missing) > 0; {
 		child := last.entries()[missing[0]]
 		switch {
@@ -145,9 +147,11 @@ func (s *FS) find(name string, lastLink bool) (last *File, missing []string) {
 			return last, missing
 		case child.IsLink() && (lastLink || len(missing) > 1) && links < kernelLinkLimit:
 			links++
-			last, missing = s.root, elements(path.Join(rootfs.Join(last.Path(), child.Link), path.Join(missing[1:]...)))
+			missing = elements(path.Join(rootfs.Join(last.Path(), child.Link), path.Join(missing[1:]...)))
+			last = s.root
 		default:
-			last, missing = child, missing[1:]
+			last = child
+			missing = missing[1:]
 		}
 	}
 	return last, nil

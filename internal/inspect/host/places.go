@@ -134,7 +134,8 @@ func Place(c *launch.Container, m launch.Mount) (Mount, bool) {
 // agentPlaces returns what m could show of each coding agent: its settings, or only its logins.
 func agentPlaces(m launch.Mount) (list []place) {
 	for _, a := range agent.All() {
-		p, names := place{what: "settings of " + a.Title, secret: true}, a.UserSettings
+		p := place{what: "settings of " + a.Title, secret: true}
+		names := a.UserSettings
 		if m.ReadOnly {
 			names = a.LoginFiles
 		}

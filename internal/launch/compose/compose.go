@@ -77,7 +77,8 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	}
 	for _, c := range containers {
 		c.ApplyKeepID(p.Caller)
-		c.Files, c.Sources = append(c.Files, p.definingFiles(index)...), slices.Sorted(maps.Keys(index.content))
+		c.Files = append(c.Files, p.definingFiles(index)...)
+		c.Sources = slices.Sorted(maps.Keys(index.content))
 	}
 	launch.ChooseAgents(containers, nil, nil)
 	return containers, err
@@ -133,7 +134,8 @@ func (p Project) load(ctx context.Context, index *index, vars *variables) (proje
 		name := cmp.Or(vars.values["COMPOSE_PROJECT_NAME"], filepath.Base(details.WorkingDir))
 		o.SetProjectName(cmp.Or(loader.NormalizeProjectName(name), "project"), false)
 		o.Profiles = []string{"*"}
-		o.SkipResolveEnvironment, o.SkipResolveLabels = true, true
+		o.SkipResolveEnvironment = true
+		o.SkipResolveLabels = true
 		o.Interpolate.Substitute = vars.substitute
 		o.ResourceLoaders = []loader.ResourceLoader{refuseRemote{}, drafts.included, drafts}
 	})

@@ -113,7 +113,8 @@ func (x *index) parse(file, dir string) ([]*document.Node, error) {
 		return nil, fault.WithHint(err, validateHint)
 	}
 	for _, d := range slices.Backward(documents) {
-		x.roots[file], x.origins[d] = append(x.roots[file], d.Node), origin{file, dir}
+		x.roots[file] = append(x.roots[file], d.Node)
+		x.origins[d] = origin{file, dir}
 	}
 	for _, root := range x.roots[file] {
 		for _, service := range entries(root.Get("services")) {
@@ -146,7 +147,8 @@ func (d *definitions) collect(name string, roots []*document.Node) {
 				continue
 			}
 			d.nodes = append(d.nodes, service)
-			base, scope := service.Get("extends"), roots
+			base := service.Get("extends")
+			scope := roots
 			if file, ok := d.baseFile(service); ok {
 				scope = d.roots[file]
 			}

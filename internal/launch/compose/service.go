@@ -50,7 +50,8 @@ func convertProject(project *types.Project, index *index) ([]*launch.Container, 
 		if err := s.convert(); err != nil {
 			return nil, err
 		}
-		services[name], containers = s, append(containers, s.c)
+		services[name] = s
+		containers = append(containers, s.c)
 	}
 	for i, c := range containers {
 		c.Neighbours = slices.Delete(slices.Clone(containers), i, i+1)
@@ -60,7 +61,8 @@ func convertProject(project *types.Project, index *index) ([]*launch.Container, 
 }
 
 func (s service) convert() error {
-	s.c.At, s.c.Alias = s.lines.start(), s.ContainerName
+	s.c.At = s.lines.start()
+	s.c.Alias = s.ContainerName
 	for _, u := range s.lines.unset(judgedKeys...) {
 		if u.Value.required {
 			err := fmt.Errorf("the variable %s is not set", u.Value.name)
@@ -102,7 +104,9 @@ func (s service) convertProcess() {
 		}
 		c.Image.Value = cmp.Or(s.Image, s.project.Name+"-"+s.Name)
 	}
-	c.Platform, c.Labels, c.WorkingDir = s.Platform, s.Labels, s.WorkingDir
+	c.Platform = s.Platform
+	c.Labels = s.Labels
+	c.WorkingDir = s.WorkingDir
 	c.User = launch.Set(s.User, s.lines.key("user"))
 	for _, group := range s.GroupAdd {
 		c.GroupAdd = append(c.GroupAdd, launch.Set(group, s.entry("group_add", group)))
@@ -117,7 +121,8 @@ func (s service) convertProcess() {
 	if h := s.HealthCheck; h != nil && !h.Disable && len(h.Test) > 1 {
 		hook := launch.Hook{Name: "healthcheck", Argv: h.Test[1:], AsContainerUser: true, At: s.lines.key("healthcheck")}
 		if h.Test[0] == "CMD-SHELL" {
-			hook.Script, hook.Argv = h.Test[1], nil
+			hook.Script = h.Test[1]
+			hook.Argv = nil
 		}
 		c.Hooks = append(c.Hooks, hook)
 	}
@@ -234,7 +239,8 @@ func (s service) convertMounts() {
 			return slices.ContainsFunc(parts[min(1, len(parts)-1):], func(part string) bool { return path.Clean(part) == path.Clean(v.Target) })
 		})
 		m := launch.Mount{Type: launch.MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
-		m.ReadOnly, m.NoCopy = m.ReadOnly || m.Type == launch.Image, v.Volume != nil && v.Volume.NoCopy
+		m.ReadOnly = m.ReadOnly || m.Type == launch.Image
+		m.NoCopy = v.Volume != nil && v.Volume.NoCopy
 		if volume, ok := s.project.Volumes[v.Source]; ok && m.Type == launch.Volume {
 			m.Source = volume.Name
 			if v.Volume != nil {
@@ -271,7 +277,9 @@ func (s service) convertFile(key, dir string, ref types.FileReferenceConfig, fil
 		// With any uid or gid, even 0, compose has the engine give it to the container's user.
 		m.Chowned = ref.UID != "" || ref.GID != "" || ref.Mode != nil && *ref.Mode&0o022 != 0
 		m.ReadOnly = !m.Chowned
-		m.Type, m.File, m.Content = launch.Copy, true, file.Content
+		m.Type = launch.Copy
+		m.File = true
+		m.Content = file.Content
 	}
 	s.c.Mount(m)
 }
@@ -323,7 +331,8 @@ func (s service) inheritVolumes(services map[string]service) {
 		if !ok || seen[name] {
 			continue
 		}
-		seen[name], d.readOnly = true, d.readOnly || mode == "ro"
+		seen[name] = true
+		d.readOnly = d.readOnly || mode == "ro"
 		for i, m := range from.c.Mounts {
 			if m.Type == launch.Volume && m.Source == "" { // From now on it has two users, so it needs a name.
 				m.Source = name + ":" + m.Target
@@ -331,7 +340,8 @@ func (s service) inheritVolumes(services map[string]service) {
 			}
 			taken := slices.ContainsFunc(s.c.Mounts, func(own launch.Mount) bool { return own.Target == m.Target })
 			if !taken && (m.Type == launch.Bind || m.Type == launch.Volume) {
-				m.ReadOnly, m.At = m.ReadOnly || d.readOnly, d.at
+				m.ReadOnly = m.ReadOnly || d.readOnly
+				m.At = d.at
 				s.c.Mount(m)
 			}
 		}

@@ -73,10 +73,13 @@ func readDotEnv(file string, env types.Mapping, limits limit.Set) (map[string]st
 		place := cmp.Or(lineNumber.FindString(err.Error()), "a line")
 		return nil, nil, fmt.Errorf("%s: %s is not a valid NAME=VALUE", file, place)
 	}
-	lines, line, counted := map[string]int{}, 1, 0
+	lines := map[string]int{}
+	line := 1
+	counted := 0
 	for _, match := range definition.FindAllSubmatchIndex(text, -1) {
 		line += bytes.Count(text[counted:match[0]], []byte("\n"))
-		lines[string(text[match[2]:match[3]])], counted = line, match[0]
+		lines[string(text[match[2]:match[3]])] = line
+		counted = match[0]
 	}
 	return values, lines, nil
 }

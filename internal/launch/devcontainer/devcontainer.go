@@ -72,7 +72,8 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 	if err != nil {
 		return nil, err
 	}
-	d.Entrypoint, d.Command = c.Entrypoint, c.Command
+	d.Entrypoint = c.Entrypoint
+	d.Command = c.Command
 	c.Workspace = &d.Workspace
 	service := c.Resolved
 	c.Resolved = func() any {
@@ -82,7 +83,8 @@ func (d *devContainer) read(ctx context.Context) (c *launch.Container, err error
 		}
 		return definition
 	}
-	c.Files, c.HostScripts = append(c.Files, d.file), d.hostScripts()
+	c.Files = append(c.Files, d.file)
+	c.HostScripts = d.hostScripts()
 	switch {
 	case c.OverrideCommand != nil:
 		overrideCommand(c, *c.OverrideCommand)
@@ -176,7 +178,8 @@ func (d *devContainer) readCommon(c *launch.Container) error {
 func (d *devContainer) readSingle() (*launch.Container, error) {
 	c := &launch.Container{At: d.root.at(), Image: d.root.get("image").setting(), WorkingDir: d.Remote, Agent: true}
 	if name := cmp.Or(d.root.get("build").get("dockerfile").text(), d.root.get("dockerFile").text()); name != "" {
-		c.Dockerfile, c.Build = launch.Under(filepath.Dir(d.file), name), d.build()
+		c.Dockerfile = launch.Under(filepath.Dir(d.file), name)
+		c.Build = d.build()
 	}
 	if c.Image.Value == "" && c.Dockerfile == "" {
 		return nil, fault.WithHint(fmt.Errorf("%s names no image", d.file), `it needs "image", "build" or "dockerComposeFile"`)

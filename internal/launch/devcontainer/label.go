@@ -131,7 +131,8 @@ func engineFeature(setting *document.Node) *document.Node {
 	if setting == nil || setting.Parent == nil {
 		return nil
 	}
-	entry, source := setting.Parent, setting
+	entry := setting.Parent
+	source := setting
 	if setting.Is(document.Object) && setting.Get("source") != nil {
 		source = setting.Get("source")
 	}

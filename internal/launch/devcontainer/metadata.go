@@ -64,9 +64,11 @@ func readMetadataEntry(c *launch.Container, entry node) {
 
 // overrideCommand chooses between the container's own command and the idle loop of the tools.
 func overrideCommand(c *launch.Container, override launch.Setting[bool]) {
-	c.Entrypoint, c.Command = c.Workspace.Entrypoint, c.Workspace.Command
+	c.Entrypoint = c.Workspace.Entrypoint
+	c.Command = c.Workspace.Command
 	if override.Value {
-		c.Entrypoint, c.Command = launch.Set([]string{}, override.At), launch.Set([]string{}, override.At)
+		c.Entrypoint = launch.Set([]string{}, override.At)
+		c.Command = launch.Set([]string{}, override.At)
 	}
 }
 
@@ -87,7 +89,8 @@ func putRemoteEnvLast(c *launch.Container) {
 func readMount(c *launch.Container, n node) {
 	if n.Is(document.Object) {
 		kind := launch.MountType(n.get("type").text())
-		source, target := n.get("source").text(), n.get("target").text()
+		source := n.get("source").text()
+		target := n.get("target").text()
 		c.Mount(launch.Mount{Type: kind, Source: source, Target: target, ReadOnly: kind == launch.Image, At: n.at()})
 		return
 	}

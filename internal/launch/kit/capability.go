@@ -37,7 +37,8 @@ func (q request) typeName() string { return textOf(q.capability.Get("type")) }
 func (r *reader) readCapabilities(list *document.Node) {
 	c := r.c
 	for _, q := range requests(list) {
-		at, config := r.at(q.item), q.capability.Get("config")
+		at := r.at(q.item)
+		config := q.capability.Get("config")
 		switch name, known := strings.CutPrefix(q.typeName(), namespace); {
 		case known && slices.Contains(inertTypes, name):
 		case known && name == "lifecycle@1":
@@ -109,7 +110,8 @@ func (r *reader) readHook(name string, entry *document.Node, defaultUser string)
 
 // readFile reads one that the runtime writes, and gives to the agent.
 func (r *reader) readFile(entry *document.Node) {
-	target, at := r.text(entry.Get("path")), r.at(entry).Near()
+	target := r.text(entry.Get("path"))
+	at := r.at(entry).Near()
 	if !path.IsAbs(target) {
 		r.c.Unknown.Add(at, "a file has no absolute path")
 		return

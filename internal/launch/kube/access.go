@@ -106,10 +106,12 @@ func (w *workload) mayBe(account string, s rbac.Subject, binding header) bool {
 }
 
 func (m *member) bind(b object[rbac.RoleBinding], who string) {
-	ref, at := b.value.RoleRef, b.get("roleRef").at().Near()
+	ref := b.value.RoleRef
+	at := b.get("roleRef").at().Near()
 	rules, given := builtinRoles[ref.Name]
 	if ref.Kind != "ClusterRole" {
-		rules, given = nil, false
+		rules = nil
+		given = false
 	}
 	atHome := b.kind == "ClusterRoleBinding" || maySame(b.namespace, m.w.namespace)
 	for _, rule := range rules {
@@ -135,7 +137,8 @@ func (m *member) bind(b object[rbac.RoleBinding], who string) {
 
 // judge records what one rule grants. It holds atHome if it covers the pod's own namespace.
 func (m *member) judge(rule rbac.PolicyRule, who string, atHome bool, at launch.Position) {
-	w, judged := m.w, false
+	w := m.w
+	judged := false
 	grant := func(power launch.Power, target, what string) {
 		m.grant(launch.Grant{What: who + " may " + what, Power: power, Target: target, At: at})
 		judged = true

@@ -65,7 +65,8 @@ func (m *member) boundVolume(claim core.PersistentVolumeClaimSpec, isOwn func(st
 	mount := provisioned
 	found := false
 	for _, v := range m.w.set.volumes {
-		ref, class := v.value.ClaimRef, claim.StorageClassName
+		ref := v.value.ClaimRef
+		class := claim.StorageClassName
 		reserved := ref != nil && isOwn(ref.Name) && maySame(ref.Namespace, m.w.namespace)
 		fits := ref == nil && (is(class, v.value.StorageClassName) || class == nil && v.value.StorageClassName == "")
 		if v.name != claim.VolumeName && (claim.VolumeName != "" || !reserved && !fits) {

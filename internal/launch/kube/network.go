@@ -222,11 +222,14 @@ func (w *workload) readOwnPolicy() (err error) {
 
 // network says where the pod can connect, and whether pods that are not given can talk to it.
 func (w *workload) network() launch.Network {
-	w.ingress, w.egress = w.sideOf(networking.PolicyTypeIngress), w.sideOf(networking.PolicyTypeEgress)
+	w.ingress = w.sideOf(networking.PolicyTypeIngress)
+	w.egress = w.sideOf(networking.PolicyTypeEgress)
 	n := launch.Network{Name: podNetwork, Reach: launch.Internal, HidesHost: true, At: w.at().Near()}
 	lead := func(reach launch.Reach, at launch.Position, why string) {
 		if n.Reach == launch.Internal || n.Reach == launch.Undeclared && reach == launch.Outside {
-			n.Reach, n.At, n.Why = reach, at, why
+			n.Reach = reach
+			n.At = at
+			n.Why = why
 		}
 	}
 	if !w.egress.isolated {
@@ -248,7 +251,8 @@ func (w *workload) network() launch.Network {
 		slices.ContainsFunc(w.egress.peers, peer.isBroad) || slices.ContainsFunc(w.ingress.peers, w.set.isOpenToOthers)
 	if at, why, ok := w.bypass(); ok {
 		lead(launch.Undeclared, at, why)
-		w.ingress.isolated, w.egress.isolated = false, false
+		w.ingress.isolated = false
+		w.egress.isolated = false
 	}
 	return n
 }

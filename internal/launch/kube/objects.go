@@ -79,7 +79,8 @@ func (s *set) add(h header, version string) error {
 	if h.node.Is(document.Null, document.Absent) {
 		return nil
 	}
-	version, h.kind = cmp.Or(h.get("apiVersion").text(), version), cmp.Or(h.get("kind").text(), h.kind)
+	version = cmp.Or(h.get("apiVersion").text(), version)
+	h.kind = cmp.Or(h.get("kind").text(), h.kind)
 	if h.kind == "" && (isKustomization(h) || containerIn(h.node, false) != nil) {
 		s.noteUnread(h)
 		return nil

@@ -12,7 +12,8 @@ import (
 
 func (m *member) convertProcess() {
 	c := m.c
-	c.Image, c.WorkingDir = launch.Set(m.Image, m.get("image").at()), m.WorkingDir
+	c.Image = launch.Set(m.Image, m.get("image").at())
+	c.WorkingDir = m.WorkingDir
 	if m.Image == "" {
 		c.Unknown.Add(c.Image.At.Near(), "the image is left blank")
 	}
@@ -22,7 +23,8 @@ func (m *member) convertProcess() {
 	for i, v := range m.Env {
 		m.addVariable(v, m.get("env").item(i))
 	}
-	c.Entrypoint, c.Command = m.words(m.Command, "command"), m.words(m.Args, "args")
+	c.Entrypoint = m.words(m.Command, "command")
+	c.Command = m.words(m.Args, "args")
 	for _, path := range []string{"lifecycle.postStart", "lifecycle.preStop", "startupProbe", "livenessProbe", "readinessProbe"} {
 		if command := m.follow(path + ".exec.command"); len(command.node.Strings()) > 0 {
 			hook := launch.Hook{Name: path, Argv: command.node.Strings(), AsContainerUser: true, At: command.at()}
@@ -51,7 +53,8 @@ const maxExpansion = 1 << 16
 
 // expand replaces $(NAME) as the kubelet does, which leaves a name that it does not know.
 func (m *member) expand(text string) (expanded string, known bool) {
-	known, added := true, 0
+	known = true
+	added := 0
 	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$$" {
 			return "$"
@@ -77,12 +80,15 @@ func (m *member) addVariable(v core.EnvVar, p place) {
 	switch from := v.ValueFrom; {
 	case from == nil:
 		if value, known := m.expand(v.Value); known {
-			variable.Value, variable.Inherited = value, false
+			variable.Value = value
+			variable.Inherited = false
 		}
 	case from.ConfigMapKeyRef != nil:
 		if configMap, ok := m.configMap(from.ConfigMapKeyRef.Name, p); ok {
-			variable.Value, variable.Inherited = configMap.value.Data[from.ConfigMapKeyRef.Key], false
-			variable.At, variable.Via = configMap.get("data", from.ConfigMapKeyRef.Key).at().Near(), p.at()
+			variable.Value = configMap.value.Data[from.ConfigMapKeyRef.Key]
+			variable.Inherited = false
+			variable.At = configMap.get("data", from.ConfigMapKeyRef.Key).at().Near()
+			variable.Via = p.at()
 		}
 	case from.SecretKeyRef != nil:
 		m.useSecret(from.SecretKeyRef.Name, []string{from.SecretKeyRef.Key}, p)

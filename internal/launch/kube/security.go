@@ -33,7 +33,8 @@ func (m *member) mayBeRoot() bool {
 }
 
 func (m *member) convertSecurity() {
-	c, context := m.c, m.get("securityContext")
+	c := m.c
+	context := m.get("securityContext")
 	own, _ := m.contexts()
 	m.convertAccount()
 	m.convertProfiles()

@@ -18,7 +18,9 @@ func (m *member) convertMounts() {
 	for i, vm := range m.VolumeMounts {
 		p := m.get("volumeMounts").item(i)
 		mount := m.volume(vm.Name, p)
-		mount.Target, mount.ReadOnly, mount.At = vm.MountPath, mount.ReadOnly || vm.ReadOnly, p.at()
+		mount.Target = vm.MountPath
+		mount.ReadOnly = mount.ReadOnly || vm.ReadOnly
+		mount.At = p.at()
 		// With fsGroup or without, a volume may belong to anyone.
 		mount.Chowned = mount.Type == launch.Volume
 		if mount.Source != "" {
@@ -93,7 +95,8 @@ func (m *member) volume(name string, p place) launch.Mount {
 		return export(v.NFS)
 	case v.Image != nil:
 		mount := stored("", true)
-		mount.Type, mount.ReadOnly = launch.Image, true
+		mount.Type = launch.Image
+		mount.ReadOnly = true
 		return mount
 	}
 	m.c.Unknown.Add(w.specAt.get("volumes").item(i).at().Near(), "the volume %s leaves it to a driver what it holds", name)
@@ -127,7 +130,8 @@ func (m *member) project(p place, mode *int32, owner *int64, sources ...core.Vol
 				supplied.Unread = "its ConfigMap is not given"
 			}
 			for _, item := range itemsOf(configMap.value, source.ConfigMap.Items) {
-				item.Mode, item.User = cmp.Or(item.Mode, mode), cmp.Or(item.User, owner)
+				item.Mode = cmp.Or(item.Mode, mode)
+				item.User = cmp.Or(item.User, owner)
 				m.addItem(files, configMap.value, item)
 			}
 			continue
@@ -165,7 +169,8 @@ func itemsOf(configMap core.ConfigMap, chosen []core.KeyToPath) []core.KeyToPath
 func (m *member) addItem(files map[string]rootfs.MountedFile, configMap core.ConfigMap, item core.KeyToPath) {
 	content, ok := configMap.BinaryData[item.Key]
 	if text, isText := configMap.Data[item.Key]; isText {
-		content, ok = []byte(text), true
+		content = []byte(text)
+		ok = true
 	}
 	name := strings.TrimPrefix(path.Join("/", item.Path), "/")
 	if !ok || name == "" {
@@ -179,7 +184,8 @@ func (m *member) addItem(files map[string]rootfs.MountedFile, configMap core.Con
 		file.UID = int(*item.User)
 	}
 	if _, pod := m.contexts(); pod.FSGroup != nil {
-		file.GID, file.Mode = int(*pod.FSGroup), file.Mode|0o440
+		file.GID = int(*pod.FSGroup)
+		file.Mode = file.Mode | 0o440
 	}
 	files[file.Name] = file
 	for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {
@@ -191,7 +197,8 @@ func (m *member) addItem(files map[string]rootfs.MountedFile, configMap core.Con
 
 // below returns what a subPath shows of a projected volume: the files themselves, and no links.
 func below(whole *launch.Supplied, subPath string) *launch.Supplied {
-	part, root := &launch.Supplied{Unread: whole.Unread}, path.Join(dataDir, subPath)
+	part := &launch.Supplied{Unread: whole.Unread}
+	root := path.Join(dataDir, subPath)
 	for _, f := range whole.Files {
 		if rootfs.Within(f.Name, root) {
 			f.Name = path.Join(".", strings.TrimPrefix(f.Name, root))

@@ -17,7 +17,8 @@ func (p *present) export(s *snapshot, listed []string) error {
 		return err
 	}
 	defer stream.Close()
-	isListed, seen := map[string]bool{}, map[string]bool{}
+	isListed := map[string]bool{}
+	seen := map[string]bool{}
 	for _, name := range listed {
 		isListed[name] = true
 	}
@@ -57,7 +58,8 @@ func (p *present) export(s *snapshot, listed []string) error {
 // readRoot compares the mode of / itself, which an export lacks.
 func (p *present) readRoot(s *snapshot) error {
 	return p.walk("/", func(h *tar.Header, content io.Reader) error {
-		h.Uid, h.Gid = s.image.Root().UID, s.image.Root().GID
+		h.Uid = s.image.Root().UID
+		h.Gid = s.image.Root().GID
 		if err := s.add(h, content); err != nil {
 			return err
 		}

@@ -66,9 +66,11 @@ func (p *present) fetch(s *snapshot, changed, deleted []string) error {
 			return err
 		}
 	}
-	system, accounts := systemRequests, accountRequests
+	system := systemRequests
+	accounts := accountRequests
 	for queue := []*change{changeTree(changed)}; len(queue) > 0; queue = queue[1:] {
-		c, requests := queue[0], &system
+		c := queue[0]
+		requests := &system
 		if withinAny(c.name, whole) || withinAny(c.name, s.mounted) {
 			continue
 		}

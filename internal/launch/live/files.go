@@ -78,7 +78,8 @@ func (p *present) Mounted(m launch.Mount) (files []rootfs.MountedFile, err error
 		name := strings.TrimPrefix(h.Name, m.Target)
 		f := rootfs.MountedFile{Name: path.Join(".", name), Mode: h.FileInfo().Mode(), Link: h.Linkname}
 		if !podman { // Nobody can write these, and root's are the ones that sudo obeys.
-			f.UID, f.GID = h.Uid, h.Gid
+			f.UID = h.Uid
+			f.GID = h.Gid
 		}
 		switch {
 		case h.Typeflag == tar.TypeLink:

@@ -180,14 +180,16 @@ func (r *record) convert() *launch.Container {
 		Labels: r.Config.Labels, WorkingDir: r.Config.WorkingDir, User: launch.Setting[string]{Value: r.Config.User},
 	}
 	// The record holds what came of the image's own command, so none means none.
-	c.Entrypoint.Value, c.Command.Value = append([]string{}, r.Config.Entrypoint...), append([]string{}, r.Config.Cmd...)
+	c.Entrypoint.Value = append([]string{}, r.Config.Entrypoint...)
+	c.Command.Value = append([]string{}, r.Config.Cmd...)
 	for _, text := range r.Config.Env {
 		c.SetEnv(text, c.At)
 	}
 	// The tools have applied the label's settings, except for those that concern their own commands.
 	byTool := cmp.Or(c.Labels["devcontainer.local_folder"], c.Labels["devcontainer.config_file"]) != ""
 	if label, err := devcontainer.ParseLabel(c.Labels[devcontainer.LabelName]); err == nil && byTool {
-		c.RemoteUser, c.Hooks = label.RemoteUser, label.Hooks
+		c.RemoteUser = label.RemoteUser
+		c.Hooks = label.Hooks
 		c.Env = append(c.Env, slices.DeleteFunc(label.Env, func(v launch.Variable) bool { return !v.Remote })...)
 	}
 	for _, m := range r.Mounts {
@@ -198,7 +200,8 @@ func (r *record) convert() *launch.Container {
 }
 
 func (h *hostConfig) apply(c *launch.Container) {
-	c.Privileged.Value, c.ReadOnly.Value = h.Privileged, h.ReadonlyRootfs
+	c.Privileged.Value = h.Privileged
+	c.ReadOnly.Value = h.ReadonlyRootfs
 	c.CapAdd = launch.ParseCapabilities(strings.Join(h.CapAdd, ","), c.At)
 	c.CapDrop = launch.ParseCapabilities(strings.Join(h.CapDrop, ","), c.At)
 	for _, text := range h.SecurityOpt {

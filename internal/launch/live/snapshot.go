@@ -70,7 +70,8 @@ func (s *snapshot) accountDir(name string) (dir string, ok bool) {
 	}
 	for ; name != "/"; name = path.Dir(name) {
 		if f, read := s.files[name]; read && f.Typeflag == tar.TypeDir && (f.Uid != 0 || f.Mode&0o002 != 0) {
-			dir, ok = name, true
+			dir = name
+			ok = true
 		}
 	}
 	return dir, ok
@@ -207,7 +208,9 @@ func (s *snapshot) finish() (*launch.Changes, error) {
 
 func (f file) writeTo(w *tar.Writer) error {
 	h := *f.Header
-	h.Name, h.Size, h.Format = "."+h.Name, int64(len(f.content)), tar.FormatPAX
+	h.Name = "." + h.Name
+	h.Size = int64(len(f.content))
+	h.Format = tar.FormatPAX
 	if err := w.WriteHeader(&h); err != nil {
 		return err
 	}

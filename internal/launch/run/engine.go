@@ -79,7 +79,8 @@ func (cl client) engine(flags []flag) launch.Engine {
 	}
 	e := launch.Engine{Host: given["host"], Context: given["context"], Settled: cl.program == "nerdctl"}
 	if e.Host == "" && e.Context == "" {
-		e.Host, e.Context = cl.assigned["DOCKER_HOST"], cl.assigned["DOCKER_CONTEXT"]
+		e.Host = cl.assigned["DOCKER_HOST"]
+		e.Context = cl.assigned["DOCKER_CONTEXT"]
 	}
 	e.ConfigDir = cmp.Or(given["config"], cl.assigned["DOCKER_CONFIG"])
 	// A context counts as remote until somebody looks it up.

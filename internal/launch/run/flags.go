@@ -74,7 +74,9 @@ func (t flagTable) scan(args []word) (flags []flag, rest []word, err error) {
 		case needsNext && len(args) == 0:
 			return nil, nil, launch.ErrorAt(arg.At, fmt.Errorf("--%s needs a value", last.name))
 		case needsNext:
-			last.value, last.at.Argument, args = args[0].Value, args[0].At.Node, args[1:]
+			last.value = args[0].Value
+			last.at.Argument = args[0].At.Node
+			args = args[1:]
 		case !last.unknown && !t.takesValue[last.name]:
 			on, err := strconv.ParseBool(last.value)
 			if err != nil {

@@ -25,7 +25,9 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 	if err != nil {
 		return errors.New("a mount is not a list of key=value fields")
 	}
-	m, options, writable := launch.Mount{Type: launch.Volume, At: at}, map[string]string{}, false
+	m := launch.Mount{Type: launch.Volume, At: at}
+	options := map[string]string{}
+	writable := false
 	for _, field := range fields {
 		key, value, hasValue := strings.Cut(field, "=")
 		key = strings.ToLower(strings.TrimSpace(key))
@@ -43,7 +45,8 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 		case "readonly", "ro":
 			m.ReadOnly = on
 		case "readwrite", "rw":
-			m.ReadOnly, writable = !on, on
+			m.ReadOnly = !on
+			writable = on
 		case "u", "chown":
 			m.Chowned = on
 		case "volume-nocopy":
@@ -67,7 +70,8 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 		if i := strings.IndexAny(m.Source, "*?["); i >= 0 {
 			m.Source = path.Dir(m.Source[:i])
 		}
-		m.Type, m.Target = launch.Bind, cmp.Or(m.Target, m.Source)
+		m.Type = launch.Bind
+		m.Target = cmp.Or(m.Target, m.Source)
 	}
 	if m.Target == "" {
 		return errors.New("a mount has no target")
@@ -80,7 +84,8 @@ func AddMount(c *launch.Container, text string, at launch.Position) error {
 func addVolume(c *launch.Container, text string, at launch.Position) error {
 	drive := ""
 	if launch.HasDrive(text) && strings.Contains(text[2:], ":/") {
-		drive, text = text[:2], text[2:]
+		drive = text[:2]
+		text = text[2:]
 	}
 	parts := strings.Split(text, ":")
 	if len(parts) == 1 || len(parts) == 2 && !path.IsAbs(parts[1]) {
@@ -96,7 +101,8 @@ func addVolume(c *launch.Container, text string, at launch.Position) error {
 	if len(parts) == 3 {
 		options := strings.Split(parts[2], ",")
 		m.ReadOnly = launch.IsReadOnly(parts[2])
-		m.Chowned, m.NoCopy = slices.Contains(options, "U"), slices.Contains(options, "nocopy")
+		m.Chowned = slices.Contains(options, "U")
+		m.NoCopy = slices.Contains(options, "nocopy")
 	}
 	c.Mount(m)
 	return nil
@@ -108,7 +114,8 @@ func addSecret(c *launch.Container, text string, at launch.Position) {
 	for field := range strings.SplitSeq(text, ",") {
 		key, value, ok := strings.Cut(field, "=")
 		if !ok {
-			key, value = "source", field
+			key = "source"
+			value = field
 		}
 		options[key] = value
 	}
