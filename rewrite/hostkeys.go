@@ -5,7 +5,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch/devcontainer"
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/impact"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -23,12 +23,12 @@ exec "$@"
 // renewHostKeys has each container make its own keys, if sshd would not start without those that were removed.
 func (r *repair) renewHostKeys(ctx context.Context) error {
 	tree := r.source.Tree
-	if !privilege.HasHostKeys(tree) || tree.Stat("/usr/bin/ssh-keygen") == nil || tree.Stat("/bin/sh") == nil {
+	if !impact.HasHostKeys(tree) || tree.Stat("/usr/bin/ssh-keygen") == nil || tree.Stat("/bin/sh") == nil {
 		return nil
 	}
 	var needed bool
 	err := r.compare(ctx, func(before, after []*inspect.Subject) {
-		needed = privilege.NeedsHostKeys(before[0].Privilege, after[0].Privilege)
+		needed = impact.NeedsHostKeys(before[0].Privilege, after[0].Privilege)
 	})
 	if err != nil || !needed {
 		return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/impact"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -160,11 +160,11 @@ func (r *repair) compare(ctx context.Context, use func(before, after []*inspect.
 }
 
 func (r *repair) findBreaks(ctx context.Context) error {
-	var breaks []privilege.Break
+	var breaks []impact.Break
 	err := r.compare(ctx, func(before, after []*inspect.Subject) {
 		breaks = nil
 		for i, s := range before {
-			breaks = append(breaks, privilege.Breaks(s.Privilege, after[min(i, len(after)-1)].Privilege)...)
+			breaks = append(breaks, impact.Breaks(s.Privilege, after[min(i, len(after)-1)].Privilege)...)
 		}
 	})
 	if err != nil {
@@ -187,7 +187,7 @@ func (r *repair) findBreaks(ctx context.Context) error {
 	return nil
 }
 
-func (r *repair) recordBreaks(launch *lint.Launch, breaks []privilege.Break) {
+func (r *repair) recordBreaks(launch *lint.Launch, breaks []impact.Break) {
 	for _, b := range breaks {
 		cause := secret.Mask(b.Cause)
 		if b.Warning {

@@ -11,13 +11,13 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/internal/linux/account"
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/impact"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
 // Breaks returns what start-up could do in one input, and cannot in another. It reads the host for both.
 // A launch that names an account which the image lacks never started it, and so loses nothing.
-func Breaks(ctx context.Context, before, after Input) (breaks []privilege.Break, err error) {
+func Breaks(ctx context.Context, before, after Input) (breaks []impact.Break, err error) {
 	if err := before.readHostScripts(ctx); errors.Is(err, account.ErrUnknown) {
 		return nil, nil
 	} else if err != nil {
@@ -30,7 +30,7 @@ func Breaks(ctx context.Context, before, after Input) (breaks []privilege.Break,
 		return after.withSubjects(ctx, func(now []*Subject) error {
 			breaks = nil
 			for i, s := range old {
-				breaks = append(breaks, privilege.Breaks(s.Privilege, now[min(i, len(now)-1)].Privilege)...)
+				breaks = append(breaks, impact.Breaks(s.Privilege, now[min(i, len(now)-1)].Privilege)...)
 			}
 			return nil
 		})

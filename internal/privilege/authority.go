@@ -94,16 +94,19 @@ func (s *search) tryGrant(n *node, g grant, target account.Identity) {
 		s.note(w.behind(barrier))
 		return
 	}
-	through, way := []Weakness{w}, step(g.at, g.at.Place()+" "+w.Message)
+	through := []Weakness{w}
+	way := step(g.at, g.at.Place()+" "+w.Message)
 	if g.passwordOf != nil {
 		owner, exists := g.passwordOf(target.User)
 		key := s.authenticate(n, owner, g.services...)
 		if !exists || key.Message == "" {
-			w.Risk, w.Repair = Closed, w.Revoke
+			w.Risk = Closed
+			w.Repair = w.Revoke
 			s.note(w)
 			return
 		}
-		through, sure = append(through, key.Weakness), sure && key.sure
+		through = append(through, key.Weakness)
+		sure = sure && key.sure
 		way = append(way, Step{What: key.Message, At: key.At})
 	}
 	s.link(n, s.reach(target), sure, append(s.groupStep(n, g.text), way...), through...)
@@ -124,12 +127,15 @@ func (s *search) groupStep(n *node, rule string) Path {
 // assess says whether a grant lets n run anything as target, once any password is given.
 func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, opens, sure bool) {
 	w = Weakness{Kind: SudoAll, Risk: Standing, At: g.at, Evidence: g.text, Key: g.text + " " + g.command}
-	command, how := "anything", "without a password"
+	command := "anything"
+	how := "without a password"
 	if g.permit != nil {
-		w.Kind, command = SudoCommand, g.command
+		w.Kind = SudoCommand
+		command = g.command
 	}
 	if g.passwordOf != nil {
-		w.Kind, how = SudoPassword, "with a password"
+		w.Kind = SudoPassword
+		how = "with a password"
 	}
 	if g.tool == "doas" {
 		w.Kind = DoasGrant
@@ -152,8 +158,8 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 		j = s.judgePermit(n, g.permit(target))
 		if j.worst == nil {
 			w.Risk = Closed
-			w.Message += "; the command is closed"
-			w.Advice = "--deny sudo removes closed grants too"
+			w.Message += "; the command is safe"
+			w.Advice = "--deny sudo removes safe rules too"
 			return w, false, false
 		}
 		w.Message += ", and " + j.worst.why
@@ -218,7 +224,8 @@ func (s *search) listIdleRule(w Weakness, unread string, users []account.User, r
 	if onlyRoot || s.notedAt[w.At] {
 		return
 	}
-	w.Key, w.Repair = w.Evidence+" ALL", &Repair{Summary: "removes this rule", Edits: remove()}
+	w.Key = w.Evidence + " ALL"
+	w.Repair = &Repair{Summary: "removes this rule", Edits: remove()}
 	w.Message = "would let anything run without a password, but gives no account anything now"
 	if unread != "" {
 		w.Message = "would let anything run without a password, but has no effect: " + unread

@@ -54,7 +54,8 @@ func doasNarrower(g doas.Grant, caller *node) *narrower {
 		},
 		permit: func(nd need) permit {
 			narrow := g
-			narrow.Command, narrow.Args = nd.argv[0], nd.argv[1:]
+			narrow.Command = nd.argv[0]
+			narrow.Args = nd.argv[1:]
 			if nd.anyArgs {
 				narrow.Args = nil
 			}

@@ -23,25 +23,29 @@ var (
 	unitDirs          = []string{"/etc/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system", "/etc/init.d"}
 )
 
-func isDaemon(name string) bool {
+// IsDaemon reports whether a program is a container daemon.
+func IsDaemon(name string) bool {
 	return (strings.HasPrefix(name, "docker") || strings.HasPrefix(name, "containerd")) && daemonName.MatchString(name)
 }
 
 func isEngine(f *rootfs.File) bool {
-	return (isDaemon(f.Name) || slices.Contains(daemonlessEngines, f.Name)) && (isProgram(f) || f.IsLink()) && !rootfs.Within(f.Path(), "/etc/init.d")
+	return (IsDaemon(f.Name) || slices.Contains(daemonlessEngines, f.Name)) && (f.IsProgram() || f.IsLink()) && !rootfs.Within(f.Path(), "/etc/init.d")
 }
 
 func (s *search) listDaemons() {
 	const effect = "start a container daemon"
 	for _, f := range s.engines {
 		target := s.Tree.Stat(f.Path())
-		if target == nil || !isProgram(target) || f.IsLink() && isEngine(target) {
+		if target == nil || !target.IsProgram() || f.IsLink() && isEngine(target) {
 			continue
 		}
 		w := Weakness{Kind: DockerDaemon, Risk: Standing, At: edit.Location{Path: f.Path()}}
-		w.Message, w.Repair = "a container daemon is installed, and it runs anything as root for whoever can talk to it", &Repair{"removes it", effect, s.removal(f)}
-		if !isDaemon(f.Name) {
-			w.Risk, w.Message, w.Repair.Effect = Closed, "a container engine is installed, though it needs no daemon", "run "+f.Name
+		w.Message = "a container daemon is installed, and it runs anything as root for whoever can talk to it"
+		w.Repair = &Repair{"removes it", effect, s.removal(f)}
+		if !IsDaemon(f.Name) {
+			w.Risk = Closed
+			w.Message = "a container engine is installed, though it needs no daemon"
+			w.Repair.Effect = "run " + f.Name
 		}
 		s.note(w)
 	}
@@ -81,8 +85,11 @@ func (s *search) labelStartsDaemon() bool {
 	return on
 }
 
+// HasDaemon reports whether a container daemon is installed.
+func (a *Analysis) HasDaemon() bool { return a.search.hasDaemon() }
+
 func (s *search) hasDaemon() bool {
-	return slices.ContainsFunc(s.engines, func(f *rootfs.File) bool { return isDaemon(f.Name) && s.Tree.Stat(f.Path()) != nil })
+	return slices.ContainsFunc(s.engines, func(f *rootfs.File) bool { return IsDaemon(f.Name) && s.Tree.Stat(f.Path()) != nil })
 }
 
 func (s *search) daemonUnits() (units []*rootfs.File) {
@@ -117,7 +124,7 @@ func (s *search) daemonStarter() string {
 		return "the label " + startLabel
 	}
 	for _, run := range s.started(true) {
-		if i := slices.IndexFunc(run.Calls, startsDaemon); i >= 0 {
+		if i := slices.IndexFunc(run.Calls, StartsDaemon); i >= 0 {
 			return run.Place(run.Calls[i].At)
 		}
 	}
@@ -131,8 +138,9 @@ func (s *search) daemonStarter() string {
 	return s.daemonStart
 }
 
-func startsDaemon(call shell.Call) bool {
-	return call.User.IsRoot() && isDaemon(call.Name) && !call.Has("version v help")
+// StartsDaemon reports whether a call starts a container daemon.
+func StartsDaemon(call shell.Call) bool {
+	return call.User.IsRoot() && IsDaemon(call.Name) && !call.Has("version v help")
 }
 
 // tryOpenDaemon covers a daemon that serves more than the docker group.
@@ -145,7 +153,7 @@ func (s *search) tryOpenDaemon(n *node) {
 	for _, run := range s.started(true) {
 		for _, call := range run.Calls {
 			line := strings.Join(argv.Texts(call.Args), " ")
-			open = open || isDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.Has("G group")) ||
+			open = open || IsDaemon(call.Name) && (strings.Contains(line, "tcp://") || call.Has("G group")) ||
 				slices.Contains([]string{"chmod", "chown", "chgrp", "setfacl", "socat"}, call.Name) && strings.Contains(line, "docker.sock")
 		}
 	}

@@ -17,8 +17,8 @@ type inventory struct {
 }
 
 func takeInventory(t *rootfs.Tree) (inv inventory) {
-	for _, f := range t.Find(func(f *rootfs.File) bool { return isPrivileged(f) || isEngine(f) }) {
-		if isPrivileged(f) {
+	for _, f := range t.Find(func(f *rootfs.File) bool { return IsPrivileged(f) || isEngine(f) }) {
+		if IsPrivileged(f) {
 			inv.privileged = append(inv.privileged, f)
 		}
 		if isEngine(f) {
@@ -28,10 +28,9 @@ func takeInventory(t *rootfs.Tree) (inv inventory) {
 	return inv
 }
 
-func isProgram(f *rootfs.File) bool { return f.Mode.IsRegular() && f.Mode&0o111 != 0 }
-
-func isPrivileged(f *rootfs.File) bool {
-	return isProgram(f) && (setIDBits(f) != 0 || f.Xattrs[rootfs.XattrCapability] != "")
+// IsPrivileged reports whether a program has a setuid bit, a setgid bit or a file capability.
+func IsPrivileged(f *rootfs.File) bool {
+	return f.IsProgram() && (setIDBits(f) != 0 || f.Xattrs[rootfs.XattrCapability] != "")
 }
 
 // setIDBits leaves out a setgid bit without the group's execute bit, which the kernel ignores.

@@ -10,7 +10,6 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
-	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -34,11 +33,8 @@ type narrower struct {
 	covers func(shell.Elevation) bool
 }
 
-// A [Break] says after NoClosedRule why a grant cannot be narrowed, such as ProgramMissing.
-const (
-	NoClosedRule   = "; no closed rule can allow it, since "
-	ProgramMissing = "its program is not in the image"
-)
+// programMissing is often true only of a Dockerfile's sketch, which lacks most programs.
+const programMissing = "its program is not in the image"
 
 // ruleWord matches the words that mean the same in a rule as on a command line, to sudo, sudo-rs and doas.
 var ruleWord = regexp.MustCompile(`^[\w@%+,./:=-]+$`)
@@ -77,17 +73,7 @@ func (s *search) followElevations(n *node, plain bool) (calls []shell.Elevation)
 }
 
 func includes(calls []shell.Elevation, e shell.Elevation) bool {
-	return slices.ContainsFunc(calls, func(other shell.Elevation) bool { return sameCall(e, other) })
-}
-
-func sameCall(a, b shell.Elevation) bool { return a.At == b.At && callName(a) == callName(b) }
-
-// callName leaves the arguments out, since they may hold a password.
-func callName(e shell.Elevation) string {
-	if len(e.Argv) == 0 {
-		return e.Tool
-	}
-	return e.Tool + " " + e.Argv[0].String()
+	return slices.ContainsFunc(calls, e.SameCall)
 }
 
 // grantRepair returns the least change that closes a grant and keeps start-up working: it keeps the rule if its
@@ -139,7 +125,7 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closin
 	}
 	p := g.narrower.permit(nd)
 	if s.Tree.Stat(p.commands[0][0].Text) == nil && s.Tree.LookPath(nd.argv[0], p.searchPath, "/") == "" {
-		return nd, nil, ProgramMissing
+		return nd, nil, programMissing
 	}
 	p.seal = func([]string, string) []edit.Edit { return nil }
 	j := s.judgePermit(n, p)
@@ -200,7 +186,8 @@ func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs [
 				all = false
 				continue
 			}
-			needs, edits = append(needs, nd), append(edits, closing...)
+			needs = append(needs, nd)
+			edits = append(edits, closing...)
 		}
 	}
 	return needs, edits, all
@@ -218,7 +205,8 @@ func (s *search) narrowed(n *node, g grant, calls []shell.Elevation) *Repair {
 	var rules, programs []string
 	for _, nd := range needs {
 		if rule := g.narrower.rule(nd); !slices.Contains(rules, rule) {
-			rules, programs = append(rules, rule), append(programs, nd.argv[0])
+			rules = append(rules, rule)
+			programs = append(programs, nd.argv[0])
 		}
 	}
 	if len(rules) == 0 {
@@ -234,36 +222,7 @@ func (s *search) narrowed(n *node, g grant, calls []shell.Elevation) *Repair {
 	slices.Sort(programs)
 	return &Repair{
 		Summary: "narrows this rule to what start-up runs: " + strings.Join(slices.Compact(programs), ", "),
-		Effect:  "run anything with " + g.tool + " but start-up's own closed commands",
+		Effect:  "run anything with " + g.tool + " but the safe commands that start-up needs",
 		Edits:   append(removal, edits...),
 	}
-}
-
-// whyNotNarrowed says why no rule can allow a call of start-up's, or "".
-func (s *search) whyNotNarrowed(e shell.Elevation) string {
-	n := s.newNode(s.callerOf(e))
-	n.reached = s.reached
-	grants, _ := s.sudoGrants(n)
-	for _, g := range append(grants, s.doasGrants(n)...) {
-		if g.tool == e.Tool && g.narrower != nil && g.narrower.covers(e) {
-			_, _, why := s.judgeNeed(n, g, e)
-			return why
-		}
-	}
-	return ""
-}
-
-// safeCall shows how a step that no closed rule can allow may be written.
-func (s *search) safeCall(e shell.Elevation) string {
-	caller := s.callerOf(e)
-	if len(e.Argv) > 0 && e.Argv[0].Text == "chown" {
-		owner := cmp.Or(caller.Name, "UID")
-		return e.Tool + " chown -R " + owner + ":" + owner + " DIR, with fixed words, where DIR is not the home and only root can change the directories above it; " +
-			"or start as root, and end with " + startup.DropLine(caller)
-	}
-	if len(e.Argv) > 0 && e.Argv[0].Text == "mkdir" {
-		return "mkdir without " + e.Tool + ", in a directory that the build gives to " + caller.DisplayName()
-	}
-	return e.Tool + " /usr/local/sbin/NAME, a script of root's that takes no argument, variable or file from " +
-		caller.DisplayName() + "; or start as root, and end with " + startup.DropLine(caller)
 }

@@ -57,9 +57,9 @@ func (s *search) overwrite(o Overwrite) (reaches bool) {
 	return reaches
 }
 
-// noteGifts records the guarded paths that start-up gives to n.
-func (s *search) noteGifts(n *node) {
-	for _, g := range s.access.Gifts {
+// noteOpened records the guarded paths that start-up gives to n.
+func (s *search) noteOpened(n *node) {
+	for _, g := range s.access.Opened {
 		if len(s.openings(n, g.Path)) == 0 {
 			s.overwrite(Overwrite{
 				Path: g.Path, At: g.At, Sure: !g.Sticky,

@@ -57,7 +57,7 @@ func (s *search) tryStartup(n *node) {
 	if !isAgent {
 		return
 	}
-	s.noteGifts(n)
+	s.noteOpened(n)
 	s.tryHandover(n)
 	if s.Starter.UID != 0 {
 		s.listDormant(n)
@@ -75,7 +75,7 @@ func (s *search) runner(site shell.Site) *node {
 func (s *search) tryCode(n *node, f startFlaw) {
 	sure := f.Sure && !f.run.Presumed
 	openings := s.openings(n, f.Path)
-	if g, given := s.access.GiftOf(f.Path); given && n == s.nodes[0] && len(openings) == 0 {
+	if g, given := s.access.OpenedAt(f.Path); given && n == s.nodes[0] && len(openings) == 0 {
 		w := Weakness{
 			Kind: RootRunsWritable, Risk: Possible, At: g.At, Key: "gives " + g.Path,
 			Message: fmt.Sprintf("%s gives %s to %s at start-up, and %s", f.run.Place(g.At), g.Path, n, f.text()),
@@ -175,7 +175,8 @@ func (s *search) isOutranked(f startFlaw) bool {
 
 // closeSource returns the repair that gives root the files whose text a step takes, if the agent does not need them.
 func (s *search) closeSource(n *node, f startFlaw) *Repair {
-	summary, sources := "gives the files that it reads to root", f.run.ReadPaths()
+	summary := "gives the files that it reads to root"
+	sources := f.run.ReadPaths()
 	switch {
 	case f.Sink != "":
 	case f.Kind == judge.Content && f.Write.From.Known():
@@ -189,7 +190,7 @@ func (s *search) closeSource(n *node, f startFlaw) *Repair {
 		return nil
 	}
 	isGiven := func(name string) bool {
-		_, given := s.access.GiftOf(name)
+		_, given := s.access.OpenedAt(name)
 		return given
 	}
 	if edits, ok := s.closeAll(n, sources); ok && len(edits) > 0 && !slices.ContainsFunc(sources, isGiven) {
@@ -218,7 +219,7 @@ func (s *search) newPlanner() *scriptfix.Planner {
 	return &scriptfix.Planner{
 		Container: s.startup, Agent: s.Agent, Access: s.access, Runs: s.restart, Drops: s.drops(),
 		Closable: func(name string) bool {
-			_, given := s.access.GiftOf(name)
+			_, given := s.access.OpenedAt(name)
 			_, ok := s.closeAll(s.nodes[0], []string{name})
 			return ok && !given
 		},

@@ -167,7 +167,8 @@ func (s *search) reach(id account.Identity) *node {
 		return s.nodes[0]
 	}
 	n := s.newNode(id)
-	n.reached, s.nodes = s.reached, append(s.nodes, n)
+	n.reached = s.reached
+	s.nodes = append(s.nodes, n)
 	return n
 }
 
@@ -185,7 +186,8 @@ func (s *search) withGroups(id account.Identity, gids ...int) *node {
 
 // note records a weakness. The same one may be noted again from another identity, and the worst stays.
 func (s *search) note(w Weakness) int {
-	s.found, s.notedAt[w.At] = append(s.found, w), true
+	s.found = append(s.found, w)
+	s.notedAt[w.At] = true
 	return len(s.found) - 1
 }
 
@@ -231,11 +233,13 @@ func (s *search) firstOpening(identities []reachedIdentity, name string) (how st
 
 // paths returns the shortest path to each node that can be reached from start, nearest first.
 func paths(start *node, onlySure bool) (order []*node, way map[*node]Path) {
-	order, way = []*node{start}, map[*node]Path{start: nil}
+	order = []*node{start}
+	way = map[*node]Path{start: nil}
 	for i := 0; i < len(order); i++ {
 		for _, e := range order[i].edges {
 			if _, seen := way[e.to]; !seen && (e.sure || !onlySure) {
-				order, way[e.to] = append(order, e.to), slices.Concat(way[order[i]], e.way)
+				order = append(order, e.to)
+				way[e.to] = slices.Concat(way[order[i]], e.way)
 			}
 		}
 	}
@@ -254,7 +258,8 @@ func (s *search) conclude() *Analysis {
 		for _, n := range all[1:] {
 			foothold := Foothold{Identity: n.Identity, Steps: allPaths[n]}
 			if way, ok := surePaths[n]; ok {
-				foothold.Steps, foothold.Sure = way, true
+				foothold.Steps = way
+				foothold.Sure = true
 			}
 			if n == s.root {
 				a.Root = &foothold
@@ -283,7 +288,8 @@ func (s *search) markShown(reached []*node) {
 		for queue := []*node{s.root}; len(queue) > 0; queue = queue[1:] {
 			for _, n := range sources[queue[0]] {
 				if n != from && !leadsToRoot[n] {
-					leadsToRoot[n], queue = true, append(queue, n)
+					leadsToRoot[n] = true
+					queue = append(queue, n)
 				}
 			}
 		}
@@ -310,7 +316,8 @@ func worstOfEach(all []Weakness) (worst []Weakness) {
 		}
 		id := identity{w.Kind, w.At, w.Key}
 		if i, seen := position[id]; !seen {
-			position[id], worst = len(worst), append(worst, w)
+			position[id] = len(worst)
+			worst = append(worst, w)
 		} else if w.Risk > worst[i].Risk {
 			worst[i] = w
 		}
@@ -337,7 +344,8 @@ func (s *search) switchBarrier() string {
 // behind returns a weakness as it stands behind a barrier, if there is one.
 func (w Weakness) behind(barrier string) Weakness {
 	if barrier != "" {
-		w.Risk, w.Message = Closed, w.Message+", but "+barrier
+		w.Risk = Closed
+		w.Message = w.Message + ", but " + barrier
 	}
 	return w
 }

@@ -51,7 +51,8 @@ func (s *search) listPrivilegedPrograms() {
 		}
 		for _, judge := range []func(*rootfs.File) (power, bool){s.setuidPower, s.capabilityPower} {
 			if p, ok := judge(f); ok {
-				p.file, p.At = f, edit.Location{Path: f.Path()}
+				p.file = f
+				p.At = edit.Location{Path: f.Path()}
 				p.Weakness = p.behind(s.barrier())
 				if s.barrier() != "" {
 					p.gain = nil
@@ -85,7 +86,8 @@ func (s *search) setuidPower(f *rootfs.File) (power, bool) {
 	if bits == 0 || slices.ContainsFunc(s.originals(f), func(name string) bool { return program.ShipsWith(name, bits) }) {
 		return power{}, false
 	}
-	owner, gives := s.identityOf(f.UID), "setgid "+s.groupName(f.GID)
+	owner := s.identityOf(f.UID)
+	gives := "setgid " + s.groupName(f.GID)
 	if bits&fs.ModeSetuid != 0 {
 		gives = "setuid " + owner.DisplayName()
 	}
@@ -99,12 +101,15 @@ func (s *search) setuidPower(f *rootfs.File) (power, bool) {
 		return p, true
 	}
 	if name, _ := s.identify(f); name == "" && program.NeedsSetuid(f.Name) {
-		p.Risk, p.Repair, p.Advice = Closed, nil, "it needs the bit, so make sure that it comes from a source that you trust"
+		p.Risk = Closed
+		p.Repair = nil
+		p.Advice = "it needs the bit, so make sure that it comes from a source that you trust"
 	}
 	p.gain = func(from *node) *node {
 		id := from.Identity
 		if bits&fs.ModeSetuid != 0 {
-			id, id.GIDs = owner, from.GIDs
+			id = owner
+			id.GIDs = from.GIDs
 		}
 		if bits&fs.ModeSetgid != 0 {
 			return s.withGroups(id, f.GID)
@@ -130,7 +135,8 @@ func (s *search) capabilityPower(f *rootfs.File) (power, bool) {
 		return power{}, false
 	}
 	p := s.describe(f, "has the capability "+strings.Join(dangerous, ", "))
-	p.Kind, p.sure = FileCapability, p.sure && danger == capability.GivesRoot
+	p.Kind = FileCapability
+	p.sure = p.sure && danger == capability.GivesRoot
 	p.Repair = &Repair{
 		"removes the file's capabilities", "run " + f.Path() + " with capabilities",
 		[]edit.Edit{edit.RemoveXattr{Path: f.Path(), Name: rootfs.XattrCapability}},
@@ -173,4 +179,9 @@ func (s *search) groupName(gid int) string {
 		return group.Name
 	}
 	return fmt.Sprintf("gid %d", gid)
+}
+
+// Identify names a privileged program, and says what it can be made to do.
+func (a *Analysis) Identify(f *rootfs.File) (name string, kind program.Kind) {
+	return a.search.identify(f)
 }

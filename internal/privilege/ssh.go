@@ -18,17 +18,18 @@ import (
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
-func startsSSH(call shell.Call) bool {
+// StartsSSH reports whether a call starts an SSH server.
+func StartsSSH(call shell.Call) bool {
 	return call.User.IsRoot() && (call.Name == "sshd" || call.Name == "dropbear")
 }
 
 // noteServers records the daemons that a granted command starts, and which then act for others.
 func (s *search) noteServers(calls []shell.Call) {
 	for _, call := range calls {
-		if startsSSH(call) || startsSystemBus(call) {
+		if StartsSSH(call) || startsSystemBus(call) {
 			s.grantedCalls = append(s.grantedCalls, call)
 		}
-		if startsDaemon(call) {
+		if StartsDaemon(call) {
 			s.daemonStart = "a granted command"
 		}
 	}
@@ -47,7 +48,7 @@ func (s *search) rootsCalls() []shell.Call {
 func (s *search) sshConfigs() (configs []*sshd.Config) {
 	var seen [][]string
 	for _, call := range s.rootsCalls() {
-		if !startsSSH(call) {
+		if !StartsSSH(call) {
 			continue
 		}
 		var options argv.Options[string]
@@ -140,7 +141,9 @@ func (s *search) tryServiceFile(n, to *node, name string, sure bool, text string
 	}
 	for _, o := range s.openings(n, name) {
 		w := s.closing(n, o, name, rootfs.StaysReadable, "change "+o.Path())
-		w.Kind, w.Risk, w.Message = WritableSystemFile, Standing, o.Describe(n.String())
+		w.Kind = WritableSystemFile
+		w.Risk = Standing
+		w.Message = o.Describe(n.String())
 		if o.Path() != s.Tree.Resolve(name) {
 			w.Message += ", and so " + name
 		}
@@ -236,7 +239,8 @@ func (l sshLogin) tryCommand(setting sshd.Setting, runnerName string, keysCount 
 			l.link(l.from, l.reach(runner), false, step(f.At, r.Place(f.At)+" "+f.Does))
 			continue
 		}
-		text, sure := "sshd runs to look up keys", !setting.Conditional && f.Sure
+		text := "sshd runs to look up keys"
+		sure := !setting.Conditional && f.Sure
 		if f.Path == command.Argv[0] {
 			// sshd checks the owners of this one file, but then opens it again by name.
 			text += ", though only while it seems to be root's"

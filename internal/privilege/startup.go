@@ -27,6 +27,22 @@ func Receivers(c Container) []account.Identity { return c.startup().Handover().R
 // Drops reports whether the container starts as root, and its entrypoint hands it to the agent.
 func (a *Analysis) Drops() bool { return a.search.drops() }
 
+// DropsSafely reports whether root hands the container to the agent, and the agent has no say in what root does.
+func (a *Analysis) DropsSafely() bool {
+	return a.Drops() && !slices.ContainsFunc(a.weaknesses, func(w Weakness) bool {
+		return w.Risk > Closed && (w.Kind == KeepsRoot || w.Kind == RootRunsWritable || w.Kind == Unproven || w.Kind == WritableSystemFile)
+	})
+}
+
+// Startup returns the container as it is started.
+func (a *Analysis) Startup() startup.Container { return a.search.startup }
+
+// Agent returns the account from which the search began.
+func (a *Analysis) Agent() account.Identity { return a.search.Agent }
+
+// Started returns the runs that are seen to take place, whoever starts them.
+func (a *Analysis) Started() []startup.Run { return a.search.started(true) }
+
 func (s *search) drops() bool {
 	return slices.ContainsFunc(s.handover().Receivers, func(id account.Identity) bool { return id.UID == s.Agent.UID })
 }
@@ -44,7 +60,7 @@ func (s *search) accessOf(identities []reachedIdentity) *judge.Access {
 		return all
 	}
 	if s.access != nil {
-		a.Gifts = s.access.Gifts
+		a.Opened = s.access.Opened
 	}
 	return a
 }

@@ -47,7 +47,8 @@ func showsRules(w shell.Write) bool {
 
 // loadWrittenRules returns nil if start-up writes none. Any branch may be taken, so all texts count.
 func (s *search) loadWrittenRules() *writtenRules {
-	written, contents := &writtenRules{origins: map[edit.Location]edit.Location{}}, map[string]string{}
+	written := &writtenRules{origins: map[edit.Location]edit.Location{}}
+	contents := map[string]string{}
 	for _, r := range s.started(false) {
 		for _, w := range r.Writes {
 			if w.Granted || !w.User.MayBeRoot() || !showsRules(w) || !s.HoldsRules(w.Path) {
@@ -102,9 +103,11 @@ func (s *search) writtenGrants(n *node) (grants []grant) {
 		}
 		// The rules of the image stay in the list, since written Defaults may change what they give.
 		if from, ok := written.origins[g.at]; ok {
-			g.at, g.waiver = from, ", by a rule that start-up writes to "+g.at.Path
+			g.waiver = ", by a rule that start-up writes to " + g.at.Path
+			g.at = from
 		}
-		g.narrower, g.written = nil, true
+		g.narrower = nil
+		g.written = true
 		grants = append(grants, g)
 	}
 	return grants
@@ -117,7 +120,8 @@ func (s *search) disarm(n *node, tools ...string) *Repair {
 	for _, tool := range tools {
 		for _, f := range s.privileged {
 			if s.isHelper(n, f, tool) {
-				edits, armed = append(edits, edit.Chmod{Path: f.Path(), Clear: fs.ModeSetuid}), append(armed, tool)
+				edits = append(edits, edit.Chmod{Path: f.Path(), Clear: fs.ModeSetuid})
+				armed = append(armed, tool)
 			}
 		}
 	}
@@ -166,7 +170,9 @@ func (s *search) tryStartupLogin(n *node, config *sshd.Config, user account.User
 		return
 	}
 	if w := s.startupPassword(n, user).Weakness; w.Message != "" {
-		w.Message, w.Key, w.Repair = w.Message+", and sshd may take it", w.Key+" sshd", nil
+		w.Message = w.Message + ", and sshd may take it"
+		w.Key = w.Key + " sshd"
+		w.Repair = nil
 		w.Advice = "leave the password locked, and log in with a key"
 		s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, w.Message), w)
 	}

@@ -31,7 +31,8 @@ func (s *search) sudoGrantsIn(policy *sudoers.Policy, n *node) (grants []grant, 
 			services: g.PAMServices, condition: g.Condition, speculative: g.Speculative, remove: g.Remove,
 		}
 		if g.Password != sudoers.NoPassword {
-			next.passwordOf, next.targetPassword = g.PasswordOf, g.Password == sudoers.TargetPassword
+			next.passwordOf = g.PasswordOf
+			next.targetPassword = g.Password == sudoers.TargetPassword
 		} else if g.Waiver != sudoers.ByTag {
 			next.waiver = " (" + string(g.Waiver) + " at " + g.WaiverAt.Place() + ")"
 		}
@@ -178,7 +179,8 @@ func (s *search) programsOf(g sudoers.Grant, p *permit) (names []string) {
 		return cmp.Compare(program.KindOf(program.Name(b)), program.KindOf(program.Name(a)))
 	})
 	if len(names) > maxPrograms {
-		names, p.weaknesses = names[:maxPrograms], append(p.weaknesses, commandWeakness{why: "it allows too many programs to judge"})
+		names = names[:maxPrograms]
+		p.weaknesses = append(p.weaknesses, commandWeakness{why: "it allows too many programs to judge"})
 	}
 	return names
 }
@@ -192,7 +194,8 @@ func (s *search) sudoAllows(g sudoers.Grant, e shell.Elevation, surely bool) boo
 	if len(e.Argv) == 0 || g.Command.Kind == sudoers.All {
 		return true
 	}
-	name, args := s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath)), e.Argv[1:]
+	name := s.programOf(e, cmp.Or(g.Env.SecurePath, e.SearchPath))
+	args := e.Argv[1:]
 	if slices.ContainsFunc(args, func(v argv.Value) bool { return !v.Known() }) {
 		return s.sudo.MayName(g.Command, name) && (!surely || g.Command.Args == "")
 	}

@@ -65,7 +65,8 @@ func (s *search) listSystemFiles() {
 	add := func(name string, r role) {
 		// A directory that does not exist is not worth a finding of its own: its parent holds other system files.
 		if file := (systemFile{name, r}); s.Tree.Stat(path.Dir(name)) != nil && !listed[file] {
-			listed[file], s.systemFiles = true, append(s.systemFiles, file)
+			listed[file] = true
+			s.systemFiles = append(s.systemFiles, file)
 		}
 	}
 	for _, file := range fixedSystemFiles {
@@ -116,7 +117,9 @@ func (s *search) systemWeakness(n *node, o rootfs.Opening, file systemFile) Weak
 	if w.Repair != nil && private && !o.IsDir() && !o.IsLink() {
 		w.Repair.Edits = append(w.Repair.Edits, edit.Chmod{Path: o.Path(), Clear: 0o007})
 	}
-	w.Kind, w.Risk, w.Message = WritableSystemFile, Standing, o.Describe(n.String())
+	w.Kind = WritableSystemFile
+	w.Risk = Standing
+	w.Message = o.Describe(n.String())
 	if o.Path() != s.Tree.Resolve(file.pattern) {
 		w.Message += ", and so " + file.pattern
 	}
@@ -133,12 +136,15 @@ func (s *search) consequence(n *node, o rootfs.Opening, file systemFile) (sure, 
 	if file.role == accounts && s.NamedUser {
 		return true, true // at the next start, the engine gives the agent whatever uid the file says
 	}
-	barrier, helpers := s.switchBarrier(), []string{"su", "sudo", "doas", "login"}
+	barrier := s.switchBarrier()
+	helpers := []string{"su", "sudo", "doas", "login"}
 	switch file.role {
 	case libraries, plugins:
-		barrier, helpers = s.barrier(), nil
+		barrier = s.barrier()
+		helpers = nil
 	case authentication:
-		barrier, helpers = s.barrier(), append(helpers, "passwd", "chsh", "chfn")
+		barrier = s.barrier()
+		helpers = append(helpers, "passwd", "chsh", "chfn")
 	case groups:
 		helpers = append(helpers, "newgrp")
 	case rules:

@@ -12,13 +12,10 @@ import (
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/impact"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint"
 )
-
-// notInSketch is a reason that is true of a sketch alone, which lacks most programs.
-const notInSketch = privilege.NoClosedRule + privilege.ProgramMissing
 
 // weighed proposes changes, unless they would break start-up.
 func (r *Recipe) weighed(ctx context.Context, ends []lint.Finding, summary string, changes userfile.Changes) Proposal {
@@ -65,7 +62,7 @@ func (r *Recipe) weigh(ctx context.Context, changes userfile.Changes) (warnings 
 				return nil, errors.New(startUp + " may break: " + b.Cause + "; build the image, and try fix --verify on that")
 			}
 			if !b.Warning || b.Conditional { // The real image may well have what a sketch lacks.
-				return nil, errors.New(startUp + " would break: " + strings.Replace(b.Cause, notInSketch, "", 1))
+				return nil, errors.New(startUp + " would break: " + b.Cause)
 			}
 			if !slices.Contains(warnings, b.Cause) {
 				warnings = append(warnings, b.Cause)
@@ -83,7 +80,7 @@ func (r *Recipe) starts() []*launch.Container {
 	return append([]*launch.Container{nil}, r.Launches...)
 }
 
-func (r *Recipe) breaksOf(ctx context.Context, s start) ([]privilege.Break, error) {
+func (r *Recipe) breaksOf(ctx context.Context, s start) ([]impact.Break, error) {
 	before, err := r.started(ctx, s.launch, s.before)
 	if err != nil {
 		return nil, err

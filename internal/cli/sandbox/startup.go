@@ -7,7 +7,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
-	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/impact"
 )
 
 // dropCapabilities let an entrypoint prepare the agent's files, change to its account, and pass signals
@@ -27,7 +27,7 @@ func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
 	if len(o.Workspaces) > 0 {
 		mounted = append(mounted, WorkspaceTarget)
 	}
-	confinement := s.Privilege.Confine(func(name string) bool {
+	confinement := impact.Confine(s.Privilege, func(name string) bool {
 		return slices.ContainsFunc(mounted, func(dir string) bool { return rootfs.Within(name, dir) })
 	}, o.Format == DevContainer)
 	a.StartsAsRoot = confinement.AsRoot
@@ -35,7 +35,7 @@ func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
 	if a.StartsAsRoot && o.Format != Run {
 		a.warn("the container starts as root, for the entrypoint to drop to %s; give docker exec --user %[1]s", a.User)
 	}
-	a.MayStop = slices.ContainsFunc(confinement.Losses, func(loss privilege.Loss) bool { return loss.Stops })
+	a.MayStop = slices.ContainsFunc(confinement.Losses, func(loss impact.Loss) bool { return loss.Stops })
 	const most = 3
 	shown := 0
 	for _, loss := range confinement.Losses {
@@ -53,7 +53,7 @@ func (a *Agent) fitStartUp(s *inspect.Subject, o Options) error {
 	return nil
 }
 
-func insteadOf(loss privilege.Loss, o Options) string {
+func insteadOf(loss impact.Loss, o Options) string {
 	switch {
 	case loss.Firewall && (len(o.AllowHosts) > 0 || o.Format == Run):
 		return "the proxy takes the place of its firewall"

@@ -134,3 +134,6 @@ func (t *Tree) Nearest(name string) *File {
 
 // IsSticky reports whether the file is a directory in which only its owner can move an entry away.
 func (f *File) IsSticky() bool { return f.IsDir() && f.Mode&fs.ModeSticky != 0 }
+
+// IsProgram reports whether the file is one that somebody may run.
+func (f *File) IsProgram() bool { return f.Mode.IsRegular() && f.Mode&0o111 != 0 }

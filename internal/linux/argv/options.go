@@ -120,7 +120,8 @@ func (r Reader[W]) parse(args []W, g grammar) (options Options[W], operands []W)
 		case ok:
 			args = rest
 		case g.mixed:
-			operands, args = append(operands, args[0]), args[1:]
+			operands = append(operands, args[0])
+			args = args[1:]
 		default:
 			return options, args
 		}
@@ -144,7 +145,8 @@ func (r Reader[W]) option(args []W, g grammar) (found Options[W], rest []W, ok b
 		return Options[W]{option}, rest, !strings.Contains(name, Hole)
 	}
 	for i := 1; i < len(text); i++ {
-		letter, tail := text[i:i+1], text[i+1:]
+		letter := text[i : i+1]
+		tail := text[i+1:]
 		option := Option[W]{Name: strings.TrimPrefix(text[:1], "-") + letter}
 		switch valued := listed(g.valued, letter); {
 		case letter == Hole:

@@ -55,12 +55,15 @@ func (r Reader[W]) Script(name string, args []W) (s Script[W]) {
 	}
 	switch _, dash := r.skip(s.Args, "-"); {
 	case s.Options.Has(spec.inline):
-		s.Source, s.Code = FromText, s.Options.Value(spec.inline)
+		s.Source = FromText
+		s.Code = s.Options.Value(spec.inline)
 	case len(s.Args) == 0 && s.Options.Has("version V v"):
 	case len(s.Args) == 0, dash:
 		s.Source = FromInput
 	default:
-		s.Source, s.Code, s.Args = FromFile, s.Args[0], s.Args[1:]
+		s.Source = FromFile
+		s.Code = s.Args[0]
+		s.Args = s.Args[1:]
 	}
 	return s
 }
@@ -71,13 +74,16 @@ func (r Reader[W]) shellScript(args []W) (s Script[W]) {
 	switch inline := s.Options.Has("c +c"); {
 	case s.Options.Has("version help n"), inline && len(s.Args) == 0:
 	case inline:
-		s.Source, s.Code = FromText, s.Args[0]
+		s.Source = FromText
+		s.Code = s.Args[0]
 		_, s.Args = r.Shift(s.Args)
 		s.Name, s.Args = r.Shift(s.Args)
 	case len(s.Args) == 0, s.Options.Has("s"):
 		s.Source = FromInput
 	default:
-		s.Source, s.Code, s.Name = FromFile, s.Args[0], s.Args[0]
+		s.Source = FromFile
+		s.Code = s.Args[0]
+		s.Name = s.Args[0]
 		_, s.Args = r.Shift(s.Args)
 	}
 	return s

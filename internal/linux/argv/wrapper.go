@@ -106,13 +106,15 @@ func (r Reader[W]) Unwrap(name string, args []W) (w Wrapped[W], ok bool) {
 		}
 	case "gosu", "su-exec", "s6-setuidgid", "setuidgid", "setuser":
 		user, command := r.Shift(w.Command)
-		w.User, w.Command = &user, command
+		w.User = &user
+		w.Command = command
 	case "flock":
 		if script, found := r.skip(w.Command, "-c --command"); found {
 			w.Command = append([]W{r.literal("/bin/sh"), r.literal("-c")}, script...)
 		}
 	}
-	w.User, w.Dir = cmp.Or(w.Options.find(spec.user), w.User), cmp.Or(w.Options.find(spec.dir), w.Dir)
+	w.User = cmp.Or(w.Options.find(spec.user), w.User)
+	w.Dir = cmp.Or(w.Options.find(spec.dir), w.Dir)
 	if w.Options.Has(spec.idle + " help version") {
 		w = Wrapped[W]{Options: w.Options, User: w.User}
 	}
@@ -185,7 +187,8 @@ func (r Reader[W]) su(w *Wrapped[W], args []W, g grammar) {
 		operands = []W{r.literal("root")}
 	}
 	user, shellArgs := r.Shift(operands)
-	w.User, w.Command = &user, r.userShell(w.Options.find("s shell"), dash || w.Options.Has("l login"))
+	w.User = &user
+	w.Command = r.userShell(w.Options.find("s shell"), dash || w.Options.Has("l login"))
 	if script := w.Options.find("c command session-command"); script != nil {
 		w.Command = append(w.Command, r.literal("-c"), *script)
 	}
@@ -199,6 +202,7 @@ func (r Reader[W]) capsh(w *Wrapped[W], args []W) bool {
 		return false
 	}
 	options, operands := r.Mixed(args[:end], "")
-	w.Options, w.Command = options, append(r.userShell(options.find("shell"), false), args[end+1:]...)
+	w.Options = options
+	w.Command = append(r.userShell(options.find("shell"), false), args[end+1:]...)
 	return !slices.ContainsFunc(operands, func(word W) bool { return !listed("== =+", r.Text(word)) })
 }

@@ -48,7 +48,8 @@ func Worst(originals []string) (name string, kind Kind) {
 		candidate, proven := packagedName(original)
 		switch {
 		case proven && KindOf(candidate) > kind:
-			name, kind = candidate, KindOf(candidate)
+			name = candidate
+			kind = KindOf(candidate)
 		case name == "":
 			name = candidate
 		}

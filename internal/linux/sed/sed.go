@@ -171,7 +171,8 @@ func (p *parser) commands() (commands []*command, err error) {
 		if p.rest == "" {
 			return nil, errUnsupported
 		}
-		c.verb, p.rest = p.rest[0], p.rest[1:]
+		c.verb = p.rest[0]
+		p.rest = p.rest[1:]
 		switch c.verb {
 		case 'd', 'p':
 		case 's':
@@ -190,7 +191,8 @@ func (p *parser) commands() (commands []*command, err error) {
 
 func (p *parser) skip(set string) (skipped string) {
 	rest := strings.TrimLeft(p.rest, set)
-	skipped, p.rest = p.rest[:len(p.rest)-len(rest)], rest
+	skipped = p.rest[:len(p.rest)-len(rest)]
+	p.rest = rest
 	return skipped
 }
 
@@ -226,8 +228,11 @@ func (p *parser) substitution(c *command) {
 	}
 	delimiter := p.rest[0]
 	p.rest = p.rest[1:]
-	pattern, replacement, flags := p.until(delimiter, true), p.until(delimiter, false), p.skip("gIip")
-	c.pattern, c.global = p.compile(pattern, strings.ContainsAny(flags, "Ii")), strings.Contains(flags, "g")
+	pattern := p.until(delimiter, true)
+	replacement := p.until(delimiter, false)
+	flags := p.skip("gIip")
+	c.pattern = p.compile(pattern, strings.ContainsAny(flags, "Ii"))
+	c.global = strings.Contains(flags, "g")
 	c.text = template(replacement)
 	c.prints = strings.Contains(flags, "p")
 	p.skip(" ")

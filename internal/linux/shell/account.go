@@ -244,7 +244,8 @@ func (p process) candidates(key Value) (users []User, result status) {
 
 // getent follows a look-up of one account or group.
 func (p process) getent(call *Call) (options, status) {
-	database, key := call.Verb(), argv.Nth(call.Operands, 1)
+	database := call.Verb()
+	key := argv.Nth(call.Operands, 1)
 	if strings.Contains(database, "hosts") {
 		return one(factAbout(key)), undecided
 	}
@@ -295,7 +296,8 @@ func (p process) ids(u User, known, changed string) options {
 
 // whoIs follows id and whoami.
 func (p process) whoIs(call *Call) (options, status) {
-	users, result := []User{p.site.User}, success
+	users := []User{p.site.User}
+	result := success
 	if key := argv.Nth(call.Operands, 0); key.Text != "" {
 		if !key.Known() || p.Accounts == nil {
 			return one(factAbout(key)), undecided

@@ -61,7 +61,8 @@ func (p process) assign(assign *syntax.Assign) {
 		return
 	}
 	name := assign.Name.Value
-	value, combine := p.word(assign.Value), glue
+	value := p.word(assign.Value)
+	combine := glue
 	if assign.Array != nil {
 		var words []*syntax.Word
 		for _, element := range assign.Array.Elems {
@@ -85,7 +86,8 @@ func (p process) assign(assign *syntax.Assign) {
 }
 
 func (p process) declare(clause *syntax.DeclClause) {
-	variant, letters := clause.Variant.Value, ""
+	variant := clause.Variant.Value
+	letters := ""
 	for _, assign := range clause.Args {
 		if assign.Name == nil {
 			for _, word := range slices.Concat(p.fields([]*syntax.Word{assign.Value})...) {
@@ -140,7 +142,8 @@ func (p process) builtin(cmdline []Value) status {
 	if len(cmdline) == 0 {
 		return undecided
 	}
-	name, args := cmdline[0].Text, cmdline[1:]
+	name := cmdline[0].Text
+	args := cmdline[1:]
 	if !p.isBuiltin(name) {
 		return p.execute(cmdline)
 	}

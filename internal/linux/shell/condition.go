@@ -92,7 +92,8 @@ func connect(a, b, decisive status) status {
 }
 
 func (p process) comparison(left *syntax.Word, op syntax.BinTestOperator, right *syntax.Word) options {
-	values, patterns := p.word(left), p.word(right)
+	values := p.word(left)
+	patterns := p.word(right)
 	switch op {
 	case syntax.TsReMatch:
 		groups := values.blur().Checked()
@@ -128,7 +129,8 @@ func (p process) caseClause(clause *syntax.CaseClause) status {
 		if !slices.ContainsFunc(subjects, func(v Value) bool { return matches(v, patterns) != failure }) {
 			continue
 		}
-		to, left := rest, slices.Clone(subjects)
+		to := rest
+		left := slices.Clone(subjects)
 		if !slices.ContainsFunc(patterns, isPattern) {
 			to = among(patterns)
 		}

@@ -209,7 +209,8 @@ func (p process) copies(call *Call) {
 	cp := call.Copy
 	isDir := p.isDir(cp.Target) && !p.knows(path.Clean(p.absolute(cp.Target).Text), emptied)
 	for _, pair := range cp.Pairs(isDir) {
-		to, from := p.absolute(pair.To), p.absolute(pair.From)
+		to := p.absolute(pair.To)
+		from := p.absolute(pair.From)
 		if cp.Links && call.Has("s symbolic") && !path.IsAbs(pair.From.Text) && pair.From.Prefix() != "" {
 			from = to.Part(path.Dir(to.Text)).Inside(pair.From)
 		}

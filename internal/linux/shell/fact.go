@@ -87,7 +87,8 @@ func (p process) noLinks(name Value, enters bool) (clear []string) {
 	if !path.IsAbs(name.Text) {
 		return nil
 	}
-	whole, prefix := path.Clean(name.Text), ""
+	whole := path.Clean(name.Text)
+	prefix := ""
 	belowEmptied := false
 	for element := range strings.SplitSeq(whole[1:], "/") {
 		prefix += "/" + element

@@ -33,7 +33,8 @@ func (p process) interpret(text string) status {
 }
 
 func (p process) statements(stmts []*syntax.Stmt) status {
-	result, last := success, p.last
+	result := success
+	last := p.last
 	for i, stmt := range stmts {
 		if p.ended {
 			break

@@ -121,7 +121,9 @@ type sieve struct {
 
 // round follows the body once.
 func (s *sieve) round(p process, body []*syntax.Stmt) {
-	args, sets, jumps := p.get(argsVar), p.sets[s.name], len(*p.breaks)
+	args := p.get(argsVar)
+	sets := p.sets[s.name]
+	jumps := len(*p.breaks)
 	breaks := p.loopsLeft
 	p.statements(body)
 	s.leaks = s.leaks || p.sets[s.name] != sets || p.loopsLeft != breaks

@@ -197,7 +197,8 @@ func (p process) temporary(call *Call) Value {
 var statFormat = regexp.MustCompile(`^(%[ugUGasY][: ]?)+$`)
 
 func (p process) stat(call *Call) (options, bool) {
-	format, file := call.Options.Value("c format").Text, p.absolute(argv.Nth(call.Operands, 0))
+	format := call.Options.Value("c format").Text
+	file := p.absolute(argv.Nth(call.Operands, 0))
 	if !statFormat.MatchString(format) || len(call.Operands) != 1 || p.Accounts == nil {
 		return nil, false
 	}
@@ -225,7 +226,8 @@ func (p process) stat(call *Call) (options, bool) {
 }
 
 func echo(args []Value) Value {
-	end, escapes := newline, false
+	end := newline
+	escapes := false
 	for len(args) > 0 && args[0].IsOption() && strings.Trim(args[0].Text, "-neE") == "" {
 		if strings.Contains(args[0].Text, "n") {
 			end = Value{}
@@ -264,7 +266,8 @@ func format(args []Value) (text Value) {
 		return argv.Blur(args...)
 	}
 	for rest := args[1:]; ; {
-		before, done := len(rest), 0
+		before := len(rest)
+		done := 0
 		for _, at := range conversion.FindAllStringIndex(pattern.Text, -1) {
 			text = text.Plus(argv.Literal(unescape(pattern.Text[done:at[0]])))
 			done = at[1]

@@ -77,13 +77,15 @@ func (p process) operate(exp *syntax.ParamExp, value options) options {
 	if exp.Exp == nil {
 		return value
 	}
-	op, operand := exp.Exp.Op, p.word(exp.Exp.Word)
+	op := exp.Exp.Op
+	operand := p.word(exp.Exp.Word)
 	if op == syntax.OtherParamOps && operand.text().Text == "P" {
 		p.escape("the expansion of a prompt", value.blur())
 	}
 	result := value.each(func(words []Value) options {
 		v := argv.Join(words, " ")
-		ifSet, ifEmpty := one(words...), operand
+		ifSet := one(words...)
+		ifEmpty := operand
 		switch op {
 		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
 		case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
@@ -179,7 +181,8 @@ func trim(v Value, op syntax.ParExpOperator, glob Value) Value {
 
 // replace applies ${name/pattern/text}.
 func (p process) replace(r *syntax.Replace, value options) options {
-	glob, by := p.patternOf(r.Orig), p.word(r.With).text()
+	glob := p.patternOf(r.Orig)
+	by := p.word(r.With).text()
 	return value.eachText(func(v Value) Value {
 		re := compile("%", glob, v, 0)
 		if re == nil || !v.Known() || strings.IndexAny(glob.Text, "#%") == 0 {

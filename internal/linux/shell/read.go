@@ -26,7 +26,8 @@ func (p process) readInput(how string, args []Value) {
 		valued = "c C d n O s u"
 	}
 	flags, names := argv.Values.Leading(args, valued)
-	input, end := p.input, "\n"
+	input := p.input
+	end := "\n"
 	switch {
 	case flags.Has("u"):
 		input = argv.Blur(p.get(descriptorsVar).blur())

@@ -158,6 +158,19 @@ type Elevation struct {
 	Refused bool
 }
 
+// Name leaves the arguments out, since they may hold a password.
+func (e Elevation) Name() string {
+	if len(e.Argv) == 0 {
+		return e.Tool
+	}
+	return e.Tool + " " + e.Argv[0].String()
+}
+
+// SameCall reports whether two calls run one program from one line.
+func (e Elevation) SameCall(other Elevation) bool {
+	return e.At == other.At && e.Name() == other.Name()
+}
+
 // An Escape is a place where text that is not known becomes code, or the name of code.
 type Escape struct {
 	Site

@@ -168,7 +168,8 @@ func (p process) elevate(call *Call, w argv.Wrapped[Value]) status {
 }
 
 func (p process) xargs(w argv.Wrapped[Value]) status {
-	flags, cmdline := w.Options, w.Command
+	flags := w.Options
+	cmdline := w.Command
 	input := p.input
 	if flags.Has("a arg-file") {
 		input = p.contentOf(flags.Value("a arg-file")).text()

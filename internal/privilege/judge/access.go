@@ -22,12 +22,12 @@ type Access struct {
 	Identities []account.Identity
 	// Openings returns the ways in which they can change a path of the image.
 	Openings func(name string) []rootfs.Opening
-	Gifts    []Gift
+	Opened   []OpenedPath
 }
 
-// A Gift is a path that root opens to the agent. The image shows it closed, but at the next start
+// An OpenedPath is a path that root opens to the agent. The image shows it closed, but at the next start
 // it holds whatever the agent has put there.
-type Gift struct {
+type OpenedPath struct {
 	shell.Site
 	// Path has its links resolved.
 	Path   string
@@ -45,12 +45,12 @@ func (a *Access) CanChange(pattern string) bool { return len(a.Open(pattern)) > 
 // Open returns the paths through which the agent can give a pattern new content.
 func (a *Access) Open(pattern string) (names []string) {
 	for _, name := range a.Tree.Sources(pattern) {
-		if _, given := a.GiftOf(name); given || len(a.openings(name)) > 0 {
+		if _, given := a.OpenedAt(name); given || len(a.openings(name)) > 0 {
 			names = append(names, name)
 		}
 	}
 	top, deep := strings.CutSuffix(pattern, rootfs.Below)
-	for _, g := range a.Gifts {
+	for _, g := range a.Opened {
 		if deep && rootfs.Within(g.Path, a.Tree.Resolve(top)) || matchesAbove(top, g.Path) {
 			names = append(names, g.Path)
 		}
@@ -77,17 +77,17 @@ func (a *Access) openings(name string) []rootfs.Opening {
 	return slices.DeleteFunc(slices.Clone(all), func(o rootfs.Opening) bool { return o.IsSticky() })
 }
 
-// GiftOf returns the gift that opens a path.
-func (a *Access) GiftOf(name string) (Gift, bool) {
-	if len(a.Gifts) > 0 {
+// OpenedAt returns the step that opens a path.
+func (a *Access) OpenedAt(name string) (OpenedPath, bool) {
+	if len(a.Opened) > 0 {
 		name = a.Tree.Resolve(name)
 	}
-	for _, g := range a.Gifts {
+	for _, g := range a.Opened {
 		if rootfs.Within(name, g.Path) {
 			return g, true
 		}
 	}
-	return Gift{}, false
+	return OpenedPath{}, false
 }
 
 // CanReplace reports whether the agent can put a link in place of a path, or of a directory on the way.
@@ -116,8 +116,8 @@ func prefixes(name string) (all []string) {
 func (a *Access) controls(dir string, rootMakes func(string) bool) bool {
 	matches, _ := a.Tree.Glob(dir)
 	for _, name := range append(matches, dir) {
-		g, given := a.GiftOf(name)
-		if given && !g.Sticky || slices.ContainsFunc(a.Gifts, func(g Gift) bool { return matchesAbove(dir, g.Path) }) {
+		g, given := a.OpenedAt(name)
+		if given && !g.Sticky || slices.ContainsFunc(a.Opened, func(g OpenedPath) bool { return matchesAbove(dir, g.Path) }) {
 			return true
 		}
 		resolved := a.Tree.Resolve(name)
@@ -132,10 +132,10 @@ func (a *Access) controls(dir string, rootMakes func(string) bool) bool {
 	return false
 }
 
-// GiftsIn returns what root's steps in a trace open to the agent.
-func (a *Access) GiftsIn(t *shell.Trace) (gifts []Gift) {
+// OpenedIn returns what root's steps in a trace open to the agent.
+func (a *Access) OpenedIn(t *shell.Trace) (opened []OpenedPath) {
 	agentsGroup := map[string]bool{}
-	var shared []Gift // these count only if the group is one of the agent's
+	var shared []OpenedPath // these count only if the group is one of the agent's
 	for _, c := range t.Changes {
 		if !c.User.MayBeRoot() || c.Granted {
 			continue
@@ -143,18 +143,18 @@ func (a *Access) GiftsIn(t *shell.Trace) (gifts []Gift) {
 		for _, name := range a.changed(c) {
 			f := a.Tree.Stat(name)
 			added, known := addedBits(c, f)
-			g := Gift{c.Site, name, added&fs.ModeSticky != 0 || f != nil && f.IsSticky() && c.Owner.Text == ""}
+			g := OpenedPath{c.Site, name, added&fs.ModeSticky != 0 || f != nil && f.IsSticky() && c.Owner.Text == ""}
 			agentsGroup[name] = agentsGroup[name] || a.mayBeAgentsGroup(c.Group) || f != nil && a.hasGroup(f.GID)
 			switch {
 			case !a.reaches(name, t):
 			case slices.ContainsFunc(c.Owners, a.mayBe), !known, added&0o002 != 0:
-				gifts = append(gifts, g)
+				opened = append(opened, g)
 			case added&0o020 != 0, c.Group.Text != "" && f != nil && f.Mode&0o020 != 0:
 				shared = append(shared, g)
 			}
 		}
 	}
-	return append(gifts, slices.DeleteFunc(shared, func(g Gift) bool { return !agentsGroup[g.Path] })...)
+	return append(opened, slices.DeleteFunc(shared, func(g OpenedPath) bool { return !agentsGroup[g.Path] })...)
 }
 
 // changed returns the paths that a change names. One that is known only in part names all that match.

@@ -93,7 +93,7 @@ func (j *judge) hasForeignLink() bool {
 }
 
 func (j *judge) isGiven(f *rootfs.File) bool {
-	return slices.ContainsFunc(j.Gifts, func(g Gift) bool { return rootfs.Within(f.Path(), g.Path) })
+	return slices.ContainsFunc(j.Opened, func(g OpenedPath) bool { return rootfs.Within(f.Path(), g.Path) })
 }
 
 // isVague reports whether a path may be that of any file.
@@ -216,7 +216,7 @@ func (j *judge) change(c *shell.Change) {
 		f.Kind = Link
 		j.add(f, "%s on %s, and "+racing, runs, c.Path, j.agent())
 	case c.User.MayBeRoot():
-		j.generosity(f, runs)
+		j.givenAway(f, runs)
 	}
 }
 
@@ -227,8 +227,8 @@ func (j *judge) opens(c *shell.Change) bool {
 	return !known || added&0o022 != 0 || !toRoot(c.Owner) || !toRoot(c.Group)
 }
 
-// generosity covers a change that stays on its path, by what it gives away there.
-func (j *judge) generosity(f Flaw, runs string) {
+// givenAway covers a change that stays on its path, by what it gives away there.
+func (j *judge) givenAway(f Flaw, runs string) {
 	c := f.Change
 	for _, name := range j.changed(*c) {
 		file := j.Tree.Stat(name)

@@ -104,7 +104,8 @@ func (p *Planner) copyForRoot(s step, script string) *Repair {
 	if err != nil || i < 0 {
 		return nil
 	}
-	word, copied := s.words()[i], path.Join(copyDir, script)
+	word := s.words()[i]
+	copied := path.Join(copyDir, script)
 	return &Repair{
 		Summary: "has root run a copy of its own, " + copied, Effect: codeEffect,
 		Edits: []edit.Edit{

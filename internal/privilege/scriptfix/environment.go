@@ -110,7 +110,8 @@ func (p *Planner) isAgentsProgram(r startup.Run, f judge.Flaw) bool {
 }
 
 func (p *Planner) cleanEnvironment(r startup.Run, f judge.Flaw) *Repair {
-	env, variable := p.environment(), f.Load.Variable
+	env := p.environment()
+	variable := f.Load.Variable
 	if variable == "HOME" && !slices.Contains(env.variables, "HOME") {
 		return p.ownHome(r, f)
 	}

@@ -77,7 +77,8 @@ func (p *Planner) guardEdits(s step, f judge.Flaw) []edit.Edit {
 	if i < 0 {
 		return nil
 	}
-	opening, closing := `"$(`+p.noFollow()+" --print ", `)"`
+	opening := `"$(` + p.noFollow() + " --print "
+	closing := `)"`
 	word := s.Redirs[i].Word
 	file, isGuarded := strings.CutPrefix(s.text[start(word):end(word)], opening)
 	if isGuarded { // an earlier round did that, before it had another step run as the agent

@@ -37,7 +37,8 @@ func (p *Planner) FixedStep(e shell.Elevation, guarded bool) (script string, edi
 	text := "#!/bin/sh\n# One step of start-up, which takes no input. Installed by imgharden fix.\n" + body
 
 	words := s.words()
-	from, to := end(s.wordFor(e.Tool)), end(words[len(words)-1])
+	from := end(s.wordFor(e.Tool))
+	to := end(words[len(words)-1])
 	for _, r := range s.Redirs {
 		if start(r) < to {
 			return "", nil

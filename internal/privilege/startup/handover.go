@@ -79,7 +79,8 @@ var upkeep = strings.Fields("auth config install login mcp plugin update")
 func (c Container) handovers(r Run) []shell.Site {
 	sites := r.Handovers
 	for _, call := range r.Calls {
-		name, operands := call.Name, argv.Texts(call.Operands)
+		name := call.Name
+		operands := argv.Texts(call.Operands)
 		if call.Kind() == program.Interpreter && len(operands) > 0 {
 			name = path.Base(operands[0])
 			operands = operands[1:]

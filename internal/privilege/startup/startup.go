@@ -127,12 +127,12 @@ func (c Container) Restart(agent *judge.Access, effort *shell.Effort) []Run {
 	})
 	start := shell.Start{Agent: agent, Effort: effort}
 	runs := c.followAll(commands, start)
-	var gifts []judge.Gift
+	var opened []judge.OpenedPath
 	for _, r := range runs {
-		gifts = append(gifts, agent.GiftsIn(r.Trace)...)
+		opened = append(opened, agent.OpenedIn(r.Trace)...)
 	}
-	opensMore := slices.ContainsFunc(gifts, func(g judge.Gift) bool { return !agent.CanChange(g.Path) })
-	agent.Gifts = gifts
+	opensMore := slices.ContainsFunc(opened, func(g judge.OpenedPath) bool { return !agent.CanChange(g.Path) })
+	agent.Opened = opened
 	if len(runs) > 0 && (opensMore || runs[0].LeavesState()) {
 		start.Earlier = runs[0].Trace
 		runs = c.followAll(commands, start)

@@ -1,4 +1,4 @@
-package privilege
+package impact
 
 import (
 	"cmp"
@@ -46,11 +46,13 @@ func (l lostStep) String() string {
 	if len(l.lines) > 1 {
 		text += " (also " + lineList(l.lines[1:]) + ")"
 	}
-	if l.kind == survived {
+	switch {
+	case l.kind == survived:
 		return text + "; the script carries on without it"
-	}
-	if l.advice != "" {
-		text += ". A safe form: " + l.advice
+	case l.kind == onlyIf:
+		return text + ". That matters only if the launch adds a mount, a variable or an argument"
+	case l.advice != "":
+		return text + ". A safe form: " + l.advice
 	}
 	return text
 }
@@ -91,11 +93,7 @@ func group(steps []lostStep) (breaks []Break) {
 		}
 	}
 	for _, l := range merged {
-		cause := l.String()
-		if l.kind == onlyIf {
-			cause = "only with a mount, a variable or an argument that the image does not have: " + cause
-		}
-		breaks = append(breaks, Break{Cause: cause, Warning: l.kind != stops, Conditional: l.kind == onlyIf})
+		breaks = append(breaks, Break{Cause: l.String(), Warning: l.kind != stops, Conditional: l.kind == onlyIf})
 	}
 	return breaks
 }

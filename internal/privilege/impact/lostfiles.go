@@ -1,4 +1,4 @@
-package privilege
+package impact
 
 import (
 	"path"
@@ -10,6 +10,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
@@ -23,7 +24,7 @@ func (c *comparison) lostInputs(r rerun) {
 	const advice = "mount the file at launch, or have start-up make it first"
 	report := func(site shell.Site, name, through string) {
 		made := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.Path.Text == name && w.How != command.Append })
-		if c.removed(name) && !made && !isDaemon(path.Base(name)) && !hostKey.MatchString(name) {
+		if c.removed(name) && !made && !privilege.IsDaemon(path.Base(name)) && !hostKey.MatchString(name) {
 			c.add(r, site, "reads "+name+through+", which would be removed", advice, r.plainNow.Reaches(site.At))
 		}
 	}
@@ -31,7 +32,7 @@ func (c *comparison) lostInputs(r rerun) {
 		report(input.Site, input.Path.Text, "")
 	}
 	for _, load := range r.Loads {
-		if f := c.before.Tree.Stat(load.Path); f != nil && load.How <= shell.Sourced && !isProgram(f) {
+		if f := c.before.Tree.Stat(load.Path); f != nil && load.How <= shell.Sourced && !f.IsProgram() {
 			report(load.Site, load.Path, "")
 		}
 	}
@@ -75,12 +76,12 @@ func (c *comparison) namedIn(name string) []string {
 
 // lostWrites covers the files that start-up writes and that the repair closes to it.
 func (c *comparison) lostWrites(r rerun) {
-	canWrite := func(s *search, as startup.Run, w shell.Write) bool {
+	canWrite := func(s container, as startup.Run, w shell.Write) bool {
 		id := as.User
 		if w.User != shell.UserOf(r.User) {
-			id = s.identityOf(w.User.UID)
+			id, _ = s.IdentityAt(w.Site)
 		}
-		return id.UID == 0 || len(s.Tree.Openings(s.newNode(id).credentials, w.Path.String())) > 0
+		return id.UID == 0 || len(s.Tree.Openings(s.credentials(id), w.Path.String())) > 0
 	}
 	for _, w := range r.Writes {
 		if w.User.Name != "" && path.IsAbs(w.Path.Text) && canWrite(c.before, r.old, w) && !canWrite(c.after, r.Run, w) {

@@ -1,4 +1,4 @@
-package privilege
+package impact
 
 import (
 	"path"
@@ -8,6 +8,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -41,10 +42,10 @@ func isFirewall(call shell.Call) bool { return slices.Contains(firewalls, call.N
 // Confine works out what start-up needs of a sandbox, and what it loses there. Writable reports whether
 // the sandbox has a mount for a path. Hooks says that a dev container tool starts the container, which
 // runs the label's commands and not the image's entrypoint.
-func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confinement) {
-	s := a.search
+func Confine(a *privilege.Analysis, writable func(name string) bool, hooks bool) (c Confinement) {
+	s := containerOf(a)
 	for _, command := range s.Commands {
-		usual := s.startup.Follow(command, shell.Start{Plain: true})
+		usual := s.Follow(command, shell.Start{Plain: true})
 		switch isHook := !command.Main && command.Name != startup.HealthCheck; {
 		case isHook && !hooks:
 			c.lose(command.Name+" is not run, since only a dev container tool does that", usual.Calls)
@@ -54,9 +55,9 @@ func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confi
 			}
 		default:
 			confined := command
-			confined.User = s.Agent
-			r := s.startup.Follow(confined, shell.Start{Plain: true, Refuses: func(shell.Elevation) bool { return true }})
-			if command.Main && a.dropsSafely() && s.switches(r) {
+			confined.User = s.Agent()
+			r := s.Follow(confined, shell.Start{Plain: true, Refuses: func(shell.Elevation) bool { return true }})
+			if command.Main && a.DropsSafely() && s.switches(r) {
 				c.AsRoot = true
 				c.rootsSteps(s, usual, writable)
 			} else {
@@ -67,15 +68,8 @@ func (a *Analysis) Confine(writable func(name string) bool, hooks bool) (c Confi
 	return c
 }
 
-// dropsSafely reports whether root hands the container to the agent, and the agent has no say in what root does.
-func (a *Analysis) dropsSafely() bool {
-	return a.Drops() && !slices.ContainsFunc(a.weaknesses, func(w Weakness) bool {
-		return w.Risk > Closed && (w.Kind == KeepsRoot || w.Kind == RootRunsWritable || w.Kind == Unproven || w.Kind == WritableSystemFile)
-	})
-}
-
 // switches reports whether a run changes its account, even though it did not start as root.
-func (s *search) switches(r startup.Run) bool {
+func (s container) switches(r startup.Run) bool {
 	return len(r.Elevations) > 0 || slices.ContainsFunc(r.Loads, func(l shell.Load) bool {
 		return slices.Contains(switchers, program.Name(l.Path)) && s.Tree.Stat(l.Path) != nil
 	})
@@ -102,17 +96,17 @@ func (c *Confinement) fail(site shell.Site, what string, calls []shell.Call) {
 func (c *Confinement) agentsSteps(r, usual startup.Run) {
 	byRoot := slices.DeleteFunc(slices.Clone(usual.Calls), func(call shell.Call) bool { return !call.User.IsRoot() })
 	for _, e := range r.Elevations {
-		c.fail(e.Site, r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses", byRoot)
+		c.fail(e.Site, r.Place(e.At)+" runs "+e.Name()+", which no-new-privileges refuses", byRoot)
 	}
 	if usual.User.UID == 0 && usual.Entrypoint > 0 {
 		c.add(Loss{What: r.Name + " is written for root, and will run as " + r.User.DisplayName(), Stops: true}, byRoot)
 	}
 }
 
-func (c *Confinement) rootsSteps(s *search, r startup.Run, writable func(string) bool) {
+func (c *Confinement) rootsSteps(s container, r startup.Run, writable func(string) bool) {
 	for _, e := range r.Elevations {
 		if !e.User.IsRoot() {
-			c.fail(e.Site, r.Place(e.At)+" runs "+callName(e)+", which no-new-privileges refuses", r.Calls)
+			c.fail(e.Site, r.Place(e.At)+" runs "+e.Name()+", which no-new-privileges refuses", r.Calls)
 		}
 	}
 	var limited []edit.Location
@@ -136,7 +130,7 @@ func (c *Confinement) rootsSteps(s *search, r startup.Run, writable func(string)
 }
 
 // needs makes room for a write in the nearest directory that exists, unless that is the system's.
-func (c *Confinement) needs(s *search, r startup.Run, w shell.Write, writable func(string) bool) {
+func (c *Confinement) needs(s container, r startup.Run, w shell.Write, writable func(string) bool) {
 	if !path.IsAbs(w.Path.Text) {
 		return
 	}

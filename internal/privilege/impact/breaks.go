@@ -1,4 +1,7 @@
-package privilege
+// Package impact works out what start-up can no longer do after a repair, or in a sandbox.
+//
+// It traces each command again under the new rules and files, and compares the traces.
+package impact
 
 import (
 	"fmt"
@@ -13,14 +16,31 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
-	"github.com/imgharden/imgharden/internal/linux/sudoers"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
+// A container is one that has been searched.
+type container struct {
+	*privilege.Analysis
+	startup.Container
+}
+
+func containerOf(a *privilege.Analysis) container { return container{a, a.Startup()} }
+
+// refuses reports whether sudo or doas would turn down a call.
+func (c container) refuses(e shell.Elevation) bool { return !c.Allows(e, false) }
+
+func (c container) credentials(id account.Identity) rootfs.Credentials {
+	credentials := id.Credentials()
+	credentials.Cwd = c.WorkDir
+	return credentials
+}
+
 // A comparison holds one container before and after a repair.
 type comparison struct {
-	before, after *search
+	before, after container
 	breaks        []lostStep
 	// suspects may be breaks, and warnings are none.
 	suspects, warnings []Break
@@ -40,8 +60,8 @@ func (r rerun) always(at edit.Location) bool {
 }
 
 // Breaks compares start-up before and after a repair.
-func Breaks(before, after *Analysis) []Break {
-	c := &comparison{before: before.search, after: after.search}
+func Breaks(before, after *privilege.Analysis) []Break {
+	c := &comparison{before: containerOf(before), after: containerOf(after)}
 	for _, command := range c.after.Commands {
 		i := slices.IndexFunc(c.before.Commands, func(old startup.Command) bool { return old.Name == command.Name || old.Main && command.Main })
 		if i < 0 {
@@ -53,10 +73,10 @@ func Breaks(before, after *Analysis) []Break {
 			earlier.Entrypoint = command.Entrypoint
 		}
 		r := rerun{
-			Run:      c.after.startup.Follow(command, shell.Start{Refuses: c.after.refuses}),
-			old:      c.before.startup.Follow(earlier, shell.Start{Refuses: c.before.refuses}),
-			plainNow: c.after.startup.Follow(command, shell.Start{Refuses: c.after.refuses, Plain: true}),
-			plainOld: c.before.startup.Follow(earlier, shell.Start{Refuses: c.before.refuses, Plain: true}),
+			Run:      c.after.Follow(command, shell.Start{Refuses: c.after.refuses}),
+			old:      c.before.Follow(earlier, shell.Start{Refuses: c.before.refuses}),
+			plainNow: c.after.Follow(command, shell.Start{Refuses: c.after.refuses, Plain: true}),
+			plainOld: c.before.Follow(earlier, shell.Start{Refuses: c.before.refuses, Plain: true}),
 		}
 		if r.old.User.UID == 0 && r.User.UID != 0 {
 			c.lostRoot(r)
@@ -95,64 +115,12 @@ func (c *comparison) warn(format string, args ...any) {
 	}
 }
 
-func (s *search) callerOf(e shell.Elevation) account.Identity {
-	switch {
-	case e.User.Name == "":
-		return s.Agent
-	case e.User.UID == s.Starter.UID:
-		return s.Starter
-	}
-	return s.identityOf(e.User.UID)
-}
-
-// refuses reports whether sudo or doas would turn down a call of start-up's.
-func (s *search) refuses(e shell.Elevation) bool { return !s.allows(e, false) }
-
-// allows takes arguments that are not known to fit a rule, unless the answer has to be sure.
-func (s *search) allows(e shell.Elevation, surely bool) bool {
-	caller := s.callerOf(e)
-	if caller.UID == 0 {
-		return true
-	}
-	if !s.hasHelper(s.newNode(caller), e.Tool) {
-		return false
-	}
-	policies := s.authorities
-	if written := s.written(); written != nil {
-		policies = written.authorities
-	}
-	target, known := s.lookUp(e.Target)
-	covers := func(users []account.User, needsPassword bool) bool {
-		return (!needsPassword || s.Accounts.Password(caller.User).Strength != account.Locked) &&
-			slices.ContainsFunc(users, func(u account.User) bool { return !known || u.UID == target.UID })
-	}
-	if e.Tool == "doas" {
-		for _, g := range policies.doas.Grants(caller) {
-			if covers(g.RunAs, !g.NoPassword) && doasAllows(g, e) {
-				return true
-			}
-		}
-		return false
-	}
-	grants, _ := policies.sudo.Grants(caller)
-	return slices.ContainsFunc(grants, func(g sudoers.Grant) bool {
-		return (covers(g.RunAs, g.Password != sudoers.NoPassword) || known && target.UID == caller.UID) && s.sudoAllows(g, e, surely)
-	})
-}
-
 // lost reports whether a call worked before the repair, and would not after it.
 func (c *comparison) lost(r rerun, e shell.Elevation) bool {
-	if e.Refused && (r.old.User.UID == 0 && r.User.UID != 0 || c.before.rewritesRules()) {
+	if e.Refused && (r.old.User.UID == 0 && r.User.UID != 0 || c.before.RewritesRules()) {
 		return true
 	}
-	return e.Refused && c.before.allows(e, false) || !c.after.allows(e, true) && c.before.allows(e, true)
-}
-
-// rewritesRules reports whether start-up changes the rules in a way that is not known.
-func (s *search) rewritesRules() bool {
-	return slices.ContainsFunc(s.started(false), func(r startup.Run) bool {
-		return slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return w.How != command.Remove && s.HoldsRules(w.Path) && !showsRules(w) })
-	})
+	return e.Refused && c.before.Allows(e, false) || !c.after.Allows(e, true) && c.before.Allows(e, true)
 }
 
 func (c *comparison) lostGrants(r rerun) {
@@ -160,14 +128,14 @@ func (c *comparison) lostGrants(r rerun) {
 		if !c.lost(r, e) {
 			continue
 		}
-		what := "runs " + callName(e) + ", which would be refused"
+		what := "runs " + e.Name() + ", which would be refused"
 		always := len(r.plainNow.Doubts) > 0 || slices.ContainsFunc(r.plainNow.Elevations, func(plain shell.Elevation) bool {
-			return sameCall(e, plain) && c.lost(r, plain)
+			return e.SameCall(plain) && c.lost(r, plain)
 		})
-		if why := c.before.whyNotNarrowed(e); why != "" && always && !e.Guarded {
-			what += NoClosedRule + why
+		if why := c.before.WhyNoRule(e); why != "" && always && !e.Guarded {
+			what += "; no safe rule can allow it, since " + why
 		}
-		c.add(r, e.Site, what, c.before.safeCall(e), always)
+		c.add(r, e.Site, what, c.before.SafeCall(e), always)
 	}
 	if c.losesGrant() {
 		c.suspectHidden(r)
@@ -176,18 +144,8 @@ func (c *comparison) lostGrants(r rerun) {
 
 // losesGrant reports whether the agent had a rule of sudo or doas that it no longer has.
 func (c *comparison) losesGrant() bool {
-	usable := func(s *search) (rules []string) {
-		n := s.newNode(s.Agent)
-		grants, _ := s.sudoGrants(n)
-		for _, g := range append(grants, s.doasGrants(n)...) {
-			if g.passwordOf == nil && s.toolBarrier(n, g.tool) == "" {
-				rules = append(rules, g.tool+" "+g.command)
-			}
-		}
-		return rules
-	}
-	kept := usable(c.after)
-	return slices.ContainsFunc(usable(c.before), func(rule string) bool { return !slices.Contains(kept, rule) })
+	kept := c.after.UsableRules()
+	return slices.ContainsFunc(c.before.UsableRules(), func(rule string) bool { return !slices.Contains(kept, rule) })
 }
 
 var mentionsTool = regexp.MustCompile(`\b(sudo|doas)\b`)
@@ -216,7 +174,8 @@ func (c *comparison) suspectHidden(r rerun) {
 		if call.Modelled || call.Absent {
 			continue
 		}
-		subject, text := call.Name, argv.Join(append(slices.Clip(call.Args), call.Input), " ").Text
+		subject := call.Name
+		text := argv.Join(append(slices.Clip(call.Args), call.Input), " ").Text
 		if script := argv.Values.Script(call.Name, call.Args); call.Kind() == program.Interpreter && script.Source == argv.FromFile {
 			subject = rootfs.Join(call.Cwd.String(), script.Code.String())
 			content, _ := c.after.Tree.ReadFile(subject)
@@ -239,7 +198,7 @@ func isProfile(file string) bool {
 func (c *comparison) lostPrograms(r rerun) {
 	// A daemon that fails in the background stops nothing, unless the script goes on to use it.
 	hasClient := slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
-		return strings.HasPrefix(call.Name, "docker") && !isDaemon(call.Name)
+		return strings.HasPrefix(call.Name, "docker") && !privilege.IsDaemon(call.Name)
 	})
 	for _, call := range r.Calls {
 		site := call.Site
@@ -250,22 +209,23 @@ func (c *comparison) lostPrograms(r rerun) {
 		})
 		if removed {
 			c.add(r, site, "runs "+call.Name+", which would be removed", advice, r.always(call.At))
-		} else if startsDaemon(call) && c.before.hasDaemon() && !c.after.hasDaemon() {
+		} else if privilege.StartsDaemon(call) && c.before.HasDaemon() && !c.after.HasDaemon() {
 			advice = "if command -v dockerd >/dev/null; then …; fi"
 			c.add(r, site, "starts the container daemon, which would be removed", advice, r.always(call.At))
 		}
 	}
 	for _, load := range r.Loads {
-		was, is := c.before.Tree.Stat(load.Path), c.after.Tree.Stat(load.Path)
-		if was == nil || is == nil || load.User.IsRoot() || !isPrivileged(was) || isPrivileged(is) {
+		was := c.before.Tree.Stat(load.Path)
+		is := c.after.Tree.Stat(load.Path)
+		if was == nil || is == nil || load.User.IsRoot() || !privilege.IsPrivileged(was) || privilege.IsPrivileged(is) {
 			continue
 		}
 		// A shell drops the privilege by itself, and an everyday tool is seldom run for its sake.
-		if name, kind := c.before.identify(was); kind != program.Shell && name != "sudo" && name != "doas" {
+		if name, kind := c.before.Identify(was); kind != program.Shell && name != "sudo" && name != "doas" {
 			everyday := kind != program.Unknown && kind != program.Admin && !slices.Contains(switchers, name) &&
 				!startup.NeedsRoot(shell.Call{Command: command.Read(name, nil)}) && name != "chown"
 			load.Guarded = load.Guarded || everyday
-			advice := "start as root, and end with " + startup.DropLine(c.after.Agent)
+			advice := "start as root, and end with " + startup.DropLine(c.after.Agent())
 			c.add(r, load.Site, "runs "+load.Path+", which would lose its privilege", advice, r.always(load.At))
 		}
 	}
@@ -288,12 +248,13 @@ func (c *comparison) lostRoot(r rerun) {
 		}
 	}
 	for _, load := range r.Loads {
-		name, file := program.Name(load.Path), c.after.Tree.Stat(load.Path)
+		name := program.Name(load.Path)
+		file := c.after.Tree.Stat(load.Path)
 		switch {
 		case load.User.IsRoot(), file == nil:
 		case slices.Contains(switchers, name):
 			c.add(r, load.Site, "runs "+name+", which needs root and would run as "+user, advice, r.always(load.At))
-		case !c.after.Tree.Reaches(c.after.newNode(r.User).credentials, file) && !strings.HasPrefix(path.Base(load.Path), "."):
+		case !c.after.Tree.Reaches(c.after.credentials(r.User), file) && !strings.HasPrefix(path.Base(load.Path), "."):
 			c.add(r, load.Site, "runs "+load.Path+", which "+user+" cannot reach", "install it under /usr/local", r.always(load.At))
 		}
 	}
@@ -307,7 +268,7 @@ func (c *comparison) passesThrough(command startup.Command) bool {
 	if i := slices.IndexFunc(command.Argv, isAgent); i >= 0 {
 		command.Argv = append(command.Argv[:i], marker)
 	}
-	r := c.before.startup.Follow(command, shell.Start{})
+	r := c.before.Follow(command, shell.Start{})
 	// What a shell's own start-up files do is not the entrypoint's doing.
 	own := func(site shell.Site) bool { return !isProfile(site.At.Path) }
 	return len(r.Doubts) == 0 &&
@@ -323,7 +284,7 @@ func (c *comparison) passesThrough(command startup.Command) bool {
 // rootsDirs warns of settings that still point into root's home.
 func (c *comparison) rootsDirs() {
 	s := c.after
-	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.Territory.WorkDir}, {"PATH", s.Getenv("PATH")}} {
+	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.WorkDir}, {"PATH", s.Getenv("PATH")}} {
 		dirs := strings.Split(setting[1], ":")
 		if i := slices.IndexFunc(dirs, func(dir string) bool { return rootfs.Within(path.Clean(dir), "/root") }); i >= 0 {
 			c.warn("%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], s.Starter.DisplayName())

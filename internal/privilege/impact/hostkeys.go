@@ -1,4 +1,4 @@
-package privilege
+package impact
 
 import (
 	"regexp"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/startup"
 )
 
@@ -33,7 +34,7 @@ func unkeyedStart(runs []startup.Run) (startup.Run, shell.Call, bool) {
 			case r.Presumed:
 			case call.Name == "ssh-keygen" && call.Has("A") && call.User.IsRoot():
 				return startup.Run{}, shell.Call{}, false
-			case startsSSH(call) && call.Name != "dropbear":
+			case privilege.StartsSSH(call) && call.Name != "dropbear":
 				return r, call, true
 			}
 		}
@@ -43,17 +44,17 @@ func unkeyedStart(runs []startup.Run) (startup.Run, shell.Call, bool) {
 
 // NeedsHostKeys reports whether a repair leaves sshd without host keys in a container that starts it,
 // and whose first process is root's and so can make new ones.
-func NeedsHostKeys(before, after *Analysis) bool {
-	c := &comparison{before: before.search, after: after.search}
+func NeedsHostKeys(before, after *privilege.Analysis) bool {
+	c := &comparison{before: containerOf(before), after: containerOf(after)}
 	if !c.keyless() || c.after.Starter.UID != 0 {
 		return false
 	}
-	_, _, starts := unkeyedStart(c.after.started(true))
+	_, _, starts := unkeyedStart(c.after.Started())
 	return starts
 }
 
 func (c *comparison) lostHostKeys() {
-	r, call, starts := unkeyedStart(c.after.started(true))
+	r, call, starts := unkeyedStart(c.after.Started())
 	if starts && c.keyless() {
 		c.breaks = append(c.breaks, lostStep{
 			script: r.Script(call.At), lines: []int{call.At.Line}, what: "starts sshd, whose host keys would be removed",
@@ -61,7 +62,7 @@ func (c *comparison) lostHostKeys() {
 		})
 	}
 	makes := func(call shell.Call) bool { return call.Name == "ssh-keygen" && call.Has("A") }
-	renews := slices.ContainsFunc(c.after.started(true), func(r startup.Run) bool { return slices.ContainsFunc(r.Calls, makes) })
+	renews := slices.ContainsFunc(c.after.Started(), func(r startup.Run) bool { return slices.ContainsFunc(r.Calls, makes) })
 	if !starts && !renews && c.keyless() {
 		c.warn("sshd's host keys are removed: run ssh-keygen -A as root before sshd is started")
 	}
