@@ -1,17 +1,15 @@
 package lint
 
-import "github.com/imgharden/imgharden/internal/inspect"
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
 
-// ReportFacts reports what the check itself found for the built-in rule with the given ID, if that
-// rule bears on the [Verdict]. The verdict is made of the same facts.
-func (p *Pass) ReportFacts(id string) {
-	for _, fact := range inspect.Of(p).Facts() {
-		if id != "" && string(fact.Rule) == id {
-			p.reportFact(fact)
-		}
-	}
-}
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/lint/edit"
+)
 
+// reportFact records what a built-in rule found.
 func (p *Pass) reportFact(fact inspect.Fact) {
 	f := Finding{
 		Severity: Severity(fact.Severity), Location: fact.At, Local: fact.Local, AboutUser: fact.AboutUser,
@@ -24,13 +22,30 @@ func (p *Pass) reportFact(fact inspect.Fact) {
 		p.Report(f)
 		return
 	}
-	setting := Setting{at: *fact.Setting}
-	switch fact.Remedy {
-	case inspect.NoRemedy:
-	case inspect.RemoveSetting:
-		f.Fix = p.Removal(setting)
-	case inspect.MakeReadOnly:
-		f.Fix = p.MakingReadOnly(Mount{Setting: setting})
+	if fact.Remedy != inspect.NoRemedy {
+		f.Fix = p.settingFix(fact)
 	}
-	p.ReportSetting(setting, f)
+	if parts := fact.Parts; parts != nil && len(parts.Names) > 1 {
+		// The finding is accepted by its own fingerprint, which changes with the list, or if all of theirs are.
+		keys := parts.Before + strings.Join(parts.Names, parts.After+"\n"+parts.Before) + parts.After
+		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(keys)))
+		f.parts = &inspect.Parts{Before: p.Launch().Name() + " " + parts.Before, After: parts.After, Names: parts.Names}
+	}
+	p.ReportSetting(Setting{at: *fact.Setting}, f)
+}
+
+// settingFix returns the edit of a launch file. It is nil without [Options.RepairFiles], and for a
+// setting that a container which is no agent shares.
+func (p *Pass) settingFix(fact inspect.Fact) *Fix {
+	c := inspect.Of(p).Started()
+	at := *fact.Setting
+	switch {
+	case !p.repairFiles:
+		return nil
+	case fact.Remedy == inspect.RemoveSetting && c.MayRemove(at):
+		return &Fix{Summary: "removes the setting", Edits: []edit.Edit{edit.RemoveSetting{Setting: at.Setting()}}}
+	case fact.Remedy == inspect.MakeReadOnly && c.MayMakeReadOnly(at):
+		return &Fix{Summary: "makes the mount read-only", Edits: []edit.Edit{edit.MakeReadOnly{Setting: at.Setting()}}}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/secret"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -53,13 +54,7 @@ type Finding struct {
 	Ignored *Ignored `json:"ignored,omitempty"`
 
 	// The pointer keeps a Finding comparable.
-	parts *parts
-}
-
-// parts are the findings that another sums up. The key of each is a name between two texts.
-type parts struct {
-	before, after string
-	names         []string
+	parts *inspect.Parts
 }
 
 // A Layer says where in the build a finding came in.
@@ -111,8 +106,8 @@ func (f Finding) ignoredBy(ignore func(Finding) *Ignored) *Ignored {
 	if ignored != nil || f.parts == nil {
 		return ignored
 	}
-	for _, name := range f.parts.names {
-		f.Key = secret.Mask(f.parts.before + name + f.parts.after)
+	for _, name := range f.parts.Names {
+		f.Key = secret.Mask(f.parts.Before + name + f.parts.After)
 		f.Fingerprint = f.fingerprint()
 		ignored = ignore(f)
 		if ignored == nil {

@@ -61,7 +61,8 @@ func (c checker) runRules(s *inspect.Subject, read func(string) ([]byte, error))
 		if rule.Needs == NeedsImage && s.Image == nil || rule.Needs == NeedsLaunch && s.Launch == nil {
 			continue
 		}
-		p := &Pass{subjectHandle: s.Handle(), rule: rule, read: read, repairFiles: c.options.RepairFiles}
+		p := &Pass{rule: rule, read: read, repairFiles: c.options.RepairFiles}
+		p.subjectHandle = inspect.NewHandle(s, p.reportFact)
 		if s.Image != nil {
 			p.Agent, p.Config = accountOf(s), s.Image.Config
 		}

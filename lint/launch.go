@@ -29,7 +29,6 @@ func ParseRunCommand(ctx context.Context, words []string, options Options) ([]*L
 }
 
 // ReadCompose returns the services of a compose file and its override file, sorted by name.
-// The agents are those that the sandbox command labelled, or else all.
 func ReadCompose(ctx context.Context, path string, options Options) ([]*Launch, error) {
 	settings, err := options.settings()
 	if err != nil {
@@ -66,12 +65,6 @@ func (l *Launch) Name() string { return l.facts().Name }
 
 // Image returns the name of the image. It is empty for a dev container that is built.
 func (l *Launch) Image() string { return l.facts().Image.Value }
-
-// IsAgent reports whether the other services of the same file count this one as an agent.
-func (l *Launch) IsAgent() bool { return l.facts().Agent }
-
-// SetAgent changes what [Launch.IsAgent] reports. Call it before any service of the file is checked.
-func (l *Launch) SetAgent(agent bool) { l.facts().Agent = agent }
 
 // facts returns nil for a Launch that no reader made.
 func (l *Launch) facts() *launch.Container {

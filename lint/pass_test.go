@@ -84,3 +84,23 @@ audio:x:51:
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestARuleSeesTheLaunch(t *testing.T) {
+	const command = "docker run --privileged --cap-add NET_ADMIN --security-opt seccomp=unconfined --pid host --network team agent:1"
+	var got []string
+	look := &lint.Rule{ID: "look", Needs: lint.NeedsLaunch, Run: func(p *lint.Pass) error {
+		l := p.Launch()
+		_, privileged := l.Privileged()
+		option := l.SecurityOptions()[0]
+		namespace := l.Namespaces()[0]
+		network := l.Networks()[0]
+		got = strings.Fields(fmt.Sprintln(l.Image(), privileged, l.Capabilities()[0].Value, option.Name, option.Value,
+			namespace.Kind, namespace.Value, namespace.Shared, network.Value, network.LeadsOut))
+		return nil
+	}}
+	launches := must.Get(lint.ParseRunCommand(t.Context(), strings.Fields(command), lint.Options{}))
+	must.Get(lint.Check(t.Context(), lint.Target{Launch: launches[0]}, []*lint.Rule{look}, lint.Options{}))
+	if want := strings.Fields("agent:1 true NET_ADMIN seccomp unconfined pid host true team unknown"); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

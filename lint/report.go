@@ -85,7 +85,7 @@ type Verdict struct {
 	HostReason   string `json:"host_reason,omitempty"`
 	// HostDenied says that [Options.Deny] names host, so that [Verdict.Closed] takes that answer in.
 	HostDenied bool `json:"host_denied,omitempty"`
-	// Launched says that a launch was judged.
+	// Launched says that a launch was judged. Without one, CanReachHost is always [Unknown].
 	Launched bool `json:"-"`
 }
 
@@ -93,9 +93,6 @@ type Verdict struct {
 func (v Verdict) Closed() bool {
 	return v.CanBecomeRoot == No && v.CanChangePolicy == No && (v.CanReachHost == No || !v.HostDenied)
 }
-
-// HasLaunch reports whether a launch was judged. Without one, CanReachHost is always [Unknown].
-func (v Verdict) HasLaunch() bool { return v.Launched }
 
 // An Egress says what a launch lets the agent reach, with its shell as well as with its tools.
 type Egress struct {

@@ -2,9 +2,6 @@ package lint
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"strings"
 
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -26,8 +23,6 @@ type Capability struct{ Setting }
 type SecurityOption struct {
 	Setting
 	Name string
-	// Permissive is set for a seccomp profile that allows every call which it does not name.
-	Permissive bool
 }
 
 // A Mount puts something from outside the image at Target. Its value is the source.
@@ -64,37 +59,6 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 	p.Report(f)
 }
 
-// Removal returns the fix that takes a setting out of the user's file. It is nil without
-// [Options.RepairFiles], and for a setting that a container which is no agent shares.
-func (p *Pass) Removal(s Setting) *Fix {
-	if !p.repairFiles || !inspect.Of(p).Started().MayRemove(s.at) {
-		return nil
-	}
-	return &Fix{Summary: "removes the setting", Edits: []edit.Edit{edit.RemoveSetting{Setting: s.at.Setting()}}}
-}
-
-// MakingReadOnly is [Pass.Removal] for the fix that makes a mount read-only.
-func (p *Pass) MakingReadOnly(m Mount) *Fix {
-	if !p.repairFiles || m.ReadOnly || !inspect.Of(p).Started().MayMakeReadOnly(m.at) {
-		return nil
-	}
-	return &Fix{Summary: "makes the mount read-only", Edits: []edit.Edit{edit.MakeReadOnly{Setting: m.at.Setting()}}}
-}
-
-// ReportChannel is [Pass.ReportSetting] for one finding that stands for one about each sharer of a channel. It is
-// accepted by its own fingerprint, which changes with the list, or if all of theirs are.
-func (p *Pass) ReportChannel(channel Channel, f Finding, sharers []string) {
-	if len(sharers) > 1 {
-		before, after, _ := strings.Cut("the agent "+channel.To("\x00"), "\x00")
-		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(before+strings.Join(sharers, after+"\n"+before)+after)))
-		f.parts = &parts{inspect.Of(p).Started().Name + " " + before, after, sharers}
-	}
-	p.ReportSetting(channel.Setting(), f)
-}
-
-// InPod reports whether Kubernetes starts the container.
-func (l *Launch) InPod() bool { return l.facts().Pod != nil }
-
 // Privileged reports whether the container is privileged.
 func (l *Launch) Privileged() (Setting, bool) {
 	return Setting{at: l.facts().Privileged.At}, l.facts().Privileged.Value
@@ -110,7 +74,7 @@ func (l *Launch) Capabilities() []Capability {
 // SecurityOptions returns the options in the order in which they are given.
 func (l *Launch) SecurityOptions() []SecurityOption {
 	return convert(l.facts().SecurityOptions, func(o launch.SecurityOption) SecurityOption {
-		return SecurityOption{Setting{o.Value, o.At}, o.Name, o.Permissive}
+		return SecurityOption{Setting{o.Value, o.At}, o.Name}
 	})
 }
 

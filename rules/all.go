@@ -2,12 +2,13 @@
 //
 // A rule is a value: its ID, its documentation, and a function that turns what a [lint.Pass] shows
 // into findings. A repair is data on the finding, so no rule changes anything. A rule that bears on
-// the verdict reports the facts that the verdict is made of. The rules egress-open and agents-connected
-// use nothing but package lint, and are the ones to read before writing your own.
+// the verdict reports the facts that the verdict is made of. The examples of package lint show
+// how to write your own.
 package rules
 
 import (
 	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -27,9 +28,14 @@ func All() []*lint.Rule {
 	return all
 }
 
+// reportSetting records a finding at the place where a launch makes a choice.
+func reportSetting(p *lint.Pass, severity inspect.Severity, at launch.Position, message, advice string) {
+	inspect.Report(p, inspect.Fact{Severity: severity, Setting: &at, Message: message, Advice: advice})
+}
+
 func reportFacts(rule inspect.Rule) func(*lint.Pass) error {
 	return func(p *lint.Pass) error {
-		p.ReportFacts(string(rule))
+		inspect.ReportAll(p, rule)
 		return nil
 	}
 }

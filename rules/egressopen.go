@@ -1,6 +1,11 @@
 package rules
 
-import "github.com/imgharden/imgharden/lint"
+import (
+	"github.com/imgharden/imgharden/internal/agent/deny"
+	"github.com/imgharden/imgharden/internal/inspect"
+	"github.com/imgharden/imgharden/internal/launch"
+	"github.com/imgharden/imgharden/lint"
+)
 
 var egressOpen = &lint.Rule{
 	ID:      "egress-open",
@@ -14,54 +19,57 @@ var egressOpen = &lint.Rule{
 	Severity: lint.High,
 	Needs:    lint.NeedsLaunch,
 	Run: func(p *lint.Pass) error {
-		switch route, open := p.Launch().RouteOut(); {
-		case !p.Denies("egress"):
-		case !open:
-			reportHost(p)
-			reportRelays(p)
-			p.ReportFacts("egress-open")
-		case route.Why != "":
-			f := lint.Finding{Message: route.Why, Advice: "deny all egress with a NetworkPolicy, and allow only a proxy"}
-			if route.LeadsOut != lint.Yes {
-				f.Severity = lint.Medium
-			}
-			p.ReportSetting(route.Setting, f)
-		case route.LeadsOut == lint.Yes:
-			p.ReportSetting(route.Setting, lint.Finding{
-				Message: "the network " + route.Value + " has a route out",
-				Advice:  "use no network or an internal one; imgharden sandbox --allow-host keeps the model's API in reach",
-			})
-		default:
-			p.ReportSetting(route.Setting, lint.Finding{
-				Severity: lint.Medium, Message: "the network " + route.Value + " is defined elsewhere, and may have a route out",
-				Advice: "check the running container, with container:NAME",
-			})
+		s := inspect.Of(p)
+		if !s.Deny.Has(deny.Egress) {
+			return nil
 		}
+		if route, open := s.Started().RouteOut(); open {
+			reportRoute(p, route)
+			return nil
+		}
+		reportHost(p, s.Started())
+		reportRelays(p, s.Started())
+		inspect.ReportAll(p, inspect.EgressOpen)
 		return nil
 	},
 }
 
-func reportHost(p *lint.Pass) {
+const checkContainer = "check the running container, with container:NAME"
+
+func reportRoute(p *lint.Pass, route launch.Network) {
+	severity := inspect.Medium
+	message := "the network " + route.Name + " is defined elsewhere, and may have a route out"
+	advice := checkContainer
+	if route.Reach == launch.Outside {
+		severity = inspect.High
+		message = "the network " + route.Name + " has a route out"
+		advice = "use no network or an internal one; imgharden sandbox --allow-host keeps the model's API in reach"
+	}
+	if route.Why != "" { // Only a pod has a reason.
+		message = route.Why
+		advice = "deny all egress with a NetworkPolicy, and allow only a proxy"
+	}
+	reportSetting(p, severity, route.At, message, advice)
+}
+
+func reportHost(p *lint.Pass, c *launch.Container) {
 	advice := `set the network's driver option com.docker.network.bridge.inhibit_ipv4 to "true", and leave IPv6 off`
-	if p.Launch().OnPodman() {
+	if c.Engine.Podman {
 		advice = "podman drops Docker's inhibit_ipv4; use no network, or close the bridge in the host's firewall"
 	}
-	for _, network := range p.Launch().RoutesToHost() {
-		p.ReportSetting(network, lint.Finding{
-			Severity: lint.Low, Advice: advice,
-			Message: "the network " + network.Value + " is internal, but the host's services answer at its gateway",
-		})
+	for _, network := range c.RoutesToHost() {
+		message := "the network " + network.Name + " is internal, but the host's services answer at its gateway"
+		reportSetting(p, inspect.Low, network.At, message, advice)
 	}
 }
 
-func reportRelays(p *lint.Pass) {
-	for _, other := range p.Launch().Neighbours() {
-		network, shared := p.Launch().SharedNetwork(other)
-		if _, out := other.RouteOut(); shared && out && !other.IsProxy() {
-			p.ReportSetting(network.Setting, lint.Finding{
-				Severity: lint.Low, Message: other.Name() + " is on the agent's network and has a route out",
-				Advice: "make sure that it relays only what you allow",
-			})
+func reportRelays(p *lint.Pass, c *launch.Container) {
+	for _, other := range c.Neighbours {
+		network, shared := c.SharedNetwork(other)
+		_, out := other.RouteOut()
+		if shared && out && other.Labels[launch.RoleLabel] != launch.RoleProxy {
+			message := other.Name + " is on the agent's network and has a route out"
+			reportSetting(p, inspect.Low, network.At, message, "make sure that it relays only what you allow")
 		}
 	}
 }

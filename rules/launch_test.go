@@ -97,7 +97,7 @@ func (c launchCase) launch(t *testing.T) (*lint.Launch, error) {
 	checked := launches[0]
 	if agents := c.words("agents"); len(agents) > 0 {
 		for _, l := range launches {
-			l.SetAgent(slices.Contains(agents, l.Name()))
+			inspect.LaunchOf(l).Agent = slices.Contains(agents, l.Name())
 			if l.Name() == agents[0] {
 				checked = l
 			}

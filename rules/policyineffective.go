@@ -25,7 +25,7 @@ var policyIneffective = &lint.Rule{
 				p.Report(problemFinding(problem))
 			}
 		}
-		p.ReportFacts(string(inspect.PolicyIneffective))
+		inspect.ReportAll(p, inspect.PolicyIneffective)
 		return nil
 	},
 }

@@ -78,6 +78,14 @@ type Fact struct {
 	// Setting is the place of a fact about the launch, and Remedy says how to edit it there.
 	Setting *launch.Position
 	Remedy  Remedy
+	// Parts is set if the fact sums up several.
+	Parts *Parts
+}
+
+// Parts are the findings that another sums up. The key of each is one of the names between two texts.
+type Parts struct {
+	Before, After string
+	Names         []string
 }
 
 // A Remedy is an edit of a launch file.

@@ -219,14 +219,3 @@ func (s *Subject) Home() string { return cmp.Or(s.Process.Getenv("HOME"), s.Agen
 func (s *Subject) Territory() rootfs.Territory {
 	return rootfs.Territory{Home: s.Home(), WorkDir: s.Process.WorkDir, SearchPath: s.Process.Getenv("PATH")}
 }
-
-// A Handle lets a public type carry a Subject without showing it: embed it under an unexported alias.
-type Handle struct{ held *Subject }
-
-// Handle returns a handle to s.
-func (s *Subject) Handle() Handle { return Handle{s} }
-
-func (h Handle) subject() *Subject { return h.held }
-
-// Of returns the subject of a value that embeds a [Handle], such as a *lint.Pass.
-func Of(holder interface{ subject() *Subject }) *Subject { return holder.subject() }

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -149,4 +150,15 @@ func (c *Container) RouteOut() (Network, bool) {
 		}
 	}
 	return Network{}, false
+}
+
+// EffectiveNamespaces is Namespaces, with the network mode of the neighbour that c joins, if it joins one.
+func (c *Container) EffectiveNamespaces() []Namespace {
+	namespaces := slices.Clone(c.Namespaces)
+	for i, ns := range namespaces {
+		if ns.Kind == "network" {
+			namespaces[i].Mode = c.NetworkOwner().Namespace(ns.Kind).Mode
+		}
+	}
+	return namespaces
 }

@@ -151,6 +151,23 @@ func TestAProgramsTableOfPrefixesIsNoToken(t *testing.T) {
 	}
 }
 
+func TestTheLastOfAProgramsPrefixesIsNoToken(t *testing.T) {
+	const list = "whsec_sntryu_supabasesk_live_postgres"
+	const packed = "lin_" + "api_" + "nistP256X25519MLsha3B512gfniAVX2runAsUid"
+	if got := verdicts(scan(t, "/bin/tool", inBinary([]byte("invalid argument"+packed))).Hits); got != "linear" {
+		t.Fatalf("alone, the strings must pass for a token: got %q", got)
+	}
+	if hits := scan(t, "/bin/tool", inBinary([]byte(list+packed))).Hits; len(hits) > 0 {
+		t.Errorf("after other prefixes: got %q", verdicts(hits))
+	}
+	for seed := range uint64(50) {
+		tokens := secrettest.Sample("linear", seed) + secrettest.Sample("github", seed) + secrettest.Sample("npm", seed)
+		if hits := scan(t, "/bin/tool", inBinary([]byte(list+tokens))).Hits; len(hits) != 3 {
+			t.Errorf("three real tokens after the list: got %q", verdicts(hits))
+		}
+	}
+}
+
 func TestLookAlikesInLibrariesAreQuiet(t *testing.T) {
 	body := secrettest.Sample("aws-secret-key", 1)
 	for name, data := range map[string][]byte{

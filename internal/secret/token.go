@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func (s *search) token(a anchor, at, longest int) bool {
 		return false
 	}
 	random := s.text[body:token.end]
-	if s.place.binary && listsPrefixes(random) {
+	if s.place.binary && s.inPrefixTable(at, random) {
 		return false
 	}
 	if a.shape.Lead > 0 {
@@ -132,19 +133,31 @@ func (s *search) afterEscape(at int) bool {
 	return byteAt(s.text, at-2) == '\\' || byteAt(s.text, at-3) == '%' || s.place.reading == masking
 }
 
-// listsPrefixes says whether a body is the rest of a program's own table of prefixes, which the
-// compiler packed end to end. Only its start counts, since other strings may follow a real token.
-func listsPrefixes(body []byte) bool {
-	const start, shortest, enough = 24, 4, 2
-	index, found := anchors.Load(), 0
-	body = body[:min(len(body), start)]
-	for at := 0; at+shortest <= len(body); at++ {
-		candidates := index.byHash[hashThree(binary.LittleEndian.Uint32(body[at:]))]
-		if slices.ContainsFunc(candidates, func(a anchor) bool { return len(a.prefix) >= shortest && hasAt(body, at, a.prefix) }) {
+// inPrefixTable says whether a prefix belongs to a program's own list of them, and its body is only the
+// strings that the linker packed after it.
+func (s *search) inPrefixTable(at int, body []byte) bool {
+	const ahead, behind, enough, leastWordiness = 24, 128, 2, 40
+	// Only the start counts, since other strings may follow a real token.
+	if countPrefixes(body[:min(len(body), ahead)]) >= enough {
+		return true
+	}
+	// The last of a list is followed by any strings. A real token could stand there too, but does not read as words.
+	before := s.text[min(at, max(0, at-behind, s.tokensTo)):at]
+	before = before[bytes.LastIndexByte(before, 0)+1:]
+	return wordiness(body) >= leastWordiness && countPrefixes(before) >= enough
+}
+
+// countPrefixes counts the places in text where a prefix starts that is too long to be there by chance.
+func countPrefixes(text []byte) (found int) {
+	const shortest = 4
+	index := anchors.Load()
+	for at := 0; at+shortest <= len(text); at++ {
+		startsHere := func(a anchor) bool { return len(a.prefix) >= shortest && hasAt(text, at, a.prefix) }
+		if slices.ContainsFunc(index.byHash[hashThree(binary.LittleEndian.Uint32(text[at:]))], startsHere) {
 			found++
 		}
 	}
-	return found >= enough
+	return found
 }
 
 var mangledStart = lazyPattern(`^(?:_Z|[ZN]\d)\w*[a-z]$`)

@@ -36,7 +36,7 @@ func writeInToto(out *bytes.Buffer, run Run) error {
 		add(part.Fix.Output, part.Fix.Digest)
 	}
 	for _, t := range run.Report.Targets {
-		if t.Verdict.HasLaunch() { // A launch may close what is open in its image.
+		if t.Verdict.Launched { // A launch may close what is open in its image.
 			continue
 		}
 		if t.WholeIndex {

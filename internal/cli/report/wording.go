@@ -64,7 +64,7 @@ func questions(v lint.Verdict) []question {
 		{"Can become root", cmp.Or(v.CanBecomeRoot, lint.Unknown), v.RootReason, true},
 		{"Can change policy", cmp.Or(v.CanChangePolicy, lint.Unknown), v.PolicyReason, true},
 	}
-	if v.HasLaunch() || v.HostDenied {
+	if v.Launched || v.HostDenied {
 		list = append(list, question{"Can reach host", v.CanReachHost, v.HostReason, v.HostDenied})
 	}
 	return list

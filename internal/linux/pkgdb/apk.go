@@ -25,9 +25,9 @@ func readApk(t *rootfs.Tree) apk {
 
 func (a apk) records(names []string) (found []record) {
 	for _, name := range names {
-		field := "R:" + path.Base(name)
-		for start, line := range linesWith(a, field) {
-			if line == field && path.Join("/", lastField(a[:start], "F:"), path.Base(name)) == name {
+		entry := "R:" + path.Base(name)
+		for start, line := range linesWith(a, entry) {
+			if line == entry && path.Join("/", lastField(a[:start], "F:"), path.Base(name)) == name {
 				found = append(found, record{lastField(a[:start], "P:"), firstChecksum(a[start+len(line):])})
 			}
 		}

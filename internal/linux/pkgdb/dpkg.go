@@ -12,6 +12,8 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 )
 
+const dpkgStatus = "/var/lib/dpkg/status"
+
 type dpkg struct {
 	lists checksumLists
 	// divertedFrom maps the place that a diversion moved a file to, to the name in its package.
@@ -41,7 +43,7 @@ func readDpkg(t *rootfs.Tree) dpkg {
 		}
 	}
 	d.status = sync.OnceValue(func() []byte {
-		status, _ := t.Derive("/var/lib/dpkg/status", "conffiles 1", onlyConffiles)
+		status, _ := t.Derive(dpkgStatus, "conffiles 1", onlyConffiles)
 		return status
 	})
 	return d

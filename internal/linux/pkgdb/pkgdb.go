@@ -1,4 +1,4 @@
-// Package pkgdb tells whether a file is as its distribution package shipped it.
+// Package pkgdb tells whether a file is as its distribution package shipped it, and which version of a package is installed.
 //
 // A check asks about a handful of files, and a database lists a hundred thousand. So each question
 // searches the database's bytes, and no record is parsed before it is asked for.

@@ -146,3 +146,33 @@ func FuzzDatabases(f *testing.F) {
 		}
 	})
 }
+
+func TestVersion(t *testing.T) {
+	const status = `-- /var/lib/dpkg/status --
+Package: sudo-rs
+Status: install ok installed
+Version: 0.2.5-5
+
+Package: sudo
+Status: deinstall ok config-files
+Version: 1.8.0
+
+Package: sudo-ldap
+Description: a line that is no field follows
+ Version: 9
+Version: 1:1.9.13p3-1+deb12u1
+Status: install ok installed
+-- /lib/apk/db/installed --
+P:doas-doc
+V:1.0-r0
+
+P:doas
+V:6.8.2-r7
+`
+	db := load(t, status)
+	for pkg, want := range map[string]string{"sudo": "", "sudo-ldap": "1:1.9.13p3-1+deb12u1", "rs": "", "doas": "6.8.2-r7"} {
+		if got := db.Version(pkg); got != want {
+			t.Errorf("%s has the version %q, want %q", pkg, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package sudoers
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/internal/linux/pkgdb"
 )
 
 // A dialect says which implementations of sudo an image may hold.
@@ -20,36 +22,23 @@ type dialect struct {
 	release []int
 }
 
-var (
-	dpkgVersion = regexp.MustCompile(`(?m)^Package: sudo(?:-ldap)?\nStatus: .* installed\n(?:.+\n)*?Version: (\d+\.\d+\.\d+)`)
-	apkVersion  = regexp.MustCompile(`(?m)^P:sudo\nV:(\d+\.\d+\.\d+)`)
-)
+var releaseNumber = regexp.MustCompile(`^\d+\.\d+\.\d+`)
 
 func dialectOf(t *rootfs.Tree) dialect {
 	d := dialect{old: true, current: true, rust: hasRustSudo(t)}
-	// Without a version both readings count, so an error loses nothing.
-	version, _ := t.Derive("/var/lib/dpkg/status", "sudo version 1", func(status []byte) []byte { return versionIn(status, dpkgVersion) })
-	if len(version) == 0 {
-		installed, _ := t.ReadFile("/lib/apk/db/installed")
-		version = versionIn(installed, apkVersion)
-	}
-	if len(version) == 0 || d.rust || t.Stat("/usr/local/bin/sudo") != nil {
+	packages := pkgdb.Load(t)
+	// Without a version both readings count.
+	version := releaseNumber.FindString(cmp.Or(packages.Version("sudo"), packages.Version("sudo-ldap")))
+	if version == "" || d.rust || t.Stat("/usr/local/bin/sudo") != nil {
 		return d
 	}
-	for digits := range strings.SplitSeq(string(version), ".") {
+	for digits := range strings.SplitSeq(version, ".") {
 		part, _ := strconv.Atoi(digits)
 		d.release = append(d.release, part)
 	}
 	order := slices.Compare(d.release, []int{1, 9, 14})
 	d.old, d.current = order <= 0, order >= 0
 	return d
-}
-
-func versionIn(database []byte, pattern *regexp.Regexp) []byte {
-	if match := pattern.FindSubmatch(database); match != nil {
-		return match[1]
-	}
-	return nil
 }
 
 func hasRustSudo(t *rootfs.Tree) bool {

@@ -78,17 +78,13 @@ func New(id, title, prefix, body string) (*Shape, error) {
 	case pattern.MatchString(""):
 		return nil, errors.New("the body matches the empty text")
 	}
-	s := token(id, title, prefix+" ", body)
+	s := token(id, title, prefix, body)
 	s.KeepsContextKind = true
 	return s, nil
 }
 
-// token takes a space after each prefix. The linker packs strings end to end, so that a bare prefix
-// and its neighbours could spell a token in this program's own binary.
+// token takes prefixes with spaces between them.
 func token(id, title, prefixes, body string) *Shape {
-	if !strings.HasSuffix(prefixes, " ") {
-		panic("the prefixes of " + id + " must end in a space")
-	}
 	return &Shape{
 		ID: id, Title: title, Prefixes: strings.Fields(prefixes), Body: body,
 		pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + body + `)`) }),

@@ -62,7 +62,7 @@ func Faults(result lint.Result) (faults []string) {
 	case lint.Yes:
 		require(found(lint.High, hostRules...) || !v.HostDenied && found(lint.Low, "host-runs-writable"), "host is yes without a finding")
 	case lint.Unknown:
-		asked := v.HasLaunch() && v.HostDenied && !strings.Contains(v.HostReason, "an editor")
+		asked := v.Launched && v.HostDenied && !strings.Contains(v.HostReason, "an editor")
 		require(!asked || found(lint.Low, hostRules...), "host is denied and unknown without a finding")
 	case lint.No:
 		require(!slices.ContainsFunc(result.Findings, reachesHost), "host is no above a finding about it")

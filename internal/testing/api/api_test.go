@@ -21,14 +21,14 @@ import (
 
 const module = "github.com/imgharden/imgharden/"
 
-var update = flag.Bool("update", false, "add new declarations to the golden file")
+var update = flag.Bool("update", false, "rewrite the golden file")
 
 func goList(t *testing.T, args ...string) string {
 	return lab.Output(t, exec.Command(lab.Program(t, "go"), append([]string{"list"}, args...)...))
 }
 
-// TestPublicAPI holds the promise that a program written against a release keeps working.
-// -update only ever adds lines.
+// TestPublicAPI makes each change to the exported names a deliberate one. The examples of the packages
+// hold those that are promised. Stored ignores name rules, so -update never drops a rule's ID.
 func TestPublicAPI(t *testing.T) {
 	const golden = "../../../testdata/api.txt"
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
@@ -58,13 +58,14 @@ func TestPublicAPI(t *testing.T) {
 	}
 	want := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	if *update {
+		want = slices.DeleteFunc(want, func(line string) bool { return !strings.HasPrefix(line, "rule ") })
 		want = slices.Compact(slices.Sorted(slices.Values(append(want, got...))))
 		if err := os.WriteFile(golden, []byte(strings.Join(want, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("a line that is gone (-) breaks users; for a new one (+), run with -update:\n%s", diff)
+		t.Errorf("the API changed; run with -update, and give CHANGELOG.md the upgrade step for a line that is gone (-):\n%s", diff)
 	}
 }
 

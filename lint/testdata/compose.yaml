@@ -1,0 +1,11 @@
+services:
+  reviewer:
+    image: agent
+    volumes:
+      - cache:/cache:ro
+  writer:
+    image: agent
+    volumes:
+      - cache:/cache
+volumes:
+  cache:
