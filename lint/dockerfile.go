@@ -163,15 +163,20 @@ func (p placer) placeInLaunch(f Finding) (Finding, bool) {
 	case f.Local:
 		return f, f.Path != p.file.Path
 	case f.AboutUser && user.Path != "":
-		f.Location, f.Advice = user.Location, "name a non-root account here"
+		f.Location = user.Location
+		f.Advice = "name a non-root account here"
 	case added >= 0:
 		f.Location = p.launch.GroupAdd[added].At.Location
 	case mounted && mount.Type != launch.Volume && mount.At.Path != "" && f.Secret == nil:
-		f.Message, f.Location = withPlace(f), mount.At.Location
+		f.Message = withPlace(f)
+		f.Location = mount.At.Location
 	default:
 		return f, false
 	}
-	f.Local, f.Layer, f.Fix, f.Message = true, nil, nil, unknown.Show(f.Message)
+	f.Local = true
+	f.Layer = nil
+	f.Fix = nil
+	f.Message = unknown.Show(f.Message)
 	return f, true
 }
 
@@ -187,17 +192,23 @@ func (p placer) place(f Finding) (_ Finding, ok bool) {
 	case f.AboutUser:
 		cause.Line = p.file.BaseLine
 	case p.baseOpened && (f.Path != "" || f.Secret != nil):
-		cause.Line, f.Message = p.file.BaseLine, "in the base image, "+f.Message
+		cause.Line = p.file.BaseLine
+		f.Message = "in the base image, " + f.Message
 	case f.Severity == Low && f.Path != "":
 		return f, false // it is about the stand-in for the base
 	default:
-		cause.Line, f.Layer = cmp.Or(p.sketch.UserLine(), p.file.BaseLine), nil
+		cause.Line = cmp.Or(p.sketch.UserLine(), p.file.BaseLine)
+		f.Layer = nil
 	}
 	if cause.Doubtful {
 		f.Message += "; this depends on a condition that only the build can decide"
 	}
-	f.Location, f.Local, f.Fix = edit.Location{Path: p.file.Path, Line: cause.Line}, true, nil
-	f.Message, f.Evidence, f.Advice = unknown.Show(f.Message), unknown.Show(f.Evidence), unknown.Show(f.Advice)
+	f.Location = edit.Location{Path: p.file.Path, Line: cause.Line}
+	f.Local = true
+	f.Fix = nil
+	f.Message = unknown.Show(f.Message)
+	f.Evidence = unknown.Show(f.Evidence)
+	f.Advice = unknown.Show(f.Advice)
 	return f, ok
 }
 

@@ -39,7 +39,8 @@ func (c checker) judge(ctx context.Context, target Target, input inspect.Input) 
 		return Result{}, err
 	}
 	inspect.HandOver(&target, subjects)
-	result.Target, result.Origin = secret.Mask(target.Name), target.Origin
+	result.Target = secret.Mask(target.Name)
+	result.Origin = target.Origin
 	for i := range result.Findings {
 		result.Findings[i].Target = result.Target
 		result.Findings[i].Image = target.imageName()
@@ -64,7 +65,8 @@ func (c checker) runRules(s *inspect.Subject, read func(string) ([]byte, error))
 		p := &Pass{rule: rule, read: read, repairFiles: c.options.RepairFiles}
 		p.subjectHandle = inspect.NewHandle(s, p.reportFact)
 		if s.Image != nil {
-			p.Agent, p.Config = accountOf(s), s.Image.Config
+			p.Agent = accountOf(s)
+			p.Config = s.Image.Config
 		}
 		if rule.Run == nil {
 			return nil, errors.New("rule " + rule.ID + " has no Run function")
@@ -131,7 +133,8 @@ func summarise(subjects []*inspect.Subject) Result {
 	if lead.Image == nil {
 		return result
 	}
-	result.Agent, result.CodingAgents = new(accountOf(lead)), codingAgentsOf(lead)
+	result.Agent = new(accountOf(lead))
+	result.CodingAgents = codingAgentsOf(lead)
 	return result
 }
 
@@ -147,7 +150,8 @@ func codingAgentsOf(s *inspect.Subject) []CodingAgent {
 		}
 		a := CodingAgent{Name: p.Name, PolicyFiles: convert(p.Files, secret.Mask)}
 		if len(p.Installs) > 0 {
-			a.Version, a.Program = secret.Mask(p.Installs[0].Version), secret.Mask(p.Installs[0].Program)
+			a.Version = secret.Mask(p.Installs[0].Version)
+			a.Program = secret.Mask(p.Installs[0].Program)
 		}
 		for _, word := range agent.Words() {
 			status := p.Tools[word]

@@ -52,10 +52,12 @@ func (c checker) judgePresent(ctx context.Context, target Target, input inspect.
 }
 
 func aroseLater(f Finding) Finding {
-	f.AfterStart, f.Layer = true, nil
+	f.AfterStart = true
+	f.Layer = nil
 	f.Message += "; this arose after the container started"
 	if f.Fix != nil { // It would repair the image, which does not have the fault.
-		f.Fix, f.Advice = nil, "find what made the change, stop that, and replace the container"
+		f.Fix = nil
+		f.Advice = "find what made the change, stop that, and replace the container"
 	}
 	return f
 }

@@ -43,18 +43,21 @@ func (p *Pass) ReportSetting(s Setting, f Finding) {
 	c := inspect.Of(p).Started()
 	f.Key = c.Name + " " + cmp.Or(f.Key, f.Message)
 	if label, ok := devcontainer.LabelWithout(c.Label, s.at); ok {
-		f.Message, f.Advice = "the "+devcontainer.LabelName+" label: "+f.Message, ""
+		f.Message = "the " + devcontainer.LabelName + " label: " + f.Message
+		f.Advice = ""
 		f.Fix = &Fix{
 			Summary: "removes this setting from the label",
 			Warning: "a dev container feature that relied on what its label asked for may stop working",
 			Edits:   []edit.Edit{edit.SetLabel{Name: devcontainer.LabelName, Value: label}},
 		}
 		if id := devcontainer.EngineFeature(s.at); id != "" {
-			f.Fix.Summary, f.Fix.Warning = "removes the feature "+id+" from the label, with its entrypoint and mounts", ""
+			f.Fix.Summary = "removes the feature " + id + " from the label, with its entrypoint and mounts"
+			f.Fix.Warning = ""
 			f.Fix.Effect = "use the container engine of that feature"
 		}
 	} else {
-		f.Location, f.Local = s.at.Location, s.at.Path != ""
+		f.Location = s.at.Location
+		f.Local = s.at.Path != ""
 	}
 	p.Report(f)
 }

@@ -84,7 +84,8 @@ func TestADirectoryIsJudgedAndRepairedAsItsImage(t *testing.T) {
 				return result
 			}
 			options.User = ""
-			ofImage, inPlace := harden(image), harden(must.Get(dir.Image(config.Config)))
+			ofImage := harden(image)
+			inPlace := harden(must.Get(dir.Image(config.Config)))
 			if diff := cmp.Diff(withoutSecrets(ofImage.Before), withoutSecrets(inPlace.Before)); diff != "" {
 				t.Fatalf("findings (-image +directory):\n%s", diff)
 			}

@@ -65,7 +65,8 @@ func readFixture(t *testing.T, name string) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	archive, f := txtar.Parse(text), fixture{lines: map[string][]string{}, fixed: map[string]string{}}
+	archive := txtar.Parse(text)
+	f := fixture{lines: map[string][]string{}, fixed: map[string]string{}}
 	for line := range strings.Lines(string(archive.Comment)) {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if word != "" && word != "#" && !slices.Contains(fixtureWords, word) {
@@ -109,7 +110,8 @@ func (f fixture) check(t *testing.T, target lint.Target) {
 		if finding.Line > 0 {
 			line += fmt.Sprint(":", finding.Line)
 		}
-		got, said = append(got, line), said+fmt.Sprintln(line, finding.Message, finding.Advice)
+		got = append(got, line)
+		said = said + fmt.Sprintln(line, finding.Message, finding.Advice)
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(f.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("findings (-want +got):\n%s\n%s", diff, said)

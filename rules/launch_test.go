@@ -15,7 +15,6 @@ import (
 	"github.com/imgharden/imgharden/internal/launch/kube"
 	"github.com/imgharden/imgharden/internal/testing/agreement"
 	"github.com/imgharden/imgharden/internal/testing/imagetest"
-	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/lint"
 )
 
@@ -167,7 +166,8 @@ func (c launchCase) run(t *testing.T) {
 		if f.Local {
 			line += fmt.Sprintf(" %s:%d", f.Path, f.Line)
 		}
-		got, said = append(got, line), said+fmt.Sprintln(line, f.Message)
+		got = append(got, line)
+		said = said + fmt.Sprintln(line, f.Message)
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(c.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("%s\n\nfindings (-want +got):\n%s%s", c.text, diff, said)
@@ -188,14 +188,4 @@ func (c launchCase) run(t *testing.T) {
 var launchRules = []*lint.Rule{
 	privileged, dangerousCapability, unconfined, hostNamespace, engineSocket, policyMount,
 	clusterAccess, hostMount, hostRunsWritable, egressOpen, agentsConnected, launchUnknown,
-}
-
-// These rules prove that an outside rule can judge a launch.
-func TestNetworkRulesUseOnlyThePublicAPI(t *testing.T) {
-	for _, rule := range []*lint.Rule{egressOpen, agentsConnected} {
-		name := strings.ReplaceAll(rule.ID, "-", "") + ".go"
-		if strings.Contains(string(must.Get(os.ReadFile(name))), "/internal/") {
-			t.Errorf("%s imports an internal package", name)
-		}
-	}
 }

@@ -55,7 +55,8 @@ func secretFinding(hit secret.Hit, place, key string, fix *lint.Fix) lint.Findin
 		f.Severity = lint.Medium
 	}
 	if hit.Low != "" {
-		f.Severity, f.Message = lint.Low, f.Message+"; "+hit.Low
+		f.Severity = lint.Low
+		f.Message = f.Message + "; " + hit.Low
 	}
 	if fix != nil {
 		fix.Warning = secret.Rotate
@@ -65,16 +66,20 @@ func secretFinding(hit secret.Hit, place, key string, fix *lint.Fix) lint.Findin
 
 func reportFileSecrets(p *lint.Pass, file inspect.SecretFile) {
 	for i, hit := range file.Hits {
-		covered, last := file.Hits[i:i+1], i == secretsPerFile-1 || hit.Low != ""
+		covered := file.Hits[i : i+1]
+		last := i == secretsPerFile-1 || hit.Low != ""
 		if last {
 			covered = file.Hits[i:]
 		}
 		var others string
 		if len(covered) > 1 {
-			hit.Title, others = fmt.Sprintf("%s and %d more", hit.Title, len(covered)-1), tagsOf(covered[1:])
+			hit.Title = fmt.Sprintf("%s and %d more", hit.Title, len(covered)-1)
+			others = tagsOf(covered[1:])
 		}
 		f := secretFinding(hit, placeOf(file, hit), others, removal(file, covered))
-		f.Location, f.Layer, f.Secret.Visible = edit.Location{Path: file.Path, Line: hit.Line}, &lint.Layer{Index: file.Layer}, file.Visible
+		f.Location = edit.Location{Path: file.Path, Line: hit.Line}
+		f.Layer = &lint.Layer{Index: file.Layer}
+		f.Secret.Visible = file.Visible
 		if f.Fix == nil && hit.Low == "" {
 			f.Advice = "rebuild the file without it, or drop the file with fix --remove"
 		}
@@ -137,12 +142,15 @@ func removal(file inspect.SecretFile, hits []secret.Hit) *lint.Fix {
 }
 
 func headerSecret(s *inspect.Subject, index int, hit layer.HeaderHit) lint.Finding {
-	place, name := "in the layer, outside any file", ""
+	place := "in the layer, outside any file"
+	name := ""
 	if hit.Entry >= 0 {
-		place, name = "in the file's tar header", s.Tree.PathOf(edit.Entry{Layer: index, Index: hit.Entry})
+		place = "in the file's tar header"
+		name = s.Tree.PathOf(edit.Entry{Layer: index, Index: hit.Entry})
 	}
 	f := secretFinding(hit.Hit, place, "header", &lint.Fix{Summary: "masks it in the layer", Edits: []edit.Edit{edit.RedactHeaders{Layer: index}}})
-	f.Path, f.Layer = name, &lint.Layer{Index: index}
+	f.Path = name
+	f.Layer = &lint.Layer{Index: index}
 	return f
 }
 
@@ -152,7 +160,8 @@ func metadataSecret(document inspect.Document, field secret.Field) lint.Finding 
 		fix = &lint.Fix{Summary: "removes it from " + document.Name, Edits: []edit.Edit{edit.RedactMetadata{Only: field.ID()}}}
 	}
 	f := secretFinding(field.Hit, "in "+document.Name+", at "+field.Name, document.Name+" "+field.ID(), fix)
-	f.Location, f.Local = document.At, document.At.Path != ""
+	f.Location = document.At
+	f.Local = document.At.Path != ""
 	f.Secret.Variable = field.Variable
 	return f
 }

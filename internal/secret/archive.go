@@ -98,7 +98,8 @@ func (st *stream) scanMember(name string, source io.Reader, inflated bool) error
 	if name == "" {
 		member.path = strings.TrimSuffix(strings.TrimSuffix(st.path, ".gz"), ".zst")
 	} else {
-		member.path, member.member = st.path+path.Clean("/"+name), st.memberName(name)
+		member.path = st.path + path.Clean("/"+name)
+		member.member = st.memberName(name)
 	}
 	return st.scanner.read(member)
 }

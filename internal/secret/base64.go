@@ -20,7 +20,8 @@ var sextets = func() (table [256]byte) {
 	for c := range table {
 		table[c] = byte(strings.IndexByte(standardAlphabet, byte(c)))
 	}
-	table['-'], table['_'] = table['+'], table['/']
+	table['-'] = table['+']
+	table['_'] = table['/']
 	return table
 }()
 
@@ -55,7 +56,8 @@ var mismatches = func() (table [256]uint64) {
 // encodedText returns the end of the first stretch that may be base64 of text, or -1. That is also
 // the end of a group of four.
 func encodedText(run []byte) int {
-	state, i := ^uint64(0), 0
+	state := ^uint64(0)
+	i := 0
 	// Four steps at a time, since each state must wait for the one before.
 	for ; i+4 <= len(run); i += 4 {
 		c := run[i : i+4 : i+4]
@@ -171,7 +173,8 @@ func (s *search) textStart(end int) int {
 // decode decodes from start, and stops after the first group past sure that is not text.
 func (s *search) decode(start, sure int) (decoded []byte, end int) {
 	layer := &s.finder.layers[s.depth]
-	decoded, end = layer.decoded[:0], start
+	decoded = layer.decoded[:0]
+	end = start
 	for {
 		var group [4]byte
 		n := 0
@@ -212,7 +215,8 @@ func (s *search) reencode(found []finding, decoded []byte, encoded span) {
 		}
 	}
 	for _, f := range found {
-		first, last := f.start*8/6, min((f.end*8+5)/6, len(positions))
+		first := f.start * 8 / 6
+		last := min((f.end*8+5)/6, len(positions))
 		outer := finding{identity: f.identity, span: span{positions[first], positions[last-1] + 1}}
 		outer.edits = respell(positions[first:last], func(i int) byte {
 			bit := (first + i) * 6
@@ -232,7 +236,8 @@ func respell(positions []int, spell func(i int) byte) (edits []edit) {
 	for i, at := range positions {
 		line = append(line, spell(i))
 		if i+1 == len(positions) || positions[i+1] != at+1 {
-			edits, line = append(edits, edit{span{at + 1 - len(line), at + 1}, string(line)}), line[:0]
+			edits = append(edits, edit{span{at + 1 - len(line), at + 1}, string(line)})
+			line = line[:0]
 		}
 	}
 	return edits

@@ -32,7 +32,8 @@ func TestEncodedTextIsFoundAtEveryOffset(t *testing.T) {
 	texts := rapid.StringOfN(rapid.RuneFrom([]rune(lowercase+digits)), 0, 23, -1)
 	leads := rapid.StringOfN(rapid.RuneFrom([]rune(standardAlphabet+"-._")), 29, 29, -1)
 	seeded.Check(t, func(t *rapid.T) {
-		plain, lead := texts.Draw(t, "text"), leads.Draw(t, "lead")
+		plain := texts.Draw(t, "text")
+		lead := leads.Draw(t, "lead")
 		for needed, text := range map[int]string{15: plain, 18: encodeWide(plain, binary.LittleEndian)} {
 			for offset := range len(lead) + 1 {
 				run := []byte(lead[:offset] + base64.RawStdEncoding.EncodeToString([]byte(text)))

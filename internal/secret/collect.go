@@ -56,7 +56,8 @@ func (c *collector) add(f finding, from origin) {
 			c.seen = map[[sha256.Size]byte]*sighting{}
 		}
 		seen = &sighting{index: len(c.Hits)}
-		c.seen[f.sum], c.Hits = seen, append(c.Hits, Hit{})
+		c.seen[f.sum] = seen
+		c.Hits = append(c.Hits, Hit{})
 		c.describe(seen, f, from)
 	}
 	hit := &c.Hits[seen.index]
@@ -64,7 +65,8 @@ func (c *collector) add(f finding, from origin) {
 		c.describe(seen, f, from)
 	}
 	if hit.Remedy == InArchive || from.remedy == InArchive {
-		hit.Remedy, hit.Patches = InArchive, nil
+		hit.Remedy = InArchive
+		hit.Patches = nil
 		return
 	}
 	// Low hits get half of the patches at most.

@@ -181,7 +181,8 @@ func (d *documentSearch) search(t *text, name string) {
 	s := search{finder: d.finder, text: content, place: place{reading: settings, syntax: commandSyntax}}
 	value := span{0, len(content)}
 	if variable, _, ok := bytes.Cut(content, []byte("=")); ok && isEnv(t.node) && isItem(t.node) {
-		name, value.start = string(variable), len(variable)+1
+		name = string(variable)
+		value.start = len(variable) + 1
 		if name == "OPENCODE_AUTH_CONTENT" {
 			s.place.reading = logins // it holds the whole login file
 		}
@@ -234,7 +235,8 @@ func (d *documentSearch) addRepeats() {
 }
 
 func (t *text) isWeakRepeat(at span) bool {
-	before, after := byteAt(t.content, at.start-1), byteAt(t.content, at.end)
+	before := byteAt(t.content, at.start-1)
+	after := byteAt(t.content, at.end)
 	if isEnv(t.node) {
 		variable, _, _ := bytes.Cut(t.content, []byte("="))
 		return at == span{len(variable) + 1, len(t.content)} && meaningOf(variable) != harmless
@@ -296,7 +298,8 @@ func applied(text []byte, edits []edit) (result []byte) {
 	done := 0
 	for _, e := range edits {
 		if e.start >= done {
-			result, done = append(append(result, text[done:e.start]...), e.text...), e.end
+			result = append(append(result, text[done:e.start]...), e.text...)
+			done = e.end
 		}
 	}
 	return append(result, text[done:]...)

@@ -222,7 +222,9 @@ func (id identity) rank() int {
 // over returns the identity of a finding that outranks another at the same place.
 func (id identity) over(other identity) identity {
 	if id.keepsContextKind && other.value != "" && !other.weak {
-		other.title, other.low, other.provider = id.title, id.low, id.provider
+		other.title = id.title
+		other.low = id.low
+		other.provider = id.provider
 		return other
 	}
 	return id

@@ -91,7 +91,8 @@ func patched(t failer, data []byte, result secret.Result) []byte {
 		if patch.Start < done || patch.End <= patch.Start || patch.End > int64(len(data)) {
 			t.Fatalf("bad patch %+v among %+v", patch, patches)
 		}
-		out, done = append(append(out, data[done:patch.Start]...), patch.Text...), patch.End
+		out = append(append(out, data[done:patch.Start]...), patch.Text...)
+		done = patch.End
 	}
 	return append(out, data[done:]...)
 }
@@ -154,7 +155,8 @@ func zipped(name string, method uint16, data []byte) []byte {
 func rawZip(header zip.FileHeader, data []byte) []byte {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
-	header.CompressedSize64, header.UncompressedSize64 = uint64(len(data)), uint64(len(data))
+	header.CompressedSize64 = uint64(len(data))
+	header.UncompressedSize64 = uint64(len(data))
 	must.Get(must.Get(archive.CreateRaw(&header)).Write(data))
 	must.Get(0, archive.Close())
 	return out.Bytes()

@@ -52,7 +52,8 @@ func (s *search) armoredKey(at int) {
 	for _, piece := range pieces {
 		key.edits = append(key.edits, overwrite(piece))
 	}
-	s.found, s.keysTo = append(s.found, key), key.end
+	s.found = append(s.found, key)
+	s.keysTo = key.end
 }
 
 var armorHeader = lazyPattern(`^(?:Proc-Type: *4,\w+|DEK-Info: *[\w-]+,\w+|(?:Version|Comment|Charset): [^\n\\&]*)`)
@@ -86,7 +87,8 @@ func (s *search) keyLines(from int) (lines []span, next int) {
 			at = end
 		default:
 			lines = append(lines, span{at, end})
-			at, from = end, end
+			at = end
+			from = end
 		}
 	}
 	return lines, from
@@ -95,7 +97,8 @@ func (s *search) keyLines(from int) (lines []span, next int) {
 // isKeyJoint recognises what source code puts between a key's lines: an operator, a comment's
 // slashes or a string's prefix.
 func isKeyJoint(text []byte, piece span) bool {
-	before, after := byteAt(text, piece.start-1), byteAt(text, piece.end)
+	before := byteAt(text, piece.start-1)
+	after := byteAt(text, piece.end)
 	switch string(piece.of(text)) {
 	case "+", "//", "///", "+=":
 		return whitespace[after] || after == '"' || after == '\'' || before == '"'

@@ -60,7 +60,8 @@ func meaningOf(name []byte) meaning {
 	if len(words) == 0 {
 		return harmless
 	}
-	last, before := words[len(words)-1], words[:len(words)-1]
+	last := words[len(words)-1]
+	before := words[:len(words)-1]
 	m := meanings[last]
 	if i := slices.IndexFunc(before, func(w string) bool { return w == "token" || w == "password" }); m == harmless && i >= 0 &&
 		i == len(before)-1 && isEnvName(name) && !slices.Contains(attributes, last) {
@@ -95,7 +96,8 @@ func splitWords(name []byte) []string {
 	var words []string
 	start := 0
 	for i := 0; i <= len(name); i++ {
-		c, before := byteAt(name, i), byteAt(name, i-1)
+		c := byteAt(name, i)
+		before := byteAt(name, i-1)
 		if alphanumeric[c] && (!isUpper(c) || !isLower(before) && (!isUpper(before) || !isLower(byteAt(name, i+1)))) {
 			continue
 		}

@@ -119,7 +119,8 @@ func (s *search) linkAfter(name span) (l link, ok bool) {
 }
 
 func (s *search) valueEnd(name span, l link) int {
-	start, quote := l.value, l.quote
+	start := l.value
+	quote := l.quote
 	text := s.text[:min(len(s.text), start+maxToken)]
 	if quote != 0 {
 		end := start
@@ -150,15 +151,20 @@ func (s *search) judge(m meaning, at span, weakToo bool) {
 	minLength := minToken
 	switch {
 	case m == awsSecretName && len(value) == 40 && keyBytes.all(value):
-		id.kind, id.low = awsSecretKey, s.place.fixture
+		id.kind = awsSecretKey
+		id.low = s.place.fixture
 	case s.place.reading == quiet, m == vague && s.place.reading != logins:
 		return
 	case m == passwordName:
-		id.kind, id.guessable, minLength = password, true, minPassword
+		id.kind = password
+		id.guessable = true
+		minLength = minPassword
 	case m == headerName:
-		id.kind, id.guessable = authorization, true
+		id.kind = authorization
+		id.guessable = true
 	case s.place.reading == logins:
-		id.kind, minLength = login, minPassword
+		id.kind = login
+		minLength = minPassword
 	}
 	if id.low == "" && s.place.reading == code && id.kind != awsSecretKey {
 		id.low = "in source code, where such a value is often public"

@@ -72,7 +72,8 @@ func (p place) example() string {
 
 // encoded is the place of text that was decoded from this one.
 func (p place) encoded() place {
-	p.syntax, p.whole = unknownSyntax, false
+	p.syntax = unknownSyntax
+	p.whole = false
 	return p
 }
 
@@ -175,7 +176,9 @@ func placeOf(file string, head []byte) place {
 	file = strings.ToLower(file)
 	p.locate(file)
 	t, byItsName := typeOf(file, bytes.TrimLeft(head[:min(len(head), 80)], "\n\ufeff"))
-	p.reading, p.syntax, p.loginOnly = t.reading, t.syntax, t.loginOnly
+	p.reading = t.reading
+	p.syntax = t.syntax
+	p.loginOnly = t.loginOnly
 	if byItsName || t.syntax == envSyntax {
 		// A program reads such a file, whatever its directory is called.
 		p.illustrative = isTemplateName(path.Base(file))
@@ -239,8 +242,10 @@ func InLibrary(file string) bool {
 
 // locate reads the directories of a path.
 func (p *place) locate(file string) {
-	installed, testOfPackage := false, false
-	previous, start := 0, 0
+	installed := false
+	testOfPackage := false
+	previous := 0
+	start := 0
 	for end := range len(file) {
 		if file[end] != '/' {
 			continue
@@ -248,21 +253,25 @@ func (p *place) locate(file string) {
 		dir := file[start:end]
 		switch {
 		case roles[dir] == tests && file[:start] != "/home/":
-			p.illustrative, testOfPackage = true, installed
+			p.illustrative = true
+			testOfPackage = installed
 		case roles[dir] == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], dir):
 			installed = true
 		}
-		previous, start = start, end+1
+		previous = start
+		start = end + 1
 	}
 	if isTestName(file[start:]) {
-		p.illustrative, testOfPackage = true, installed
+		p.illustrative = true
+		testOfPackage = installed
 	}
 	p.library = installed || hasAnyPrefix(file, systemTrees)
 	switch {
 	case testOfPackage:
 		p.fixture = "among a library's tests or examples"
 	case hasAnyPrefix(file, packageCaches):
-		p.library, p.fixture = true, "in a package that the distribution's installer cached"
+		p.library = true
+		p.fixture = "in a package that the distribution's installer cached"
 	}
 }
 

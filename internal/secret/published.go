@@ -23,7 +23,8 @@ var published = tableOf(map[string]string{
 func identified(id identity, value []byte) identity {
 	id.sum = sha256.Sum256(value)
 	if program, ok := published[hex.EncodeToString(id.sum[:8])]; ok {
-		id.low, id.provider = "published as a part of "+program, false
+		id.low = "published as a part of " + program
+		id.provider = false
 	}
 	return id
 }

@@ -24,9 +24,11 @@ var commonPairs = [26]string{
 // wordiness returns the percentage of neighbouring characters that pair up as in words. It is
 // about 20 for a random value, and about 85 for an identifier.
 func wordiness(value []byte) int {
-	common, all := 0, 0
+	common := 0
+	all := 0
 	for i := 1; i < len(value); i++ {
-		a, b := value[i-1], value[i]
+		a := value[i-1]
+		b := value[i]
 		if !alphanumeric[a] || !alphanumeric[b] || isDigit(a) && isDigit(b) {
 			continue
 		}
@@ -48,7 +50,9 @@ var fillers = []string{
 func isPlaceholder(value []byte) bool {
 	const longestSequence, longestRepeat = 8, 10
 	var seen class
-	distinct, sequence, repeat := 0, 1, 1
+	distinct := 0
+	sequence := 1
+	repeat := 1
 	for i, c := range value {
 		if !seen[c] {
 			seen[c] = true
@@ -107,9 +111,12 @@ func isRandom(value []byte, minLength int) bool {
 		return false
 	}
 	var lower, upper, digit bool
-	longest, word := 0, 0
+	longest := 0
+	word := 0
 	for _, c := range value {
-		lower, upper, digit = lower || isLower(c), upper || isUpper(c), digit || isDigit(c)
+		lower = lower || isLower(c)
+		upper = upper || isUpper(c)
+		digit = digit || isDigit(c)
 		word++
 		if !alphanumeric[c] {
 			word = 0

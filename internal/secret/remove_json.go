@@ -30,7 +30,8 @@ func blankMembersOf(text []byte, container *document.Node, found []*finding) {
 		switch {
 		case len(inside) == 0:
 		case slices.Contains(overriding, container.Key) || entry.Key == "primaryApiKey":
-			doomed[entry], removed = true, append(removed, inside...)
+			doomed[entry] = true
+			removed = append(removed, inside...)
 		default:
 			blankMembersOf(text, entry, inside)
 		}
@@ -57,6 +58,7 @@ func isCredentialJSON(text []byte) bool {
 	if invalid != nil {
 		return false
 	}
-	kind, onlyLogins := d.Get("type"), len(d.Children()) == 1 && d.Get("auths") != nil
+	kind := d.Get("type")
+	onlyLogins := len(d.Children()) == 1 && d.Get("auths") != nil
 	return kind.Equals("service_account") || kind.Equals("authorized_user") || onlyLogins
 }

@@ -72,7 +72,8 @@ func (s script) blank(statement *shell.Stmt, topLevel bool) {
 	var removed []*finding
 	for _, assignment := range assignments {
 		if found := s.removable(assignment, exported); len(found) > 0 {
-			edits, removed = append(edits, edit{span: s.spanOf(assignment)}), append(removed, found...)
+			edits = append(edits, edit{span: s.spanOf(assignment)})
+			removed = append(removed, found...)
 		}
 	}
 	if len(edits) > 0 && len(edits) == len(assignments) && !needed {

@@ -44,7 +44,10 @@ func (s *Scanner) ScanBytes(path string, data []byte) (Result, error) {
 }
 
 func (s *Scanner) scan(file stream) (Result, error) {
-	s.collector, s.inflated, s.finder.inflated, s.failure = collector{}, 0, 0, nil
+	s.collector = collector{}
+	s.inflated = 0
+	s.finder.inflated = 0
+	s.failure = nil
 	if err := s.read(file); err != nil {
 		return Result{}, err
 	}
@@ -61,11 +64,14 @@ func (s *Scanner) read(config stream) error {
 	}
 	level := s.levels[config.nesting]
 	st := &level.stream
-	config.scanner, config.level, config.openings = s, level, st.openings[:0]
+	config.scanner = s
+	config.level = level
+	config.openings = st.openings[:0]
 	*st = config
 	st.advance()
 	st.openArchives()
-	st.data, st.source = nil, nil
+	st.data = nil
+	st.source = nil
 	return st.err
 }
 

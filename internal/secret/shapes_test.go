@@ -52,7 +52,8 @@ func checkSample(t *testing.T, s *shape.Shape, value string) secret.Hit {
 	if len(result.Hits) != 1 {
 		t.Fatalf("%s: got %q", value, verdicts(result.Hits))
 	}
-	hit, live := result.Hits[0], s.Standing == shape.Live
+	hit := result.Hits[0]
+	live := s.Standing == shape.Live
 	if hit.Kind != s.ID || hit.Line != 3 || hit.Provider != live || (hit.Low == "") != live || len(hit.Patches) != 2 {
 		t.Fatalf("%s: got %+v", value, hit)
 	}
@@ -90,7 +91,8 @@ func TestDocumentedShapes(t *testing.T) {
 	for seed := range uint64(10) {
 		samples.WriteString(secrettest.Sample("password", seed))
 	}
-	pool, number := samples.String(), "4739105826143"
+	pool := samples.String()
+	number := "4739105826143"
 	for value, want := range map[string]string{
 		"sk-ant-api03-" + pool[:93] + "AA":                         "anthropic",
 		"sk-ant-admin01-" + pool[:93] + "AA":                       "anthropic-admin",
@@ -161,7 +163,7 @@ func TestTheLastOfAProgramsPrefixesIsNoToken(t *testing.T) {
 		t.Errorf("after other prefixes: got %q", verdicts(hits))
 	}
 	for seed := range uint64(50) {
-		tokens := secrettest.Sample("linear", seed) + secrettest.Sample("github", seed) + secrettest.Sample("npm", seed)
+		tokens := secrettest.Sample("linear", seed) + "," + secrettest.Sample("github", seed) + "," + secrettest.Sample("npm", seed)
 		if hits := scan(t, "/bin/tool", inBinary([]byte(list+tokens))).Hits; len(hits) != 3 {
 			t.Errorf("three real tokens after the list: got %q", verdicts(hits))
 		}

@@ -82,7 +82,9 @@ func (st *stream) fill() {
 		st.level.buffer = make([]byte, margin+coreSize+reach+1)
 	}
 	dropped := max(0, st.searched-margin)
-	st.offset, st.searched, st.served = st.offset+int64(dropped), st.searched-dropped, st.served-dropped
+	st.offset = st.offset + int64(dropped)
+	st.searched = st.searched - dropped
+	st.served = st.served - dropped
 	buffer := st.level.buffer[:st.searched+coreSize+reach+1]
 	kept := copy(buffer, st.data[dropped:])
 	filled := kept
@@ -115,7 +117,8 @@ func (st *stream) start(head []byte) {
 	st.place = placeOf(st.path, head)
 	st.place.whole = whole
 	if st.container.format != noContainer {
-		st.place.binary, st.place.reading = true, quiet
+		st.place.binary = true
+		st.place.reading = quiet
 	}
 }
 
@@ -144,7 +147,8 @@ func (st *stream) search(text []byte, core span, offset int64) {
 		if core.start <= f.start && f.start < core.end {
 			if !st.place.binary {
 				st.lines += bytes.Count(text[counted:f.start], []byte("\n"))
-				from.line, counted = st.lines+1, f.start
+				from.line = st.lines + 1
+				counted = f.start
 			}
 			st.scanner.add(f, from)
 		}
@@ -166,7 +170,8 @@ func (st *stream) searchWide(wide []byte, raw []finding) (found []finding, remed
 		}
 	}
 	for i, f := range found {
-		found[i].span, found[i].edits = span{2 * f.start, 2 * f.end}, nil
+		found[i].span = span{2 * f.start, 2 * f.end}
+		found[i].edits = nil
 		for _, e := range f.edits {
 			found[i].edits = append(found[i].edits, edit{span{2 * e.start, 2 * e.end}, encodeWide(e.text, st.order)})
 		}

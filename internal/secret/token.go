@@ -41,7 +41,8 @@ func (a anchor) endsNames() bool {
 func (s *search) tokens(run span) {
 	// A run full of prefixes must not have each of them tried against all the rest.
 	const patience, shortToken = 16, 320
-	index, tries := anchors.Load(), 0
+	index := anchors.Load()
+	tries := 0
 	for at := max(run.start, s.tokensTo); at < run.end; at = max(at+1, s.tokensTo) {
 		i := index.next(s.text[at:run.end])
 		if i < 0 {

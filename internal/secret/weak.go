@@ -17,7 +17,8 @@ var (
 
 // plainPassword adds the value of a variable that is named like a password, even if it is a plain word.
 func (s *search) plainPassword(name string, at span) {
-	words, value := splitWords([]byte(name)), at.of(s.text)
+	words := splitWords([]byte(name))
+	value := at.of(s.text)
 	switch {
 	case meaningOf([]byte(name)) != passwordName:
 	case !slices.ContainsFunc(words, func(w string) bool { return slices.Contains(passwordWords, w) }):
@@ -40,7 +41,8 @@ func (s *search) buildArguments() {
 	if list == nil {
 		return
 	}
-	start, end := max(list[2], list[4]), max(list[3], list[5])
+	start := max(list[2], list[4])
+	end := max(list[3], list[5])
 	for _, m := range declaration().FindAllSubmatchIndex(s.text[start:end], -1) {
 		s.plainPassword(string(s.text[start+m[2]:start+m[3]]), span{start + m[4], start + m[5]})
 	}

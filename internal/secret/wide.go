@@ -9,7 +9,8 @@ import "encoding/binary"
 func (s *search) wide(at int) int {
 	text := s.text
 	isChar := func(i int) bool { return i >= 0 && i+1 < len(text) && text[i+1] == 0 && printable[text[i]] }
-	start, end := at, at
+	start := at
+	end := at
 	for isChar(start - 2) {
 		start -= 2
 	}

@@ -32,7 +32,8 @@ func isZipEntry(head []byte) bool {
 	if !hasAt(head, 0, zipMagic) || len(head) <= len(zipHeader{}) {
 		return false
 	}
-	h, rest := (*zipHeader)(head), head[len(zipHeader{}):]
+	h := (*zipHeader)(head)
+	rest := head[len(zipHeader{}):]
 	name := rest[:min(len(rest), h.nameSize(), 256)]
 	return h.method() <= zipMaxMethod && len(name) > 0 && !slices.Contains(name, 0)
 }
@@ -46,7 +47,8 @@ func (st *stream) openZipEntry(source *bufio.Reader) error {
 	if _, err := io.ReadFull(source, fields); err != nil {
 		return err
 	}
-	name, size := string(fields[:h.nameSize()]), h.size()
+	name := string(fields[:h.nameSize()])
+	size := h.size()
 	if size == math.MaxUint32 {
 		size = zip64Size(fields[h.nameSize():])
 	}

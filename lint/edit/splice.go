@@ -27,7 +27,8 @@ func Apply(content []byte, splices []Splice) []byte {
 		case s.Start < 0 || s.End < s.Start || s.End > len(content), slices.Contains(ordered[sameStart:i], s):
 		case s.Start >= done:
 			result = append(append(result, content[done:s.Start]...), s.Text...)
-			done, last = s.End, s
+			done = s.End
+			last = s
 		case s.Text == "" && last.Text == "":
 			done = max(done, s.End)
 		}

@@ -25,7 +25,10 @@ type gzipReader struct {
 
 func newGzip(source *bufio.Reader, aside io.Writer) *gzipReader {
 	z := gzips.Get().(*gzipReader)
-	z.source, z.aside, z.inside, z.err = source, aside, false, nil
+	z.source = source
+	z.aside = aside
+	z.inside = false
+	z.err = nil
 	return z
 }
 
@@ -37,7 +40,8 @@ func (z *gzipReader) Read(p []byte) (n int, err error) {
 		}
 		n, z.err = z.member.Read(p)
 		if errors.Is(z.err, io.EOF) {
-			z.inside, z.err = false, nil
+			z.inside = false
+			z.err = nil
 		}
 	}
 	return n, z.err
@@ -78,7 +82,8 @@ func skipPadding(source *bufio.Reader) error {
 }
 
 func (z *gzipReader) Close() error {
-	z.source, z.aside = nil, nil
+	z.source = nil
+	z.aside = nil
 	gzips.Put(z)
 	return nil
 }

@@ -110,7 +110,10 @@ func (f *frames) nextFrame() error {
 	if header.WindowSize > uint64(f.limits.Of(limit.DecoderMemory)) {
 		return f.limits.Exceeded(limit.DecoderMemory)
 	}
-	f.left, f.inFrame, f.checksum, f.window = header.HeaderSize, true, 0, max(f.window, header.WindowSize)
+	f.left = header.HeaderSize
+	f.inFrame = true
+	f.checksum = 0
+	f.window = max(f.window, header.WindowSize)
 	if header.HasCheckSum {
 		f.checksum = 4
 	}
@@ -124,13 +127,16 @@ func (f *frames) nextBlock() error {
 		return unexpected(err)
 	}
 	header := int(binary.LittleEndian.Uint16(head)) | int(head[2])<<16
-	last, kind, size := header&1 == 1, header>>1&3, header>>3
+	last := header&1 == 1
+	kind := header >> 1 & 3
+	size := header >> 3
 	if kind == runLengthBlock {
 		size = 1
 	}
 	f.left = headerSize + size
 	if last {
-		f.left, f.inFrame = f.left+f.checksum, false
+		f.left = f.left + f.checksum
+		f.inFrame = false
 	}
 	return nil
 }

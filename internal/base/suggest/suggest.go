@@ -13,7 +13,9 @@ func Closest[S ~string](word string, choices []S) (best S, ok bool) {
 	least := max(2, len(word)/3) + 1
 	for _, choice := range choices {
 		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(string(choice))); d < least {
-			best, least, ok = choice, d, true
+			best = choice
+			least = d
+			ok = true
 		}
 	}
 	return best, ok

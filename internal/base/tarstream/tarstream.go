@@ -80,7 +80,8 @@ func (r *Reader) Next() (Entry, error) {
 	if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 		return Entry{}, err
 	}
-	entry.Header, entry.Sparse = header, isSparse(header)
+	entry.Header = header
+	entry.Sparse = isSparse(header)
 	switch {
 	case header.Typeflag == tar.TypeXGlobalHeader:
 		// archive/tar has read its records, so only padding is left.
@@ -147,7 +148,8 @@ func isSparse(h *tar.Header) bool {
 func storedSize(h *tar.Header, raw []byte) int64 {
 	const typeflagAt = 156
 	for len(raw) >= BlockSize {
-		size, flag := sizeField(raw), raw[typeflagAt]
+		size := sizeField(raw)
+		flag := raw[typeflagAt]
 		raw = raw[BlockSize:]
 		switch flag {
 		case tar.TypeXHeader, tar.TypeGNULongName, tar.TypeGNULongLink:

@@ -32,7 +32,8 @@ func walk(data []byte) (files []file, accounted []byte, err error) {
 			return files, accounted, err
 		}
 		content, err := io.ReadAll(r)
-		files, accounted = append(files, file{entry.Name, string(content)}), append(accounted, content...)
+		files = append(files, file{entry.Name, string(content)})
+		accounted = append(accounted, content...)
 		if err != nil {
 			return files, accounted, err
 		}
@@ -69,7 +70,8 @@ func TestEveryByteIsAccountedFor(t *testing.T) {
 }
 
 func TestHolesAreNotExpanded(t *testing.T) {
-	program, dir := lab.Program(t, "tar"), t.TempDir()
+	program := lab.Program(t, "tar")
+	dir := t.TempDir()
 	if !strings.Contains(lab.Output(t, exec.Command(program, "--version")), "GNU") {
 		lab.Missing(t, "tar is not GNU tar")
 	}

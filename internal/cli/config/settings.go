@@ -70,7 +70,8 @@ func (p parser) settings(root *document.Node) error {
 	if !root.Is(document.Object) {
 		return p.errorAt(root.ValueLine, `it takes lines such as "fail-on: high"`, "this is not a configuration of imgharden")
 	}
-	entries, readers := root.Written(), p.readers()
+	entries := root.Written()
+	readers := p.readers()
 	// The version goes first, since a newer one explains the keys that are unknown here.
 	if n := root.Get("version"); !n.Is(document.Absent, document.Null) {
 		if err := readers["version"](n); err != nil {

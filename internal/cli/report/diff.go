@@ -30,7 +30,8 @@ const maxContext = 3
 // DiffOf returns a diff that shows no value which the change does not need. A password has no shape to know it
 // by, so a line around a change is only shown if it has no room for one.
 func DiffOf(name string, before, after []byte) (d Diff) {
-	old, hunks := newShownFile(string(before)), hunksOf(string(before), string(after))
+	old := newShownFile(string(before))
+	hunks := hunksOf(string(before), string(after))
 	var text, body strings.Builder
 	fmt.Fprintf(&text, "--- %s\n+++ %s\n", diffName("a/", name), diffName("b/", name))
 	write := func(sign string, lines []string) {
@@ -58,7 +59,8 @@ func DiffOf(name string, before, after []byte) (d Diff) {
 		write("+", added)
 		shift += len(added) - len(removed)
 
-		next, reach := len(old.lines), maxContext
+		next := len(old.lines)
+		reach := maxContext
 		if i+1 < len(hunks) {
 			next = hunks[i+1].start
 		}

@@ -103,12 +103,15 @@ func filledRuns(text string) []Run {
 	var fix Fix
 	fill(reflect.ValueOf(&check).Elem(), text)
 	fill(reflect.ValueOf(&fix).Elem(), text)
-	check.Rules, check.Fix, check.FixCommands = nil, nil, map[string][]string{text: {"imgharden", "fix", text}}
+	check.Rules = nil
+	check.Fix = nil
+	check.FixCommands = map[string][]string{text: {"imgharden", "fix", text}}
 
 	target := &check.Report.Targets[0]
 	ignored := target.Findings[0]
 	failing := ignored
-	failing.Ignored, failing.Local = nil, false
+	failing.Ignored = nil
+	failing.Local = false
 	low := failing
 	low.Severity = lint.Low
 	target.Findings = append(target.Findings, failing, low, low)

@@ -22,7 +22,9 @@ import (
 )
 
 func TestCosignAttestsAndVerifiesTheStatement(t *testing.T) {
-	program, registry, home := lab.Program(t, "cosign"), lab.StartRegistry(t), lab.Isolate(t)
+	program := lab.Program(t, "cosign")
+	registry := lab.StartRegistry(t)
+	home := lab.Isolate(t)
 	registry.Login(t, home)
 	t.Chdir(home)
 	// Whatever cosign asks of any host but loopback ends here.

@@ -13,17 +13,24 @@ func Joined(runs []Run) Run {
 		return runs[0]
 	}
 	all := runs[0]
-	all.Report, all.Failures, all.Notes, all.Fix = new(*all.Report), nil, nil, nil
+	all.Report = new(*all.Report)
+	all.Failures = nil
+	all.Notes = nil
+	all.Fix = nil
 	all.Report.Targets = []lint.Result{}
 	fix := &Fix{Result: &rewrite.Result{Before: &lint.Report{}}, Written: true}
 	for _, run := range runs {
 		all.Report.Targets = append(all.Report.Targets, run.Report.Targets...)
-		all.Failures, all.Notes = append(all.Failures, run.Failures...), append(all.Notes, run.Notes...)
+		all.Failures = append(all.Failures, run.Failures...)
+		all.Notes = append(all.Notes, run.Notes...)
 		fix.Written = fix.Written && run.Fix != nil && run.Fix.Written
 		if run.Fix != nil {
-			fix.Plans, fix.Notes = append(fix.Plans, run.Fix.Plans...), append(fix.Notes, run.Fix.Notes...)
-			fix.Before.Targets, fix.DryRun = append(fix.Before.Targets, run.Fix.Before.Targets...), run.Fix.DryRun
-			all.Fix, all.parts = fix, append(all.parts, run)
+			fix.Plans = append(fix.Plans, run.Fix.Plans...)
+			fix.Notes = append(fix.Notes, run.Fix.Notes...)
+			fix.Before.Targets = append(fix.Before.Targets, run.Fix.Before.Targets...)
+			fix.DryRun = run.Fix.DryRun
+			all.Fix = fix
+			all.parts = append(all.parts, run)
 		}
 	}
 	return all

@@ -46,7 +46,8 @@ type Ignore struct {
 }
 
 func (t Terms) masked() Terms {
-	t.Protect, t.Baseline = mapped(t.Protect, secret.Mask), secret.Mask(t.Baseline)
+	t.Protect = mapped(t.Protect, secret.Mask)
+	t.Baseline = secret.Mask(t.Baseline)
 	t.Ignores = mapped(t.Ignores, func(i Ignore) Ignore {
 		i.Path = secret.Mask(i.Path)
 		i.Target = secret.Mask(i.Target)
@@ -93,7 +94,10 @@ func jsonOf(run Run) jsonReport {
 }
 
 func withLists(t lint.Result) lint.Result {
-	t.CodingAgents, t.Findings, t.Gaps, t.Notes = orEmpty(t.CodingAgents), orEmpty(t.Findings), orEmpty(t.Gaps), orEmpty(t.Notes)
+	t.CodingAgents = orEmpty(t.CodingAgents)
+	t.Findings = orEmpty(t.Findings)
+	t.Gaps = orEmpty(t.Gaps)
+	t.Notes = orEmpty(t.Notes)
 	return t
 }
 

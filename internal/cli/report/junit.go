@@ -115,7 +115,8 @@ func findingCase(f lint.Finding, gate lint.Severity) junitCase {
 	case f.Fails(gate):
 		c.Failure = &junitProblem{Message: Safe(f.Message), Type: f.Severity.String(), Text: text}
 	case f.Ignored != nil:
-		c.Skipped, c.Output = &junitProblem{Message: Safe(ignoredNote(f))}, text
+		c.Skipped = &junitProblem{Message: Safe(ignoredNote(f))}
+		c.Output = text
 	default:
 		c.Output = text
 	}

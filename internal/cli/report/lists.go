@@ -22,7 +22,8 @@ func grouped[T any, K comparable](list []T, key func(T) K) [][]T {
 	for _, item := range list {
 		k := key(item)
 		if _, ok := position[k]; !ok {
-			position[k], groups = len(groups), append(groups, nil)
+			position[k] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[position[k]] = append(groups[position[k]], item)
 	}

@@ -14,7 +14,8 @@ import (
 type sheet struct{ *bytes.Buffer }
 
 func writeMarkdown(out *bytes.Buffer, run Run) {
-	s, o := sheet{out}, run.outcome()
+	s := sheet{out}
+	o := run.outcome()
 	s.block("## imgharden: %s", strings.ToLower(o.word))
 	s.block("**%s:** %s", o.word, prose(o.sentence))
 	for _, step := range o.steps {

@@ -26,7 +26,8 @@ func (run Run) outcome() outcome {
 	o := outcome{word: "Passed", sentence: run.tally()}
 	switch {
 	case len(run.Failures) > 0:
-		o.word, o.sentence = "Not finished", count(len(run.Failures), "error.", "errors.")
+		o.word = "Not finished"
+		o.sentence = count(len(run.Failures), "error.", "errors.")
 		if len(run.failing()) > 0 {
 			o.sentence += " " + run.tally()
 		}
@@ -50,7 +51,8 @@ func (run Run) failing() []lint.Finding   { return filtered(run.findings(), run.
 
 // tally counts the findings, as in "3 findings at or above medium (1 critical, 2 high). Also 4 low."
 func (run Run) tally() string {
-	failing, gate := run.failing(), " at or above "+run.Report.FailOn.String()
+	failing := run.failing()
+	gate := " at or above " + run.Report.FailOn.String()
 	text := "no findings" + gate
 	if len(failing) > 0 {
 		text = count(len(failing), "finding", "findings") + gate + " (" + bySeverity(failing) + ")"
@@ -122,7 +124,8 @@ func (run Run) repairSteps() (steps []step) {
 			continue
 		case len(stops) > 0:
 			steps = append(steps, step{text: "fix would stop: " + secret.Mask(stops[0])})
-			text, argv = "For each cause and its next step:", append(slices.Clip(argv), "--dry-run")
+			text = "For each cause and its next step:"
+			argv = append(slices.Clip(argv), "--dry-run")
 		case total == 1:
 			text = "To repair it:"
 		case n == total:

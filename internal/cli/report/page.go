@@ -121,7 +121,8 @@ func (p *page) put(s span) {
 
 func (p *page) endLine() {
 	p.out.WriteByte('\n')
-	p.column, p.spaces = 0, 0
+	p.column = 0
+	p.spaces = 0
 }
 
 func length(text string) int { return utf8.RuneCountInString(text) }

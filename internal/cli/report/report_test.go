@@ -143,13 +143,17 @@ func TestOnlyAPassedRunReadsAsOne(t *testing.T) {
 
 func TestEveryFormatNamesTheConfigTheNotesAndWhatFixDid(t *testing.T) {
 	for name, run := range realRuns(t) {
-		run.Config, run.Notes = "team.yaml", []string{"an ignore is unused"}
+		run.Config = "team.yaml"
+		run.Notes = []string{"an ignore is unused"}
 		wants := []string{"team.yaml", "an ignore is unused"}
 		if run.Failures != nil {
 			wants = append(wants, "gone:1", "no such image", "pull it")
 		}
 		if name == "fixed" {
-			run.Fix.DryRun, run.Fix.Written, run.Fix.Output, run.Fix.Digest = false, true, "oci:out", "sha256:0abc"
+			run.Fix.DryRun = false
+			run.Fix.Written = true
+			run.Fix.Output = "oci:out"
+			run.Fix.Digest = "sha256:0abc"
 			wants = append(wants, "oci:out", "sha256:0abc", "rotate")
 		}
 		for _, f := range Formats() {
@@ -166,7 +170,9 @@ func TestNoFormatHoldsASecret(t *testing.T) {
 	token := imagetest.Secret("github")
 	name := "docker://me:" + token + "@example.com/agent"
 	for kind, run := range realRuns(t) {
-		run.Config, run.Notes, run.Failures = token, []string{token}, []Failure{{name, token, token}}
+		run.Config = token
+		run.Notes = []string{token}
+		run.Failures = []Failure{{name, token, token}}
 		run.FixCommands = map[string][]string{"agent:1": {"imgharden", "fix", name}}
 		if run.Fix != nil {
 			run.Fix.Output = name

@@ -24,7 +24,8 @@ func TestEveryRuleExplainsItself(t *testing.T) {
 }
 
 func TestOnlyCodeSpansAreMarkupInARule(t *testing.T) {
-	got, want := ruleText("`/etc/*` and <name> in *.d or [a]"), "`/etc/*` and \\<name> in \\*.d or \\[a]"
+	got := ruleText("`/etc/*` and <name> in *.d or [a]")
+	want := "`/etc/*` and \\<name> in \\*.d or \\[a]"
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

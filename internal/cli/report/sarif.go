@@ -97,7 +97,8 @@ func sarifRule(r *lint.Rule, findings []lint.Finding) object {
 }
 
 func sarifResult(t lint.Result, f lint.Finding, scope string, ruleIndex, occurrence int) object {
-	line, alert := max(f.Line, 1), f.Fingerprint
+	line := max(f.Line, 1)
+	alert := f.Fingerprint
 	if scope != "" {
 		alert = fmt.Sprintf("%.16x", sha256.Sum256([]byte(scope+f.Fingerprint)))
 	}
@@ -145,7 +146,8 @@ func imageScopes(targets []lint.Result) []string {
 		return tagOrDigest.ReplaceAllString(transport.ReplaceAllString(t.Target, ""), "")
 	}
 	images := filtered(targets, func(t lint.Result) bool { return t.Agent != nil })
-	ofRepository, ofTarget := map[string]int{}, map[string]int{}
+	ofRepository := map[string]int{}
+	ofTarget := map[string]int{}
 	for _, t := range images {
 		ofRepository[repository(t)]++
 		ofTarget[t.Target]++

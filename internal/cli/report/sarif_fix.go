@@ -73,7 +73,8 @@ func sarifReplacements(name string, splices []edit.Splice) (replacements []objec
 // narrowed leaves out the words at both ends of a splice that it does not change.
 func narrowed(s edit.Splice, old string) edit.Splice {
 	words := func(text string) []string { return strings.SplitAfter(text, " ") }
-	before, after := words(old), words(s.Text)
+	before := words(old)
+	after := words(s.Text)
 	for len(before) > 0 && len(after) > 0 && before[0] == after[0] {
 		s.Start += len(before[0])
 		before = before[1:]

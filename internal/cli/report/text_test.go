@@ -52,7 +52,8 @@ func sampleFix(from, to int) Run {
 	run := sampleCheck()
 	after := &run.Report.Targets[0]
 	repaired := after.Findings[0]
-	after.Findings, after.Verdict = after.Findings[from:to], lint.Verdict{CanBecomeRoot: lint.No, CanChangePolicy: lint.Unknown, PolicyReason: "a cache can displace it"}
+	after.Findings = after.Findings[from:to]
+	after.Verdict = lint.Verdict{CanBecomeRoot: lint.No, CanChangePolicy: lint.Unknown, PolicyReason: "a cache can displace it"}
 	run.Fix = &Fix{Output: "agent:1-hardened", Result: &rewrite.Result{Before: sampleCheck().Report, Plans: []rewrite.Plan{{
 		Changes:  []rewrite.Change{{Rule: repaired.Rule, Message: repaired.Message, Location: repaired.Location, Summary: "removes this rule", Effect: "use sudo"}},
 		Warnings: []string{"HOME lies in /root"},
@@ -65,10 +66,13 @@ func sampleSeveral() Run {
 	run := sampleCheck()
 	first := &run.Report.Targets[0]
 	twin := first.Findings[0]
-	twin.Line, twin.Severity, twin.Fingerprint = 48, lint.Medium, "f5"
+	twin.Line = 48
+	twin.Severity = lint.Medium
+	twin.Fingerprint = "f5"
 	first.Findings = append(first.Findings, twin)
 	run.Report.Targets = append(run.Report.Targets, lint.Result{Target: "Dockerfile"})
-	run.Verbose, run.Failures = true, []Failure{{Target: "gone:1", Error: "not found"}}
+	run.Verbose = true
+	run.Failures = []Failure{{Target: "gone:1", Error: "not found"}}
 	return run
 }
 
@@ -159,15 +163,22 @@ func TestAPredictedFailureIsNoSurprise(t *testing.T) {
 }
 
 func TestFixSaysWhatItWrote(t *testing.T) {
-	write := func(f *Fix) { f.Image, f.Written, f.Digest = empty.Image, true, "sha256:0" }
+	write := func(f *Fix) {
+		f.Image = empty.Image
+		f.Written = true
+		f.Digest = "sha256:0"
+	}
 	for want, c := range map[string]struct {
 		remaining int
 		adjust    func(*Fix)
 	}{
-		"Wrote agent:1-hardened\nDigest to sign: sha256:0\n":                       {0, write},
-		"Written anyway, because of --force: agent:1-hardened\n":             {1, write},
-		"Nothing to repair. Copied unchanged to agent:1-hardened\n":                {0, func(f *Fix) { write(f); f.Plans[0].Changes = nil }},
-		"Dry run: nothing was written. A real run would write agent:1-hardened\n":  {0, func(f *Fix) { f.Image, f.DryRun = empty.Image, true }},
+		"Wrote agent:1-hardened\nDigest to sign: sha256:0\n":        {0, write},
+		"Written anyway, because of --force: agent:1-hardened\n":    {1, write},
+		"Nothing to repair. Copied unchanged to agent:1-hardened\n": {0, func(f *Fix) { write(f); f.Plans[0].Changes = nil }},
+		"Dry run: nothing was written. A real run would write agent:1-hardened\n": {0, func(f *Fix) {
+			f.Image = empty.Image
+			f.DryRun = true
+		}},
 		"Dry run: nothing was written. A real run would stop here too.\n":          {1, func(f *Fix) { f.DryRun = true }},
 		"Failed: start-up would break; no findings at or above medium after the r": {0, func(f *Fix) { f.Plans[0].Breaks = []string{"it needs sudo"} }},
 	} {

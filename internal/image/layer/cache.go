@@ -107,7 +107,8 @@ func (c *diskCache) get(k key) []byte {
 	if err != nil || len(data) < sha256.Size {
 		return nil
 	}
-	body, sum := data[:len(data)-sha256.Size], newChecksum(file)
+	body := data[:len(data)-sha256.Size]
+	sum := newChecksum(file)
 	sum.Write(body)
 	if !bytes.HasSuffix(data, sum.Sum(nil)) {
 		return nil
@@ -145,7 +146,9 @@ func (c *diskCache) read(k key) *record {
 			return nil
 		}
 	}
-	r.Index, r.Stamps, r.saved = stored.Index, stored.Stamps, true
+	r.Index = stored.Index
+	r.Stamps = stored.Stamps
+	r.saved = true
 	for entry, content := range stored.Files {
 		r.files[entry] = &keptFile{content: content, worthCaching: true}
 	}
@@ -179,7 +182,8 @@ func (r *record) encode(w io.Writer) error {
 
 func (r *record) cacheable() cached {
 	c := cached{Index: r.Index, Sums: maps.Clone(r.Sums), Heads: maps.Clone(r.Heads), Derived: r.Derived, Files: map[int][]byte{}, Stamps: r.Stamps}
-	c.Entries, c.Index.Entries = len(r.Entries), nil
+	c.Entries = len(r.Entries)
+	c.Index.Entries = nil
 	for entry, f := range r.files {
 		name := r.Entries[entry].Path
 		// A repair edits the account files that were derived from, and would else read their layer for it.

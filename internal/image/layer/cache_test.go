@@ -48,7 +48,8 @@ func cacheFiles(t *testing.T, dir string) map[string][]byte {
 }
 
 func TestCachedLayerIsNotOpened(t *testing.T) {
-	dir, s := filepath.Join(t.TempDir(), "cache"), sourceOf(file("etc/sudoers", "kept"), file("opt/late", "read later"))
+	dir := filepath.Join(t.TempDir(), "cache")
+	s := sourceOf(file("etc/sudoers", "kept"), file("opt/late", "read later"))
 	cold := run(t, dir, s)
 	s.opened.Store(0)
 	warm := run(t, dir, s)
@@ -71,7 +72,8 @@ func TestDamagedEntryIsAMiss(t *testing.T) {
 		"cut":     func(b []byte) []byte { return b[:len(b)/2] },
 		"altered": func(b []byte) []byte { return bytes.Replace(b, []byte("NOPASSWD"), []byte("  PASSWD"), 1) },
 	} {
-		dir, s := t.TempDir(), sourceOf(file("etc/sudoers", "agent ALL=NOPASSWD: ALL"))
+		dir := t.TempDir()
+		s := sourceOf(file("etc/sudoers", "agent ALL=NOPASSWD: ALL"))
 		run(t, dir, s)
 		for file, content := range cacheFiles(t, dir) {
 			if err := os.WriteFile(file, damage(content), 0o600); err != nil {
@@ -85,7 +87,8 @@ func TestDamagedEntryIsAMiss(t *testing.T) {
 }
 
 func TestCacheHoldsNoSecret(t *testing.T) {
-	token, hash := imagetest.Secret("github"), "$6$"+strings.Repeat("s", 8)+"$"+strings.Repeat("Ab3/", 21)+"xy"
+	token := imagetest.Secret("github")
+	hash := "$6$" + strings.Repeat("s", 8) + "$" + strings.Repeat("Ab3/", 21) + "xy"
 	script := file("start", "#!/usr/bin/env -S TOKEN="+token+" sh\n")
 	script.Mode = 0o755
 	sources := hidingPlaces(token)
@@ -123,7 +126,8 @@ func TestCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
 }
 
 func TestParallelRunsLeaveOneEntry(t *testing.T) {
-	dir, s := t.TempDir(), sourceOf(file("etc/sudoers", "kept"))
+	dir := t.TempDir()
+	s := sourceOf(file("etc/sudoers", "kept"))
 	var runs sync.WaitGroup
 	for range 8 {
 		runs.Go(func() { run(t, dir, s) })

@@ -45,6 +45,7 @@ func (r *record) noteCopy(blob Blob) {
 	defer r.mu.Unlock()
 	r.lastCopy = local
 	if local.Stamp != "" && !slices.Contains(r.Stamps, local.Stamp) {
-		r.Stamps, r.saved = append(r.Stamps[max(0, len(r.Stamps)+1-remembered):], local.Stamp), false
+		r.Stamps = append(r.Stamps[max(0, len(r.Stamps)+1-remembered):], local.Stamp)
+		r.saved = false
 	}
 }

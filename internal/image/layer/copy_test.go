@@ -24,7 +24,8 @@ func TestLocalCopyOfACachedLayer(t *testing.T) {
 		{"a changed file", "c", true, 1},
 		{"which is not remembered", "c", true, 1},
 	} {
-		s, store := sourceOf(file("a", "text")), layer.NewStore(dir)
+		s := sourceOf(file("a", "text"))
+		store := layer.NewStore(dir)
 		s.Source = (oci.LocalLayer{Layer: s.Source, Stamp: c.stamp})
 		if c.swapped {
 			s.served = bytes.Repeat([]byte("x"), len(s.served))

@@ -107,7 +107,8 @@ func (l *Layer) extractFrom(ctx context.Context, d Directory, entries []int, vis
 	for _, entry := range slices.Compact(slices.Sorted(slices.Values(entries))) {
 		content, err := d.Open(entry)
 		if errors.Is(err, fs.ErrPermission) {
-			content, err = io.NopCloser(bytes.NewReader(bytes.Repeat([]byte("\n"), int(min(l.Entries[entry].Size, wholeFileSize))))), nil
+			content = io.NopCloser(bytes.NewReader(bytes.Repeat([]byte("\n"), int(min(l.Entries[entry].Size, wholeFileSize)))))
+			err = nil
 		}
 		if err != nil {
 			return err

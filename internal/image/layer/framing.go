@@ -31,8 +31,10 @@ func (b *headerBatch) add(framing []byte) error {
 }
 
 func (b *headerBatch) flush() error {
-	pending, starts := b.pending, b.starts
-	b.pending, b.starts = pending[:0], starts[:0]
+	pending := b.pending
+	starts := b.starts
+	b.pending = pending[:0]
+	b.starts = starts[:0]
 	if result, err := b.scanner.ScanBytes("", pending); err != nil || len(result.Hits) == 0 {
 		return err
 	}
@@ -58,7 +60,8 @@ func (b *headerBatch) finish(trailer io.Reader) error {
 
 func (p *pass) addHeaderHits(entry int, hits []secret.Hit) {
 	for _, hit := range hits {
-		hit.Patches, hit.Line = nil, 0
+		hit.Patches = nil
+		hit.Line = 0
 		listed := slices.ContainsFunc(p.HeaderHits, func(h HeaderHit) bool {
 			return h.Kind == hit.Kind && h.Tag == hit.Tag && h.Low == hit.Low
 		})

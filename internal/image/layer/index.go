@@ -85,9 +85,11 @@ func newEntry(h tarstream.Entry) Entry {
 	case tar.TypeDir:
 		e.Mode |= fs.ModeDir
 	case tar.TypeSymlink:
-		e.Mode, e.Link = fs.ModeSymlink|fs.ModePerm, h.Linkname
+		e.Mode = fs.ModeSymlink | fs.ModePerm
+		e.Link = h.Linkname
 	case tar.TypeLink:
-		e.Kind, e.Link = HardLink, CleanPath(h.Linkname)
+		e.Kind = HardLink
+		e.Link = CleanPath(h.Linkname)
 	case tar.TypeChar:
 		e.Mode |= fs.ModeDevice | fs.ModeCharDevice
 	case tar.TypeBlock:
@@ -103,11 +105,13 @@ func newEntry(h tarstream.Entry) Entry {
 	e.Xattrs = XattrsOf(h.Header)
 	switch dir, name := path.Split(e.Path); {
 	case name == OpaqueMarker:
-		e.Kind, e.Path = Opaque, path.Clean(dir)
+		e.Kind = Opaque
+		e.Path = path.Clean(dir)
 	case name == WhiteoutPrefix, name == WhiteoutPrefix+".", name == WhiteoutPrefix+"..":
 		e.Kind = Inert
 	case strings.HasPrefix(name, WhiteoutPrefix):
-		e.Kind, e.Path = Whiteout, dir+name[len(WhiteoutPrefix):]
+		e.Kind = Whiteout
+		e.Path = dir + name[len(WhiteoutPrefix):]
 	}
 	// A PAX value is a slice of the whole record block, which must not stay in memory with it.
 	e.Link = strings.Clone(e.Link)
@@ -144,7 +148,8 @@ func (m *Meta) Header(name string) tar.Header {
 	}
 	switch m.Mode.Type() {
 	case fs.ModeDir:
-		h.Typeflag, h.Name = tar.TypeDir, name+"/"
+		h.Typeflag = tar.TypeDir
+		h.Name = name + "/"
 	case fs.ModeSymlink:
 		h.Typeflag = tar.TypeSymlink
 	case fs.ModeNamedPipe:

@@ -35,7 +35,8 @@ func (s *Store) IndexWhileWriting(format decompress.Format, limits limit.Set, pa
 	if indexErr != nil {
 		return indexErr
 	}
-	p.Format, p.Entries = format, slices.Clip(p.Entries)
+	p.Format = format
+	p.Entries = slices.Clip(p.Entries)
 	s.keep(blob, p.record)
 	return nil
 }

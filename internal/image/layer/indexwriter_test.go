@@ -15,7 +15,8 @@ import (
 
 func TestLearntLayerIsLikeOneThatWasRead(t *testing.T) {
 	plain := imagetest.Tar(file("large", strings.Repeat("text ", 1<<20)), file("token", imagetest.Secret("github")))
-	s, store := newSource(plain, gzipped(plain, "")), layer.NewStore("")
+	s := newSource(plain, gzipped(plain, ""))
+	store := layer.NewStore("")
 	learn := func(limits limit.Set, failure error) error {
 		return store.IndexWhileWriting(decompress.Gzip, limits, func(tee io.Writer) (layer.Blob, error) {
 			_, err := tee.Write(plain)

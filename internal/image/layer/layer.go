@@ -76,7 +76,8 @@ func (l *Layer) Content(entry int) ([]byte, error) {
 		return nil, err
 	}
 	if !f.worthCaching {
-		f.worthCaching, l.record.saved = true, false
+		f.worthCaching = true
+		l.record.saved = false
 	}
 	return f.content, nil
 }
@@ -94,7 +95,9 @@ func (l *Layer) Derive(entry int, key string, derive func([]byte) []byte) ([]byt
 		return nil, err
 	}
 	result := derive(f.content)
-	l.record.Derived[derivation{entry, key}], f.private, l.record.saved = result, true, false
+	l.record.Derived[derivation{entry, key}] = result
+	f.private = true
+	l.record.saved = false
 	return result, nil
 }
 
@@ -113,7 +116,8 @@ func (l *Layer) Condense(entry int, key string, condense func([]byte) []byte) ([
 		return condense(nil), nil
 	}
 	if f, ok := l.record.files[entry]; ok {
-		l.record.Derived[derivation{entry, key}], l.record.saved = condense(f.content), false
+		l.record.Derived[derivation{entry, key}] = condense(f.content)
+		l.record.saved = false
 		return l.record.Derived[derivation{entry, key}], nil
 	}
 	if l.condensers == nil {
@@ -168,7 +172,8 @@ func digestOf[T any](l *Layer, known map[int]T, entry int, compute func([]byte) 
 		return digest, nil
 	}
 	if f, ok := l.record.files[entry]; ok {
-		known[entry], l.record.saved = compute(f.content), false
+		known[entry] = compute(f.content)
+		l.record.saved = false
 		return known[entry], nil
 	}
 	if l.Entries[entry].Size == 0 {
@@ -185,8 +190,11 @@ func digestOf[T any](l *Layer, known map[int]T, entry int, compute func([]byte) 
 // readWanted reads the files that were asked for, in one pass.
 func (l *Layer) readWanted(ctx context.Context) error {
 	const headSize = 256
-	wanted, condensers, batch := l.wanted, l.condensers, newRecord()
-	l.wanted, l.condensers = map[int]bool{}, nil
+	wanted := l.wanted
+	condensers := l.condensers
+	batch := newRecord()
+	l.wanted = map[int]bool{}
+	l.condensers = nil
 	err := l.extract(ctx, slices.Collect(maps.Keys(wanted)), func(entry int, content io.Reader) error {
 		size := l.Entries[entry].Size
 		kept := size
@@ -199,7 +207,8 @@ func (l *Layer) readWanted(ctx context.Context) error {
 		if condensers[entry] == nil {
 			size = kept
 		}
-		start, sums := make([]byte, size), newSummer()
+		start := make([]byte, size)
+		sums := newSummer()
 		if _, err := io.ReadFull(io.TeeReader(content, sums), start); err != nil {
 			return err
 		}
@@ -211,7 +220,8 @@ func (l *Layer) readWanted(ctx context.Context) error {
 			batch.Derived[derivation{entry, key}] = result
 		}
 		_, err := io.Copy(sums, content)
-		batch.Sums[entry], batch.Heads[entry] = sums.Sums(), HeadOf(start)
+		batch.Sums[entry] = sums.Sums()
+		batch.Heads[entry] = HeadOf(start)
 		if wanted[entry] {
 			batch.files[entry] = &keptFile{content: start}
 		}

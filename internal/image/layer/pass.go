@@ -64,13 +64,15 @@ func readLayer(ctx context.Context, blob Blob, b *budget, o streamOptions) (*rec
 	if err := aside.flush(); err != nil {
 		return nil, err
 	}
-	p.Format, p.Entries = s.format, slices.Clip(p.Entries)
+	p.Format = s.format
+	p.Entries = slices.Clip(p.Entries)
 	p.addHeaderHits(-1, aside.hits)
 	return p.record, nil
 }
 
 func (p *pass) walk(plain io.Reader) error {
-	archive, headers := tarstream.NewReader(plain), headerBatch{pass: p}
+	archive := tarstream.NewReader(plain)
+	headers := headerBatch{pass: p}
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {

@@ -64,7 +64,8 @@ func (s *source) load(t *testing.T, store *layer.Store) layer.Stack {
 }
 
 func TestDamageIsAnError(t *testing.T) {
-	plain, other := imagetest.Tar(file("a", strings.Repeat("text ", 1000))), imagetest.Tar(file("b", strings.Repeat("text ", 1000)))
+	plain := imagetest.Tar(file("a", strings.Repeat("text ", 1000)))
+	other := imagetest.Tar(file("b", strings.Repeat("text ", 1000)))
 	for name, c := range map[string]struct {
 		damage func(*source)
 		want   string

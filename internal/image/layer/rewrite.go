@@ -108,7 +108,8 @@ func (p Patch) write(w *tarWriter, header tarstream.Entry, archive *tarstream.Re
 			patch.Text = strings.Repeat(" ", int(length)) // the map of holes must stay true
 		}
 		pieces = append(pieces, io.LimitReader(archive, patch.Start-done), skipper{archive, length}, strings.NewReader(patch.Text))
-		done, growth = patch.End, growth+int64(len(patch.Text))-length
+		done = patch.End
+		growth = growth + int64(len(patch.Text)) - length
 	}
 	content := io.MultiReader(append(pieces, archive)...)
 	if header.Sparse || growth == 0 && !w.holdsSecret(archive.Headers()) {
@@ -171,7 +172,8 @@ func (w *tarWriter) encode(h tar.Header, content io.Reader) error {
 		}
 		maps.DeleteFunc(h.PAXRecords, func(key, value string) bool { return w.holdsSecret([]byte(key + "=" + value)) })
 	}
-	h.Xattrs, h.Format = nil, tar.FormatPAX //nolint:staticcheck // the deprecated copy would bring dropped records back
+	h.Xattrs = nil
+	h.Format = tar.FormatPAX //nolint:staticcheck // the deprecated copy would bring dropped records back
 	if h.Typeflag == tar.TypeGNUSparse {
 		h.Typeflag = tar.TypeReg
 	}

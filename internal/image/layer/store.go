@@ -92,7 +92,8 @@ func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progre
 		return nil, err
 	}
 
-	stack, entries := make(Stack, len(blobs)), 0
+	stack := make(Stack, len(blobs))
+	entries := 0
 	for i, blob := range blobs {
 		value, _ := loaded.Load(keys[i])
 		r := value.(*record)

@@ -65,7 +65,8 @@ func walk(a oci.Artifact, platform string, limits limit.Set) (oci.Contents, erro
 }
 
 func TestWalk(t *testing.T) {
-	amd, arm := listed("linux/amd64"), listed("linux/arm64/v8")
+	amd := listed("linux/amd64")
+	arm := listed("linux/arm64/v8")
 	attested := ocitest.Index(amd, arm, ocitest.Attestation(amd.Artifact), ocitest.Attestation(arm.Artifact))
 	disguised := listed("linux/s390x")
 	disguised.Annotations = ocitest.Attestation(amd.Artifact).Annotations
@@ -102,7 +103,8 @@ func TestWalk(t *testing.T) {
 }
 
 func TestWalkRefuses(t *testing.T) {
-	amd, arm := listed("linux/amd64"), listed("linux/arm64")
+	amd := listed("linux/amd64")
+	arm := listed("linux/arm64")
 	for want, c := range map[string]struct {
 		artifact oci.Artifact
 		platform string

@@ -28,7 +28,8 @@ func ParsePlatform(text string) (*v1.Platform, error) {
 
 // normalise gives each platform one spelling, the one that engines use.
 func normalise(p v1.Platform) v1.Platform {
-	arch, variant := strings.ToLower(p.Architecture), strings.ToLower(p.Variant)
+	arch := strings.ToLower(p.Architecture)
+	variant := strings.ToLower(p.Variant)
 	if variant != "" && variant[0] >= '0' && variant[0] <= '9' {
 		variant = "v" + variant
 	}
@@ -40,9 +41,11 @@ func normalise(p v1.Platform) v1.Platform {
 	case "i386", "i686":
 		arch = "386"
 	case "armhf", "armv7l":
-		arch, variant = "arm", "v7"
+		arch = "arm"
+		variant = "v7"
 	case "armel", "armv6l":
-		arch, variant = "arm", "v6"
+		arch = "arm"
+		variant = "v6"
 	}
 	if variant == baseVariant[arch] && arch != "arm" || arch == "arm64" && variant == "v8.0" {
 		variant = ""

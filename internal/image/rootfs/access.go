@@ -62,7 +62,8 @@ func (f *File) aclPermits(c Credentials, grants func(uint32) bool) (granted, dec
 		headerSize, entrySize                  = 4, 8
 		tagUser, tagOwningGroup, tagNamedGroup = 0x02, 0x04, 0x08
 	)
-	acl, mask := []byte(f.Xattrs[XattrACL]), uint32(f.Mode.Perm())>>3&7
+	acl := []byte(f.Xattrs[XattrACL])
+	mask := uint32(f.Mode.Perm()) >> 3 & 7
 	if len(acl) < headerSize+entrySize || mask == 0 {
 		return false, false
 	}
@@ -70,13 +71,15 @@ func (f *File) aclPermits(c Credentials, grants func(uint32) bool) (granted, dec
 		if len(entry) < entrySize {
 			break
 		}
-		tag, id := binary.LittleEndian.Uint16(entry), int(binary.LittleEndian.Uint32(entry[4:]))
+		tag := binary.LittleEndian.Uint16(entry)
+		id := int(binary.LittleEndian.Uint32(entry[4:]))
 		allowed := grants(uint32(binary.LittleEndian.Uint16(entry[2:])) & mask)
 		switch {
 		case tag == tagUser && id == c.UID:
 			return allowed, true
 		case tag == tagOwningGroup && slices.Contains(c.GIDs, f.GID), tag == tagNamedGroup && slices.Contains(c.GIDs, id):
-			granted, decided = granted || allowed, true
+			granted = granted || allowed
+			decided = true
 		}
 	}
 	return granted, decided

@@ -57,7 +57,8 @@ func (t *Tree) followUpTo(name string, lastLink bool, links int64, visit func(st
 		case child == nil:
 			return ending{last: here, rest: rest}
 		case !child.IsLink() || after == "" && !lastLink:
-			here, rest = child, after
+			here = child
+			rest = after
 		case links == 0 || child.Link == "":
 			return ending{last: here, rest: rest, looped: true}
 		default:

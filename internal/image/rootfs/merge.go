@@ -91,7 +91,9 @@ func hideLower(parent *File, name string, current int) {
 func (m *merger) add(at edit.Entry, e *layer.Entry) error {
 	if e.Path == "/" {
 		if e.Mode.IsDir() {
-			m.root.Meta, m.root.Origin, m.root.Data = &e.Meta, at, at
+			m.root.Meta = &e.Meta
+			m.root.Origin = at
+			m.root.Data = at
 		}
 		return nil
 	}
@@ -111,7 +113,10 @@ func (m *merger) add(at edit.Entry, e *layer.Entry) error {
 	}
 	old := dir.children[name]
 	if old != nil && old.IsDir() && f.IsDir() {
-		old.Meta, old.Origin, old.Data, old.marks = f.Meta, at, at, nil
+		old.Meta = f.Meta
+		old.Origin = at
+		old.Data = at
+		old.marks = nil
 		return nil
 	}
 	if old != nil {
@@ -125,7 +130,8 @@ func (f *File) adopt(child *File) {
 	if f.children == nil {
 		f.children = map[string]*File{}
 	}
-	f.children[child.Name], child.parent = child, f
+	f.children[child.Name] = child
+	child.parent = f
 }
 
 // link makes f another name of the file that e names. Engines apply the link's own header to the
@@ -137,11 +143,14 @@ func (m *merger) link(f *File, e *layer.Entry) error {
 	}
 	if len(m.hardLinks[target.Data]) == 0 {
 		shared := *target.Meta
-		target.Meta, m.hardLinks[target.Data] = &shared, []*File{target}
+		m.hardLinks[target.Data] = []*File{target}
+		target.Meta = &shared
 	}
-	f.Meta, f.Data = target.Meta, target.Data
+	f.Meta = target.Meta
+	f.Data = target.Data
 	m.hardLinks[f.Data] = append(m.hardLinks[f.Data], f)
-	f.UID, f.GID = e.UID, e.GID
+	f.UID = e.UID
+	f.GID = e.GID
 	if !f.IsLink() {
 		f.Mode = f.Mode.Type() | e.Mode
 	}
@@ -176,7 +185,8 @@ func (m *merger) directory(name string, current int) (*File, string, error) {
 	dir := end.last
 	if !dir.IsDir() {
 		// overlay2 unpacks each layer by itself, so a lower file gives way to the directory.
-		dir, end.rest = dir.parent, dir.Name+"/"+end.rest
+		end.rest = dir.Name + "/" + end.rest
+		dir = dir.parent
 	}
 	for above := dir; above != nil; above = above.parent {
 		if above.Origin.Layer < current {
@@ -196,7 +206,10 @@ func (m *merger) directory(name string, current int) (*File, string, error) {
 		dir.adopt(child)
 		dir = child
 	}
-	m.recent.layer, m.recent.name, m.recent.dir, m.recent.real = current, name, dir, ""
+	m.recent.layer = current
+	m.recent.name = name
+	m.recent.dir = dir
+	m.recent.real = ""
 	if linked {
 		m.recent.real = dir.Path()
 	}

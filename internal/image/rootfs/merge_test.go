@@ -29,7 +29,9 @@ func entry(text string) imagetest.Entry {
 		e.Name, e.Linkname, _ = strings.Cut(text, "=>")
 		e.Typeflag = tar.TypeLink
 	case strings.HasSuffix(text, "/"):
-		e.Name, e.Typeflag, e.Mode = text, tar.TypeDir, 0o755
+		e.Name = text
+		e.Typeflag = tar.TypeDir
+		e.Mode = 0o755
 	default:
 		e.Name, e.Content, _ = strings.Cut(text, "=")
 	}

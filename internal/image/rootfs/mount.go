@@ -56,7 +56,8 @@ func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
 	}
 	launched := *t
 	launched.root = t.root.clone(nil)
-	launched.root.mark().point, launched.root.mark().readOnly = true, readOnlyRoot
+	launched.root.mark().point = true
+	launched.root.mark().readOnly = readOnlyRoot
 	// Engines mount the shortest target first, so that no mount hides a deeper one.
 	for _, m := range slices.SortedStableFunc(slices.Values(mounts), func(a, b Mount) int {
 		return cmp.Compare(strings.Count(path.Clean(a.Target), "/"), strings.Count(path.Clean(b.Target), "/"))
@@ -68,7 +69,8 @@ func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
 
 func (f *File) clone(parent *File) *File {
 	twin := *f
-	twin.parent, twin.children = parent, nil
+	twin.parent = parent
+	twin.children = nil
 	if f.marks != nil {
 		twin.marks = new(*f.marks)
 	}
@@ -84,7 +86,9 @@ func (t *Tree) mount(m Mount) {
 	for _, file := range m.Files {
 		f := t.makeMounted(path.Join(target, layer.CleanPath(file.Name)))
 		f.Meta = &layer.Meta{Mode: file.Mode, UID: file.UID, GID: file.GID, Link: file.Link, Size: int64(len(file.Content))}
-		f.Origin, f.Data, f.children = fromLaunch, fromLaunch, nil
+		f.Origin = fromLaunch
+		f.Data = fromLaunch
+		f.children = nil
 		f.marks = &marks{content: file.Content}
 	}
 	if m.Open || point.onOpenMount() {
@@ -93,7 +97,8 @@ func (t *Tree) mount(m Mount) {
 		}
 		point.mark().open = m.Open
 	}
-	point.mark().point, point.mark().readOnly = true, m.ReadOnly
+	point.mark().point = true
+	point.mark().readOnly = m.ReadOnly
 	for above := point.parent; above != nil; above = above.parent {
 		above.mark().abovePoint = above.Origin.Layer >= 0
 	}

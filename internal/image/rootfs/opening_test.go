@@ -66,15 +66,18 @@ func TestClosedDirDoesNotProtect(t *testing.T) {
 		t.Errorf("below the working directory: got %q", got)
 	}
 
-	closed, open := entry("p/"), entry("p/f")
-	closed.Mode, open.Mode = 0o700, 0o666
+	closed := entry("p/")
+	open := entry("p/f")
+	closed.Mode = 0o700
+	open.Mode = 0o666
 	if got := paths(imagetest.TreeOf(t, imageOf([][]imagetest.Entry{{closed}, {open}})).Openings(agent, "/p/f")); got != "/p/f" {
 		t.Errorf("in a directory that overlay2 resets: got %q", got)
 	}
 }
 
 func TestMounts(t *testing.T) {
-	tree, root := treeOf(t, "dir /etc/p 0755 1000:1000; /etc/p/f 0644 1000:1000"), rootfs.Credentials{}
+	tree := treeOf(t, "dir /etc/p 0755 1000:1000; /etc/p/f 0644 1000:1000")
+	root := rootfs.Credentials{}
 	file := []rootfs.MountedFile{{Name: ".", Mode: 0o644, Content: []byte("mounted")}}
 	for name, c := range map[string]struct {
 		mount      rootfs.Mount

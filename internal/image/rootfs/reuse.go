@@ -32,7 +32,8 @@ func Merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 	}
 	// The files are shared, but each caller's layers keep their own list of what is pending.
 	own := *shared
-	own.layers, own.shared = layers, shared
+	own.layers = layers
+	own.shared = shared
 	return &own, nil
 }
 

@@ -121,7 +121,8 @@ func (t *Tree) Find(match func(*File) bool) []*File {
 	paths := map[*File]string{}
 	for f := range t.root.Walk() {
 		if match(f) {
-			found, paths[f] = append(found, f), f.Path()
+			found = append(found, f)
+			paths[f] = f.Path()
 		}
 	}
 	slices.SortFunc(found, func(a, b *File) int { return strings.Compare(paths[a], paths[b]) })

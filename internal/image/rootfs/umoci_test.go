@@ -52,11 +52,13 @@ func randomEntry(rng *rand.Rand, tree *rootfs.Tree) imagetest.Entry {
 	case kind < 4:
 		e.Typeflag = tar.TypeDir
 	case kind < 6:
-		e.Typeflag, e.Linkname = tar.TypeSymlink, []string{"/a", "/b/a", "../b", "c", "/"}[rng.IntN(5)]
+		e.Typeflag = tar.TypeSymlink
+		e.Linkname = []string{"/a", "/b/a", "../b", "c", "/"}[rng.IntN(5)]
 	case kind == 6 && len(files) > 0:
 		target := pick(files)
 		e.Header = target.Header("")
-		e.Typeflag, e.Linkname = tar.TypeLink, target.Path()[1:]
+		e.Typeflag = tar.TypeLink
+		e.Linkname = target.Path()[1:]
 	case kind == 7:
 		name = ".wh." + name
 	case kind == 8:
@@ -79,7 +81,8 @@ func TestUmociAgrees(t *testing.T) {
 	}
 	for seed := range uint64(200) {
 		layers := randomStack(t, rand.New(rand.NewPCG(seed, 0)))
-		image, dir := imageOf(layers), t.TempDir()
+		image := imageOf(layers)
+		dir := t.TempDir()
 		store, err := layout.Write(filepath.Join(dir, "image"), empty.Index)
 		if err == nil {
 			err = store.AppendImage(image, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "x"}))
@@ -89,7 +92,8 @@ func TestUmociAgrees(t *testing.T) {
 		}
 		lab.Output(t, exec.Command(umoci, "raw", "unpack", "--image", filepath.Join(dir, "image:x"), filepath.Join(dir, "root")))
 
-		tree, got := imagetest.TreeOf(t, image), map[string]string{}
+		tree := imagetest.TreeOf(t, image)
+		got := map[string]string{}
 		for _, f := range tree.Find(func(f *rootfs.File) bool { return f.Parent() != nil }) {
 			content := []byte(f.Link)
 			if f.Mode.IsRegular() {

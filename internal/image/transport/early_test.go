@@ -17,7 +17,8 @@ import (
 
 // scanFor scans an image on behalf of a destination.
 func scanFor(t *testing.T, name string, image v1.Image) (d *Destination, stop func(), err error) {
-	d, store := must.Get(ParseDestination(name, nil, Options{})), layer.NewStore("")
+	d = must.Get(ParseDestination(name, nil, Options{}))
+	store := layer.NewStore("")
 	stop = must.Get(d.CopyWhileScanning(store))
 	_, err = store.Load(t.Context(), imagetest.Blobs(image), nil, nil)
 	return d, stop, err
@@ -56,7 +57,8 @@ func TestALayoutTakesOnlyTheScannedBlobsThatStay(t *testing.T) {
 func TestADamagedBlobIsNotCopiedEarly(t *testing.T) {
 	workIn(t)
 	must.Do(os.Mkdir("empty", 0o700))
-	before, image := snapshot(), changed("gzip")
+	before := snapshot()
+	image := changed("gzip")
 	d, stop, err := scanFor(t, "oci:empty", image)
 	ocitest.WantError(t, err, "the manifest says")
 	_, err = d.Write(t.Context(), image)

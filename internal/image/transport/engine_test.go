@@ -117,8 +117,10 @@ func TestAKnownImageIsSavedOnlyForItsLayers(t *testing.T) {
 	workIn(t)
 	image := ocitest.Image("linux/amd64", ocitest.Layer("a", "plain"), ocitest.Layer("b", "plain"))
 	files, entry := oldSave(image)
-	saves, options := serveEngine(t, must.Get(image.ConfigName()).String(), withTable(files, entry)), Options{Memory: memory{}}
-	first, second := open(t, "docker-daemon:agent", options).Artifact, open(t, "docker-daemon:agent", options).Artifact
+	saves := serveEngine(t, must.Get(image.ConfigName()).String(), withTable(files, entry))
+	options := Options{Memory: memory{}}
+	first := open(t, "docker-daemon:agent", options).Artifact
+	second := open(t, "docker-daemon:agent", options).Artifact
 	if must.Get(first.Digest()) != must.Get(second.Digest()) || len(saves) != 1 {
 		t.Errorf("the images differ, or took %d saves", len(saves))
 	}

@@ -21,7 +21,8 @@ import (
 
 // workIn gives a test an empty working directory, and fails it if it leaves a temporary file.
 func workIn(t *testing.T) (home string) {
-	home, temporary := lab.Isolate(t), t.TempDir()
+	home = lab.Isolate(t)
+	temporary := t.TempDir()
 	t.Chdir(t.TempDir())
 	t.Setenv("TMPDIR", temporary)
 	t.Cleanup(func() {
@@ -39,7 +40,8 @@ func mixed() v1.Image {
 func single(name string) v1.Image { return ocitest.Image("linux/amd64", ocitest.Layer(name, "gzip")) }
 
 func platforms() v1.ImageIndex {
-	amd, arm := single("amd"), ocitest.Image("linux/arm64", ocitest.Layer("arm", "gzip"))
+	amd := single("amd")
+	arm := ocitest.Image("linux/arm64", ocitest.Layer("arm", "gzip"))
 	return ocitest.Index(ocitest.Child(arm, "linux/arm64"), ocitest.Child(amd, "linux/amd64"), ocitest.Attestation(amd))
 }
 
@@ -150,7 +152,8 @@ func oldSave(image v1.Image, tags ...string) ([]ocitest.File, saved) {
 	files := []ocitest.File{{Name: entry.Config, Data: must.Get(image.RawConfigFile())}}
 	for i, layer := range must.Get(image.Layers()) {
 		name := fmt.Sprintf("%s%d/layer.tar", entry.Config[:63], i)
-		files, entry.Layers = append(files, ocitest.File{Name: name, Data: must.Get(ocitest.Stored(layer))}), append(entry.Layers, name)
+		files = append(files, ocitest.File{Name: name, Data: must.Get(ocitest.Stored(layer))})
+		entry.Layers = append(entry.Layers, name)
 	}
 	return files, entry
 }

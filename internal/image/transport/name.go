@@ -33,7 +33,8 @@ func splitTransport(text string) (t transport, rest string, err error) {
 	rest = text
 	for _, known := range transports {
 		if after, ok := strings.CutPrefix(text, string(known)); ok {
-			t, rest = known, after
+			t = known
+			rest = after
 		}
 	}
 	if rest == "" {

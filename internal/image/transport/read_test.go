@@ -159,7 +159,8 @@ func TestLimits(t *testing.T) {
 
 func TestChoosingInALayout(t *testing.T) {
 	workIn(t)
-	a, b := single("a"), ocitest.Image("linux/arm64", ocitest.Layer("b", "gzip"))
+	a := single("a")
+	b := ocitest.Image("linux/arm64", ocitest.Layer("b", "gzip"))
 	write(t, "oci:image:one", a)
 	write(t, "oci:image:same", a)
 	wantExactly(t, "oci:image", a)
@@ -174,7 +175,8 @@ func TestChoosingInALayout(t *testing.T) {
 	lab.WriteFile(t, "image/index.json", string(must.Get(untagged.RawManifest())))
 	wantExactly(t, "image", untagged)
 
-	first, second := ocitest.Child(a, "linux/amd64"), ocitest.Child(b, "linux/arm64")
+	first := ocitest.Child(a, "linux/amd64")
+	second := ocitest.Child(b, "linux/arm64")
 	first.Annotations = map[string]string{"org.opencontainers.image.ref.name": "both"}
 	second.Annotations = first.Annotations
 	lab.WriteFile(t, "image/index.json", string(must.Get(ocitest.Index(first, second, ocitest.Child(a, "")).RawManifest())))
@@ -185,7 +187,8 @@ func TestChoosingInALayout(t *testing.T) {
 
 func TestForeignLayersAreFetchedOnlyWhenAsked(t *testing.T) {
 	workIn(t)
-	layer, requests := ocitest.Layer("far", "gzip"), atomic.Int32{}
+	layer := ocitest.Layer("far", "gzip")
+	requests := atomic.Int32{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		must.Get(w.Write(must.Get(ocitest.Stored(layer))))

@@ -17,7 +17,8 @@ import (
 )
 
 func TestRegistry(t *testing.T) {
-	home, registry := workIn(t), lab.StartRegistry(t)
+	home := workIn(t)
+	registry := lab.StartRegistry(t)
 	at := "docker://" + registry.Host
 	ocitest.WantError(t, tryRead(t, at+"/team/agent", Options{}), "without a login", "docker login "+registry.Host)
 	lab.WriteFile(t, filepath.Join(home, ".docker/config.json"), lab.AuthJSON(registry.Host, registry.User, "wrong"))
@@ -87,7 +88,8 @@ func TestRegistry(t *testing.T) {
 }
 
 func TestPrivateAuthority(t *testing.T) {
-	home, registry := workIn(t), lab.StartTLSRegistry(t)
+	home := workIn(t)
+	registry := lab.StartTLSRegistry(t)
 	registry.Login(t, home)
 	name := "docker://" + registry.Host + "/agent"
 	ocitest.WantError(t, tryRead(t, name, Options{}), "certificate", "--ca-file")

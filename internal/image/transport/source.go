@@ -188,7 +188,8 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 	if err := op.load(ctx, client, held); err != nil {
 		return err
 	}
-	op.Origin, op.EngineID = fromEngine, image.ID
+	op.Origin = fromEngine
+	op.EngineID = image.ID
 	isID := strings.HasPrefix(strings.TrimPrefix(image.ID, "sha256:"), strings.TrimPrefix(text, "sha256:"))
 	if !slices.Contains(image.RepoTags, withTag(text)) && (isID || tagOf(text) == "") {
 		for _, tag := range image.RepoTags {

@@ -45,14 +45,16 @@ func countSaves(t *testing.T, docker lab.Engine) *atomic.Int32 {
 func TestEachEngineSavesAnImageOnce(t *testing.T) {
 	lab.OnEachEngine(t, func(t *testing.T, docker lab.Engine) {
 		workIn(t)
-		saves, unique := countSaves(t, docker), strings.ToLower(rand.Text())
+		saves := countSaves(t, docker)
+		unique := strings.ToLower(rand.Text())
 		name := "localhost/" + unique + ":1"
 		image := ocitest.Image("linux/"+runtime.GOARCH, ocitest.Layer(unique, "gzip"), ocitest.Layer("b", "zstd"))
 		write(t, "docker-daemon:"+name, image)
 		t.Cleanup(func() { docker.Run(t, nil, "rmi", name) })
 
 		options := Options{Memory: memory{}}
-		first, second := open(t, "docker-daemon:"+name, options), open(t, "docker-daemon:"+name, options)
+		first := open(t, "docker-daemon:"+name, options)
+		second := open(t, "docker-daemon:"+name, options)
 		if must.Get(first.Artifact.Digest()) != must.Get(second.Artifact.Digest()) || saves.Load() != 1 {
 			t.Errorf("the images differ, or took %d saves", saves.Load())
 		}
@@ -69,9 +71,12 @@ func TestEachEngineSavesAnImageOnce(t *testing.T) {
 func TestTheContainerdStoreSavesAnIndexOnce(t *testing.T) {
 	docker := lab.Containerd(t)
 	workIn(t)
-	saves, unique := countSaves(t, docker), strings.ToLower(rand.Text())
-	name, own := "localhost/"+unique+":1", "linux/"+runtime.GOARCH
-	image, foreign := ocitest.Image(own, ocitest.Layer(unique, "gzip")), ocitest.Image("linux/s390x", ocitest.Layer(unique+"2", "gzip"))
+	saves := countSaves(t, docker)
+	unique := strings.ToLower(rand.Text())
+	name := "localhost/" + unique + ":1"
+	own := "linux/" + runtime.GOARCH
+	image := ocitest.Image(own, ocitest.Layer(unique, "gzip"))
+	foreign := ocitest.Image("linux/s390x", ocitest.Layer(unique+"2", "gzip"))
 	load := func(other ocitest.Entry) {
 		write(t, "oci-archive:index.tar:"+name, ocitest.Index(ocitest.Child(image, own), other, ocitest.Attestation(image)))
 		docker.Run(t, nil, "load", "--input", "index.tar")
@@ -102,7 +107,8 @@ func TestAPlatformWithoutItsContentIsAbsent(t *testing.T) {
 	} {
 		t.Run(missing, func(t *testing.T) {
 			workIn(t)
-			first, second := ocitest.Layer("first", "gzip"), ocitest.Layer("second", "gzip")
+			first := ocitest.Layer("first", "gzip")
+			second := ocitest.Layer("second", "gzip")
 			other := ocitest.Image("linux/arm64", first, second)
 			write(t, "oci:out", ocitest.Index(ocitest.Child(single("a"), "linux/amd64"), ocitest.Child(other, "linux/arm64")))
 			files := map[string]string{

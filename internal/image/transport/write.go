@@ -118,7 +118,8 @@ func (w *writer) push(ctx context.Context, a oci.Artifact) error {
 		return err
 	}
 	defer client.Close()
-	w.recoder.GzipPlain, w.recoder.DropAbsent = true, true
+	w.recoder.GzipPlain = true
+	w.recoder.DropAbsent = true
 	a, err = w.recode(ctx, a, "plain layers are compressed for the registry")
 	if err != nil {
 		return err
@@ -276,7 +277,8 @@ func (w *writer) withoutSourceLayers(bundle blob.Bundle, image v1.Image) (blob.B
 	if errBefore != nil || errAfter != nil {
 		return bundle, false
 	}
-	held, shared := map[v1.Hash]bool{}, true
+	held := map[v1.Hash]bool{}
+	shared := true
 	for i, desc := range after.Layers {
 		// The engine knows a layer only on top of the same parents.
 		shared = shared && i < len(before.Layers) && before.Layers[i].Digest == desc.Digest

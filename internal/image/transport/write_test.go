@@ -52,7 +52,8 @@ func TestDockerArchiveInflatesZstdAndIsTagged(t *testing.T) {
 }
 
 func TestOtherToolsReadTheFiles(t *testing.T) {
-	skopeo, umoci := lab.Program(t, "skopeo"), lab.Program(t, "umoci")
+	skopeo := lab.Program(t, "skopeo")
+	umoci := lab.Program(t, "umoci")
 	workIn(t)
 	image := ocitest.Image("linux/amd64", ocitest.Layer("a", "plain"), ocitest.Layer("b", "gzip"))
 	for i, name := range []string{"oci:layout:v1", "oci-archive:oci.tar:v1", "docker-archive:docker.tar:agent:1"} {
@@ -116,7 +117,8 @@ func TestAFailedWriteLeavesNoTrace(t *testing.T) {
 			write(t, "oci:old:v1", single("old"))
 			write(t, "oci-archive:old.tar", single("old"))
 			must.Do(os.Mkdir("empty", 0o700))
-			before, d := snapshot(), must.Get(ParseDestination(name, nil, Options{}))
+			before := snapshot()
+			d := must.Get(ParseDestination(name, nil, Options{}))
 			for _, compression := range []string{"plain", "gzip", "zstd"} {
 				_, err := d.Write(t.Context(), changed(compression))
 				ocitest.WantError(t, err, "damaged")

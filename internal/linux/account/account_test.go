@@ -17,7 +17,8 @@ func load(tree *rootfs.Tree) *Database { return must.Get(Load(tree)) }
 func (db *Database) agent() Identity { return must.Get(db.Resolve("agent")) }
 
 func TestLinesOfPasswd(t *testing.T) {
-	glibc, musl := imagetest.Tree(t, ""), imagetest.Tree(t, "-- scratch --\n-- /lib/ld-musl-x86_64.so.1 --\n")
+	glibc := imagetest.Tree(t, "")
+	musl := imagetest.Tree(t, "-- scratch --\n-- /lib/ld-musl-x86_64.so.1 --\n")
 	for line, want := range map[string]struct{ glibc, musl string }{
 		"a:x:1:2::/:/bin/sh\r\n":     {"a 1 2", "a 1 2"},
 		"a:x:1:2::/:/bin/sh":         {"a 1 2", "a 1 2"},

@@ -36,11 +36,13 @@ func (db *Database) Create(name string) ([]edit.Edit, error) {
 	}
 
 	id := db.freeID()
-	home, password := db.freeHome(name, id), "!"
+	home := db.freeHome(name, id)
+	password := "!"
 	edits := db.addGroup(name, id)
 	// An entry that an earlier account of this name left in shadow must not come back to life.
 	if db.shadow.read && len(db.shadow.byName[name]) == 0 {
-		edits, password = append(edits, db.shadow.appendLine("%s:!:::::::", name)...), "x"
+		edits = append(edits, db.shadow.appendLine("%s:!:::::::", name)...)
+		password = "x"
 	}
 	entry := fmt.Sprintf("%s:%s:%d:%d::%s:%s", name, password, id, id, home, db.loginShell())
 	edits = append(edits, db.passwd.appendOrCreate("root:*:0:0:root:/root:/sbin/nologin", entry)...)
@@ -87,10 +89,12 @@ func (db *Database) loginShell() string {
 func (db *Database) freeID() int {
 	used := map[int]bool{}
 	for _, r := range slices.Concat(db.passwd.Records, db.group.Records) {
-		used[r.ID], used[r.GID] = true, true
+		used[r.ID] = true
+		used[r.GID] = true
 	}
 	for f := range db.tree.Root().Walk() {
-		used[f.UID], used[f.GID] = true, true
+		used[f.UID] = true
+		used[f.GID] = true
 		markListed(used, f.Xattrs[rootfs.XattrACL])
 		markListed(used, f.Xattrs[rootfs.XattrDefaultACL])
 	}

@@ -58,7 +58,9 @@ func usesMusl(t *rootfs.Tree) bool {
 }
 
 func (f *file) index(musl bool) {
-	f.byName, f.byID, f.byMember = map[string][]*record{}, map[int]*record{}, map[string][]*record{}
+	f.byName = map[string][]*record{}
+	f.byID = map[int]*record{}
+	f.byMember = map[string][]*record{}
 	for i := range f.Records {
 		r := &f.Records[i]
 		r.Malformed = r.Malformed && (!musl || !r.ForMusl)

@@ -85,7 +85,8 @@ func (db *Database) SkipUntried() (skipped bool) {
 	for _, f := range db.active() {
 		for i := range f.Records {
 			if f.Records[i].Verdict == untried {
-				f.Records[i].Verdict, skipped = strong, true
+				f.Records[i].Verdict = strong
+				skipped = true
 			}
 		}
 	}

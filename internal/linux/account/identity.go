@@ -48,7 +48,8 @@ func identityOf(u User, groups []*record) Identity {
 	seen := map[int]bool{u.GID: true}
 	for _, r := range groups {
 		if !seen[r.ID] {
-			id.GIDs, seen[r.ID] = append(id.GIDs, r.ID), true
+			id.GIDs = append(id.GIDs, r.ID)
+			seen[r.ID] = true
 		}
 	}
 	return id
@@ -79,7 +80,9 @@ func (db *Database) Resolve(spec string, groupAdd ...string) (Identity, error) {
 	}
 	id := identityOf(user, slices.DeleteFunc(slices.Clone(db.group.byMember[user.Name]), (*record).commented))
 	if groupSpec != "" {
-		id.GIDs, id.ungrouped, groupAdd = nil, userSpec, append([]string{groupSpec}, groupAdd...)
+		id.GIDs = nil
+		id.ungrouped = userSpec
+		groupAdd = append([]string{groupSpec}, groupAdd...)
 	}
 	for _, group := range groupAdd {
 		gid, err := db.engineGroup(group)

@@ -42,7 +42,8 @@ func (db *Database) Memberships(id Identity) []Membership {
 	add := func(gid int, route Route, at edit.Location) {
 		if !seen[gid] {
 			group, _ := db.GroupByID(gid)
-			group.GID, seen[gid] = gid, true
+			group.GID = gid
+			seen[gid] = true
 			all = append(all, Membership{group, route, at, db, id})
 		}
 	}
@@ -89,7 +90,9 @@ func (db *Database) Membership(id Identity, group string) (Membership, bool) {
 // Revoke returns the edits that close every route to the group, except one through the launch.
 // An account that loses its primary group moves to the group of its own name, or to a new one.
 func (m Membership) Revoke() []edit.Edit {
-	db, id, gid := m.db, m.id, m.Group.GID
+	db := m.db
+	id := m.id
+	gid := m.Group.GID
 	var edits []edit.Edit
 	for _, f := range []*file{&db.group, &db.oldGroup, &db.gshadow, &db.oldGshadow} {
 		for _, r := range f.byMember[id.Name] {

@@ -78,7 +78,8 @@ func parse(content []byte, l layout) table {
 	var offset, number, items int
 	for raw := range bytes.Lines(content) {
 		start := offset
-		offset, number = offset+len(raw), number+1
+		offset = offset + len(raw)
+		number = number + 1
 		line := field{string(raw), span{start, offset}}.trimLeft().trimRight()
 		if strings.HasPrefix(line.text, "+") && t.NISLine == 0 {
 			t.NISLine = number
@@ -114,12 +115,17 @@ func parseRecord(fields []field, l layout) (r record, ok bool) {
 	case passwdLayout:
 		r.ID, validID = parseID(fields[2].text)
 		r.GID, validGID = parseID(fields[3].text)
-		r.GIDField, r.Home, r.Shell, r.Malformed = fields[3].span, fields[5].text, fields[6].text, !validID || !validGID
+		r.GIDField = fields[3].span
+		r.Home = fields[5].text
+		r.Shell = fields[6].text
+		r.Malformed = !validID || !validGID
 		r.MissingColons = max(0, 4-given)
 		r.ForMusl = given >= 7 && onlyDigits(fields[2].text+fields[3].text)
 	case groupLayout:
 		r.ID, validID = parseID(fields[2].text)
-		r.Members, r.Malformed, r.ForMusl = parseMembers(fields[3], false), !validID, given >= 4 && onlyDigits(fields[2].text)
+		r.Members = parseMembers(fields[3], false)
+		r.Malformed = !validID
+		r.ForMusl = given >= 4 && onlyDigits(fields[2].text)
 	case shadowLayout:
 		r.Malformed = given < maxFields
 		for _, f := range fields[2:] {
@@ -127,7 +133,8 @@ func parseRecord(fields []field, l layout) (r record, ok bool) {
 			r.Malformed = r.Malformed || !valid && f.text != ""
 		}
 	case gshadowLayout:
-		r.Members, r.Malformed = append(parseMembers(fields[2], true), parseMembers(fields[3], false)...), !ordinaryName(r.Name)
+		r.Members = append(parseMembers(fields[2], true), parseMembers(fields[3], false)...)
+		r.Malformed = !ordinaryName(r.Name)
 	}
 	// An odd name on a line that nothing can use is stray text, and could be a hash or a secret.
 	ok = ordinaryName(r.Name) || !r.Malformed || r.ForMusl

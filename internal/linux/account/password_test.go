@@ -81,7 +81,8 @@ func TestFieldsThatAreNotTried(t *testing.T) {
 }
 
 func TestCostOfAFileIsCapped(t *testing.T) {
-	c, field := &cracker{left: 3 * time.Millisecond}, md5Of("late")
+	c := &cracker{left: 3 * time.Millisecond}
+	field := md5Of("late")
 	guesses := []guess{{usualDefault, []string{"early", "late"}}}
 	if first, second := c.try(field, guesses), c.try(field, guesses); first != usualDefault || second != tooCostly {
 		t.Errorf("got %d and %d", first, second)

@@ -78,7 +78,9 @@ func TestCreate(t *testing.T) {
 		tree = imagetest.Edited(tree, must.Get(load(tree).Create("dev")))
 		db := load(tree)
 		id := must.Get(db.Resolve("dev"))
-		want.Name, want.GID, want.At = "dev", want.UID, id.At
+		want.Name = "dev"
+		want.GID = want.UID
+		want.At = id.At
 		if id.User != want || !slices.Equal(id.GIDs, []int{want.UID}) {
 			t.Errorf("%s: got %+v", directives, id)
 		}

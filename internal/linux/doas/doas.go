@@ -80,7 +80,8 @@ func Load(t *rootfs.Tree, accounts *account.Database) (*Policy, error) {
 		case !strings.HasSuffix(name, ".conf"):
 			files[0].unread = "its name does not end in .conf"
 		default:
-			dropIns, p.Paths = append(dropIns, files...), append(p.Paths, Path{Name: name})
+			dropIns = append(dropIns, files...)
+			p.Paths = append(p.Paths, Path{Name: name})
 		}
 	}
 	// Alpine's releases read the directory either after the file or in place of it.

@@ -193,7 +193,8 @@ func FuzzPolicy(f *testing.F) {
 		tree := withPolicy(base, text)
 		before := load(tree)
 		for i, g := range grantsOf(tree) {
-			blocked, removed := imagetest.Edited(tree, g.Block("A")), load(imagetest.Edited(tree, g.Remove()))
+			blocked := imagetest.Edited(tree, g.Block("A"))
+			removed := load(imagetest.Edited(tree, g.Remove()))
 			if left := grantsOf(blocked); len(left) <= i || left[i].Passes("A") || !slices.Equal(left[i].RunAs, g.RunAs) {
 				t.Errorf("blocking gives %q", imagetest.Content(blocked, confFile))
 			}

@@ -39,7 +39,8 @@ func (p *Policy) match(r *rule, id account.Identity) (may, sure bool) {
 	}
 	gid, ok := parseID(name)
 	if group, named := p.accounts.Group(name); named {
-		gid, ok = group.GID, true
+		gid = group.GID
+		ok = true
 	}
 	may = ok && slices.ContainsFunc(p.accounts.Memberships(id), func(m account.Membership) bool { return m.Group.GID == gid })
 	return may, may && slices.Contains(p.accounts.SureGroups(id), gid)
@@ -70,7 +71,8 @@ func (p *Policy) Grants(id account.Identity) []Grant {
 		sure := map[*rule]bool{}
 		for _, r := range rules {
 			if may, certainly := p.match(r, id); may {
-				possible, sure[r] = append(possible, r), certainly
+				possible = append(possible, r)
+				sure[r] = certainly
 			}
 		}
 		for i, r := range possible {

@@ -42,7 +42,8 @@ func parse(path, content string, limit int) (rules []*rule, badLine int) {
 		text := content[start:l.offset]
 		if len(tokens) > 0 {
 			r := &rule{span: span{start, l.offset}}
-			r.At, r.source = edit.Location{Path: path, Line: number}, r
+			r.At = edit.Location{Path: path, Line: number}
+			r.source = r
 			if r.parse(tokens) {
 				r.Text = strings.Join(strings.Fields(strings.ReplaceAll(content[start:tokens[len(tokens)-1].end], "\\\n", "")), " ")
 				rules = append(rules, r)
@@ -80,10 +81,13 @@ func (l *lexer) line() (tokens []token, ok bool) {
 			l.offset += len(comment)
 		default:
 			t, present, valid := l.token()
-			t.keyword, continued = t.keyword && (!continued || c == '{' || c == '}'), !present
-			t.span, ok = (span{start, l.offset}), ok && valid
+			t.keyword = t.keyword && (!continued || c == '{' || c == '}')
+			continued = !present
+			t.span = (span{start, l.offset})
+			ok = ok && valid
 			if present && len(tokens) < maxTokens {
-				tokens, start = append(tokens, t), l.offset
+				tokens = append(tokens, t)
+				start = l.offset
 			}
 		}
 	}
@@ -106,15 +110,20 @@ scan:
 	for ; l.offset < len(l.content); l.offset++ {
 		switch c := l.content[l.offset]; {
 		case c == 0:
-			valid, escaped = false, false
+			valid = false
+			escaped = false
 		case c == '\n' && escaped:
-			valid, escaped, cut = valid && !inQuotes, false, true
+			valid = valid && !inQuotes
+			escaped = false
+			cut = true
 		case escaped:
-			word, escaped = append(word, c), false
+			word = append(word, c)
+			escaped = false
 		case c == '\\':
 			escaped = true
 		case c == '"':
-			inQuotes, quoted = !inQuotes, true
+			inQuotes = !inQuotes
+			quoted = true
 		case c == '\n', !inQuotes && strings.IndexByte("{}# \t", c) >= 0:
 			break scan
 		default:
@@ -177,13 +186,15 @@ func (r *rule) parseOptions(c *cursor) bool {
 			persist = true
 		case c.keyword("nolog"):
 		case c.keyword("keepenv"):
-			r.KeepEnv, r.keepEnv = true, append(r.keepEnv, at)
+			r.KeepEnv = true
+			r.keepEnv = append(r.keepEnv, at)
 		case c.keyword("setenv"):
 			if hasSetEnv || !c.keyword("{") {
 				return false
 			}
 			for len(*c) > 0 && !(*c)[0].keyword {
-				r.setEnv, *c = append(r.setEnv, (*c)[0]), (*c)[1:]
+				r.setEnv = append(r.setEnv, (*c)[0])
+				*c = (*c)[1:]
 			}
 			hasSetEnv = true
 			if !c.keyword("}") {

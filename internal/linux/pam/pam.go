@@ -104,7 +104,8 @@ func (c *Config) Authenticate(a Attempt) (Result, error) {
 	}
 	if !s.own || c.busyboxServes(a.Service) {
 		// The program may be built without PAM, and then checks the shadow file itself.
-		result.Outcome, result.EmptyPasses = max(result.Outcome, NeedsPassword), true
+		result.Outcome = max(result.Outcome, NeedsPassword)
+		result.EmptyPasses = true
 	}
 	return result, nil
 }

@@ -33,7 +33,8 @@ func parse(path, content string) []*line {
 	)
 	for raw := range strings.Lines(content) {
 		start := offset
-		offset, number = offset+len(raw), number+1
+		offset = offset + len(raw)
+		number = number + 1
 		if joined.Len()+len(raw) >= bufferSize && len(lines) < maxLines {
 			lines = append(lines, &line{at: edit.Location{Path: path, Line: number}, words: []string{"#"}, overlong: true})
 		}
@@ -50,7 +51,8 @@ func parse(path, content string) []*line {
 			joined.WriteString(text + " ")
 			continue
 		}
-		current.end, current.words = offset, wordPattern.FindAllString(joined.String()+text, maxWords)
+		current.end = offset
+		current.words = wordPattern.FindAllString(joined.String()+text, maxWords)
 		lines = append(lines, current)
 		if len(lines) > maxLines {
 			break

@@ -107,10 +107,13 @@ func (r run) take(s *step, t trace, initial impression, later []traces) {
 		if s.control.of(authError) == doIgnore {
 			later[0].add(t)
 		}
-		statuses, t.guessed = guesses(s.control), append(slices.Clip(t.guessed), s)
+		statuses = guesses(s.control)
+		t.guessed = append(slices.Clip(t.guessed), s)
 	}
 	for _, result := range statuses {
-		next, skip, a := t, 0, s.control.of(result)
+		next := t
+		skip := 0
+		a := s.control.of(result)
 		if a != doIgnore {
 			next.decisive = append(slices.Clip(t.decisive), s)
 		}
@@ -119,7 +122,8 @@ func (r run) take(s *step, t trace, initial impression, later []traces) {
 		case a == doDie, a == doDone && next.impression != failing:
 			skip = len(later) - 1
 		case int(a) >= len(later):
-			skip, next.impression = len(later)-1, failing
+			skip = len(later) - 1
+			next.impression = failing
 		case a > 0:
 			skip = int(a)
 		}
@@ -166,15 +170,19 @@ func (r run) findBypass(s stack, result *Result) {
 		}
 		culprit := r.blame(s, t)
 		if result.Outcome != Bypassed {
-			result.Outcome, result.At, result.Text = Bypassed, culprit.at, culprit.text()
+			result.Outcome = Bypassed
+			result.At = culprit.at
+			result.Text = culprit.text()
 		}
-		r.muted, result.repair = append(r.muted, culprit.line), append(result.repair, removal(s, culprit))
+		r.muted = append(r.muted, culprit.line)
+		result.repair = append(result.repair, removal(s, culprit))
 	}
 }
 
 // blame prefers a line without which a password is needed and still works, then one that closes the way.
 func (r run) blame(s stack, t trace) *step {
-	culprit, best := t.decisive[len(t.decisive)-1], 0
+	culprit := t.decisive[len(t.decisive)-1]
+	best := 0
 	for _, suspect := range t.decisive {
 		without := r
 		without.muted = append(slices.Clip(r.muted), suspect.line)
@@ -187,7 +195,8 @@ func (r run) blame(s stack, t trace) *step {
 			score++
 		}
 		if score > best {
-			culprit, best = suspect, score
+			culprit = suspect
+			best = score
 		}
 	}
 	return culprit

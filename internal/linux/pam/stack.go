@@ -87,7 +87,8 @@ func (a *assembly) service(name string) (steps stack, found bool) {
 	a.addPath(singleFile)
 	for _, l := range a.read(singleFile) {
 		if l.overlong || strings.EqualFold(l.words[0], name) {
-			steps, found = append(steps, a.steps(l, 1)...), true
+			steps = append(steps, a.steps(l, 1)...)
+			found = true
 		}
 	}
 	return steps, found
@@ -150,7 +151,8 @@ func (a *assembly) steps(l *line, skip int) stack {
 		return nil
 	}
 	words := slices.Concat(l.words[skip:], []string{"", "", ""})
-	kind, how := strings.ToLower(strings.TrimPrefix(words[0], "-")), strings.ToLower(words[1])
+	kind := strings.ToLower(strings.TrimPrefix(words[0], "-"))
+	how := strings.ToLower(words[1])
 	// A step with no module and no control fails, which is what PAM makes of a line that it cannot use.
 	s := &step{line: l, kind: a.kind, head: l.words[:min(skip+1, len(l.words))]}
 	switch {
@@ -166,7 +168,8 @@ func (a *assembly) steps(l *line, skip int) stack {
 	case how == "include" || how == "substack":
 		return a.nested(s, words[2], how == "substack")
 	default:
-		s.control, s.module = parseControl(words[1]), words[2]
+		s.control = parseControl(words[1])
+		s.module = words[2]
 		for _, arg := range l.words[min(skip+3, len(l.words)):] {
 			s.args = append(s.args, unbracket(arg))
 		}

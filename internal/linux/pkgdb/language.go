@@ -32,7 +32,8 @@ var compiled = regexp.MustCompile(`/__pycache__/([^/.]+)\.[^/]+\.pyc$`)
 func ShippedByLanguage(t *rootfs.Tree, name string, sums func() (layer.Sums, error)) (pkg string, ok bool) {
 	// The installer makes the byte code, and records no checksum for it.
 	if source := compiled.ReplaceAllString(name, "/$1.py"); source != name {
-		name, sums = source, func() (layer.Sums, error) { return t.Sums(source) }
+		name = source
+		sums = func() (layer.Sums, error) { return t.Sums(source) }
 	}
 	records := recordsAbove(t, name)
 	if len(records) == 0 {

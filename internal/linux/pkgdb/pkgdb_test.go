@@ -119,7 +119,8 @@ func TestOriginals(t *testing.T) {
 func TestOnlyListedPathsAreFound(t *testing.T) {
 	name := rapid.StringMatching(`[ab]{1,2}/[ab]{1,2}`)
 	seeded.Check(t, func(t *rapid.T) {
-		listed, asked := rapid.SliceOf(name).Draw(t, "listed"), name.Draw(t, "asked")
+		listed := rapid.SliceOf(name).Draw(t, "listed")
+		asked := name.Draw(t, "asked")
 		var md5sums, installed []byte
 		for _, name := range listed {
 			dir, base, _ := strings.Cut(name, "/")
@@ -127,7 +128,8 @@ func TestOnlyListedPathsAreFound(t *testing.T) {
 			installed = fmt.Appendf(installed, "F:%s\nR:%s\n", dir, base)
 		}
 		names := []string{"/" + asked}
-		inDpkg, inApk := dpkg{lists: checksumLists{newChecksumList("p", md5sums)}}.records(names), apk(installed).records(names)
+		inDpkg := dpkg{lists: checksumLists{newChecksumList("p", md5sums)}}.records(names)
+		inApk := apk(installed).records(names)
 		if want := slices.Contains(listed, asked); len(inDpkg) > 0 != want || len(inApk) > 0 != want {
 			t.Fatalf("dpkg found %v and apk %v", inDpkg, inApk)
 		}

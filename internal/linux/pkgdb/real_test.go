@@ -33,7 +33,8 @@ var shipped = func() []string {
 func run(t *testing.T, dir, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(lab.Program(t, program), args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "LC_ALL=C.UTF-8", "HOME="+t.TempDir())
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "HOME="+t.TempDir())
 	return lab.Output(t, cmd)
 }
 
@@ -76,7 +77,8 @@ func writeShipped(t *testing.T) (dir string) {
 // installRPMs returns the store of a real rpm that has installed the package among others, and removed
 // one that had the same content.
 func installRPMs(t *testing.T) []byte {
-	work, db := t.TempDir(), t.TempDir()
+	work := t.TempDir()
+	db := t.TempDir()
 	spec := []byte("Name: lab-tools\nVersion: 1\nRelease: 1\nSummary: s\nLicense: MIT\nBuildArch: noarch\nAutoReqProv: no\n" +
 		"%description\n%install\ncp -r " + writeShipped(t) + "/. %{buildroot}\nprintf stock >%{buildroot}/gone\n" +
 		"%files\n/usr\n/sbin\n%package gone\nSummary: s\n%description gone\n%files gone\n/gone\n")
@@ -118,7 +120,8 @@ func TestRPM(t *testing.T) {
 
 // berkeleyOf has Berkeley DB write the store, and rpm confirm that it is one of its own.
 func berkeleyOf(t *testing.T, headers []span) []byte {
-	dir, dump := t.TempDir(), []byte("VERSION=3\nformat=bytevalue\ntype=hash\ndb_pagesize=4096\nHEADER=END\n")
+	dir := t.TempDir()
+	dump := []byte("VERSION=3\nformat=bytevalue\ntype=hash\ndb_pagesize=4096\nHEADER=END\n")
 	for i, header := range headers {
 		dump = fmt.Appendf(dump, " %02x000000\n %x\n", i+1, header)
 	}
@@ -149,7 +152,8 @@ func TestPacman(t *testing.T) {
 	if os.Getuid() != 0 {
 		lab.Missing(t, "pacman installs only as root")
 	}
-	content, work := writeShipped(t), t.TempDir()
+	content := writeShipped(t)
+	work := t.TempDir()
 	lab.WriteFile(t, content+"/.PKGINFO", "pkgname = lab-tools\npkgver = 1:2.0-1\narch = any\n")
 	// These are the options with which makepkg writes the list.
 	const options = "--options=!all,use-set,type,uid,gid,mode,time,size,md5,sha256,link"

@@ -41,7 +41,8 @@ func readRPM(t *rootfs.Tree) (lists checksumLists) {
 // convertRPM returns the name and the checksum list of each package, each ended by a NUL.
 func convertRPM(headers iter.Seq[span], storeSize int) (converted []byte) {
 	// A hostile store can name one header, and a header one long directory, any number of times.
-	unread, maxSize := storeSize, 4*storeSize
+	unread := storeSize
+	maxSize := 4 * storeSize
 	for content := range headers {
 		unread -= len(content)
 		if unread < 0 {
@@ -53,7 +54,8 @@ func convertRPM(headers iter.Seq[span], storeSize int) (converted []byte) {
 			continue
 		}
 		converted = append(append(converted, name[0]...), 0)
-		sums, dirs := h.strings(tagFileDigests), h.strings(tagDirNames)
+		sums := h.strings(tagFileDigests)
+		dirs := h.strings(tagDirNames)
 		dirOf, _ := h.value(tagDirIndexes)
 		for i, base := range h.strings(tagBaseNames) {
 			if dir := dirOf.uint32(bigEndian, 4*i); i < len(sums) && dir < len(dirs) && len(converted) < maxSize {

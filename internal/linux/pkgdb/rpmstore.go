@@ -70,7 +70,8 @@ func berkeleyHeaders(file span) iter.Seq[span] {
 			}
 			for pair := range slices.Chunk(page.cut(pageHeader, 2*page.uint16(order, 20)), 4) {
 				// Items grow down from the end of the page, so a value ends where its key starts.
-				end, start := pair.uint16(order, 0), pair.uint16(order, 2)
+				end := pair.uint16(order, 0)
+				start := pair.uint16(order, 2)
 				item := page.cut(start, end-start)
 				if item.uint8(0) == inlineItem && !yield(item.from(1)) ||
 					item.uint8(0) == chainItem && !yield(chain(item.uint32(order, 4))) {
@@ -149,7 +150,8 @@ func (db sqlite) rows(root int) iter.Seq[span] {
 func (db sqlite) payload(cell span) span {
 	size, cell := varint(cell)
 	_, cell = varint(cell) // the row's number
-	maxLocal, minLocal := db.usable-35, (db.usable-12)*32/255-23
+	maxLocal := db.usable - 35
+	minLocal := (db.usable-12)*32/255 - 23
 	if size <= maxLocal {
 		return cell.cut(0, size)
 	}
@@ -174,7 +176,8 @@ func column(record span, index int) (value span) {
 		if serialType < 12 {
 			size = [12]int{1: 1, 2, 3, 4, 6, 8, 8}[serialType]
 		}
-		value, offset = record.cut(offset, size), offset+size
+		value = record.cut(offset, size)
+		offset = offset + size
 	}
 	return value
 }

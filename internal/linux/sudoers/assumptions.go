@@ -46,7 +46,8 @@ func explore(visit func(*assumptions)) (complete bool) {
 			script := make([]bool, n+1)
 			copy(script, w.script)
 			script[n] = true
-			scripts, complete = append(scripts, script), len(scripts) < maxAssumptionSets
+			complete = len(scripts) < maxAssumptionSets
+			scripts = append(scripts, script)
 		}
 	}
 	return complete
@@ -57,7 +58,8 @@ func (w *assumptions) ask(kind questionKind, subject string) bool {
 	answer, known := w.answers[q]
 	if !known {
 		answer = len(w.asked) < len(w.script) && w.script[len(w.asked)]
-		w.answers[q], w.asked = answer, append(w.asked, q)
+		w.answers[q] = answer
+		w.asked = append(w.asked, q)
 	}
 	return answer
 }
@@ -67,7 +69,8 @@ func (w *assumptions) condition() (text string, speculative bool) {
 	var parts []string
 	for _, q := range w.asked {
 		if w.answers[q] {
-			parts, speculative = append(parts, string(q.kind)+q.subject), speculative || q.kind == inOtherGroup
+			parts = append(parts, string(q.kind)+q.subject)
+			speculative = speculative || q.kind == inOtherGroup
 		}
 	}
 	return strings.Join(parts, " and "), speculative

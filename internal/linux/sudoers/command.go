@@ -140,6 +140,7 @@ func (p *Policy) programGlob(c Command) *regexp.Regexp {
 }
 
 func (p *Policy) sameFile(a, b string) bool {
-	first, second := p.tree.Stat(a), p.tree.Stat(b)
+	first := p.tree.Stat(a)
+	second := p.tree.Stat(b)
 	return first != nil && second != nil && (first == second || first.Data == second.Data && first.Data.Layer >= 0)
 }

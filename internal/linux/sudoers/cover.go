@@ -88,11 +88,13 @@ func (m *matcher) intersect(a, b Command) (Command, bool) {
 	switch special := a.Kind >= Sudoedit || b.Kind >= Sudoedit; {
 	case b.Kind == All, a.Path == b.Path:
 	case a.Kind == All:
-		both.Kind, both.Path = b.Kind, b.Path
+		both.Kind = b.Kind
+		both.Path = b.Path
 	case special, a.Kind == Program && !m.MayName(b, a.Path), b.Kind == Program && !m.MayName(a, b.Path):
 		return both, false
 	case b.Kind == Program:
-		both.Kind, both.Path = b.Kind, b.Path
+		both.Kind = b.Kind
+		both.Path = b.Path
 	}
 	_, aFixed := a.FixedArgs()
 	_, bFixed := b.FixedArgs()

@@ -94,7 +94,8 @@ func (m *matcher) configure() []*entry {
 			}
 		}
 	}
-	m.runAsDefault, m.groupsByID = early.text("runas_default", m.runAsDefault), early.flag("match_group_by_gid", false)
+	m.runAsDefault = early.text("runas_default", m.runAsDefault)
+	m.groupsByID = early.flag("match_group_by_gid", false)
 	m.askPlugin = early.last("group_plugin") != nil && early.flag("always_query_group_plugin", false)
 
 	for _, e := range m.set.entries {
@@ -102,7 +103,8 @@ func (m *matcher) configure() []*entry {
 		if m.spend(1+len(e.settings)) && relevant && m.applies(e) {
 			entries = append(entries, e.entry)
 			if own := settings(e.settings).only(matchingSettings); !e.perCall() {
-				m.foldUsers, m.foldGroups = own.flag("case_insensitive_user", m.foldUsers), own.flag("case_insensitive_group", m.foldGroups)
+				m.foldUsers = own.flag("case_insensitive_user", m.foldUsers)
+				m.foldGroups = own.flag("case_insensitive_group", m.foldGroups)
 			}
 		}
 	}

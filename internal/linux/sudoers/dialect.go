@@ -37,7 +37,8 @@ func dialectOf(t *rootfs.Tree) dialect {
 		d.release = append(d.release, part)
 	}
 	order := slices.Compare(d.release, []int{1, 9, 14})
-	d.old, d.current = order <= 0, order >= 0
+	d.old = order <= 0
+	d.current = order >= 0
 	return d
 }
 

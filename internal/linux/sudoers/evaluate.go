@@ -41,7 +41,8 @@ func (m *matcher) evaluate(found *findings) {
 		order[s] = i
 	}
 	for _, g := range grants {
-		g.Condition, g.Speculative = condition, speculative
+		g.Condition = condition
+		g.Speculative = speculative
 		found.add(g, order[g.ref.spec])
 		if len(found.list) > maxResults {
 			m.spend(maxSteps)
@@ -68,7 +69,8 @@ func (m *matcher) applicable() (specs []*spec, defaults []*entry) {
 
 func (m *matcher) inForce(s *spec) bool {
 	m.spend(1)
-	from, until := s.inherited[notBeforeOption].value, s.inherited[notAfterOption].value
+	from := s.inherited[notBeforeOption].value
+	until := s.inherited[notAfterOption].value
 	if longPast(until) {
 		return false
 	}
@@ -89,7 +91,8 @@ func (m *matcher) calls(specs []*spec, defaults []*entry) []*call {
 		)
 		for i, s := range specs {
 			if m.permits(s.runAs, r) {
-				c.specs, signature[i] = append(c.specs, s), 1
+				c.specs = append(c.specs, s)
+				signature[i] = 1
 			}
 		}
 		if c.specs == nil {
@@ -97,11 +100,13 @@ func (m *matcher) calls(specs []*spec, defaults []*entry) []*call {
 		}
 		for i, e := range defaults {
 			if e.scope != ">" || m.permits(&runAs{users: e.binding}, r) {
-				c.defaults, signature[len(specs)+i] = append(c.defaults, e), 1
+				c.defaults = append(c.defaults, e)
+				signature[len(specs)+i] = 1
 			}
 		}
 		if bySignature[string(signature)] == nil {
-			bySignature[string(signature)], calls = &c, append(calls, &c)
+			bySignature[string(signature)] = &c
+			calls = append(calls, &c)
 		}
 		known := bySignature[string(signature)]
 		known.requests = append(known.requests, r)
@@ -130,8 +135,11 @@ func (m *matcher) decide(c *call) []Grant {
 				continue
 			}
 			g := m.newGrant(reference{m.set, this.spec, this.command}, v.Command, v.settings)
-			g.RunAs, g.RunAsGroups = users, groups
-			g.Except, g.hidden = m.exceptions(g, later), m.wouldUncover(g, earlier, c.defaults)
+			g.RunAs = users
+			g.RunAsGroups = groups
+			except := m.exceptions(g, later)
+			g.hidden = m.wouldUncover(g, earlier, c.defaults)
+			g.Except = except
 			grants = append(grants, g)
 		}
 	}
@@ -151,7 +159,8 @@ func gains(requests []request, c caller) (users []account.User, groups []account
 		}
 		for _, g := range r.groups {
 			if !r.ownGroup && !seen[g] {
-				groups, seen[g] = append(groups, g), true
+				groups = append(groups, g)
+				seen[g] = true
 			}
 		}
 	}

@@ -45,17 +45,22 @@ func (found *findings) add(g Grant, order int) {
 	f := found.index[key]
 	if f == nil {
 		f = &finding{g, order, map[account.User]bool{}, map[account.Group]bool{}}
-		f.RunAs, f.RunAsGroups, f.hidden = nil, nil, nil
-		found.index[key], found.list = f, append(found.list, f)
+		f.RunAs = nil
+		f.RunAsGroups = nil
+		f.hidden = nil
+		found.index[key] = f
+		found.list = append(found.list, f)
 	}
-	f.RunAs, f.RunAsGroups = union(f.RunAs, users, f.users), union(f.RunAsGroups, g.RunAsGroups, f.groups)
+	f.RunAs = union(f.RunAs, users, f.users)
+	f.RunAsGroups = union(f.RunAsGroups, g.RunAsGroups, f.groups)
 	f.hidden = append(f.hidden, g.hidden...)
 }
 
 func union[T comparable](list, more []T, seen map[T]bool) []T {
 	for _, item := range more {
 		if !seen[item] {
-			list, seen[item] = append(list, item), true
+			list = append(list, item)
+			seen[item] = true
 		}
 	}
 	return list

@@ -125,13 +125,17 @@ func (m *matcher) newGrant(ref reference, c Command, applied settings) Grant {
 	}
 	exempt := applied.last("exempt_group")
 	if exempt != nil && exempt.on() && m.inGroup(m.caller.User, exempt.value) {
-		g.Waiver, g.WaiverAt, g.Env.SecurePath = ByExemptGroup, exempt.entry.at(), ""
+		g.Waiver = ByExemptGroup
+		g.WaiverAt = exempt.entry.at()
+		g.Env.SecurePath = ""
 	}
 	switch tag := tags[passwordTag].value; {
 	case tag == "NOPASSWD":
-		g.Waiver, g.WaiverAt = ByTag, g.At
+		g.Waiver = ByTag
+		g.WaiverAt = g.At
 	case tag == "" && !applied.flag("authenticate", true):
-		g.Waiver, g.WaiverAt = ByAuthenticate, applied.last("authenticate").entry.at()
+		g.Waiver = ByAuthenticate
+		g.WaiverAt = applied.last("authenticate").entry.at()
 	case g.Waiver == "":
 		g.Password, g.passwordOwner = m.password(applied)
 	}

@@ -54,7 +54,9 @@ func newLoader(p *Policy, limits limit.Set) *loader {
 }
 
 func (l *loader) load(c config) (*ruleset, error) {
-	l.config, l.set, l.nodes = c, newRuleset(l.Policy), map[nodeKey]*node{}
+	l.config = c
+	l.set = newRuleset(l.Policy)
+	l.nodes = map[nodeKey]*node{}
 	l.addPath(c.file, false)
 	root, err := l.visit(c.file, "", 0)
 	if root != nil {
@@ -215,7 +217,8 @@ func (l *loader) leftovers() []*entry {
 		// Such a file grants nothing, so it does no harm if it cannot be read.
 		if content, err := l.tree.ReadFile(f.Path()); err == nil {
 			if s := parse(f.Path(), string(content), &l.fuel); s != nil {
-				s.unread, entries = l.passedOver[f], append(entries, s.entries...)
+				s.unread = l.passedOver[f]
+				entries = append(entries, s.entries...)
 			}
 		}
 	}

@@ -103,7 +103,9 @@ func (l *lexer) fill() bool {
 	if !strings.HasSuffix(l.line, "\n") {
 		l.line += "\n"
 	}
-	l.bounds, l.column, l.number = span{l.bounds.end, l.bounds.end + length}, 0, l.number+1
+	l.bounds = span{l.bounds.end, l.bounds.end + length}
+	l.column = 0
+	l.number = l.number + 1
 	return true
 }
 
@@ -131,7 +133,8 @@ func (l *lexer) longestMatch() (best lexRule, length int) {
 	for _, rule := range lexRules {
 		if rule.states&l.state != 0 && (l.column == 0 || !rule.lineStart) {
 			if n := rule.match(l.rest()); n > length {
-				best, length = rule, n
+				best = rule
+				length = n
 			}
 		}
 	}
@@ -167,10 +170,12 @@ func (l *lexer) quoted(t *token) {
 			l.classifyString(t)
 			return
 		case lineEnd(rest) > 0:
-			l.state, t.kind = initial, invalid
+			l.state = initial
+			t.kind = invalid
 			return
 		case rest[0] == '\r':
-			l.column, t.kind = l.column+1, invalid
+			l.column = l.column + 1
+			t.kind = invalid
 		case strings.HasPrefix(rest, `\"`):
 			text.WriteString(l.take(2)[1:])
 		default:
@@ -208,14 +213,16 @@ func (l *lexer) arguments(t *token) {
 			args.WriteByte(' ')
 		}
 		args.WriteString(text)
-		spaced, t.end = false, l.offset()
+		spaced = false
+		t.end = l.offset()
 	}
 	t.end = l.offset()
 	for l.fill() {
 		rest := l.rest()
 		switch n := argument(rest); {
 		case l.skip(continuation):
-			spaced, l.continued = true, true
+			spaced = true
+			l.continued = true
 		case l.skip(blanks):
 			spaced = true
 		case rest == "\r\n":
@@ -223,7 +230,8 @@ func (l *lexer) arguments(t *token) {
 			t.kind = skipped
 			return
 		case n == 0 && rest[0] != '\\', n == 1 && rest[0] == '=':
-			t.args, l.state = args.String(), initial
+			t.args = args.String()
+			l.state = initial
 			return
 		case rest[0] == '^' && args.Len() == 0:
 			l.regexArguments(t)
@@ -235,7 +243,8 @@ func (l *lexer) arguments(t *token) {
 		case strings.IndexByte(":\\,= \t#", rest[1]) >= 0:
 			add(l.take(2)[1:])
 		default:
-			l.column, t.kind = l.column+1, invalid
+			l.column = l.column + 1
+			t.kind = invalid
 		}
 	}
 	t.kind = invalid
@@ -251,7 +260,9 @@ func (l *lexer) regexArguments(t *token) {
 				l.skip(blanks)
 			}
 		case rest[0] == '$':
-			t.args, t.end, l.continued = args.String()+l.take(1), l.offset(), false
+			t.args = args.String() + l.take(1)
+			t.end = l.offset()
+			l.continued = false
 			return
 		case strings.IndexByte("#\r\n", rest[0]) >= 0:
 			t.kind = invalid

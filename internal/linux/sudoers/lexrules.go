@@ -147,7 +147,10 @@ func (l *lexer) finishWord(t *token) {
 	l.state = initial
 }
 
-func (l *lexer) endLine(*token) { l.state, l.continued = initial, false }
+func (l *lexer) endLine(*token) {
+	l.state = initial
+	l.continued = false
+}
 
 // checkFinalComment lets a # that starts no comment end the entry if the file has no newline after it.
 func (l *lexer) checkFinalComment(t *token) {
@@ -180,7 +183,8 @@ func (l *lexer) startDefaults(t *token) {
 	if t.kind == invalid {
 		return
 	}
-	l.state, l.column = inBinding, blanks(l.line)+len("Defaults")
+	l.state = inBinding
+	l.column = blanks(l.line) + len("Defaults")
 	t.text = t.text[len("Defaults"):]
 	if t.text != "" {
 		t.text = l.take(1)
@@ -188,7 +192,10 @@ func (l *lexer) startDefaults(t *token) {
 	}
 }
 
-func (l *lexer) startDigest(t *token) { l.state, l.digest = atDigest, t.text }
+func (l *lexer) startDigest(t *token) {
+	l.state = atDigest
+	l.digest = t.text
+}
 
 // checkDigest drops a value of the wrong length, as sudo does.
 func (l *lexer) checkDigest(t *token) {

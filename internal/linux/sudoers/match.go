@@ -117,7 +117,8 @@ func (m *matcher) member(item member, q *listQuery) result {
 	}
 	m.spend(len(q.open))
 	if slices.Contains(q.open, a) {
-		q.cycles, a = q.cycles+1, nil
+		q.cycles = q.cycles + 1
+		a = nil
 	}
 	if a == nil {
 		return allowIf(q.matches(item))
@@ -171,9 +172,11 @@ func (m *matcher) inGroup(u account.User, name string) bool {
 		// sudo-rs looks the name up, and so finds a group's second name too.
 		return isID(name, gid) || ok && m.sameName(name, group.Name, m.foldGroups) || exists && named.GID == gid && m.isRust()
 	}
-	of, subject := m.caller.groups, ""
+	of := m.caller.groups
+	subject := ""
 	if u.Name != m.caller.Name {
-		of, subject = m.groupsOf(m.accounts.Login(u)), " as the target"
+		of = m.groupsOf(m.accounts.Login(u))
+		subject = " as the target"
 	}
 	return slices.ContainsFunc(of.sure, fits) ||
 		slices.ContainsFunc(of.possible, func(gid int) bool { return fits(gid) && m.ask(hasGroup, strconv.Itoa(gid)+subject) })

@@ -44,7 +44,8 @@ func parse(path, content string, fuel *int) *source {
 
 func (p *parser) advance() token {
 	t := p.token
-	p.token, p.consumed = p.next(), t.end
+	p.token = p.next()
+	p.consumed = t.end
 	return t
 }
 
@@ -151,7 +152,8 @@ func (p *parser) defaults(e *entry) bool {
 		if !ok {
 			return false
 		}
-		s.name, s.end = name.text, p.consumed
+		s.name = name.text
+		s.end = p.consumed
 		e.settings = append(e.settings, s)
 		if !p.accept(",") {
 			return true

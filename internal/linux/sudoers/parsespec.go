@@ -44,7 +44,9 @@ func (p *parser) privilege(e *entry) *privilege {
 			maps.Copy(s.inherited, previous.inherited)
 			maps.Copy(s.inherited, s.own)
 		}
-		priv.specs, priv.end, previous = append(priv.specs, s), s.end, s
+		priv.specs = append(priv.specs, s)
+		priv.end = s.end
+		previous = s
 		if !p.accept(",") {
 			return priv
 		}
@@ -132,9 +134,11 @@ func (p *parser) command() (member, bool) {
 	case t.kind == aliasName:
 		return member{kind: aliasName, name: t.text, negated: negated}, c.Digests == nil
 	case t.kind != all:
-		c.Path, c.Args = t.text, t.args
+		c.Path = t.text
+		c.Args = t.args
 	}
-	c.Kind, c.text = kindOf(c.Path), p.content[t.start:t.end]
+	c.Kind = kindOf(c.Path)
+	c.text = p.content[t.start:t.end]
 	return member{kind: t.kind, negated: negated, command: c}, true
 }
 

@@ -102,13 +102,15 @@ func (p plan) rewriteFor(caller string, e *entry) edit.Edit {
 		users = append(users, user.at)
 		stays = append(stays, user.kind != word || user.name != caller)
 	}
-	others, own := &draft{entry: e}, &draft{entry: e}
+	others := &draft{entry: e}
+	own := &draft{entry: e}
 	i := slices.Index(stays, false)
 	if i < 0 || !others.drop(users, stays) {
 		return p.rewrite(e)
 	}
 	own.put(span{users[0].start, users[len(users)-1].end}, e.source.text(users[i]))
-	text, rest := others.text(), p.rest(own)
+	text := others.text()
+	rest := p.rest(own)
 	if rest != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
@@ -126,7 +128,8 @@ func (p plan) rest(d *draft) string {
 		kept  []bool
 	)
 	for _, priv := range d.privileges {
-		items, kept = append(items, priv.span), append(kept, p.rewritePrivilege(d, priv))
+		items = append(items, priv.span)
+		kept = append(kept, p.rewritePrivilege(d, priv))
 	}
 	if !d.drop(items, kept) {
 		return ""
@@ -151,7 +154,8 @@ func (p plan) rewritePrivilege(d *draft, priv *privilege) (left bool) {
 		if len(c.removed) > 0 {
 			commands = c.remainder(s)
 		}
-		items, kept = append(items, s.span), append(kept, commands != "")
+		items = append(items, s.span)
+		kept = append(kept, commands != "")
 		if commands != "" {
 			d.put(span{s.start, s.end}, d.prefix(s, c.noSetenv, current)+commands)
 		}
@@ -181,7 +185,9 @@ func (d *draft) prefix(s *spec, noSetenv bool, current map[attributeKind]string)
 		wanted := s.inherited[kind]
 		_, written := s.own[kind]
 		if kind == setenvTag && noSetenv {
-			ownTags, written, wanted.value = strings.TrimLeft(setenvTags.ReplaceAllString(ownTags, ""), " \t"), false, "NOSETENV"
+			ownTags = strings.TrimLeft(setenvTags.ReplaceAllString(ownTags, ""), " \t")
+			written = false
+			wanted.value = "NOSETENV"
 			if s.command.kind == all {
 				current[kind] = "SETENV"
 			} else if current[kind] == "" {

@@ -30,7 +30,8 @@ func newRuleset(p *Policy) *ruleset {
 func (set *ruleset) with(s *source) *ruleset {
 	extended := newRuleset(set.policy)
 	if set.policy.spend(len(set.aliases)) {
-		extended.entries, extended.aliases = set.entries, maps.Clone(set.aliases)
+		extended.entries = set.entries
+		extended.aliases = maps.Clone(set.aliases)
 	}
 	for _, e := range s.entries {
 		extended.define(e)
@@ -55,7 +56,8 @@ func (set *ruleset) arrange(root *node) {
 		*node
 		depth int
 	}
-	visited, seen := map[visit]bool{}, map[placed]bool{}
+	visited := map[visit]bool{}
+	seen := map[placed]bool{}
 	var walk func(visit)
 	walk = func(v visit) {
 		if visited[v] || v.depth > sudoDepth {
@@ -68,7 +70,8 @@ func (set *ruleset) arrange(root *node) {
 				return
 			}
 			if p := (placed{e, v.host}); !seen[p] && (e.users != nil || e.settings != nil) {
-				set.entries, seen[p] = append(set.entries, p), true
+				set.entries = append(set.entries, p)
+				seen[p] = true
 			}
 			for _, included := range slices.Backward(v.includes[e]) {
 				walk(visit{included, v.depth + 1})
@@ -119,7 +122,8 @@ func (set *ruleset) flatten(members []member, open map[*alias]bool) (leaves []le
 		}
 		for _, l := range slices.Backward(inner) {
 			if !seen[l.command] {
-				leaves, seen[l.command] = append(leaves, leaf{l.command, l.negated != m.negated}), true
+				leaves = append(leaves, leaf{l.command, l.negated != m.negated})
+				seen[l.command] = true
 			}
 		}
 	}

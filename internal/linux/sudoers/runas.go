@@ -74,7 +74,8 @@ func (m *matcher) namedGroups(specs []*spec) []member {
 		for _, item := range members {
 			m.spend(1)
 			if item.kind != all && !seen[item.name] {
-				named, seen[item.name] = append(named, item), true
+				named = append(named, item)
+				seen[item.name] = true
 			}
 			if a := m.set.aliases[aliasKey{runAsAlias, item.name}]; a != nil && item.kind == aliasName && !seen[" "+item.name] {
 				seen[" "+item.name] = true
@@ -131,7 +132,8 @@ func (m *matcher) permitsNow(list *runAs, r request) bool {
 	var user bool
 	switch {
 	case list == nil:
-		user, list = m.isDefaultTarget(r.user), &runAs{}
+		user = m.isDefaultTarget(r.user)
+		list = &runAs{}
 	case list.users == nil:
 		user = r.user.Name == m.caller.Name
 	default:
@@ -150,7 +152,8 @@ func (m *matcher) permittedBefore(list *runAs, r request) bool {
 		list = &runAs{}
 	}
 	both := func(user, group result) result {
-		user, group = orAllow(user, r.user.Name == m.caller.Name), orAllow(group, r.ownGroup)
+		user = orAllow(user, r.user.Name == m.caller.Name)
+		group = orAllow(group, r.ownGroup)
 		return min(user, group)
 	}
 	user := silent

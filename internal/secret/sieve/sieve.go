@@ -74,7 +74,9 @@ func (s *Sieve) classify(text []byte, from int) {
 			both := leads[bytes[i]] & (1 | follows[bytes[i+1]]&(1<<8) | follows[bytes[i+2]]&^(1<<8))
 			all |= (both&0x101 | (both>>16+0xff)>>8<<16) << i
 		}
-		s.token[from/8], s.wide[from/8], s.mark[from/8] = byte(all), byte(all>>8), byte(all>>16)
+		s.token[from/8] = byte(all)
+		s.wide[from/8] = byte(all >> 8)
+		s.mark[from/8] = byte(all >> 16)
 	}
 }
 
@@ -104,7 +106,8 @@ func (s *Sieve) Runs() iter.Seq2[int, int] {
 
 func (s *Sieve) nextRun(from int) (start, end int) {
 	const step = (64 - MinRun) / 8 // words overlap, so that one of them holds the first MinRun bits of a run
-	bitmap, wanted := s.token, ^uint64(0)<<(from%8)
+	bitmap := s.token
+	wanted := ^uint64(0) << (from % 8)
 	for i := from / 8; i+8 <= len(bitmap); i += step {
 		word := binary.LittleEndian.Uint64(bitmap[i:]) & wanted
 		word &= word >> 1
@@ -127,7 +130,8 @@ func (s *Sieve) nextRun(from int) (start, end int) {
 // NextWide returns a position at or after from where eight token characters in UTF-16 start, or
 // -1. It misses no run of 16 such characters.
 func (s *Sieve) NextWide(from int) int {
-	bitmap, wanted := s.wide, ^uint64(0)<<(from%8)
+	bitmap := s.wide
+	wanted := ^uint64(0) << (from % 8)
 	for i := from / 8; i+8 <= len(bitmap); i += 8 {
 		word := binary.LittleEndian.Uint64(bitmap[i:]) & wanted
 		word &= word >> 2

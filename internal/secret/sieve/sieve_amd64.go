@@ -23,7 +23,8 @@ var tables = func() (t nibbles) {
 		t.first[i] = byte(i + 1) // no byte that is looked up here equals it
 	}
 	for _, pair := range pairs {
-		t.first[pair[0]&15], t.second[pair[0]&15] = pair[0], pair[1]
+		t.first[pair[0]&15] = pair[0]
+		t.second[pair[0]&15] = pair[1]
 	}
 	return t
 }()

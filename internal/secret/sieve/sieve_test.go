@@ -46,7 +46,8 @@ func TestVectorCodeEqualsPortableCode(t *testing.T) {
 }
 
 func TestPositions(t *testing.T) {
-	run, wideRun := regexp.MustCompile(`[\w+./~-]{20,}`), regexp.MustCompile(`(?:[\w+./~-]\x00){16,}`)
+	run := regexp.MustCompile(`[\w+./~-]{20,}`)
+	wideRun := regexp.MustCompile(`(?:[\w+./~-]\x00){16,}`)
 	var s Sieve
 	seeded.Check(t, func(t *rapid.T) {
 		text := texts.Draw(t, "text")

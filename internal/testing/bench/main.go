@@ -63,7 +63,8 @@ func run(image, container, inEngine string, rounds int) error {
 			&job{name: "`check` of a running container, again", argv: check, exit: 1, warm: true})
 	}
 	if inEngine != "" {
-		tool, name := filepath.Join(dir, "imgharden"), "docker-daemon:"+inEngine
+		tool := filepath.Join(dir, "imgharden")
+		name := "docker-daemon:" + inEngine
 		jobs = append(jobs,
 			&job{name: "`check` in the engine, cold", argv: []string{tool, "check", name}, exit: 1},
 			&job{name: "`fix` to the engine after that", argv: []string{tool, "fix", name}, warm: true},
@@ -91,7 +92,8 @@ func prepare(image, dir string) ([]*job, error) {
 	if out, err := exec.Command("go", "build", "-o", dir, "./cmd/imgharden", "./internal/testing/bench/floor").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, out)
 	}
-	tool, output := in("imgharden"), "--output=oci:"+in("scratch/fixed")
+	tool := in("imgharden")
+	output := "--output=oci:" + in("scratch/fixed")
 	jobs := []*job{
 		{name: "floor", argv: []string{in("floor"), image}},
 		{name: "`check`, cold", argv: []string{tool, "check", image}, exit: 1},
@@ -171,7 +173,8 @@ func (j *job) measure(dir string) error {
 	if err == nil {
 		_, err = fmt.Sscan(string(peak), &kibibytes)
 	}
-	j.seconds, j.megabytes = append(j.seconds, seconds), append(j.megabytes, kibibytes*1024/1e6)
+	j.seconds = append(j.seconds, seconds)
+	j.megabytes = append(j.megabytes, kibibytes*1024/1e6)
 	return err
 }
 

@@ -50,7 +50,8 @@ func Parse(text string) (*Builder, error) {
 	s := &script{current: map[string]Entry{}}
 	files := txtar.Parse([]byte(text)).Files
 	if len(files) > 0 && files[0].Name == "scratch" {
-		files, b.Config["User"] = files[1:], "1000"
+		files = files[1:]
+		b.Config["User"] = "1000"
 	} else if err := b.run(s, baseFiles()); err != nil {
 		return nil, err
 	}
@@ -77,16 +78,20 @@ func (b *Builder) run(s *script, files []txtar.File) error {
 		if compression != "" || len(s.entries) > 0 {
 			b.AddLayer(Layer(Tar(s.entries...), compression), cmp.Or(createdBy, fmt.Sprintf("RUN ./step-%d.sh", len(b.Layers))))
 		}
-		s.entries, compression, createdBy = nil, "", ""
+		s.entries = nil
+		compression = ""
+		createdBy = ""
 	}
 	defer endLayer()
 	for _, f := range files {
-		words, body := strings.Fields(Expand(f.Name)), Expand(string(f.Data))
+		words := strings.Fields(Expand(f.Name))
+		body := Expand(string(f.Data))
 		var err error
 		switch words[0] {
 		case "layer":
 			endLayer()
-			compression, createdBy = append(words, "gzip")[1], strings.TrimSpace(body)
+			compression = append(words, "gzip")[1]
+			createdBy = strings.TrimSpace(body)
 		case "history":
 			for line := range strings.Lines(body) {
 				b.History = append(b.History, map[string]any{"created_by": strings.TrimSpace(line), "empty_layer": true})
@@ -107,12 +112,14 @@ func (b *Builder) run(s *script, files []txtar.File) error {
 
 // AddLayer puts a layer on top.
 func (b *Builder) AddLayer(l v1.Layer, createdBy string) {
-	b.Layers, b.History = append(b.Layers, l), append(b.History, map[string]any{"created_by": createdBy})
+	b.Layers = append(b.Layers, l)
+	b.History = append(b.History, map[string]any{"created_by": createdBy})
 }
 
 // Image returns the OCI image.
 func (b *Builder) Image() v1.Image {
-	diffIDs, descriptors := []v1.Hash{}, []v1.Descriptor{}
+	diffIDs := []v1.Hash{}
+	descriptors := []v1.Descriptor{}
 	for _, l := range b.Layers {
 		diffIDs = append(diffIDs, must.Get(l.DiffID()))
 		descriptors = append(descriptors, v1.Descriptor{MediaType: must.Get(l.MediaType()), Digest: must.Get(l.Digest()), Size: must.Get(l.Size())})
@@ -142,17 +149,20 @@ func Tar(entries ...Entry) []byte {
 
 // Layer returns a layer of a tar, compressed with "zstd", "plain" or else gzip.
 func Layer(plain []byte, compression string) v1.Layer {
-	blob, mediaType := plain, types.OCIUncompressedLayer
+	blob := plain
+	mediaType := types.OCIUncompressedLayer
 	switch compression {
 	case "plain":
 	case "zstd":
-		blob, mediaType = must.Get(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))).EncodeAll(plain, nil), types.OCILayerZStd
+		blob = must.Get(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))).EncodeAll(plain, nil)
+		mediaType = types.OCILayerZStd
 	default:
 		var out bytes.Buffer
 		w := gzip.NewWriter(&out)
 		must.Get(w.Write(plain))
 		check(w.Close())
-		blob, mediaType = out.Bytes(), types.OCILayer
+		blob = out.Bytes()
+		mediaType = types.OCILayer
 	}
 	desc := v1.Descriptor{MediaType: mediaType, Digest: oci.Digest(blob), Size: int64(len(blob))}
 	return oci.NewLayer(desc, oci.Digest(plain), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(blob)), nil })

@@ -74,10 +74,13 @@ func (s *script) apply(words []string, body string) error {
 	if len(words) < 2 {
 		return fmt.Errorf("unknown directive %q", words[0])
 	}
-	verb, name, args := words[0], words[1], words[2:]
+	verb := words[0]
+	name := words[1]
+	args := words[2:]
 	var operand string
 	if slices.Contains([]string{"symlink", "hardlink", "copy"}, verb) && len(args) > 0 {
-		operand, args = args[0], args[1:]
+		operand = args[0]
+		args = args[1:]
 	}
 	e := Entry{tar.Header{Typeflag: tar.TypeReg, Mode: 0o644}, body}
 	var known bool
@@ -90,9 +93,12 @@ func (s *script) apply(words []string, body string) error {
 			return err
 		}
 	case "dir":
-		e.Typeflag, e.Mode = tar.TypeDir, 0o755
+		e.Typeflag = tar.TypeDir
+		e.Mode = 0o755
 	case "symlink":
-		e.Typeflag, e.Mode, e.Linkname = tar.TypeSymlink, 0o777, operand
+		e.Typeflag = tar.TypeSymlink
+		e.Mode = 0o777
+		e.Linkname = operand
 	case "append", "chmod":
 		operand = name
 		fallthrough
@@ -101,9 +107,12 @@ func (s *script) apply(words []string, body string) error {
 		if !known {
 			return fmt.Errorf("%s: there is no %s", verb, operand)
 		}
-		e.Content, e.PAXRecords = e.Content+body, maps.Clone(e.PAXRecords)
+		e.Content = e.Content + body
+		e.PAXRecords = maps.Clone(e.PAXRecords)
 		if verb == "hardlink" {
-			e.Typeflag, e.Linkname, e.Content = tar.TypeLink, operand[1:], ""
+			e.Typeflag = tar.TypeLink
+			e.Linkname = operand[1:]
+			e.Content = ""
 		}
 	case "remove":
 		maps.DeleteFunc(s.current, func(known string, _ Entry) bool { return strings.HasPrefix(known+"/", name+"/") })

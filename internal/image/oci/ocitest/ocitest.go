@@ -90,13 +90,17 @@ func Layer(name, compression string) v1.Layer {
 // Image returns an image of the layers' family. Its manifest and config each have a field that no
 // specification knows.
 func Image(platform string, layers ...v1.Layer) v1.Image {
-	manifestType, configType := types.OCIManifestSchema1, types.OCIConfigJSON
-	descriptors, diffIDs := []v1.Descriptor{}, []v1.Hash{}
+	manifestType := types.OCIManifestSchema1
+	configType := types.OCIConfigJSON
+	descriptors := []v1.Descriptor{}
+	diffIDs := []v1.Hash{}
 	for _, layer := range layers {
 		desc := must.Get(partial.Descriptor(layer))
-		descriptors, diffIDs = append(descriptors, *desc), append(diffIDs, must.Get(layer.DiffID()))
+		descriptors = append(descriptors, *desc)
+		diffIDs = append(diffIDs, must.Get(layer.DiffID()))
 		if strings.Contains(string(desc.MediaType), types.DockerVendorPrefix) {
-			manifestType, configType = types.DockerManifestSchema2, types.DockerConfigJSON
+			manifestType = types.DockerManifestSchema2
+			configType = types.DockerConfigJSON
 		}
 	}
 	p := must.Get(v1.ParsePlatform(platform))

@@ -53,7 +53,8 @@ func WriteLayout(ctx context.Context, path, ref string, bundle blob.Bundle, earl
 	}
 	defer reserved.Close()
 	stage := reserved.Path
-	blobs, root := slices.Concat(bundle.Blobs, bundle.Manifests), withRef(bundle.Root(), ref)
+	blobs := slices.Concat(bundle.Blobs, bundle.Manifests)
+	root := withRef(bundle.Root(), ref)
 	if err := stageBlobs(ctx, stage, path, blobs, early); err != nil {
 		return err
 	}
@@ -152,7 +153,8 @@ func merge(stage, layout string, blobs []blob.Blob, root v1.Descriptor, limits l
 		return err
 	}
 	for _, b := range blobs {
-		from, to := filepath.Join(stage, blobPath(b.Digest)), filepath.Join(layout, blobPath(b.Digest))
+		from := filepath.Join(stage, blobPath(b.Digest))
+		to := filepath.Join(layout, blobPath(b.Digest))
 		if !exists(from) {
 			continue
 		}

@@ -74,7 +74,8 @@ type table struct {
 }
 
 func (p Packed) tables() ([]table, error) {
-	root, tables := withRef(p.Root(), p.Ref), []table{{markerFile, []byte(marker)}}
+	root := withRef(p.Root(), p.Ref)
+	tables := []table{{markerFile, []byte(marker)}}
 	if p.Docker != nil {
 		saved, err := p.savedImage()
 		if err != nil {

@@ -67,9 +67,11 @@ func (r *Recoder) layer(ctx context.Context, family types.MediaType, b Blob, dif
 	var convert func(io.Writer, io.Reader) error
 	switch {
 	case actual == decompress.Plain && r.GzipPlain:
-		wanted, convert = decompress.Gzip, compress
+		wanted = decompress.Gzip
+		convert = compress
 	case actual == decompress.Zstd && r.InflateZstd:
-		wanted, convert = decompress.Plain, r.inflate
+		wanted = decompress.Plain
+		convert = r.inflate
 	case actual != labelled && actual <= decompress.Zstd:
 		return oci.NewLayer(v1.Descriptor{MediaType: LayerType(family, actual), Digest: b.Digest, Size: b.Size}, diffID, b.open), nil
 	default:

@@ -49,7 +49,8 @@ func (r *Recoder) image(ctx context.Context, image v1.Image) (oci.Artifact, bool
 			return nil, false, err
 		}
 		if layer != nil {
-			p.layers[i], edits[i] = layer, layer
+			p.layers[i] = layer
+			edits[i] = layer
 		}
 	}
 	if len(edits) == 0 {
@@ -68,12 +69,15 @@ func (r *Recoder) index(ctx context.Context, index v1.ImageIndex) (oci.Artifact,
 	if err != nil {
 		return nil, false, err
 	}
-	children, edits, outdated := map[v1.Hash]oci.Artifact{}, map[int]partial.Describable{}, map[string]bool{}
+	children := map[v1.Hash]oci.Artifact{}
+	edits := map[int]partial.Describable{}
+	outdated := map[string]bool{}
 	for i, desc := range manifest.Manifests {
 		child, err := oci.Child(index, desc)
 		if errors.Is(err, oci.ErrAbsent) {
 			if r.DropAbsent {
-				edits[i], outdated[desc.Digest.String()] = nil, true
+				edits[i] = nil
+				outdated[desc.Digest.String()] = true
 			}
 			continue
 		}
@@ -85,7 +89,8 @@ func (r *Recoder) index(ctx context.Context, index v1.ImageIndex) (oci.Artifact,
 			return nil, false, err
 		}
 		if changed {
-			edits[i], outdated[desc.Digest.String()] = child, true
+			edits[i] = child
+			outdated[desc.Digest.String()] = true
 			desc.Digest, err = child.Digest()
 			if err != nil {
 				return nil, false, err

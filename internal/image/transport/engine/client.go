@@ -113,10 +113,12 @@ func (e endpoint) isClosedToUser() bool {
 
 func (e endpoint) client(version string) (*Client, error) {
 	transport := &http.Transport{ReadBufferSize: 64 << 10, WriteBufferSize: 64 << 10}
-	host, base := e.host, url.URL{Scheme: "http", Host: moby.DummyHost}
+	host := e.host
+	base := url.URL{Scheme: "http", Host: moby.DummyHost}
 	scheme, address, ok := strings.Cut(e.host, "://")
 	if !ok {
-		scheme, address = "tcp", e.host
+		scheme = "tcp"
+		address = e.host
 	}
 	switch scheme {
 	case "unix", "npipe":
@@ -128,7 +130,8 @@ func (e endpoint) client(version string) (*Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		host, transport.DialContext = helper.Host, helper.Dialer
+		host = helper.Host
+		transport.DialContext = helper.Dialer
 	case "tcp", "http":
 		remote, err := url.Parse("http://" + address)
 		if err != nil {
@@ -136,11 +139,15 @@ func (e endpoint) client(version string) (*Client, error) {
 		}
 		port := "2375"
 		if e.tls != nil {
-			base.Scheme, port, transport.TLSClientConfig = "https", "2376", e.tls
+			base.Scheme = "https"
+			port = "2376"
+			transport.TLSClientConfig = e.tls
 		}
 		base.Host = net.JoinHostPort(cmp.Or(remote.Hostname(), "localhost"), cmp.Or(remote.Port(), port))
-		base.Path, host = remote.Path, "tcp://"+base.Host+remote.Path
-		transport.Proxy, transport.DialContext = http.ProxyFromEnvironment, new(net.Dialer).DialContext
+		base.Path = remote.Path
+		host = "tcp://" + base.Host + remote.Path
+		transport.Proxy = http.ProxyFromEnvironment
+		transport.DialContext = new(net.Dialer).DialContext
 	default:
 		return nil, errors.ErrUnsupported
 	}

@@ -51,7 +51,8 @@ func reached(t *testing.T, sockets ...string) (string, error) {
 }
 
 func addContext(t *testing.T, name, host string) (tlsDir string) {
-	store, id := filepath.Join(os.Getenv("DOCKER_CONFIG"), "contexts"), oci.Digest([]byte(name)).Hex
+	store := filepath.Join(os.Getenv("DOCKER_CONFIG"), "contexts")
+	id := oci.Digest([]byte(name)).Hex
 	lab.WriteFile(t, filepath.Join(store, "meta", id, "meta.json"), fmt.Sprintf(`{"Endpoints": {"docker": {"Host": %q}}}`, host))
 	return filepath.Join(store, "tls", id, "docker")
 }
@@ -116,7 +117,8 @@ func TestMutualTLS(t *testing.T) {
 }
 
 func TestSSHRunsDialStdio(t *testing.T) {
-	docker, home := lab.Docker(t), lab.Isolate(t)
+	docker := lab.Docker(t)
+	home := lab.Isolate(t)
 	// This stand-in for ssh runs the remote command here.
 	lab.WriteFile(t, filepath.Join(home, "ssh"), fmt.Sprintf("#!/bin/sh\nfor last; do :; done\nDOCKER_HOST=%s exec sh -c \"exec $last\"\n", docker))
 	t.Setenv("PATH", home+":"+os.Getenv("PATH"))

@@ -55,7 +55,8 @@ func configured(choice Choice) (*endpoint, error) {
 }
 
 func fromContext(dir, name string) (*endpoint, error) {
-	store, id := filepath.Join(dir, "contexts"), oci.Digest([]byte(name)).Hex
+	store := filepath.Join(dir, "contexts")
+	id := oci.Digest([]byte(name)).Hex
 	var meta struct {
 		Endpoints struct {
 			Docker struct {

@@ -120,7 +120,8 @@ func askHelper(ctx context.Context, helper, host string, patience time.Duration)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, "get")
-	cmd.Stdin, cmd.WaitDelay = strings.NewReader(host), time.Second
+	cmd.Stdin = strings.NewReader(host)
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	var answer credentials.Credentials
 	switch { // What a helper prints may hold the secret, so no error repeats it.

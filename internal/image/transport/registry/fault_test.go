@@ -158,7 +158,8 @@ func TestLayersAreFetchedOnDemandAndNeverBlockEachOther(t *testing.T) {
 
 func TestPushFaults(t *testing.T) {
 	f := newFaulty(t)
-	before, next := must.Get(must.Get(f.pull(f.tag)).Digest()), ocitest.Image("linux/amd64", ocitest.Layer("next", "gzip"))
+	before := must.Get(must.Get(f.pull(f.tag)).Digest())
+	next := ocitest.Image("linux/amd64", ocitest.Layer("next", "gzip"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	for _, method := range []string{http.MethodPost, http.MethodPatch, http.MethodPut} {

@@ -41,7 +41,8 @@ func (l *login) need(scopes ...string) {
 	for _, scope := range scopes {
 		if scope != "" && !slices.Contains(l.scopes, scope) {
 			// Some token servers read only the first scope, so the newest goes there.
-			l.scopes, l.header = slices.Insert(l.scopes, 0, scope), ""
+			l.scopes = slices.Insert(l.scopes, 0, scope)
+			l.header = ""
 		}
 	}
 }
@@ -60,7 +61,8 @@ func (l *login) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, nil
 	}
 	l.mu.Lock()
-	l.challenge, l.header = challenge, ""
+	l.challenge = challenge
+	l.header = ""
 	l.mu.Unlock()
 	l.need(strings.Fields(challenge.Parameters["scope"])...)
 	again, ok := replay(request)

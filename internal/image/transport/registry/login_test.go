@@ -28,7 +28,8 @@ import (
 )
 
 func TestTokensAreRenewedAndStayWithTheRegistry(t *testing.T) {
-	f, password := newFaulty(t), rand.Text()
+	f := newFaulty(t)
+	password := rand.Text()
 	var issued, mayPush atomic.Int32
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, given, _ := r.BasicAuth(); {

@@ -53,7 +53,8 @@ func startFaulty(t *testing.T, start func(*httptest.Server), layers ...v1.Layer)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	start(server)
 	t.Cleanup(server.Close)
-	f.tag, f.options.Insecure = must.Get(name.NewTag(server.Listener.Addr().String()+"/agent:1")), server.TLS != nil
+	f.tag = must.Get(name.NewTag(server.Listener.Addr().String() + "/agent:1"))
+	f.options.Insecure = server.TLS != nil
 	layers = append(layers, ocitest.Layer("a", "plain"))
 	f.layer = must.Get(ocitest.Stored(layers[len(layers)-1]))
 	must.Do(f.push(t.Context(), ocitest.Image("linux/amd64", layers...)))

@@ -135,7 +135,8 @@ func (d *download) connect() error {
 			return blob.Damaged(fmt.Errorf("the registry sent the wrong part of blob %s", d.desc.Digest))
 		}
 	}
-	d.body, d.repeated = response.Body, d.offset-from
+	d.body = response.Body
+	d.repeated = d.offset - from
 	return nil
 }
 
@@ -147,11 +148,13 @@ func (d *download) Read(p []byte) (int, error) {
 		n -= skipped
 		if n > 0 {
 			copy(p, p[skipped:skipped+n])
-			d.offset, d.failures = d.offset+int64(n), 0
+			d.offset = d.offset + int64(n)
+			d.failures = 0
 		}
 		switch {
 		case d.offset > d.desc.Size:
-			n, d.err = 0, blob.WrongSize(d.desc, d.offset)
+			n = 0
+			d.err = blob.WrongSize(d.desc, d.offset)
 		case err != nil && d.offset == d.desc.Size:
 			d.err = io.EOF
 		case err != nil:

@@ -59,7 +59,8 @@ func (c *Client) Push(ctx context.Context, tag name.Tag, bundle blob.Bundle) err
 				return err
 			}
 			// Once this request is sent the tag may have moved, so its outcome is awaited.
-			identifier, ctx = tag.TagStr(), context.WithoutCancel(ctx)
+			identifier = tag.TagStr()
+			ctx = context.WithoutCancel(ctx)
 		}
 		if err := c.pushManifest(ctx, identifier, manifest); err != nil {
 			return c.explain(err)
@@ -80,7 +81,8 @@ func SameRegistry(a, b name.Registry) bool {
 
 func canonicalHost(host string) string {
 	address := url.URL{Host: strings.ToLower(host)}
-	host, port := strings.TrimSuffix(address.Hostname(), "."), address.Port()
+	host = strings.TrimSuffix(address.Hostname(), ".")
+	port := address.Port()
 	switch {
 	case isLoopback(host):
 		host = "localhost"

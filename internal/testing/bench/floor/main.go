@@ -47,12 +47,14 @@ func walk(l v1.Layer) error {
 		return err
 	}
 	defer blob.Close()
-	packed, plain := sha256.New(), sha256.New()
+	packed := sha256.New()
+	plain := sha256.New()
 	inflated, err := gzip.NewReader(bufio.NewReaderSize(io.TeeReader(blob, packed), 1<<20))
 	if err != nil {
 		return err
 	}
-	stream, buffer := io.TeeReader(inflated, plain), make([]byte, 256<<10)
+	stream := io.TeeReader(inflated, plain)
+	buffer := make([]byte, 256<<10)
 	for archive := tar.NewReader(stream); err == nil; {
 		_, err = archive.Next()
 		if err == nil {
