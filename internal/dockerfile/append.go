@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/dockerfile/unknown"
+	"github.com/imgharden/imgharden/internal/image/rootfs"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 var accountName = regexp.MustCompile(`^[a-z_][\w.-]*$`)
@@ -87,8 +89,8 @@ func (s *Sketch) isOrdinary(spec string) bool {
 	return first <= owner.UID && owner.UID < nobody || firstOnMac <= owner.UID && owner.UID <= lastOnMac
 }
 
-// Ending returns the Dockerfile with more instructions at the end of the final stage.
-func (s *Sketch) Ending(instructions string) ([]byte, error) {
+// Ending returns the Dockerfile with more instructions at the end of the final stage, which change some paths.
+func (s *Sketch) Ending(instructions string, changed []string) ([]byte, error) {
 	f := s.final.File
 	// The account may come from an argument, and so is named again in the Dockerfile's own words.
 	if body, restores := strings.CutSuffix(instructions, "USER "+s.Image.Config.User+"\n"); restores {
@@ -104,7 +106,44 @@ func (s *Sketch) Ending(instructions string) ([]byte, error) {
 	if f.escape != '\\' {
 		instructions = strings.ReplaceAll(instructions, " \\\n", " "+string(f.escape)+"\n")
 	}
-	return f.appended(instructions), nil
+	volumes, err := s.volumesOver(changed)
+	if err != nil {
+		return nil, err
+	}
+	var moved []edit.Splice
+	for _, in := range volumes {
+		instructions += strings.ReplaceAll(strings.TrimRight(in.text(), "\r\n"), "\r\n", "\n") + "\n"
+		moved = append(moved, edit.Splice{Start: in.start, End: in.end})
+	}
+	content := f.appended(instructions)
+	if content == nil {
+		return nil, errors.New("the final stage ends in a line continuation; remove it")
+	}
+	return edit.Apply(content, moved), nil
+}
+
+// volumesOver returns the VOLUME instructions that hold one of some paths. They must move to the end,
+// since all builders but BuildKit may drop what a RUN changes in a volume.
+func (s *Sketch) volumesOver(paths []string) (found []instruction, err error) {
+	f := s.final.File
+	all := f.instructions()
+	for _, v := range s.final.volumes {
+		if !slices.ContainsFunc(paths, func(name string) bool { return rootfs.Within(name, v.dir) }) {
+			continue
+		}
+		i := slices.IndexFunc(all, func(in instruction) bool { return in.is("volume") && in.holds(v.line) })
+		if i < 0 {
+			return nil, fmt.Errorf("the base makes %s a volume, in which a RUN may change nothing; run fix on the built image", v.dir)
+		}
+		runsAfter := s.finalHas(func(in instruction) bool { return in.is("run") && in.StartLine > v.line })
+		if runsAfter || f.stageAt(v.line) != f.final {
+			return nil, fmt.Errorf("line %d makes %s a volume, in which a RUN may change nothing; make it the last line", v.line, v.dir)
+		}
+		if !slices.ContainsFunc(found, func(in instruction) bool { return in.holds(v.line) }) {
+			found = append(found, all[i])
+		}
+	}
+	return found, nil
 }
 
 func (f *File) lastInstruction() (last instruction) {

@@ -3,6 +3,7 @@ package dockerfile_test
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	mathrand "math/rand/v2"
@@ -81,6 +82,12 @@ var (
 		{text: "USER worker"},
 		{text: "ARG WHO=worker\nUSER $WHO"},
 		{text: "WORKDIR /home/worker"},
+		{text: "USER worker\nSHELL [\"perl\", \"-e\"]"},
+		{text: "VOLUME /etc/sudoers.d /etc/claude-code\nUSER worker"},
+		{
+			"COPY mkdir.sh /start.sh\nENV PATH=/home/worker/bin:$PATH\nHEALTHCHECK CMD test -d /run/box\nENTRYPOINT [\"/start.sh\"]",
+			`test -d /run/box && test "${PATH%%:*}" = /home/worker/bin`,
+		},
 		{text: "COPY drop.sh /start.sh\nRUN chmod 777 /start.sh\nENTRYPOINT [\"/start.sh\"]"},
 		{text: "COPY drop.sh /start.sh\nRUN chmod a+rwx /start.sh\nENTRYPOINT [\"/start.sh\"]"},
 	}
@@ -97,6 +104,7 @@ var (
 		{"policy.json", `{"permissions": {}}`, 0o644},
 		{"private.json", `{"permissions": {}}`, 0o600},
 		{"drop.sh", "#!/bin/sh\nexec /usr/sbin/runuser -u worker -- \"$@\"\n", 0o644},
+		{"mkdir.sh", "#!/bin/sh\nmkdir -p /run/box\nexec /usr/sbin/runuser -u worker -- \"$@\"\n", 0o755},
 		{"prepare", "#!/bin/sh\ntouch /run/prepared\n", 0o755},
 	}
 )
@@ -142,6 +150,8 @@ func generate(seed int) *generated {
 	} else {
 		add(starts...)
 	}
+	// The repair of a script needs the programs of the base.
+	g.skipImages = g.skipImages && !strings.Contains(g.text, "mkdir.sh")
 	switch r.IntN(6) {
 	case 0:
 		g.text = strings.ReplaceAll(g.text, "\n", "\r\n")
@@ -222,6 +232,9 @@ func (g *generated) try(t *testing.T, engine lab.Engine, cache *lint.Cache) (err
 	changes := checker.Repair(t.Context(), []string{g.path()})
 	g.passes = g.passes && len(changes) > 0
 	must.Do(changes.Write())
+	if strings.Contains(string(must.Get(os.ReadFile(g.path()))), `\011`) {
+		return errors.New("a helper script is not legible")
+	}
 	g.after, err = g.build(engine)
 	if err != nil {
 		return fmt.Errorf("after the repair: %w", err)

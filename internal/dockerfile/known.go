@@ -25,6 +25,18 @@ func (s *Sketch) HasShell() bool {
 	return s.BaseIsKnown() || s.finalHas(func(in instruction) bool { return in.is("run") && !in.Attributes["json"] })
 }
 
+// Lacks reports whether one more RUN would not find a program that every stock system has in /usr/bin or /bin.
+func (s *Sketch) Lacks(program string) bool {
+	for dir := range strings.SplitSeq(s.final.vars["PATH"], ":") {
+		name := path.Join(dir, program)
+		assumed := !s.BaseIsOpened() && (dir == "/usr/bin" || dir == "/bin") && !s.final.WasRemoved("/usr/bin/"+program)
+		if assumed || s.final.Stat(name) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // EntrypointIsKnown reports whether the built image has the entrypoint and the command of the sketch.
 func (s *Sketch) EntrypointIsKnown() bool {
 	return s.BaseIsOpened() || s.finalHas(func(in instruction) bool { return in.is("entrypoint") })

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -147,6 +148,9 @@ func (b *builder) newStage(index int) *stage {
 	}
 	if s.config.Labels == nil {
 		s.config.Labels = map[string]string{}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(s.config.Volumes)) {
+		s.volumes = append(s.volumes, volume{dir: dir})
 	}
 	for _, pair := range s.config.Env {
 		name, value, _ := strings.Cut(pair, "=")

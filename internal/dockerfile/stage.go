@@ -33,8 +33,15 @@ type stage struct {
 	// startsAsRoot says that the base's user is known, or shows, to be root.
 	startsAsRoot bool
 	commandSet   bool
+	volumes      []volume
 	// played is told of each instruction, if it is set.
 	played func(instructions.Command) error
+}
+
+// A volume is a directory that VOLUME names. Its line is 0 for the base.
+type volume struct {
+	dir  string
+	line int
 }
 
 var errTooMuch = fault.WithHint(errors.New("the build does too much to be followed"), "build the image, and check that")
@@ -149,6 +156,8 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 		s.config.User, err = s.word(c.User)
 	case *instructions.WorkdirCommand:
 		return s.changeDir(c.Path)
+	case *instructions.VolumeCommand:
+		return s.addVolumes(c.Volumes)
 	case *instructions.ShellCommand:
 		s.config.Shell = c.Shell
 	case *instructions.CmdCommand:
@@ -223,6 +232,17 @@ func (s *stage) setenv(name, value string) {
 func (s *stage) setLabel(name, value string) {
 	s.config.Labels[name] = value
 	s.labelLines[name] = s.Now.Line
+}
+
+func (s *stage) addVolumes(words []string) error {
+	for _, text := range words {
+		dir, err := s.word(text)
+		if err != nil {
+			return err
+		}
+		s.volumes = append(s.volumes, volume{path.Join("/", dir), s.Now.Line})
+	}
+	return nil
 }
 
 func (s *stage) changeDir(text string) error {

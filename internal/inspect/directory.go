@@ -29,7 +29,10 @@ func (s *Subject) ordinaryAccounts() (accounts []account.Identity) {
 	const first, nobody = 1000, 65534
 	for _, u := range s.Accounts.Users() {
 		canLogIn := !slices.Contains([]string{"nologin", "false"}, path.Base(u.Shell))
-		if u.UID >= first && u.UID != nobody && canLogIn {
+		// A build often makes the agent with useradd --system, or with the ID of a Mac's user.
+		home := s.Tree.Stat(u.Home)
+		hasHome := u.UID != 0 && path.Dir(u.Home) == "/home" && home != nil && home.UID == u.UID
+		if u.UID >= first && u.UID != nobody && canLogIn || hasHome {
 			accounts = append(accounts, s.Accounts.Login(u))
 		}
 	}
@@ -41,7 +44,10 @@ func (s *Subject) chooseInDirectory() []account.Identity {
 	if s.Image.Directory() == nil {
 		return nil
 	}
-	s.Notes = append(s.Notes, "only the files were seen, and no layers, history or config: check the image too for its user, start-up and deleted secrets")
+	s.Notes = append(s.Notes, "no layers, history or config were seen: check the image too for its user, start-up and deleted secrets")
+	if s.Image.Directory().IsLive() && s.Launch == nil {
+		s.Notes = append(s.Notes, "no mounts, sockets or processes were seen: run check rootfs:/ where the agent runs")
+	}
 	if s.User != "" || s.Process.User != "" {
 		return nil
 	}

@@ -157,6 +157,9 @@ func unknownFacts(c *launch.Container) (facts []Fact) {
 	if c.Pod != nil {
 		advice = "remove it, or check the manifest together with the objects that it names"
 	}
+	if c.Kit != nil {
+		advice = "remove it, or run imgharden check rootfs:/ in the sandbox"
+	}
 	for _, setting := range c.Unknown {
 		f := settingFact(LaunchUnknown, Medium, setting.At, setting.Value, advice)
 		f.answer(Unknown, setting.Value, Root, Policy, Host)

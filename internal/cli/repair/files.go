@@ -15,6 +15,7 @@ import (
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/linux/account"
+	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -79,19 +80,19 @@ func (s *script) fail(name string, err error) {
 }
 
 // run adds a command whose last argument is a path.
-func (s *script) run(argv ...string) {
-	s.commands = append(s.commands, s.quote(argv[len(argv)-1], argv...))
+func (s *script) run(words ...string) {
+	s.commands = append(s.commands, s.quote(words[len(words)-1], words...))
 }
 
 // amend is [script.run] for a file that is there already. Where the real build may lack it, there is then nothing to close.
-func (s *script) amend(argv ...string) {
-	last := len(argv) - 1
-	if !s.mayLack(argv[last]) {
-		s.run(argv...)
+func (s *script) amend(words ...string) {
+	last := len(words) - 1
+	if !s.mayLack(words[last]) {
+		s.run(words...)
 		return
 	}
-	for _, name := range s.sketch.PlacesOf(argv[last]) {
-		command := s.quote(name, append(argv[:last:last], name)...)
+	for _, name := range s.sketch.PlacesOf(words[last]) {
+		command := s.quote(name, append(words[:last:last], name)...)
 		s.commands = append(s.commands, "if "+s.quote(name, "test", "-e", name)+"; then "+command+"; fi")
 	}
 }
@@ -109,6 +110,11 @@ func (s *script) quote(name string, words ...string) string {
 	}
 	if holdsSecret("", strings.Join(words, " ")) {
 		s.fail(name, errSecret)
+	}
+	s.changed = append(s.changed, name)
+	// A tab does no harm in a file, and a script that is indented with tabs must stay legible.
+	if text := strings.ReplaceAll(strings.Join(words, " "), "\t", " "); report.Safe(text) == text {
+		return strings.Join(argv.Quote(words...), " ")
 	}
 	return report.Quote(words)
 }
@@ -279,7 +285,11 @@ func (s *script) changeContent(old, f *rootfs.File) {
 	if old != nil {
 		previous, err := s.before.ReadFile(old.Path())
 		s.fail(name, err)
-		if edits, added, ok := lineEdits(name, string(previous), string(content)); ok {
+		edits, added, ok := lineEdits(name, string(previous), string(content))
+		if ok && len(edits) > 0 && s.sketch != nil && s.sketch.Lacks("sed") {
+			s.fail(name, errors.New("the image has no sed on its PATH to edit it; run fix on the built image"))
+		}
+		if ok {
 			for _, edit := range edits {
 				s.amend("sed", "-i", "-E", edit, name)
 			}

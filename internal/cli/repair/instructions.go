@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,8 @@ type writer struct {
 	sketch *dockerfile.Sketch
 	// atSource holds the files whose content is changed in the build context.
 	atSource map[string]bool
+	// changed holds the paths that the commands name.
+	changed []string
 }
 
 func (w *writer) comment(format string, args ...any) {
@@ -87,7 +90,9 @@ func (w *writer) spell(ctx context.Context, source v1.Config, repaired *inspect.
 			user = "0"
 			w.WriteString("USER 0\n")
 		}
-		w.WriteString("RUN " + strings.Join(commands, " \\\n && ") + "\n")
+		if err := w.runInShell(commands, source.Shell); err != nil {
+			return err
+		}
 	}
 	if err := w.setLabels(source.Labels, repaired.Config.Labels); err != nil {
 		return err
@@ -108,6 +113,19 @@ func (w *writer) spell(ctx context.Context, source v1.Config, repaired *inspect.
 	w.WriteString("USER " + word + "\n")
 	return err
 }
+
+// runInShell sets aside a SHELL that is no POSIX shell, or that may change the account, as su does.
+func (w *writer) runInShell(commands, shell []string) error {
+	run := "RUN " + strings.Join(commands, " \\\n && ") + "\n"
+	if len(shell) == 0 || plainShell.MatchString(strings.Join(shell, " ")) {
+		w.WriteString(run)
+		return nil
+	}
+	w.WriteString(`SHELL ["/bin/sh", "-c"]` + "\n" + run)
+	return w.list("SHELL", shell)
+}
+
+var plainShell = regexp.MustCompile(`^(\S*/)?(|ba|da|a)sh( -[ceouxv]+| pipefail)+$`)
 
 func (w *writer) describe(plan rewrite.Plan, removed []string) {
 	changes := slices.DeleteFunc(slices.Clone(plan.Changes), func(c rewrite.Change) bool { return c.Secret || slices.Contains(removed, c.Path) })

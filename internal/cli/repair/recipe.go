@@ -190,12 +190,9 @@ func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Changes, error)
 	if line := r.file.NeedAfterEnd(); line > 0 {
 		return nil, fmt.Errorf("line %d is built on this stage, and may need it as it is; give the agent a last stage of its own", line)
 	}
-	content, err := r.sketch.Ending("# Close what is left open to the agent.\n" + w.String())
+	content, err := r.sketch.Ending("# Close what is left open to the agent.\n"+w.String(), w.changed)
 	if err != nil {
 		return nil, err
-	}
-	if content == nil {
-		return nil, errors.New("the final stage ends in a line continuation; remove it")
 	}
 	maps.Copy(changes, r.changeTo(content))
 	after, err := r.sketchWith(ctx, changes)

@@ -44,7 +44,7 @@ var (
 	hintsAtSecret = regexp.MustCompile(`(?i)pass|(\b|_)pwd?(\b|_)|secret|token|credential|_key|apikey|auth([^o]|oriz|$)|login|\s-p\S|` +
 		`\b(mysql|mariadb|redis-cli|curl|mongo|mongosh|wget|useradd|usermod)\b.*\s-p\s|\b(redis-cli|curl)\b.*\s(-[au]|--user)\b`)
 	// onlyLooksSo matches the harmless words among those.
-	onlyLooksSo = regexp.MustCompile(`NOPASSWD|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD`)
+	onlyLooksSo = regexp.MustCompile(`NOPASSWD|permit nopass|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD`)
 	// holdsValues matches what gives a variable or a command its values, in a shell or within one line of YAML or JSON.
 	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|(?i)\b(\w*env(ironment)?|\w*command|entrypoint|args|labels|annotations)"? ?:`)
 )

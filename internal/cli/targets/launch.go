@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,6 +45,10 @@ func (c Checker) readCompose(ctx context.Context, file string) ([]*launch.Contai
 
 func (c Checker) checkCompose(ctx context.Context, file string) error {
 	services, err := c.readCompose(ctx, file)
+	if base, _ := compose.DefaultFile(filepath.Dir(file)); errors.Is(err, compose.ErrNoService) && c.repository != nil && base == file {
+		c.Done(Outcome{Name: file, Notes: []string{err.Error()}})
+		return nil
+	}
 	if err != nil {
 		return within(file, err)
 	}
@@ -64,7 +69,7 @@ func (c Checker) checkDevContainer(ctx context.Context, file string) error {
 }
 
 // mixinBase stands for the sandbox that a mixin is laid over, so that its hooks are judged.
-const mixinBase = "FROM template\nRUN useradd --create-home --uid 1000 agent\nUSER agent\n"
+const mixinBase = "FROM docker/sandbox-templates\nRUN useradd --create-home --uid 1000 agent\nUSER agent\n"
 
 func (c Checker) checkKit(ctx context.Context, file string) error {
 	container, err := kit.Read(file, c.drafts, c.Images.Limits)
@@ -75,10 +80,11 @@ func (c Checker) checkKit(ctx context.Context, file string) error {
 	name := file
 	if container.Dockerfile != "" || container.Image.Value != "" {
 		c.checkAgents(ctx, file, []*launch.Container{container})
-		if !container.Kit.Mixin || len(container.Hooks) == 0 {
+		// The recipe of a mixin has none of the programs that its hooks may open.
+		hasSystem := !container.Kit.Mixin && (container.Dockerfile != "" || !c.SkipImages)
+		if hasSystem || len(container.Hooks) == 0 {
 			return nil
 		}
-		// The recipe of a mixin has none of the programs that its hooks may open.
 		overTemplate = &launch.Container{At: container.At, Hooks: container.Hooks, Env: container.Env, Engine: container.Engine}
 		overTemplate.Build.Context = container.Build.Context
 		overTemplate.Networks = container.Networks

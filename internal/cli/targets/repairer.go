@@ -6,11 +6,13 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/cli/repair"
+	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/lint"
 	"github.com/imgharden/imgharden/lint/edit"
 )
@@ -173,6 +175,9 @@ func (r *repairer) remaining() (outcomes []Outcome) {
 		for f := range findingsOf(o) {
 			if f.Local {
 				f.Fix = nil
+			}
+			if o.dockerfile != nil && r.units[0].SkipImages && f.Rule == string(inspect.RootRunsWritable) {
+				f.Advice = strings.TrimPrefix(f.Advice+"; without --skip-images, fix may repair it", "; ")
 			}
 		}
 		outcomes = append(outcomes, r.withReasons(o))

@@ -2,12 +2,14 @@ package targets
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/image/directory"
 	"github.com/imgharden/imgharden/internal/launch/inside"
 	"github.com/imgharden/imgharden/internal/secret"
@@ -22,7 +24,11 @@ func IsRootFS(argument string) bool { return kindOf(argument) == rootFS }
 // OpenRootFS lists the file system that an argument names, and returns it as a target that runs as user.
 func OpenRootFS(ctx context.Context, argument, user string, o directory.Options) (*directory.Directory, lint.Target, error) {
 	target := lint.Target{Name: argument, Origin: "file system"}
-	dir, err := directory.Read(ctx, strings.TrimPrefix(argument, rootfsPrefix), o)
+	top := strings.TrimPrefix(argument, rootfsPrefix)
+	if top == "" { // As with a variable that is not set, which must not come to mean the working directory.
+		return nil, target, fault.WithHint(errors.New("it names no directory"), "write rootfs:DIR, or rootfs:/ for this system")
+	}
+	dir, err := directory.Read(ctx, top, o)
 	if err != nil {
 		return nil, target, err
 	}

@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,9 +49,10 @@ func (u unit) explain(ctx context.Context, file string, err error) launch.Unread
 	_, _ = fmt.Sscanf(unread.Reason, "line %d:", &unread.At.Line) // Without one, it is about the whole file.
 	check := "imgharden check " + argv.Quote(file)[0]
 	switch base := u.baseOf(ctx, file); {
-	case base != "":
+	case base != "", strings.Contains(unread.Reason, "has neither an image nor a build context"):
+		files := argv.Quote("-f", cmp.Or(base, "BASE"), "-f", file)
 		unread.Reason = "it only adds to another compose file"
-		unread.Advice = "judge both: imgharden check -- docker compose -f " + argv.Quote(base)[0] + " -f " + argv.Quote(file)[0] + " up"
+		unread.Advice = "judge both: imgharden check -- docker compose " + strings.Join(files, " ") + " up"
 	case u.kind != manifests && (plainName(file) != strings.ToLower(filepath.Base(file)) || strings.Contains(unread.Reason, "{{")):
 		unread.Advice = "fill in the template, and run imgharden check on the result"
 	case unread.Advice == "":

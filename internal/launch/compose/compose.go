@@ -32,6 +32,9 @@ func Read(ctx context.Context, file string, limits limit.Set) ([]*launch.Contain
 	return ProjectOf(file).Read(ctx, limits)
 }
 
+// ErrNoService reports a project that starts nothing.
+var ErrNoService = errors.New("defines no service")
+
 // A Project is what the global flags of compose select. Each field has a default.
 type Project struct {
 	Files, EnvFiles []string
@@ -73,7 +76,7 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	}
 	containers, err := convertProject(project, index)
 	if err == nil && len(containers) == 0 {
-		err = fmt.Errorf("%s defines no service", p.Files[0])
+		err = fmt.Errorf("%s %w", p.Files[0], ErrNoService)
 	}
 	for _, c := range containers {
 		c.ApplyKeepID(p.Caller)

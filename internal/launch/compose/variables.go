@@ -148,7 +148,7 @@ func (v *variables) explain(file string, err error) error {
 	}
 	slices.Sort(unset)
 	if len(unset) > 0 {
-		return fault.WithHint(err, "these variables are not set: %s", strings.Join(slices.Compact(unset), ", "))
+		return fault.WithHint(err, "these variables are not set: %s; export them, or put them in .env", strings.Join(slices.Compact(unset), ", "))
 	}
 	return fault.WithHint(err, validateHint)
 }

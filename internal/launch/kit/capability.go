@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/document"
@@ -75,12 +76,16 @@ func (r *reader) readVolume(config, place *document.Node) {
 
 func (r *reader) readLifecycle(config *document.Node) {
 	for _, list := range config.Children() {
-		for _, entry := range list.Children() {
+		for i, entry := range list.Children() {
+			number := ""
+			if len(list.Children()) > 1 {
+				number = " " + strconv.Itoa(i+1)
+			}
 			switch list.Key {
 			case "install":
-				r.readHook("install hook", entry, "0")
+				r.readHook("install hook"+number, entry, "0")
 			case "startup":
-				r.readHook("start-up hook", entry, agentUser)
+				r.readHook("start-up hook"+number, entry, agentUser)
 			case "files", "initFiles":
 				r.readFile(entry)
 			case "interactive":

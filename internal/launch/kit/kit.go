@@ -110,7 +110,10 @@ type reader struct {
 // inertKeys describe a kit, or ask for what the runtime's proxy does outside the sandbox.
 var inertKeys = strings.Fields(`schemaVersion kind name displayName author description sourceUrl sourceURL iconUrl version licenses
 	provides requires integrates conflicts locked args build dockerfile agentInstructions agentContext memory
-	permissions network ports publishedPorts credentials oauth`)
+	permissions network ports publishedPorts credentials oauth settings`)
+
+// sandboxKeys are those of the block sandbox, before version 3. Its entrypoint runs as the agent.
+var sandboxKeys = strings.Fields("image build entrypoint command resources aiFilename persistence")
 
 func parse(file string, content []byte, editable bool) (*reader, error) {
 	documents, invalid := document.ParseYAML(content)
@@ -163,6 +166,9 @@ func (r *reader) readKey(n *document.Node) {
 		if image := n.Get("image"); image != nil {
 			c.Image = launch.Set(r.text(image), r.at(image))
 		}
+		r.noteUnknownKeys(n, sandboxKeys...)
+	case "caps":
+		r.noteUnknownKeys(n, "network")
 	case "environment":
 		for _, variable := range n.Get("variables").Children() {
 			c.SetEnv(variable.Key+"="+r.text(variable), r.at(variable))
@@ -178,6 +184,14 @@ func (r *reader) readKey(n *document.Node) {
 	default:
 		if !slices.Contains(inertKeys, n.Key) {
 			c.Unknown.Add(r.at(n).Near(), "the key %s is not known", n.Key)
+		}
+	}
+}
+
+func (r *reader) noteUnknownKeys(block *document.Node, known ...string) {
+	for _, n := range block.Children() {
+		if !slices.Contains(known, n.Key) {
+			r.c.Unknown.Add(r.at(n).Near(), "the key %s.%s is not known", block.Key, n.Key)
 		}
 	}
 }
