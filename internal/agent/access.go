@@ -83,7 +83,8 @@ func (l *loader) accessProblem(name string, faulty []*rootfs.File, summary strin
 			p.Edits = append(p.Edits, repair(f)...)
 		}
 	case link != nil:
-		p.Repair, p.Edits = "puts a copy in place of the link "+link.Path(), []edit.Edit{edit.ReplaceLink{Path: link.Path()}}
+		p.Repair = "puts a copy in place of the link " + link.Path()
+		p.Edits = []edit.Edit{edit.ReplaceLink{Path: link.Path()}}
 	}
 	return p
 }

@@ -59,7 +59,8 @@ var (
 			"ScheduleWakeup", "Skill", "TaskStop", "TodoWrite", "Workflow", "Write",
 		},
 		// With a claude.ai login, one publishes pages and the other starts agents in the cloud.
-		Unseen: map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
+		Unseen:     map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
+		otherNames: map[string][]string{"WebSearch": {"google_web_search"}},
 	}
 	// claudeOutlasting are the settings that deny nothing, and those that a cached server policy cannot undo.
 	claudeOutlasting = []string{
@@ -95,6 +96,7 @@ func loadClaude(l *loader) {
 		l.displace(deny.Hooks)
 	}
 	l.heedVersions()
+	settings.findOwnServers(l, exclusive)
 	if l.Tools[deny.Override].State == On {
 		displaceClaude(l, settings)
 	}
@@ -222,7 +224,20 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 	return lock
 }
 
-// displaceClaude weighs the cache of server settings, which the account can write and which
+// findOwnServers records that the account can add to a list of servers which is not locked. A policy
+// that sets the lock to false allows that on purpose.
+func (s claudeSettings) findOwnServers(l *loader, exclusive *file) {
+	listed := slices.ContainsFunc(s, func(f *file) bool { return f.Get(claudeServers).Is(document.List) })
+	decided := slices.ContainsFunc(s, func(f *file) bool { return f.Get(claudeMCPLock) != nil })
+	if listed && !decided && !exclusive.exists && !l.Tools[deny.MCP].Unenforceable {
+		l.routes = append(l.routes, Route{
+			Sure: true, Tool: string(deny.MCP), Way: "the " + claudeServers + " in its own settings adds to the policy's",
+			Repair: "sets " + claudeMCPLock, needs: s.lock(claudeMCPLock).needs,
+		})
+	}
+}
+
+// displaceClaude judges the cache of server settings, which the account can write and which
 // then counts instead of root's files. Only the MCP lock outlasts it.
 func displaceClaude(l *loader, settings claudeSettings) {
 	l.blameCache("does not start")

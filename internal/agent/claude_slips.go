@@ -15,11 +15,16 @@ var (
 	// claudeFileNames are those that are plainly meant as the policy.
 	claudeFileNames = regexp.MustCompile(`(?i)^(managed[-_.]?)?(settings?|policy)\.jsonc?$`)
 	// claudeRules finds the rules in a string, which should hold one.
-	claudeRules = regexp.MustCompile(`([^\s,(]+)\s*(\(.*?\)\s*(,|$))?`)
+	claudeRules = regexp.MustCompile(`([^\s,;|(]+)\s*(\(.*?\)\s*(,|$))?`)
+	// claudeEveryUse matches a rule whose argument is meant to cover each call of a web tool.
+	claudeEveryUse = regexp.MustCompile(`^(WebFetch|WebSearch)\((\w*:\*+|\*:\*|\*\*+|https?://\*+)\)$`)
 )
 
-// oneRule is the key of an item in a list of denials.
-const oneRule = "[]"
+// The keys of an item in a list of denials. With everyUse, it was meant to take its tool away.
+const (
+	oneRule  = "[]"
+	everyUse = "[*]"
+)
 
 func noteClaudeSlips(l *loader, f *file) {
 	permissions := f.Get("permissions")
@@ -39,43 +44,72 @@ func noteClaudeSlips(l *loader, f *file) {
 	for _, key := range claudeSwitches {
 		expect(f.Get(key), document.Bool, "true or false")
 	}
+	if ban := permissions.Get(claudeBypass); ban.Is(document.String) && !ban.Equals("disable") {
+		l.noteIfLost(f, ban, claudeBypass, `%s must be "disable" to count`, claudeBypass)
+	}
+	l.noteStrayDenials(f, rules, "permissions.deny")
+	if !rules.Is(document.List) {
+		return
+	}
 	for _, rule := range rules.Children() {
 		expect(rule, document.String, "a string")
-		name, _, _ := strings.Cut(rule.Text, "(")
-		switch meant := correctClaudeRule(rule.Text); {
-		case !rule.Is(document.String) || len(meant) == 0 || meant[0] == rule.Text:
-		case len(meant) > 1:
-			l.note(f, rule, oneRule, "%q denies nothing; give each tool a string of its own", rule.Text)
-		case strings.HasSuffix(rule.Text, "()"):
-			l.note(f, rule, oneRule, "%q denies nothing; leave out the brackets", rule.Text)
-		default:
-			tool, _, _ := strings.Cut(meant[0], "(")
-			l.note(f, rule, oneRule, "Claude Code has no tool %q; did you mean %q?", name, tool)
+		if rule.Is(document.String) {
+			noteClaudeRule(l, f, rule)
 		}
+	}
+}
+
+func noteClaudeRule(l *loader, f *file, rule *document.Node) {
+	name, _, _ := strings.Cut(rule.Text, "(")
+	switch meant := correctClaudeRule(rule.Text); {
+	case claudeEveryUse.MatchString(rule.Text):
+		l.noteIfLost(f, rule, everyUse, "%q leaves the tool on offer; only %q takes it away", rule.Text, name)
+	case len(meant) == 0 || meant[0] == rule.Text:
+	case len(meant) > 1:
+		l.note(f, rule, oneRule, "%q denies nothing; give each tool a string of its own", rule.Text)
+	case strings.HasSuffix(rule.Text, "()"):
+		l.note(f, rule, oneRule, "%q denies nothing; leave out the brackets", rule.Text)
+	case meant[0] == rule.Text+")":
+		l.note(f, rule, oneRule, "%q denies nothing; close its bracket", rule.Text)
+	default:
+		tool, _, _ := strings.Cut(meant[0], "(")
+		l.note(f, rule, oneRule, "Claude Code has no tool %q; did you mean %q?", name, tool)
 	}
 }
 
 // correctClaudeRule returns the rules that a string was meant as. A sound rule comes back as it is.
 func correctClaudeRule(text string) []string {
-	known := append(namesOf(claudeTools.Web, claudeTools.Peers), "Bash", "Read", "Edit", "Write")
-	correct := func(name string) string {
-		if meant, ok := misspells(name, known); ok && !strings.Contains(name, "*") {
-			return meant
-		}
-		return name
-	}
 	// What is in brackets is free text, and so is no list of further rules.
 	if name, argument, found := strings.Cut(text, "("); found && !strings.Contains(name, ",") {
-		return []string{correct(name) + strings.TrimSuffix("("+argument, "()")}
+		argument = "(" + strings.TrimRight(argument, " ")
+		if !strings.Contains(argument, ")") {
+			argument += ")"
+		}
+		if argument == "()" {
+			argument = ""
+		}
+		return correctClaudeName(name, argument)
 	}
-	if whole := correct(text); whole != text {
-		return []string{whole}
+	if whole := correctClaudeName(text, ""); whole[0] != text {
+		return whole
 	}
 	var rules []string
 	for _, match := range claudeRules.FindAllStringSubmatch(text, -1) {
-		rules = append(rules, correct(match[1])+strings.TrimRight(match[2], ", "))
+		rules = append(rules, correctClaudeName(match[1], strings.TrimRight(match[2], ", "))...)
 	}
 	return rules
+}
+
+// correctClaudeName returns a rule with the argument for each tool that name was meant as.
+func correctClaudeName(name, argument string) []string {
+	tools := claudeTools.correct(name)
+	if len(tools) == 0 || slices.ContainsFunc(tools, func(tool string) bool { return claudeDenies(name, tool) }) {
+		return []string{name + argument}
+	}
+	for i := range tools {
+		tools[i] += argument
+	}
+	return tools
 }
 
 // meant returns the changes that deny what an entry would have, had it stood in its place under key.
@@ -85,11 +119,14 @@ func (s claudeSettings) meant(key string, n *document.Node) []need {
 		if rules := correctClaudeRule(n.Text); len(s.missing(rules)) > 0 {
 			return []need{{s.holding(n), document.Replace(n, strings.Trim(document.ListOf(rules...), "[]"))}}
 		}
-	case key == "deny":
+	case key == everyUse:
+		tool, _, _ := strings.Cut(n.Text, "(")
+		return s.tool(tool).needs
+	case key == denials:
 		return s.meantDenials(n)
 	case key == wholeFile, key == "permissions":
 		return meantByMembers(n, claudeKeys, s.meant)
-	case key == claudeBypass && (n.Equals("disable") || isMeantTrue(n)):
+	case key == claudeBypass && isMeantBan(n):
 		return s.bypass().needs
 	case key == claudeServers && n.Is(document.List) && len(n.Children()) == 0:
 		if !slices.ContainsFunc(s, func(f *file) bool { return f.Get(key).Is(document.List) }) {
@@ -101,9 +138,13 @@ func (s claudeSettings) meant(key string, n *document.Node) []need {
 	return nil
 }
 
+func isMeantBan(n *document.Node) bool {
+	return isMeantTrue(n) || n.Is(document.String) && resembles(n.Text, "disable")
+}
+
 func (s claudeSettings) meantDenials(n *document.Node) []need {
 	var rules []string
-	for _, text := range stringsOf(n) {
+	for _, text := range deniedBy(n) {
 		rules = append(rules, correctClaudeRule(text)...)
 	}
 	switch missing, f := s.missing(rules), s.holding(n); {

@@ -19,18 +19,9 @@ var _ = register(&Agent{
 	UserSettings:    []string{".codex"},
 	ProjectSettings: []string{".codex"},
 	LoginFiles:      []string{".codex/auth.json"},
-	Offers: Toolset{
-		Web: []deny.Word{"web_search"},
-		// The agents that these start and message are its own sub-tasks.
-		Harmless: []deny.Word{
-			"apply_patch", "close_agent", "create_goal", "exec_command", "get_goal", "list_agent_models",
-			"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource", "request_user_input", "resume_agent",
-			"send_input", "spawn_agent", "update_goal", "view_image", "wait_agent", "write_stdin",
-		},
-		Unseen: map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
-	},
-	npmPackage: "@openai/codex",
-	homeDirs:   []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
+	Offers:          codexTools,
+	npmPackage:      "@openai/codex",
+	homeDirs:        []string{".codex/packages/standalone/current", ".codex/packages/standalone/current/bin", ".cargo/bin"},
 	// These are the oldest versions that were tried and kept the denial.
 	holdsSince: map[deny.Word]string{
 		deny.Web: "0.140.0", deny.Bypass: "0.140.0", deny.MCP: "0.140.0", deny.Hooks: "0.177.3", deny.Override: "0.177.3",
@@ -51,7 +42,18 @@ const (
 )
 
 var (
-	codexKeys = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers, codexLogins}
+	codexKeys  = []string{codexWebModes, codexApprovals, codexSandboxes, codexHooksLock, codexServers, codexLogins}
+	codexTools = Toolset{
+		Web: []deny.Word{"web_search"},
+		// The agents that these start and message are its own sub-tasks.
+		Harmless: []deny.Word{
+			"apply_patch", "close_agent", "create_goal", "exec_command", "get_goal", "list_agent_models",
+			"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource", "request_user_input", "resume_agent",
+			"send_input", "spawn_agent", "update_goal", "view_image", "wait_agent", "write_stdin",
+		},
+		Unseen:     map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
+		otherNames: map[string][]string{"web_search": {"web_search_request"}},
+	}
 	// codexWebFeatures are on by default, though no terminal session was seen to get their tools.
 	codexWebFeatures = []deny.Word{"browser_use", "computer_use"}
 	// codexFileNames are those that are plainly meant as the policy.
@@ -66,8 +68,10 @@ func loadCodex(l *loader) {
 	if l.olderThan("0.177.3") == "" {
 		kind.check = checkCodexSettings
 	}
-	requirements, defaults := kind, kind
-	requirements.check, defaults.defaults = checkCodexRequirements, true
+	requirements := kind
+	requirements.check = checkCodexRequirements
+	defaults := kind
+	defaults.defaults = true
 	p := codexPolicy{l.open(codexRequirements, requirements), l.open("managed_config.toml", kind)}
 	config := l.open("config.toml", defaults)
 	// Hooks in any file of this directory count as managed, and its rules decide what needs approval.
@@ -260,6 +264,7 @@ func (p codexPolicy) noteSlips(l *loader) {
 			l.noteMisplacedKeys(p.required, table, "above the first table", codexKeys...)
 		}
 	}
+	l.noteStrayDenials(p.required, nil, codexWebModes)
 }
 
 // meant returns the changes that deny what an entry would have, had it stood in its place under key.
@@ -270,7 +275,9 @@ func (p codexPolicy) meant(key string, n *document.Node) []need {
 	switch {
 	case key == wholeFile:
 		return meantByMembers(n, append([]string{"web_search", "approval_policy"}, codexKeys...), p.meant)
-	case (key == "web_search" || key == codexWebModes) && onlyIs("disabled"):
+	case key == denials:
+		return codexTools.needsToDeny(n, p.tool)
+	case (key == "web_search" || key == codexWebModes) && (onlyIs("disabled") || isMeantOff(n)):
 		return p.web().needs
 	case (key == "approval_policy" || key == codexApprovals) && onlyIs("untrusted"):
 		return p.bypass().needs

@@ -148,26 +148,22 @@ func (p copilotPolicy) noteSlips(l *loader) {
 	l.noteMisspeltKeys(main, main.Get("permissions"), claudeBypass)
 	l.noteMisplacedKeys(main, main.Node, `in "permissions"`, claudeBypass)
 	l.noteMisplacedKeys(main, main.Get("permissions"), "at the top level", topLevel...)
-	for _, rule := range main.Get("permissions", "deny").Children() {
-		if tool := copilotWebTool(rule.Text); tool != "" {
-			l.note(main, rule, oneRule, "permissions.deny takes no tool's name; only a hook can refuse %s", tool)
+	rules := main.Get("permissions", "deny")
+	l.noteStrayDenials(main, rules, "a hook in policy.d")
+	for _, rule := range rules.Children() {
+		if tools := copilotWebTools.named(rule.Text); len(tools) > 0 {
+			l.note(main, rule, oneRule, "permissions.deny takes no tool's name; only a hook can refuse %s", tools[0])
 		}
 	}
 }
 
-func copilotWebTool(text string) string {
-	tools := []string{"web_fetch", "web_search"}
-	if slices.Contains(tools, text) {
-		return text
-	}
-	tool, _ := misspells(text, tools)
-	return tool
-}
+// copilotWebTools leaves out the others, whose names resemble the selectors that a rule does take.
+var copilotWebTools = Toolset{Web: []deny.Word{"web_fetch", "web_search"}}
 
 func (p copilotPolicy) meant(key string, n *document.Node) []need {
 	switch key {
-	case oneRule:
-		return p.tool(copilotWebTool(n.Text)).needs
+	case oneRule, denials:
+		return copilotWebTools.needsToDeny(n, p.tool)
 	case wholeFile, "permissions":
 		return meantByMembers(n, []string{"permissions", claudeBypass, claudeServers, claudeHooksLock, claudeRefresh}, p.meant)
 	}

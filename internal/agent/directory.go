@@ -94,7 +94,8 @@ func (p *Policy) Copy(tree *rootfs.Tree, reader rootfs.Credentials) (Dir, error)
 			}
 		case f.Mode.IsRegular() && (slices.Contains(p.Files, name) || tree.Can(reader, rootfs.Read, name)):
 			content, err := tree.ReadFile(name)
-			dir[strings.TrimPrefix(name, p.Dir+"/")], errs = File{content, f.Mode&fs.FileMode(0o111) != 0}, append(errs, err)
+			errs = append(errs, err)
+			dir[strings.TrimPrefix(name, p.Dir+"/")] = File{content, f.Mode&fs.FileMode(0o111) != 0}
 		}
 	}
 	return dir, errors.Join(errs...)
@@ -166,7 +167,8 @@ func (p *Policy) nextEdits(words deny.Set) ([]edit.Edit, error) {
 }
 
 func (a *Agent) apply(dir Dir, edits []edit.Edit) Dir {
-	result, splices := Dir{}, map[string][]edit.Splice{}
+	result := Dir{}
+	splices := map[string][]edit.Splice{}
 	maps.Copy(result, dir)
 	for _, e := range edits {
 		switch e := e.(type) {

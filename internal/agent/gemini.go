@@ -55,6 +55,9 @@ var (
 			"list_background_processes", "list_directory", "read_background_output", "read_file", "replace",
 			geminiShell, "update_topic", "write_file", "write_todos",
 		},
+		otherNames: map[string][]string{
+			"google_web_search": {"WebSearch", "google_search"}, geminiShell: {"Bash", "shell"},
+		},
 	}
 	geminiModes = []string{"default", "autoEdit", "yolo", "plan"}
 	// geminiConditions limit a rule to some calls.
@@ -208,7 +211,7 @@ func (p geminiPolicy) ruledBypass() Status {
 }
 
 func (p geminiPolicy) bypass() Status {
-	if setting := p.settings.Get("security", "disableYoloMode"); setting.Equals(true) {
+	if setting := p.settings.Get("security", geminiNoYolo); setting.Equals(true) {
 		return p.orSetting(p.ruledBypass(), setting)
 	}
 	return p.ruledBypass()
@@ -252,7 +255,8 @@ func geminiPriority(n *document.Node) (priority int, valid bool) {
 	}
 	value, err := strconv.ParseFloat(strings.ReplaceAll(n.Text, "_", ""), 64)
 	if whole, intErr := strconv.ParseInt(n.Text, 0, 64); intErr == nil {
-		value, err = float64(whole), nil
+		value = float64(whole)
+		err = nil
 	}
 	return int(value), err == nil && value >= 0 && value <= geminiTopPriority && value == float64(int(value))
 }

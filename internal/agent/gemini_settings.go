@@ -23,6 +23,7 @@ const (
 	geminiRedirect = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
 	// An empty mcp.allowed allows every server, so the list names one that mcp.excluded then refuses.
 	geminiNoServer = "no-mcp-server"
+	geminiNoYolo   = "disableYoloMode"
 )
 
 var (
@@ -131,7 +132,7 @@ func (p geminiPolicy) findRoutes(l *loader) {
 	for _, entry := range p.settings.Get("tools", "exclude").Strings() {
 		p.loseExclusion(entry, lose)
 	}
-	if p.settings.Get("security", "disableYoloMode").Equals(true) {
+	if p.settings.Get("security", geminiNoYolo).Equals(true) {
 		lose(string(deny.Bypass), p.ruledBypass())
 	}
 	if p.settings.Get("hooksConfig", "enabled").Equals(false) {
@@ -161,7 +162,7 @@ func (p geminiPolicy) loseExclusion(entry string, lose func(string, Status)) {
 	}
 	tool := cmp.Or(geminiClasses[match[1]], match[1])
 	prefix := match[2]
-	if _, slip := correctGeminiTool(tool); slip {
+	if correctGeminiTools(tool) != "" {
 		return
 	}
 	ruled := p.ruled(tool)

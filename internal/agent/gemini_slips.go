@@ -3,6 +3,7 @@ package agent
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -18,27 +19,33 @@ func (p geminiPolicy) noteSlips(l *loader) {
 			if name == "" {
 				at := edit.Location{Path: r.file.path, Line: r.Line}
 				l.fail(Problem{Location: at, Advice: `write "*" for every tool`}, stops, "toolName is empty")
-			} else if meant, ok := correctGeminiTool(name); ok {
-				l.note(r.file, r.Get("toolName"), "toolName", "Gemini CLI has no tool %q; did you mean %q?", name, meant)
+			} else if meant := correctGeminiTools(name); meant != "" && r.Get("mcpName") == nil {
+				l.note(r.file, r.Get("toolName"), "toolName", "Gemini CLI has no tool %q; did you mean %s?", name, meant)
 			}
 		}
 	}
-	for _, entry := range p.settings.Get("tools", "exclude").Children() {
-		if meant, ok := correctGeminiTool(entry.Text); ok {
-			l.note(p.settings, entry, "exclude", "Gemini CLI has no tool %q; did you mean %q?", entry.Text, meant)
+	excluded := p.settings.Get("tools", "exclude")
+	for _, entry := range excluded.Children() {
+		if meant := correctGeminiTools(entry.Text); meant != "" && geminiClasses[entry.Text] == "" {
+			l.note(p.settings, entry, "exclude", "Gemini CLI has no tool %q; did you mean %s?", entry.Text, meant)
 		}
 	}
 	l.noteMisspeltKeys(p.settings, p.settings.Get("tools"), "exclude")
+	l.noteMisplacedKeys(p.settings, p.settings.Node, `in "security"`, geminiNoYolo)
+	l.noteStrayDenials(p.settings, excluded, "a rule in policies/*.toml")
 	if admin := p.settings.Get("admin"); admin != nil {
 		l.note(p.settings, admin, "admin", `Gemini CLI takes "admin" only from its server, never from a file`)
 	}
 }
 
-func correctGeminiTool(name string) (string, bool) {
-	if _, ok := misspells(name, []string{"WebSearch"}); ok || name == "WebSearch" {
-		return "google_web_search", true
+// correctGeminiTools quotes the tools that a name was meant as. It is empty for a sound name, and
+// for one with an argument.
+func correctGeminiTools(name string) string {
+	tools := geminiTools.named(name)
+	if len(tools) == 0 || tools[0] == name || strings.Contains(name, "(") {
+		return ""
 	}
-	return misspells(name, append(namesOf(geminiTools.Web, geminiTools.Peers), geminiShell))
+	return strings.Trim(document.ListOf(tools...), "[]")
 }
 
 // meant returns the rules that deny what an entry would have, had it stood in its place under key.
@@ -57,14 +64,11 @@ func (p geminiPolicy) meant(key string, n *document.Node) []need {
 			return nil
 		}
 		return p.meant("exclude", n)
-	case "exclude":
-		for _, tool := range stringsOf(n) {
-			if meant, ok := correctGeminiTool(tool); ok {
-				tool = meant
-			}
-			if slices.Contains(namesOf(geminiTools.All()), tool) {
-				needs = append(needs, p.ruled(tool).needs...)
-			}
+	case "exclude", denials:
+		return geminiTools.needsToDeny(n, p.ruled)
+	case geminiNoYolo:
+		if isMeantTrue(n) {
+			return p.ruledBypass().needs
 		}
 	case "admin":
 		if n.Get("secureModeEnabled").Equals(true) {

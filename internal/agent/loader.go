@@ -150,7 +150,8 @@ func (l *loader) open(name string, kind format) *file {
 	parsed := l.parse(name, kind)
 	// Text that does not parse may be no policy at all, so no repair opens it to readers.
 	if parsed != nil && l.readable(name, rootfs.Read, kind.unreadable) {
-		f.Document, f.broken = parsed, false
+		f.Document = parsed
+		f.broken = false
 		l.noteDuplicates(f)
 	}
 	return f
@@ -194,6 +195,7 @@ func (l *loader) list(dir, extension string) (names []string) {
 	if l.tree.Stat(dir) == nil {
 		l.obstructed(dir)
 	}
+	l.noteStrayDropIns(dir)
 	for _, f := range l.tree.ReadDir(dir) {
 		switch {
 		case f.IsDir():

@@ -3,16 +3,11 @@ package agent
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/imgharden/imgharden/internal/base/document"
-	"github.com/imgharden/imgharden/internal/base/limit"
-	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -31,15 +26,28 @@ type slip struct {
 	// node is nil if what was meant is not plain. Otherwise key says as what it was meant.
 	node *document.Node
 	key  string
+	// onlyIfLost marks an entry that may have another use, and so is no fault unless a denial is lost.
+	onlyIfLost bool
 }
 
-// wholeFile is the key of a file's root.
-const wholeFile = "/"
+// The keys that stand for no one setting.
+const (
+	// wholeFile is a file's root.
+	wholeFile = "/"
+	// denials is an entry that holds tools or rules to deny.
+	denials = "deny"
+)
 
 // note records an entry that the agent passes over, and that was meant as key.
 func (l *loader) note(f *file, n *document.Node, key, format string, args ...any) {
-	at := edit.Location{Path: f.path, Line: n.Line}
-	l.slips = append(l.slips, slip{Problem{Location: at, Message: fmt.Sprintf(format, args...)}, n, key})
+	problem := Problem{Location: edit.Location{Path: f.path, Line: n.Line}, Message: fmt.Sprintf(format, args...)}
+	l.slips = append(l.slips, slip{Problem: problem, node: n, key: key})
+}
+
+// noteIfLost is like note, but says nothing once the policy has that denial.
+func (l *loader) noteIfLost(f *file, n *document.Node, key, format string, args ...any) {
+	l.note(f, n, key, format, args...)
+	l.slips[len(l.slips)-1].onlyIfLost = true
 }
 
 // judgeSlips reports each slip, with its correction if it costs a denial.
@@ -48,6 +56,9 @@ func (l *loader) judgeSlips() {
 		var needs []need
 		if s.node != nil && l.meant != nil && l.doubt == "" {
 			needs = l.meant(s.key, s.node)
+		}
+		if s.onlyIfLost && len(needs) == 0 {
+			continue
 		}
 		s.Slip = true
 		s.Minor = len(needs) == 0
@@ -58,44 +69,6 @@ func (l *loader) judgeSlips() {
 			s.Edits = edits
 		}
 		l.report(s.Problem)
-	}
-}
-
-// unread records a file that looks like a policy, but that the agent never opens. Its denials count
-// as lost only if its name is plainly that of a policy: another may be a spare or a template.
-func (l *loader) unread(f *rootfs.File, reason string, plain bool) {
-	syntax, known := map[string]document.Syntax{
-		".json": lenientJSON, ".jsonc": lenientJSON, ".toml": {TOML: document.TOML11, BOM: true},
-	}[strings.ToLower(path.Ext(f.Name))]
-	if !known {
-		return
-	}
-	s := slip{key: wholeFile}
-	s.Path = f.Path()
-	s.Message = fmt.Sprintf("%s does not read this file: %s", l.Title, reason)
-	if plain {
-		content, _ := l.tree.ReadFile(f.Path()) // What cannot be read is pending, or denies nothing.
-		l.values += limit.CountValues(content)
-		if l.tree.Limits.Check(limit.Values, l.values) == nil {
-			if parsed, invalid := document.Parse(content, syntax); invalid == nil {
-				s.node = parsed.Node
-			}
-		}
-	}
-	l.slips = append(l.slips, s)
-}
-
-// noteStrays records the files in the policy directory that no opened name leads to.
-func (l *loader) noteStrays(expected string, plain *regexp.Regexp) {
-	read := map[*rootfs.File]bool{}
-	for _, name := range slices.Concat(l.opened, l.Files) {
-		read[l.tree.Stat(name)] = true
-		read[l.tree.Lstat(name)] = true
-	}
-	for _, f := range l.tree.ReadDir(l.Dir) {
-		if !f.IsDir() && !read[f] {
-			l.unread(f, "its policy is "+expected, plain.MatchString(f.Name))
-		}
 	}
 }
 
@@ -138,6 +111,11 @@ func meantByMembers(object *document.Node, known []string, meant func(string, *d
 
 func isMeantTrue(n *document.Node) bool { return n.Equals(true) || n.Equals("true") }
 
+func isMeantOff(n *document.Node) bool {
+	words := []string{"false", "off", "deny", "denied", "disable", "disabled", "block", "blocked"}
+	return n.Is(document.Bool, document.String) && slices.Contains(words, strings.ToLower(n.Text))
+}
+
 // stringsOf returns a string, or those of a list.
 func stringsOf(n *document.Node) []string {
 	if n.Is(document.String) {
@@ -163,20 +141,3 @@ func firstOtherKey(object *document.Node, known []string) string {
 	}
 	return ""
 }
-
-// misspells is stricter than suggest.Closest, because known is not every word that is valid.
-func misspells(word string, known []string) (meant string, ok bool) {
-	if slices.Contains(known, word) {
-		return "", false
-	}
-	plain := func(s string) string { return strings.ToLower(separators.Replace(s)) }
-	for _, candidate := range known {
-		tolerance := min(1+len(candidate)/8, 2) // Two letters that changed places count as two.
-		if len(word) <= 2*len(candidate) && levenshtein.ComputeDistance(plain(word), plain(candidate)) <= tolerance {
-			return candidate, true
-		}
-	}
-	return "", false
-}
-
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -17,6 +17,9 @@ type Toolset struct {
 	// Unseen tools belong to a class, but no version was seen to offer them. They are denied with
 	// the rest of their class, and a policy that leaves them out still counts as denying it.
 	Unseen map[deny.Word][]deny.Word
+
+	// otherNames are what people call a tool, after another agent's name for it.
+	otherNames map[string][]string
 }
 
 // All lists every tool.

@@ -3,14 +3,16 @@ package inspect
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/image/rootfs"
 	"github.com/imgharden/imgharden/internal/linux/shell"
+	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
 )
 
-// A steeredHook is a command of a policy's in which text of the agent's becomes code.
+// A steeredHook is a command of a policy's that takes code from the agent, where no change of owner helps.
 type steeredHook struct {
 	judge.Flaw
 	policy *agent.Policy
@@ -27,7 +29,7 @@ func (s *Subject) followHooks() {
 			for _, flaw := range s.Privilege.HookFlaws(command) {
 				guard := guardedPath{name: flaw.Path, policy: p}
 				switch {
-				case flaw.Kind != judge.Code:
+				case flaw.Kind != judge.Code || rootfs.Within(flaw.Path, privilege.HookProject):
 					s.steered = append(s.steered, steeredHook{flaw, p})
 				case s.isUsersOwn(flaw):
 				case !slices.Contains(s.mustBeClosed, guard):
@@ -46,11 +48,7 @@ func (s *Subject) isUsersOwn(flaw judge.Flaw) bool {
 
 func (s *Subject) steeredHookFacts() (facts []Fact) {
 	for _, hook := range s.steered {
-		way := fmt.Sprintf("text that %s chooses reaches %s in a command of the policy of %s", s.Agent.DisplayName(), hook.Sink, hook.policy.Title)
-		f := Fact{
-			Answers: Yes.because(way).to(Policy), Rule: PolicyWritable, Severity: Critical,
-			Message: way, At: hook.At, Key: hook.Sink, Advice: "treat the agent's files and input only as data there",
-		}
+		f := hook.fact(s.Agent.DisplayName())
 		if f.At.Path == "" {
 			f.At.Path = s.Tree.Resolve(hook.policy.Dir)
 		}
@@ -59,4 +57,24 @@ func (s *Subject) steeredHookFacts() (facts []Fact) {
 		}
 	}
 	return facts
+}
+
+func (h steeredHook) fact(account string) Fact {
+	command := "a command of the policy of " + h.policy.Title
+	f := Fact{Rule: PolicyWritable, Severity: Critical, At: h.At, Key: h.Sink}
+	switch {
+	case h.Kind == judge.Code:
+		f.Key = "." + strings.TrimPrefix(h.Path, privilege.HookProject)
+		f.Message = fmt.Sprintf("%s runs %s from the project, which %s can change", command, f.Key, account)
+		f.Advice = "keep that file in " + h.policy.Dir + ", and name it by its absolute path"
+	case h.Sure:
+		f.Message = fmt.Sprintf("text that %s chooses reaches %s in %s", account, h.Sink, command)
+		f.Advice = "treat the agent's files and input only as data there"
+	default:
+		f.Severity = Medium
+		f.Message = fmt.Sprintf("text that is not known reaches %s in %s", h.Sink, command)
+		f.Advice = "spell out what runs there, or ignore this with a reason"
+	}
+	f.Answers = yesIf(h.Sure).because(f.Message).to(Policy)
+	return f
 }

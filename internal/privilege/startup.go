@@ -93,17 +93,34 @@ func (a *Analysis) StartUpLoads() (paths []string) {
 	return paths
 }
 
-// HookFlaws returns the steps through which the agent decides what a command does that a policy runs for it.
-// The agent picks the PATH and the directory in any case, so the command is given ordinary ones.
+// HookProject stands for the project in which a policy's command starts. All that is in it is the agent's.
+const HookProject = "/$PROJECT"
+
+// HookFlaws returns the steps through which the agent decides, or may decide, what code runs in a command
+// of a policy's. The agent picks the PATH in any case, so the command is given an ordinary one.
 func (a *Analysis) HookFlaws(words []string) []judge.Flaw {
 	s := a.search
-	container := s.startup.Bare()
-	container.WorkDir = "/"
+	bare := s.startup.Bare()
+	container := bare
+	container.WorkDir = HookProject
+	container.Getenv = func(name string) string {
+		if strings.HasSuffix(name, "_PROJECT_DIR") {
+			return HookProject
+		}
+		return bare.Getenv(name)
+	}
 	r := container.Follow(startup.Command{Argv: words, User: s.Agent}, shell.Start{Agent: bystander{s.access}})
 	scene := judge.Scene{Access: s.access, System: s, Counts: func(shell.Site) bool { return true }}
-	return slices.DeleteFunc(scene.Flaws(r.Trace), func(f judge.Flaw) bool {
-		return !f.Sure || f.Kind != judge.Code && f.Sink == ""
+	flaws := slices.DeleteFunc(scene.Flaws(r.Trace), func(f judge.Flaw) bool {
+		return f.Sink == "" && (f.Kind != judge.Code || !f.Sure)
 	})
+	for i, load := range r.Trace.Loads {
+		// A checker is meant to read the project's settings.
+		if rootfs.Within(load.Path, HookProject) && load.How != shell.Settings && load.How != shell.Importable {
+			flaws = append(flaws, judge.Flaw{Kind: judge.Code, Site: load.Site, Sure: true, Path: load.Path, Load: &r.Trace.Loads[i]})
+		}
+	}
+	return flaws
 }
 
 // A bystander is an agent whose own account is not taken to do its bidding, since it runs a hook of root's.

@@ -23,6 +23,7 @@ var codexCases = []row{
 	{"empty", codex(), "", ""},
 	{"dangling link", entry("symlink " + codexRequirements + " gone"), "", "requirements.toml"},
 	{"a setting among the requirements", codex(`web_search = "disabled"`), "", "!requirements.toml:1"},
+	{"a switch for the tool", codex("[tools]", "web_search = false"), "", "!requirements.toml:2"},
 	{"misspelt key", codex("allowed_web_search_mode = []"), "", "!requirements.toml:1"},
 	{"key below a table", codex("[rules_of_ours]", codexWeb), "", "!requirements.toml:2"},
 	{"only a default", entry(codexDir+"/config.toml", `web_search = "disabled"`), "", ""},

@@ -30,6 +30,8 @@ var geminiCases = []row{
 	{"newer TOML", gemini(geminiWeb, "a = {", "b = 1 }"), "", "policies/web.toml:5"},
 	{"mixed list", gemini(geminiWeb, `a = [1, "b"]`), "", "policies/web.toml:5"},
 	{"misspelt tool", gemini(geminiDeny+`toolName = ["google_web_search", "webfetch"]`, "priority = 1"), "", "!policies/web.toml:3"},
+	{"a glob", gemini(geminiDeny+`toolName = ["*web_*", "browser_*"]`, "priority = 1"), "", "!policies/web.toml:3 !policies/web.toml:3"},
+	{"an older key", entry(geminiSettings, `{"excludeTools": ["google_web_search", "web_fetch", "invoke_agent"]}`), "", "!settings.json:1"},
 	{"the browser left on", gemini(geminiDeny+`toolName = ["google_web_search", "web_fetch"]`, "priority = 1"), "", ""},
 	{"only core tools", entry(geminiSettings, `{"tools": {"core": ["ShellTool", "glob"]}}`), "web peers", ""},
 	{"only in one mode", gemini(geminiWeb, `modes = ["plan"]`), "", ""},
