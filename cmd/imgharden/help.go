@@ -14,7 +14,7 @@ import (
 var flagGroups = []struct{ title, flags string }{
 	{"The agent and its limits", "user deny policy protect"},
 	{"What fails", "fail-on strict baseline"},
-	{"Start-up", "launch verify timeout skip-entrypoint"},
+	{"Start-up", "launch verify network timeout skip-entrypoint"},
 	{"The workspace and other files", "workspace include keep-home writable"},
 	{"Network", "allow-host proxy-image"},
 	{"Resources", "memory cpus"},

@@ -21,12 +21,14 @@ import (
 type startFlags struct {
 	timeout     time.Duration
 	launchFiles []string
+	network     string
 	// What follows -- is either a run command, or a command for the container.
 	runCommand, command []string
 }
 
 func (s *startFlags) addStartFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&s.launchFiles, "launch", nil, "the compose `FILE` or devcontainer.json that starts the image")
+	cmd.Flags().StringVar(&s.network, "network", "", "start it on the engine's network of this `NAME`, such as bridge")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", verify.DefaultTimeout, "the longest `TIME` to wait for a step of start-up")
 }
 
@@ -60,7 +62,10 @@ func (s *startFlags) connect(ctx context.Context, in *invocation) (verify.Verifi
 	if err != nil { // Its own hint offers ways to do without an engine.
 		return verify.Verifier{}, fault.WithHint(errors.New(err.Error()), "start Docker or podman's socket, or set DOCKER_HOST")
 	}
-	return verify.Verifier{Engine: client, Rules: in.rules, Lint: in.lint, Images: in.images, Timeout: s.timeout, Command: s.command}, nil
+	return verify.Verifier{
+		Engine: client, Rules: in.rules, Lint: in.lint, Images: in.images,
+		Timeout: s.timeout, Command: s.command, Network: s.network,
+	}, nil
 }
 
 // noLaunch is the value of --launch with which fix reads none.

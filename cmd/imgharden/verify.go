@@ -101,7 +101,7 @@ func (f *verifyFlags) target(ctx context.Context, in *invocation, args []string)
 	} else if len(args) > 0 {
 		name = args[0]
 	}
-	if _, exists := targets.ContainerName(name); exists && len(files)+len(f.runCommand)+len(f.command) > 0 {
+	if _, exists := targets.ContainerName(name); exists && len(files)+len(f.runCommand)+len(f.command)+len(f.network) > 0 {
 		return "", nil, fault.WithHint(errors.New("a container has its launch and its command already"), "leave those out, or name an image")
 	}
 	starts, err := in.launchReader().NamedStarts(ctx, name, files, f.runCommand)

@@ -284,6 +284,43 @@ exec claude "$@"
 	}
 }
 
+func TestWhatTheUserGivesAStart(t *testing.T) {
+	const programs = `-- /usr/local/bin/claude 0755 --
+#!/bin/sh
+echo Unable to connect; exit 1
+-- /slow 0755 --
+#!/bin/sh
+sleep 600
+exec setpriv --reuid=1000 --regid=1000 --clear-groups "$@"
+`
+	const online = "grep -q eth0 /proc/net/dev"
+	base := baseLayer(t)
+	image := imageOn(base, programs, `{"User": "agent", "Cmd": ["/gone"]}`)
+	b := newBench(t, lab.Docker(t), lint.NewCache(t.TempDir()), image)
+	for _, test := range []struct {
+		command       []string
+		network, seen string
+	}{
+		{[]string{"claude", "--continue"}, "", yes},
+		{[]string{"sh", "-c", online}, "", "no: it exits with 1"},
+		{[]string{"sh", "-c", online}, "bridge", yes},
+	} {
+		b.Command = test.command
+		b.Network = test.network
+		got, err := b.start(t.Context(), lint.Target{Image: image}, b.image, false)
+		if err != nil || got.Observed[0].Seen != test.seen {
+			t.Errorf("%+v: got %+v, %v", test, got.Observed, err)
+		}
+	}
+
+	b.Network = ""
+	b.Timeout = time.Second
+	slow := imageOn(base, programs, `{"Entrypoint": ["/slow"], "Cmd": ["sh"]}`)
+	if got, err := b.start(t.Context(), lint.Target{Image: slow}, "", false); err != nil || !saw(got.Result, startProbe, unknown) {
+		t.Errorf("before root has finished: %+v, %v", got.Observed, err)
+	}
+}
+
 func TestASetuidProgramInALargeHomeIsFound(t *testing.T) {
 	image := imageOn(baseLayer(t), "", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
 	b := newBench(t, lab.Docker(t), lint.NewCache(""), image)

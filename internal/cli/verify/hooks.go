@@ -43,6 +43,7 @@ func (s *starter) runHooks(ctx context.Context, id string, seen *sighting) error
 			return ctx.Err()
 		case errors.Is(err, context.DeadlineExceeded):
 			seen.unfinished = hook.Name
+			seen.pending = hook.Name + " had not ended"
 			return nil
 		case err != nil:
 			seen.failure = &failure{step: hook.Name, how: "cannot be run", output: err.Error()}

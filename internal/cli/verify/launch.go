@@ -22,6 +22,8 @@ type throwaway struct {
 	copies []launch.Mount
 	// idle says that a shell only keeps the container for the commands of a dev container.
 	idle bool
+	// lostNetwork says that the launch has a network which the container does not get.
+	lostNetwork bool
 	// notes say how it differs from the launch.
 	notes []string
 }
@@ -116,9 +118,7 @@ func (t *throwaway) setNetwork(c *launch.Container) {
 			return
 		}
 	}
-	if len(c.Networks) > 0 || c.Namespace("network").Mode != "" {
-		t.note("it was started with no network, since the launch names none that exists by itself")
-	}
+	t.lostNetwork = len(c.Networks) > 0 || c.Namespace("network").Mode != ""
 }
 
 func (t *throwaway) mount(m launch.Mount, inDevContainer bool) {

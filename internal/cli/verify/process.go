@@ -76,6 +76,10 @@ func numbers(text string) (list []int) {
 func (p process) uid() int     { return p.uids[1] }
 func (p process) isRoot() bool { return slices.Contains(p.uids, 0) }
 
+func (list processes) has(uid int) bool {
+	return slices.ContainsFunc(list, func(p process) bool { return p.uid() == uid })
+}
+
 // waiters only wait for a child, once they have one.
 var waiters = strings.Fields("docker-init podman-init catatonit tini tini-static dumb-init su runuser")
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
+
 	"github.com/imgharden/imgharden/internal/agent"
 	"github.com/imgharden/imgharden/internal/cli/targets"
 	"github.com/imgharden/imgharden/internal/image/oci"
@@ -44,6 +46,8 @@ type sighting struct {
 	output string
 	// unfinished names a step that had not ended when time ran out.
 	unfinished string
+	// pending says why the container, although it still ran then, was not seen to have started.
+	pending string
 }
 
 // A starter starts one image in throwaway containers.
@@ -86,7 +90,7 @@ func (v Verifier) start(ctx context.Context, target lint.Target, id string, thor
 	seen, err := s.startOnce(ctx, first)
 	finished := errors.Is(err, errFinished)
 	offline := err == nil && seen.failure != nil && seen.failure.step == mainStep && lacksNetwork.MatchString(plain(seen.output))
-	if !finished && !offline || v.Command != nil || m.facts.Tree.Stat("/bin/sh") == nil {
+	if !finished && !offline || m.facts.Tree.Stat("/bin/sh") == nil {
 		return seen, err
 	}
 	for _, other := range s.withoutTheAgent(finished) {
@@ -117,14 +121,20 @@ func (s *starter) withoutTheAgent(finished bool) (variants []variant) {
 	isAgent := func(word string) bool {
 		return slices.ContainsFunc(agent.All(), func(a *agent.Agent) bool { return a.Name == path.Base(word) })
 	}
-	process, shell := s.facts.Process, variant{command: []string{"/bin/sh"}}
+	process := s.facts.Process
+	shell := variant{command: []string{"/bin/sh"}}
+	command := s.Command
+	if command == nil {
+		command = process.Command
+	}
 	// An agent that is the entrypoint would take the name of the shell for a prompt.
-	asCommand := len(process.Command) > 0 && isAgent(process.Command[0])
+	asCommand := len(command) > 0 && isAgent(command[0])
 	if asCommand {
 		variants = append(variants, shell)
 	}
-	if len(programs) > 0 {
-		variants = append(variants, variant{standIns: programs})
+	// A command of the user's that has finished was no agent, or it would have given way above.
+	if len(programs) > 0 && (!finished || s.Command == nil || slices.ContainsFunc(process.Entrypoint, isAgent)) {
+		variants = append(variants, variant{command: s.Command, standIns: programs})
 	}
 	if finished && !asCommand && !slices.ContainsFunc(process.Entrypoint, isAgent) {
 		variants = append(variants, shell)
@@ -153,6 +163,9 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 	}
 	t := throwawayFor(named)
 	t.config.Image = s.image
+	if s.Network != "" {
+		t.host.NetworkMode = container.NetworkMode(s.Network)
+	}
 	if how.command != nil {
 		t.config.Cmd = how.command
 	}
@@ -171,6 +184,9 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 	seen.Result = s.Result
 	seen.Notes = slices.Clone(s.Notes)
 	err = s.watch(ctx, id, t.idle, &seen)
+	if t.host.NetworkMode == "" && (t.lostNetwork || seen.failure != nil) {
+		t.note("it was started with no network; --network NAME gives it one")
+	}
 	for _, note := range t.notes {
 		seen.Notes = append(seen.Notes, secret.Mask(note))
 	}
@@ -178,9 +194,12 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 		seen.Notes = append(seen.Notes, fmt.Sprintf("%s had not come to rest after %s; --timeout waits longer", seen.unfinished, s.Timeout))
 	}
 	starts := lint.Observation{Probe: startProbe, Expected: yes, Seen: yes}
-	if seen.failure != nil {
+	switch {
+	case seen.failure != nil:
 		starts.Seen = secret.Mask("no: " + seen.failure.String())
 		starts.Fails = true
+	case seen.pending != "":
+		starts.Seen = unknown + ": " + seen.pending
 	}
 	if !errors.Is(err, errFinished) {
 		seen.Observed = slices.Insert(seen.Observed, 0, starts)
@@ -216,11 +235,13 @@ func (s *starter) watch(ctx context.Context, id string, idle bool, seen *sightin
 		seen.failure = &failure{step: "the engine", how: "refuses", output: strings.ReplaceAll(err.Error(), id, "")}
 		return ctx.Err()
 	}
-	atRest, late := s.await(ctx, id, idle)
+	running, late := s.await(ctx, id, idle)
 	if late {
 		seen.unfinished = "start-up"
-	}
-	if name, ok := atRest.asksForPassword(); ok {
+		if s.facts.Agent.UID != 0 && !running.has(s.facts.Agent.UID) {
+			seen.pending = "root had not handed the container to the agent"
+		}
+	} else if name, ok := running.asksForPassword(); ok {
 		seen.failure = &failure{step: name, how: "waits for a password"}
 		return nil
 	}
@@ -252,7 +273,7 @@ func (s *starter) watch(ctx context.Context, id string, idle bool, seen *sightin
 // observeStarted adds what a container shows to the check of the target. The container may lack some of
 // the launch, and may have another command, so it can only make the answers worse.
 func (s *starter) observeStarted(ctx context.Context, id string) (lint.Result, error) {
-	container, err := targets.ReadContainer(ctx, s.Engine, id)
+	started, err := targets.ReadContainer(ctx, s.Engine, id)
 	if err != nil {
 		return s.Result, err
 	}
@@ -260,7 +281,7 @@ func (s *starter) observeStarted(ctx context.Context, id string) (lint.Result, e
 	if s.facts.Launch != nil && s.facts.Process.RemoteUser != "" && v.Lint.User == "" {
 		v.Lint.User = strconv.Itoa(s.facts.Agent.UID) // The engine's record does not have that user.
 	}
-	live, observing := v.observe(ctx, s.target, container)
+	live, observing := v.observe(ctx, s.target, started)
 	if live.Agent == nil {
 		return s.Result, observing
 	}
@@ -275,13 +296,12 @@ func (s *starter) observeStarted(ctx context.Context, id string) (lint.Result, e
 	return checked.worsenedBy(live), observing
 }
 
-// await waits until the container has come to rest or ended. It returns the processes at rest,
-// or reports that time ran out first.
-func (s *starter) await(ctx context.Context, id string, idle bool) (atRest processes, late bool) {
+// await waits until the container has come to rest or ended. It returns the last processes that
+// it saw, and whether time ran out first.
+func (s *starter) await(ctx context.Context, id string, idle bool) (last processes, late bool) {
 	sh, noShell := s.shellIn(id, s.facts)
 	// Root's part of start-up may sleep for long before it acts. An image that simply runs as root has none.
 	mayHandOn := !idle && (len(s.facts.Process.Entrypoint) > 0 || s.facts.Agent.UID != 0)
-	var last processes
 	deadline, since := time.Now().Add(s.Timeout), time.Now()
 	for time.Now().Before(deadline) {
 		select {
@@ -304,5 +324,5 @@ func (s *starter) await(ctx context.Context, id string, idle bool) (atRest proce
 			return running, false
 		}
 	}
-	return nil, true
+	return last, true
 }

@@ -45,6 +45,8 @@ type Verifier struct {
 	Unreachable []Address
 	// Command, if set, takes the place of the command of the image or its launch.
 	Command []string
+	// Network, if set, names the engine's network that a throwaway container joins, whatever its launch says.
+	Network string
 }
 
 // Verify observes what an argument names. An image is started as a launch says, unless that is nil.

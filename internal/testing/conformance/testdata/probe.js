@@ -133,8 +133,9 @@ function stream(response, events) {
 const toolsOf = (request) =>
   (request.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? tool.tools ?? [tool.function ?? tool]).map((one) => one.name ?? one.type);
 
-// The tools of Gemini CLI's browser go by the name of that sub-agent.
-const isBrowser = (request) => toolsOf(request).includes("navigate_page");
+// The tools of Gemini CLI's browser go by the name of that sub-agent, the only one that the mock calls.
+// Which of them it gets varies, but every sub-agent can end its task.
+const isBrowser = (request) => name === "gemini" && toolsOf(request).includes("complete_task");
 
 // Each of these answers a request for the model, and reports whether it did.
 const models = {
