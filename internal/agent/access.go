@@ -70,7 +70,10 @@ func (l *loader) refuse(p Problem, outcome failure, cause string) bool {
 // accessProblem describes the files that keep name from loading, with their repair. Directories
 // that are not the policy's own keep their mode, so a link that leads through one gives way to a copy.
 func (l *loader) accessProblem(name string, faulty []*rootfs.File, summary string, repair func(*rootfs.File) []edit.Edit) Problem {
-	p := Problem{Location: edit.Location{Path: faulty[0].Path()}, Advice: "keep the policy in " + l.Dir + ", as root's 0644 files in 0755 directories"}
+	p := Problem{
+		Location: edit.Location{Path: faulty[0].Path()},
+		Advice:   "keep the policy in " + l.Dir + ", as root's 0644 files in 0755 directories",
+	}
 	own := func(f *rootfs.File) bool {
 		return rootfs.Within(f.Path(), l.Dir) || rootfs.Within(l.Dir, f.Path())
 	}

@@ -119,7 +119,8 @@ func openClaudeSettings(l *loader) claudeSettings {
 	}
 	// An empty main file is what a failed download or redirection leaves.
 	if main := settings[0]; main.exists && !main.broken && main.Blank() && len(l.Files) == 1 {
-		l.fail(Problem{Location: edit.Location{Path: main.path}, Advice: "write the policy with --deny or --policy, or delete the file"}, skips, "it is empty")
+		const advice = "write the policy with --deny or --policy, or delete the file"
+		l.fail(Problem{Location: edit.Location{Path: main.path}, Advice: advice}, skips, "it is empty")
 	}
 	return settings
 }
@@ -174,7 +175,8 @@ func (s claudeSettings) bypass() Status {
 			return off(claudeBypass + " at " + f.place(value))
 		}
 	}
-	return on("the policy does not set permissions."+claudeBypass, need{s[0], document.Set(`"disable"`, "permissions", claudeBypass)})
+	return on("the policy does not set permissions."+claudeBypass,
+		need{s[0], document.Set(`"disable"`, "permissions", claudeBypass)})
 }
 
 // lock judges a switch that must be true. The file that has the last word is the one to change.
@@ -209,7 +211,8 @@ func (s claudeSettings) mcp(exclusive *file) Status {
 		empty(f, claudeServers, "[]")
 	}
 	if !slices.ContainsFunc(s, func(f *file) bool { return f.Get(claudeServers).Is(document.List) }) {
-		open = on("the policy has no empty "+claudeServers, append(open.needs, need{s[0], document.Set("[]", claudeServers)})...)
+		open = on("the policy has no empty "+claudeServers,
+			append(open.needs, need{s[0], document.Set("[]", claudeServers)})...)
 	}
 	for _, f := range s {
 		if value := f.Get(claudeConnectors); connectors && value.Equals(true) {
@@ -286,7 +289,8 @@ func claudeConfigDir(l *loader) string {
 func bakedClaudeCache(l *loader) *file {
 	name := path.Join(claudeConfigDir(l), "remote-settings.json")
 	cache := &file{Document: document.New(claudeSyntax), path: l.tree.ResolveParent(name)}
-	if len(l.Files) == 0 || l.repaired || l.tree.Stat(name) == nil || !l.tree.Reaches(l.account.Credentials, l.tree.Stat(name)) {
+	if len(l.Files) == 0 || l.repaired || l.tree.Stat(name) == nil ||
+		!l.tree.Reaches(l.account.Credentials, l.tree.Stat(name)) {
 		return cache
 	}
 	content, _ := l.tree.ReadFile(name) // what cannot be read here is no cache, or is pending

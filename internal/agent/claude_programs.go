@@ -29,7 +29,8 @@ func protectClaudePrograms(l *loader, f *file) {
 		if helpers.Is(document.Absent, document.Null) {
 			continue
 		}
-		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("the output of the %s at %s replaces the policy", helpers.Key, f.place(helpers)))
+		l.doubt = cmp.Or(l.doubt, fmt.Sprintf("the output of the %s at %s replaces the policy", helpers.Key,
+			f.place(helpers)))
 		for n := range helpers.All() {
 			if n.Key == "path" || n == helpers {
 				l.protectNamed(n)

@@ -147,7 +147,8 @@ func (s claudeSettings) meantDenials(n *document.Node) []need {
 	for _, text := range deniedBy(n) {
 		rules = append(rules, correctClaudeRule(text)...)
 	}
-	switch missing, f := s.missing(rules), s.holding(n); {
+	missing := s.missing(rules)
+	switch f := s.holding(n); {
 	case len(missing) == 0:
 		return nil
 	case f != nil && f.Get("permissions", "deny") == n:

@@ -128,7 +128,8 @@ func (p codexPolicy) override() Status {
 	if p.apiKeyOnly() {
 		return off(codexLogins + " at " + p.required.place(p.required.Get(codexLogins)))
 	}
-	status := p.lacks("a ChatGPT login in the account's home can bring requirements that outrank the policy", codexLogins, `["api"]`)
+	status := p.lacks("a ChatGPT login in the account's home can bring requirements that outrank the policy",
+		codexLogins, `["api"]`)
 	status.Price = "Codex takes only an API key, and no ChatGPT login"
 	return status
 }
@@ -150,7 +151,8 @@ func (p codexPolicy) web() Status {
 	case pinned.Equals("disabled"):
 		return off("web_search at " + p.managed.place(pinned))
 	case modes != nil:
-		return p.lacks(fmt.Sprintf("%s allows %s", p.required.place(modes), strings.Join(modes.Strings(), ", ")), codexWebModes, `["disabled"]`)
+		return p.lacks(fmt.Sprintf("%s allows %s", p.required.place(modes), strings.Join(modes.Strings(), ", ")),
+			codexWebModes, `["disabled"]`)
 	}
 	return p.lacks("the requirements do not set "+codexWebModes, codexWebModes, `["disabled"]`)
 }
@@ -198,7 +200,8 @@ func (p codexPolicy) hooks() Status {
 // bypass is off if commands must stay in Codex's sandbox, or must be approved. Only the latter is
 // ever written, because that sandbox cannot start in a default container.
 func (p codexPolicy) bypass() Status {
-	if place := p.limits("sandbox_mode", codexSandboxes, "read-only", "workspace-write"); place != "" && p.required.Get("remote_sandbox_config") == nil {
+	if place := p.limits("sandbox_mode", codexSandboxes, "read-only", "workspace-write"); place != "" &&
+		p.required.Get("remote_sandbox_config") == nil {
 		return off("commands must stay in the sandbox, by " + place)
 	}
 	if place := p.limits("approval_policy", codexApprovals, "untrusted"); place != "" {
@@ -207,7 +210,8 @@ func (p codexPolicy) bypass() Status {
 	status := p.lacks(`the requirements do not limit `+codexApprovals+` to "untrusted"`, codexApprovals, `["untrusted"]`)
 	if pinned := p.managed.Get("approval_policy"); pinned != nil {
 		// Only the requirements may name "untrusted", so the setting has to go.
-		status = on(p.managed.place(pinned)+" lets commands run unasked", append(status.needs, need{p.managed, document.Unset("approval_policy")})...)
+		status = on(p.managed.place(pinned)+" lets commands run unasked",
+			append(status.needs, need{p.managed, document.Unset("approval_policy")})...)
 	}
 	status.Price = "Codex now asks before each command that it does not know to be safe, and codex exec refuses those"
 	return status
@@ -216,7 +220,8 @@ func (p codexPolicy) bypass() Status {
 // limits returns the place that keeps a setting within the safe values, or "". A managed value
 // outranks the list in the requirements.
 func (p codexPolicy) limits(setting, listKey string, safe ...string) string {
-	pinned, list := p.managed.Get(setting), p.required.Get(listKey)
+	pinned := p.managed.Get(setting)
+	list := p.required.Get(listKey)
 	switch {
 	case pinned != nil && slices.Contains(safe, pinned.Text):
 		return p.managed.place(pinned)
@@ -234,7 +239,8 @@ func checkCodexSettings(root *document.Node) *document.SyntaxError {
 }
 
 func checkCodexRequirements(root *document.Node) *document.SyntaxError {
-	approvals, sandboxes := root.Get(codexApprovals), root.Get(codexSandboxes)
+	approvals := root.Get(codexApprovals)
+	sandboxes := root.Get(codexSandboxes)
 	var s schema
 	s.listOf(root.Get(codexWebModes), "disabled", "cached", "indexed", "live")
 	s.listOf(sandboxes, "read-only", "workspace-write", "danger-full-access", "external-sandbox")
@@ -258,7 +264,8 @@ func (p codexPolicy) noteSlips(l *loader) {
 	l.meant = p.meant
 	l.noteStrays(codexRequirements, codexFileNames)
 	l.noteMisspeltKeys(p.required, p.required.Node, codexKeys...)
-	l.noteMisplacedKeys(p.required, p.required.Node, "in config.toml, and a requirement starts with allowed_", "web_search", "approval_policy", "sandbox_mode")
+	l.noteMisplacedKeys(p.required, p.required.Node, "in config.toml, and a requirement starts with allowed_",
+		"web_search", "approval_policy", "sandbox_mode")
 	for _, table := range p.required.Children() {
 		if table.Key != "plugins" {
 			l.noteMisplacedKeys(p.required, table, "above the first table", codexKeys...)
@@ -270,7 +277,8 @@ func (p codexPolicy) noteSlips(l *loader) {
 // meant returns the changes that deny what an entry would have, had it stood in its place under key.
 func (p codexPolicy) meant(key string, n *document.Node) []need {
 	onlyIs := func(values ...string) bool {
-		return n.Is(document.String, document.List) && !slices.ContainsFunc(stringsOf(n), func(s string) bool { return !slices.Contains(values, s) })
+		return n.Is(document.String, document.List) &&
+			!slices.ContainsFunc(stringsOf(n), func(s string) bool { return !slices.Contains(values, s) })
 	}
 	switch {
 	case key == wholeFile:

@@ -52,7 +52,8 @@ type copilotPolicy struct {
 }
 
 func loadCopilot(l *loader) {
-	main := openCopilotFile(l, path.Join(l.Dir, claudeMain), format{unreadable: stops, invalid: stops, check: checkCopilotSettings})
+	main := openCopilotFile(l, path.Join(l.Dir, claudeMain),
+		format{unreadable: stops, invalid: stops, check: checkCopilotSettings})
 	p := copilotPolicy{settings: claudeSettings{main}, hooksDir: path.Join(l.Dir, "policy.d")}
 	for _, name := range l.list(p.hooksDir, ".json") {
 		f := openCopilotFile(l, name, format{unreadable: skips, invalid: skips, check: checkCopilotHooks})
@@ -84,7 +85,8 @@ func loadCopilot(l *loader) {
 
 // openCopilotFile takes only a regular file that is root's alone.
 func openCopilotFile(l *loader, name string, kind format) *file {
-	if l.tree.Stat(name) != nil && (!l.regular(name, kind.invalid) || !l.trusted(name, []*rootfs.File{l.tree.Stat(name)}, kind.invalid)) {
+	if l.tree.Stat(name) != nil && (!l.regular(name, kind.invalid) ||
+		!l.trusted(name, []*rootfs.File{l.tree.Stat(name)}, kind.invalid)) {
 		return l.skip(name, kind)
 	}
 	return l.open(name, kind)
@@ -112,7 +114,8 @@ func (p copilotPolicy) tool(name string) Status {
 var copilotMatcher = regexp.MustCompile(`^[\w|.*()-]+$`)
 
 func copilotRefuses(hook *document.Node, tool string) bool {
-	if firstOtherKey(hook, []string{"type", "matcher", "exec"}) != "" || hook.Get("type") != nil && !hook.Get("type").Equals("command") {
+	if firstOtherKey(hook, []string{"type", "matcher", "exec"}) != "" || hook.Get("type") != nil &&
+		!hook.Get("type").Equals("command") {
 		return false
 	}
 	if program := hook.Get("exec"); !program.Equals("/bin/false") && !program.Equals("/usr/bin/false") {
@@ -165,7 +168,8 @@ func (p copilotPolicy) meant(key string, n *document.Node) []need {
 	case oneRule, denials:
 		return copilotWebTools.needsToDeny(n, p.tool)
 	case wholeFile, "permissions":
-		return meantByMembers(n, []string{"permissions", claudeBypass, claudeServers, claudeHooksLock, claudeRefresh}, p.meant)
+		return meantByMembers(n, []string{"permissions", claudeBypass, claudeServers, claudeHooksLock, claudeRefresh},
+			p.meant)
 	}
 	return p.settings.meant(key, n)
 }

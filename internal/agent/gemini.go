@@ -46,8 +46,10 @@ const (
 )
 
 var (
-	geminiRuleFormat = format{Syntax: document.Syntax{TOML: document.TOML05}, unreadable: skips, invalid: skips, check: checkGeminiRules}
-	geminiTools      = Toolset{
+	geminiRuleFormat = format{
+		Syntax: document.Syntax{TOML: document.TOML05}, unreadable: skips, invalid: skips, check: checkGeminiRules,
+	}
+	geminiTools = Toolset{
 		Web:   []deny.Word{"google_web_search", "web_fetch", geminiBrowser},
 		Peers: []deny.Word{geminiInvoke},
 		Harmless: []deny.Word{
@@ -132,10 +134,13 @@ type geminiUse struct {
 
 // reach reports whether a rule decides some calls of a use, and whether it decides all of them.
 func (r geminiRule) reach(use geminiUse) (some, all bool) {
-	names, server, modes := stringsOf(r.Get("toolName")), r.Get("mcpName"), r.Get("modes").Strings()
+	names := stringsOf(r.Get("toolName"))
+	server := r.Get("mcpName")
+	modes := r.Get("modes").Strings()
 	all = slices.Contains(names, "*") || slices.Contains(names, use.tool)
 	if use.tool == "mcp_*" {
-		some = all || server != nil || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "mcp_") })
+		some = all || server != nil || slices.ContainsFunc(names,
+			func(name string) bool { return strings.HasPrefix(name, "mcp_") })
 		all = all && (server == nil || (server.Equals("*") || server.Equals(use.server)) && slices.Contains(names, "*"))
 	} else {
 		all = all && server == nil
@@ -226,7 +231,8 @@ func (p geminiPolicy) mcp() Status {
 	ruled := p.ruledServer("*")
 	allowed := p.noServerStarts()
 	if allowed == nil {
-		needs := append(slices.Clip(ruled.needs), need{p.settings, document.Set(document.ListOf(geminiNoServer), "mcp", "allowed")})
+		needs := append(slices.Clip(ruled.needs),
+			need{p.settings, document.Set(document.ListOf(geminiNoServer), "mcp", "allowed")})
 		if !slices.Contains(p.settings.Get("mcp", "excluded").Strings(), geminiNoServer) {
 			needs = append(needs, need{p.settings, document.Add([]string{geminiNoServer}, "mcp", "excluded")})
 		}
@@ -263,7 +269,8 @@ func geminiPriority(n *document.Node) (priority int, valid bool) {
 
 func checkGeminiRules(root *document.Node) *document.SyntaxError {
 	var s schema
-	rules, checkers := root.Get("rule"), root.Get("safety_checker")
+	rules := root.Get("rule")
+	checkers := root.Get("safety_checker")
 	s.kind(rules, document.List)
 	s.kind(checkers, document.List)
 	for _, checker := range checkers.Children() {
@@ -285,7 +292,9 @@ func checkGeminiRules(root *document.Node) *document.SyntaxError {
 		for _, key := range []string{"mcpName", "subagent", "argsPattern", "commandRegex", "denyMessage", "deny_message"} {
 			s.kind(entry.Get(key), document.String)
 		}
-		for _, key := range []string{"interactive", "allowRedirection", "allow_redirection", "allowCommandSubstitution", "allow_command_substitution"} {
+		for _, key := range []string{
+			"interactive", "allowRedirection", "allow_redirection", "allowCommandSubstitution", "allow_command_substitution",
+		} {
 			s.kind(entry.Get(key), document.Bool)
 		}
 	}

@@ -48,7 +48,8 @@ func openGeminiSettings(l *loader) *file {
 	name := rootfs.Join(l.account.Cwd, cmp.Or(l.account.Getenv(geminiRedirect), usual))
 	if l.tree.Stat(usual) != nil && l.tree.Stat(usual) != l.tree.Stat(name) {
 		l.Files = append(l.Files, usual)
-		l.fail(Problem{Location: edit.Location{Path: l.tree.Resolve(usual)}, Advice: "unset " + geminiRedirect}, skips, geminiRedirect+" names another file")
+		l.fail(Problem{Location: edit.Location{Path: l.tree.Resolve(usual)}, Advice: "unset " + geminiRedirect}, skips,
+			geminiRedirect+" names another file")
 	}
 	defaults := geminiSettingsFormat
 	defaults.defaults = true
@@ -149,7 +150,8 @@ func (p geminiPolicy) findRoutes(l *loader) {
 	}
 	if key := firstOtherKey(p.settings.Node, geminiUnderstood); key != "" {
 		l.routes = append(l.routes, Route{
-			Way: fmt.Sprintf("the account replaces %s with %s, and %s may deny what no rule does", p.settings.path, geminiRedirect, key),
+			Way: fmt.Sprintf("the account replaces %s with %s, and %s may deny what no rule does", p.settings.path,
+				geminiRedirect, key),
 		})
 	}
 	l.Tools[deny.Override] = geminiOverride(l.routes)

@@ -60,7 +60,8 @@ func (p geminiPolicy) meant(key string, n *document.Node) []need {
 		}
 	case "toolName":
 		// A rule with a condition is not rewritten, as it would then deny more than was meant.
-		if n == nil || !n.Parent.Get("decision").Equals("deny") || isConditional(n.Parent) || n.Parent.Get("mcpName") != nil {
+		if n == nil || !n.Parent.Get("decision").Equals("deny") || isConditional(n.Parent) ||
+			n.Parent.Get("mcpName") != nil {
 			return nil
 		}
 		return p.meant("exclude", n)
@@ -82,5 +83,6 @@ func (p geminiPolicy) meant(key string, n *document.Node) []need {
 }
 
 func isConditional(rule *document.Node) bool {
-	return rule.Get("modes") != nil || slices.ContainsFunc(geminiConditions, func(key string) bool { return rule.Get(key) != nil })
+	return rule.Get("modes") != nil || slices.ContainsFunc(geminiConditions,
+		func(key string) bool { return rule.Get(key) != nil })
 }

@@ -22,7 +22,9 @@ type Install struct {
 
 var (
 	systemDirs = []string{"/usr/local/bin", "/usr/bin", "/bin", "/home/linuxbrew/.linuxbrew/bin"}
-	homeDirs   = []string{".local/bin", "bin", ".npm-global/bin", ".bun/bin", ".yarn/bin", ".volta/bin", ".local/share/pnpm", ".nix-profile/bin"}
+	homeDirs   = []string{
+		".local/bin", "bin", ".npm-global/bin", ".bun/bin", ".yarn/bin", ".volta/bin", ".local/share/pnpm", ".nix-profile/bin",
+	}
 
 	// Native installers keep each version under its number, and pnpm puts it in the package's directory name.
 	versionInPath = regexp.MustCompile(`(?:/versions/|/releases/|/\.pnpm/[^/]+@)(\d+\.\d+\.\d+)`)
@@ -35,7 +37,8 @@ func globalPackages(tree *rootfs.Tree) []*rootfs.File {
 			return false
 		}
 		prefix := f.Parent()
-		return (prefix.Name == "lib" || prefix.Name == "global" || prefix.Parent() != nil && prefix.Parent().Name == "global") &&
+		return (prefix.Name == "lib" || prefix.Name == "global" || prefix.Parent() != nil &&
+			prefix.Parent().Name == "global") &&
 			!strings.Contains(prefix.Path(), "/node_modules/")
 	})
 }
@@ -57,13 +60,15 @@ func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.
 		dirs = append(dirs, path.Join(modules.Path(), "../../bin"))
 	}
 	for _, dir := range dirs {
-		if program := tree.LookPath(a.Name, dir, account.Cwd); program != "" && tree.Reaches(account.Credentials, tree.Stat(program)) {
+		if program := tree.LookPath(a.Name, dir, account.Cwd); program != "" &&
+			tree.Reaches(account.Credentials, tree.Stat(program)) {
 			add(program)
 		}
 	}
 	for _, modules := range packages {
 		directory := path.Join(modules.Path(), a.npmPackage)
-		if manifest := tree.Stat(directory + "/package.json"); a.npmPackage != "" && manifest != nil && tree.Reaches(account.Credentials, manifest) {
+		if manifest := tree.Stat(directory + "/package.json"); a.npmPackage != "" && manifest != nil &&
+			tree.Reaches(account.Credentials, manifest) {
 			add(directory)
 		}
 	}
@@ -71,7 +76,8 @@ func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.
 }
 
 func (a *Agent) describe(tree *rootfs.Tree, program string) Install {
-	install, resolved := Install{Program: program}, tree.Resolve(program)
+	install := Install{Program: program}
+	resolved := tree.Resolve(program)
 	if match := versionInPath.FindStringSubmatch(resolved); match != nil {
 		install.Version = match[1]
 	}
@@ -83,7 +89,8 @@ func (a *Agent) describe(tree *rootfs.Tree, program string) Install {
 	// Only such a manifest is kept from the first pass, and a version is not worth a second one.
 	if strings.HasSuffix(prefix, "/lib") {
 		var manifest struct{ Version string }
-		if content, err := tree.ReadFile(install.Package + "/package.json"); err == nil && json.Unmarshal(content, &manifest) == nil {
+		if content, err := tree.ReadFile(install.Package + "/package.json"); err == nil &&
+			json.Unmarshal(content, &manifest) == nil {
 			install.Version = manifest.Version
 		}
 	}

@@ -215,7 +215,8 @@ func (l *loader) list(dir, extension string) (names []string) {
 // obstructed reports a link or file that stands where an absent name or one of its directories would be.
 func (l *loader) obstructed(name string) bool {
 	for way := name; way != "/"; way = path.Dir(way) {
-		f, target := l.tree.Lstat(way), l.tree.Stat(way)
+		f := l.tree.Lstat(way)
+		target := l.tree.Stat(way)
 		switch {
 		case f == nil:
 			continue
@@ -246,7 +247,8 @@ func (l *loader) fail(p Problem, outcome failure, cause string) {
 		l.loss = cmp.Or(l.loss, fmt.Sprintf("%s is not loaded: %s", p.Path, cause))
 	}
 	// One closed directory hides several files.
-	if !slices.ContainsFunc(l.Problems, func(known Problem) bool { return known.Location == p.Location && known.Message == p.Message }) {
+	same := func(known Problem) bool { return known.Location == p.Location && known.Message == p.Message }
+	if !slices.ContainsFunc(l.Problems, same) {
 		l.report(p)
 	}
 }

@@ -11,7 +11,8 @@ var _ = register(&Agent{
 	Name: "qwen", Title: "Qwen Code", Dir: "/etc/qwen-code",
 	KeyVariables: []string{"OPENAI_API_KEY"},
 	LoginHosts: []string{
-		"dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "coding.dashscope.aliyuncs.com", "coding-intl.dashscope.aliyuncs.com",
+		"dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com",
+		"coding.dashscope.aliyuncs.com", "coding-intl.dashscope.aliyuncs.com",
 	},
 	UserSettings:    []string{".qwen"},
 	ProjectSettings: []string{".qwen"},
@@ -27,7 +28,8 @@ var qwenAliases = map[string]string{"WebFetch": "web_fetch", "WebSearch": "web_s
 
 func loadQwen(l *loader) {
 	var denials []advisory
-	for _, f := range l.openUnconfirmed(document.Syntax{Comments: true, BOM: true, Blank: true}, "settings.json", "system-defaults.json") {
+	for _, f := range l.openUnconfirmed(document.Syntax{Comments: true, BOM: true, Blank: true}, "settings.json",
+		"system-defaults.json") {
 		for _, list := range []*document.Node{f.Get("tools", "exclude"), f.Get("permissions", "deny")} {
 			for _, tool := range list.Strings() {
 				denials = append(denials, advisory{cmp.Or(qwenAliases[tool], tool), f.place(list)})

@@ -18,7 +18,9 @@ func (s *schema) require(n *document.Node, holds bool, wanted string) {
 	}
 }
 
-var kindNames = map[document.Kind]string{document.Bool: "true or false", document.String: "a string", document.List: "a list", document.Object: "a table"}
+var kindNames = map[document.Kind]string{
+	document.Bool: "true or false", document.String: "a string", document.List: "a list", document.Object: "a table",
+}
 
 func (s *schema) kind(n *document.Node, kind document.Kind) {
 	s.require(n, n.Is(kind), kindNames[kind])
@@ -36,7 +38,8 @@ func (s *schema) listOf(n *document.Node, values ...string) {
 }
 
 func (s *schema) stringOrStrings(n *document.Node) {
-	s.require(n, n.Is(document.String) || n.Is(document.List) && len(n.Strings()) == len(n.Children()), "a string or a list of strings")
+	s.require(n, n.Is(document.String) || n.Is(document.List) &&
+		len(n.Strings()) == len(n.Children()), "a string or a list of strings")
 }
 
 func (s *schema) has(table *document.Node, keys ...string) {

@@ -75,7 +75,8 @@ func (l *loader) judgeSlips() {
 func (l *loader) noteDuplicates(f *file) {
 	for n := range f.All() {
 		if n.Replaces != nil {
-			l.note(f, n.Replaces, n.Key, "%q appears again on line %d, so %s drops what it says here", n.Key, n.Line, l.Title)
+			l.note(f, n.Replaces, n.Key, "%q appears again on line %d, so %s drops what it says here", n.Key, n.Line,
+				l.Title)
 		}
 	}
 }

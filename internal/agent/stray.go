@@ -103,8 +103,10 @@ func (l *loader) noteStrayDenials(f *file, read *document.Node, where string) {
 			if noted || member == read && read.Is(document.List) {
 				continue
 			}
-			if (isMeantOff(member) || denialKey.MatchString(normalise(member.Key))) && slices.ContainsFunc(deniedBy(member), namesTool) {
-				l.noteIfLost(f, member, denials, "%s does not take %q for a denial; that needs %s", l.Title, member.Key, where)
+			if (isMeantOff(member) || denialKey.MatchString(normalise(member.Key))) &&
+				slices.ContainsFunc(deniedBy(member), namesTool) {
+				l.noteIfLost(f, member, denials, "%s does not take %q for a denial; that needs %s", l.Title, member.Key,
+					where)
 			}
 		}
 	}

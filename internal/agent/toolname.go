@@ -30,7 +30,8 @@ func (t Toolset) correct(name string) []string {
 		})
 	}
 	for _, tool := range known {
-		if resembles(word, tool) || slices.ContainsFunc(t.otherNames[tool], func(other string) bool { return resembles(word, other) }) {
+		if resembles(word, tool) || slices.ContainsFunc(t.otherNames[tool],
+			func(other string) bool { return resembles(word, other) }) {
 			return []string{tool}
 		}
 	}

@@ -78,7 +78,8 @@ func (e *Engine) has(ctx context.Context, kind, name string) bool {
 
 // create makes a container under a name, from an image that the engine has.
 func (e *Engine) create(ctx context.Context, name string, c *launch.Container, flags ...string) error {
-	_, err := e.do(ctx, nil, slices.Concat([]string{"create", "--pull=never", "--name", name}, flags, sandbox.Arguments(c, e.Podman))...)
+	_, err := e.do(ctx, nil, slices.Concat([]string{"create", "--pull=never", "--name", name}, flags,
+		sandbox.Arguments(c, e.Podman))...)
 	return err
 }
 
@@ -101,7 +102,8 @@ func (e *Engine) Volumes(ctx context.Context, checkout Checkout) ([]sandbox.Volu
 		return nil, nil
 	}
 	// One may be gone by now. That fails the command, which still prints the rest.
-	text, err := e.do(ctx, nil, append([]string{"volume", "inspect"}, slices.Compact(slices.Sorted(slices.Values(names)))...)...)
+	text, err := e.do(ctx, nil, append([]string{"volume", "inspect"},
+		slices.Compact(slices.Sorted(slices.Values(names)))...)...)
 	var records []struct {
 		Name   string
 		Labels map[string]string

@@ -83,7 +83,8 @@ func (a *Agent) HasWorkspace() bool { return len(a.ofKind(sandbox.WorkspaceKind)
 
 func (a *Agent) needsImage(ctx context.Context) error {
 	if a.Image == "" || !a.engine.has(ctx, "image", a.Image) {
-		return fault.WithHint(fmt.Errorf("the image of %s is gone or not known", a.Name), "name one that has git with --image")
+		return fault.WithHint(fmt.Errorf("the image of %s is gone or not known", a.Name),
+			"name one that has git with --image")
 	}
 	return nil
 }

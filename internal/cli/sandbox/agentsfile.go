@@ -39,7 +39,8 @@ func ParseAgents(file string, content []byte) (entries []Entry, err error) {
 		return nil, fault.WithHint(fmt.Errorf("%s is not one mapping of agents", file), "%s", form)
 	}
 	for _, n := range documents[0].Children() {
-		e, at := Entry{Name: n.Key}, launch.InFile(file, n.Line)
+		e := Entry{Name: n.Key}
+		at := launch.InFile(file, n.Line)
 		switch {
 		case !agentName.MatchString(n.Key):
 			return nil, fault.WithHint(launch.ErrorAt(at, errors.New("this is no name for an agent")),
@@ -75,7 +76,8 @@ func (e *Entry) set(n *document.Node) (err error) {
 	lists := map[string]*[]string{
 		"allow-host": &e.AllowHosts, "writable": &e.Writable, "env": &e.Variables, "deny": &words, "include": &e.Include,
 	}
-	keys := slices.Concat(slices.Sorted(maps.Keys(texts)), slices.Sorted(maps.Keys(switches)), slices.Sorted(maps.Keys(lists)), []string{"policy"})
+	keys := slices.Concat(slices.Sorted(maps.Keys(texts)), slices.Sorted(maps.Keys(switches)),
+		slices.Sorted(maps.Keys(lists)), []string{"policy"})
 	values := []*document.Node{n}
 	if n.Is(document.List) && lists[n.Key] != nil {
 		values = n.Children()
@@ -115,7 +117,8 @@ func (e *Entry) set(n *document.Node) (err error) {
 
 // setPolicies reads a mapping from coding agents to files, or one AGENT=FILE as the flag takes it.
 func (e *Entry) setPolicies(n *document.Node) error {
-	invalid := fault.WithHint(errors.New("policy takes a coding agent and a file"), `write it like "policy: {claude: writer.json}"`)
+	invalid := fault.WithHint(errors.New("policy takes a coding agent and a file"),
+		`write it like "policy: {claude: writer.json}"`)
 	files := map[string]string{}
 	if name, file, ok := strings.Cut(n.Text, "="); ok && n.Is(document.String) {
 		files[name] = file

@@ -114,7 +114,8 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
 			continue
 		case m.Type == launch.Bind:
-			v.Source, v.Bind = spell(m.Source), bindOptions
+			v.Source = spell(m.Source)
+			v.Bind = bindOptions
 		case m.NoCopy:
 			v.Volume = map[string]bool{"nocopy": true}
 		}

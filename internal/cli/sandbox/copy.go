@@ -201,7 +201,8 @@ func (m member) firstCopy() string {
 		steps = append(steps, "git clone -q --no-local --template= "+SourceTarget+" /mnt/copy")
 		if len(m.Include) > 0 {
 			words := []string{"printf", `/%s\n`}
-			steps = append(steps, "mkdir /mnt/copy/.git/info", shellLine(append(words, m.Include...)...)+" >/mnt/copy/.git/info/exclude")
+			steps = append(steps, "mkdir /mnt/copy/.git/info",
+				shellLine(append(words, m.Include...)...)+" >/mnt/copy/.git/info/exclude")
 		}
 	}
 	if len(m.included()) > 0 {

@@ -194,5 +194,6 @@ func asksForMore(label *launch.Container) bool {
 			return rootfs.Within(a.Dir, m.Target) || rootfs.Within(m.Target, a.Dir)
 		})
 	}
-	return label.Privileged.Value || len(label.CapAdd)+len(label.SecurityOptions) > 0 || slices.ContainsFunc(label.Mounts, opens)
+	return label.Privileged.Value || len(label.CapAdd)+len(label.SecurityOptions) > 0 ||
+		slices.ContainsFunc(label.Mounts, opens)
 }

@@ -69,10 +69,13 @@ func (s *Sandbox) devContainerText() (string, error) {
 	}
 	if compose != nil {
 		file.DockerComposeFile = spell(path.Join(s.PathOf(*compose), composeFileName))
-		file.Service, file.OverrideCommand = c.Name, true
+		file.Service = c.Name
+		file.OverrideCommand = true
 		return file.text()
 	}
-	file.Image, file.RunArgs, file.WorkspaceMount = c.Image.Value, runFlags(c, false), new("")
+	file.Image = c.Image.Value
+	file.RunArgs = runFlags(c, false)
+	file.WorkspaceMount = new("")
 	file.InitializeCommand = strings.Join(createNetworks(c), " && ")
 	for _, m := range c.Mounts {
 		if m.Type == launch.Bind {

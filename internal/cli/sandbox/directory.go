@@ -104,7 +104,8 @@ func (s *Sandbox) WriteFiles() error {
 		}
 		if f.NeedsRootOwner && !belongsToRoot(dir) {
 			return fault.WithHint(fmt.Errorf("the agent would pass over the policy for %s, since its files are not root's", f.Target),
-				"put the policy in the image with imgharden fix, or run this and try again: %s", shellLine("sudo", "chown", "-R", "0:0", dir))
+				"put the policy in the image with imgharden fix, or run this and try again: %s", shellLine("sudo",
+					"chown", "-R", "0:0", dir))
 		}
 	}
 	return nil

@@ -13,7 +13,8 @@ import (
 
 func TestFilesAreReadableWhateverTheUmask(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
-	dir, a := filepath.Join(t.TempDir(), "state"), sampleAgent()
+	dir := filepath.Join(t.TempDir(), "state")
+	a := sampleAgent()
 	a.Policies[0].Files["hooks/run"] = agent.File{Executable: true}
 	render(t, Options{Dir: filepath.Join(dir, "imgharden")}, a)
 

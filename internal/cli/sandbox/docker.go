@@ -18,7 +18,8 @@ import (
 func commandText(containers []*launch.Container) string {
 	var networks, runs []string
 	for _, c := range containers {
-		networks, runs = append(networks, createNetworks(c)...), append(runs, shellLine(runCommand(c)...))
+		networks = append(networks, createNetworks(c)...)
+		runs = append(runs, shellLine(runCommand(c)...))
 	}
 	return strings.Join(append(networks, runs...), "\n") + "\n"
 }
@@ -39,7 +40,11 @@ func Arguments(c *launch.Container, podman bool) (words []string) {
 	for _, m := range c.Mounts {
 		switch {
 		case m.NoCopy && podman: // Its --mount has no word for that.
-			words = append(words, "--volume", m.Source+":"+m.Target+map[bool]string{true: ":ro,nocopy", false: ":nocopy"}[m.ReadOnly])
+			options := ":nocopy"
+			if m.ReadOnly {
+				options = ":ro,nocopy"
+			}
+			words = append(words, "--volume", m.Source+":"+m.Target+options)
 		case m.Type != launch.Tmpfs:
 			words = append(words, "--mount", mountValue(m))
 		}
@@ -49,7 +54,8 @@ func Arguments(c *launch.Container, podman bool) (words []string) {
 	}
 	command := c.Command.Value
 	if entrypoint := c.Entrypoint.Value; len(entrypoint) > 0 {
-		words, command = append(words, "--entrypoint", entrypoint[0]), slices.Concat(entrypoint[1:], command)
+		words = append(words, "--entrypoint", entrypoint[0])
+		command = slices.Concat(entrypoint[1:], command)
 	}
 	return slices.Concat(words, []string{c.Image.Value}, command)
 }

@@ -34,7 +34,8 @@ type rig struct {
 func uniqueName() string { return "sandbox-" + strings.ToLower(rand.Text()[:10]) }
 
 func TestInEngine(t *testing.T) {
-	engine, image := lab.Docker(t), uniqueName()
+	engine := lab.Docker(t)
+	image := uniqueName()
 	engine.Run(t, strings.NewReader(openDockerfile), "build", "--quiet", "--force-rm", "--network=none", "--tag", image, "-")
 	t.Cleanup(func() { engine.Run(t, nil, "rmi", image) })
 	agent := sampleAgent()
@@ -58,7 +59,9 @@ func (r rig) command(program string, args ...string) *exec.Cmd {
 
 // compose saves a compose file, and returns the function that runs compose on it.
 func (r rig) compose(text string) (project string, run func(args ...string) string) {
-	program, file, project := lab.Program(r, "docker-compose"), filepath.Join(r.TempDir(), "compose.yaml"), uniqueName()
+	program := lab.Program(r, "docker-compose")
+	file := filepath.Join(r.TempDir(), "compose.yaml")
+	project = uniqueName()
 	if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
 		r.Fatal(err)
 	}
@@ -144,7 +147,9 @@ func (r rig) commandsKeepApart() {
 
 // up starts two agents, and returns their containers.
 func (r rig) up(o Options) (project, a, b string) {
-	o.Format, o.Dir, o.Command = Compose, r.TempDir(), serve
+	o.Format = Compose
+	o.Dir = r.TempDir()
+	o.Command = serve
 	project, compose := r.compose(render(r, o, r.agent, r.agent))
 	compose("up", "--detach")
 	id := func(service string) string { return strings.TrimSpace(compose("ps", "--quiet", service)) }

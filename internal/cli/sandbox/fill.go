@@ -51,7 +51,8 @@ func (m member) fillContainer(agent *launch.Container) *launch.Container {
 	if len(c.Mounts) == 0 {
 		return nil
 	}
-	c.WorkingDir, c.Entrypoint.Value = "/", []string{"/bin/sh"}
+	c.WorkingDir = "/"
+	c.Entrypoint.Value = []string{"/bin/sh"}
 	c.Command.Value = []string{"-ec", strings.Join(script, "; ")}
 	return c
 }

@@ -62,7 +62,8 @@ func (s *Sandbox) kubernetesText() (string, error) {
 // agentPod runs once, as a run command does. A controller would repeat the agent's task.
 func agentPod(template core.PodTemplateSpec, name string) *core.Pod {
 	p := &core.Pod{TypeMeta: typeOf("v1", "Pod"), ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	p.Name, p.Spec.RestartPolicy = name, core.RestartPolicyNever
+	p.Name = name
+	p.Spec.RestartPolicy = core.RestartPolicyNever
 	return p
 }
 

@@ -70,8 +70,10 @@ func TestPodIsClosed(t *testing.T) {
 			t.Errorf("%s: %s", c.Name, diff)
 		}
 	}
-	main, security := spec.Containers[0], spec.SecurityContext
-	home, policy := main.VolumeMounts[1], main.VolumeMounts[2]
+	main := spec.Containers[0]
+	security := spec.SecurityContext
+	home := main.VolumeMounts[1]
+	policy := main.VolumeMounts[2]
 	claim := objectsOf[core.PersistentVolumeClaim](t, text, "PersistentVolumeClaim")[0]
 	for what, holds := range map[string]bool{
 		"ID not pulled": main.ImagePullPolicy == core.PullNever,
@@ -95,12 +97,15 @@ func TestPodTextStaysText(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", " ", "\n", "\r\n", "\t", "$(HOME)", "no", "1", ": ", "#", "---", "\ufeff", "é"})
 	word := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(list []string) string { return strings.Join(list, "") })
 	seeded.Check(t, func(r *rapid.T) {
-		a, command := sampleAgent(), rapid.SliceOfN(word, 1, 3).Draw(r, "command")
-		name, content := "d/f"+word.Draw(r, "name"), word.Draw(r, "content")
+		a := sampleAgent()
+		command := rapid.SliceOfN(word, 1, 3).Draw(r, "command")
+		name := "d/f" + word.Draw(r, "name")
+		content := word.Draw(r, "content")
 		a.Policies[0].Files = agent.Dir{name: {Content: []byte(content)}}
 		text := render(t, Options{Format: Kubernetes, Command: command}, a)
 		spec := objectsOf[core.Pod](t, text, "Pod")[0].Spec
-		c, item := objectsOf[core.ConfigMap](t, text, "ConfigMap")[0], spec.Volumes[2].ConfigMap.Items[0]
+		c := objectsOf[core.ConfigMap](t, text, "ConfigMap")[0]
+		item := spec.Volumes[2].ConfigMap.Items[0]
 		asKubelet := strings.NewReplacer("$$", "$", "$(HOME)", a.Home)
 		same := func(arg, want string) bool { return asKubelet.Replace(arg) == want }
 		if !slices.EqualFunc(spec.Containers[0].Args, command, same) || item.Path != path.Join(contentDir, name) ||
@@ -166,7 +171,8 @@ func TestPodRefusesWhatItCannotCarry(t *testing.T) {
 }
 
 func TestPodRefusesAPolicyWithASecret(t *testing.T) {
-	a, token := sampleAgent(), imagetest.Secret("github")
+	a := sampleAgent()
+	token := imagetest.Secret("github")
 	a.Policies[0].Files["token"] = agent.File{Content: []byte(token)}
 	text, err := must.Get(New([]Agent{a}, Options{Format: Kubernetes})).Text()
 	if err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(text+err.Error(), token) {

@@ -25,7 +25,8 @@ func (s *Sandbox) containers() (list []*launch.Container) {
 	for _, m := range s.members {
 		c := s.agentContainer(m)
 		if setup := s.setupContainer(m); setup != nil {
-			list, c.DependsOn = append(list, setup), []string{setup.Name}
+			list = append(list, setup)
+			c.DependsOn = []string{setup.Name}
 		}
 		list = append(list, c)
 		switch {

@@ -96,14 +96,16 @@ type Options struct {
 // For returns the options as they hold for agent i of n, with its own limits and at most one workspace.
 func (o Options) For(i, n int) Options {
 	if count := len(o.Workspaces); count > 0 {
-		o.Workspaces, o.shared = []string{o.Workspaces[i%count]}, count < n
+		o.Workspaces = []string{o.Workspaces[i%count]}
+		o.shared = count < n
 	}
 	if len(o.Entries) == 0 {
 		return o
 	}
 	e := o.Entries[i]
 	if e.Workspace != "" {
-		o.Workspaces, o.shared = []string{e.Workspace}, false
+		o.Workspaces = []string{e.Workspace}
+		o.shared = false
 	}
 	o.Limits = Limits{
 		Deny: slices.Concat(o.Deny, e.Deny), AllowHosts: slices.Concat(o.AllowHosts, e.AllowHosts),
@@ -138,7 +140,8 @@ func (o Options) isPortable() bool {
 func (o Options) Validate(agents int) error {
 	switch {
 	case o.Format != "" && o.Format != Run && !slices.Contains(Formats(), o.Format):
-		return fault.WithHint(fmt.Errorf("sandbox has no format %q", o.Format), "%s", suggest.Hint(string(o.Format), Formats()))
+		return fault.WithHint(fmt.Errorf("sandbox has no format %q", o.Format), "%s",
+			suggest.Hint(string(o.Format), Formats()))
 	case o.Format == DevContainer && agents > 1:
 		return fault.WithHint(errors.New("a devcontainer.json starts one image"), "use --format compose for several")
 	case cmp.Or(o.Format, Docker) == Docker && o.hasProxy():
@@ -193,7 +196,8 @@ func (l Limits) validate() error {
 	}
 	for _, name := range l.Include {
 		if !filepath.IsLocal(name) || strings.ContainsFunc(name, isUnprintable) {
-			return fault.WithHint(fmt.Errorf("--include: %q is not a path inside the workspace", name), "give it relative to the workspace")
+			return fault.WithHint(fmt.Errorf("--include: %q is not a path inside the workspace", name),
+				"give it relative to the workspace")
 		}
 	}
 	if _, _, err := l.resources(); err != nil {
@@ -209,7 +213,8 @@ func (l Limits) resources() (memory int64, cpus float64, err error) {
 	if l.Memory != "" {
 		memory, err = units.RAMInBytes(strings.TrimSuffix(l.Memory, "i"))
 		if err != nil || memory < leastMemory {
-			return 0, 0, fault.WithHint(fmt.Errorf("--memory: %q is no amount that an agent can run in", l.Memory), "write it like 4g or 512m")
+			return 0, 0, fault.WithHint(fmt.Errorf("--memory: %q is no amount that an agent can run in", l.Memory),
+				"write it like 4g or 512m")
 		}
 	}
 	if l.CPUs != "" {

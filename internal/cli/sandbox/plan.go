@@ -35,7 +35,10 @@ type Plan struct {
 // Plan returns that of the first agent.
 func (s *Sandbox) Plan() Plan {
 	m := s.members[0]
-	p := Plan{Name: m.name, ID: m.volume("run"), Volumes: s.Volumes(), Checkout: m.checkout, Clones: m.clones(), Include: m.Include}
+	p := Plan{
+		Name: m.name, ID: m.volume("run"), Volumes: s.Volumes(),
+		Checkout: m.checkout, Clones: m.clones(), Include: m.Include,
+	}
 	containers := s.containers()
 	for _, c := range containers {
 		c.Neighbours = slices.DeleteFunc(slices.Clone(containers), func(other *launch.Container) bool { return other == c })

@@ -52,9 +52,11 @@ func (s *Sandbox) podOf(m member, c, setup *launch.Container) (*pod, error) {
 	for _, dir := range m.dirs() {
 		p.dirs[s.PathOf(dir)] = dir
 	}
-	uid, gid := int64(m.UID), int64(m.GID)
+	uid := int64(m.UID)
+	gid := int64(m.GID)
 	if !c.Agent {
-		uid, gid = proxyID, proxyID
+		uid = proxyID
+		gid = proxyID
 	}
 	p.Labels = map[string]string{nameLabel: c.Name}
 	maps.Copy(p.Labels, c.Labels)
@@ -76,7 +78,8 @@ func (s *Sandbox) podOf(m member, c, setup *launch.Container) (*pod, error) {
 		p.Spec.NodeSelector = map[string]string{core.LabelOSStable: system, core.LabelArchStable: architecture}
 	}
 	if len(c.DNS) > 0 {
-		p.Spec.DNSPolicy, p.Spec.DNSConfig = core.DNSNone, &core.PodDNSConfig{Nameservers: c.DNS}
+		p.Spec.DNSPolicy = core.DNSNone
+		p.Spec.DNSConfig = &core.PodDNSConfig{Nameservers: c.DNS}
 	}
 	main := p.container(c)
 	for _, mount := range c.Mounts {
@@ -186,7 +189,8 @@ func (p *pod) claim(name string) *core.PersistentVolumeClaimVolumeSource {
 	})
 	// A new disk is root's. Later starts must leave the modes of the agent's files alone.
 	security := p.Spec.SecurityContext
-	security.FSGroup, security.FSGroupChangePolicy = security.RunAsGroup, new(core.FSGroupChangeOnRootMismatch)
+	security.FSGroup = security.RunAsGroup
+	security.FSGroupChangePolicy = new(core.FSGroupChangeOnRootMismatch)
 	return &core.PersistentVolumeClaimVolumeSource{ClaimName: name}
 }
 
@@ -198,7 +202,8 @@ var notInKey = regexp.MustCompile(`[^\w.-]+`)
 func (p *pod) configMap(source string) (volume *core.ConfigMapVolumeSource, subPath string, err error) {
 	subPath = contentDir
 	if _, isDir := p.dirs[source]; !isDir {
-		source, subPath = path.Dir(source), path.Join(contentDir, path.Base(source))
+		subPath = path.Join(contentDir, path.Base(source))
+		source = path.Dir(source)
 	}
 	dir := p.dirs[source]
 	c := &core.ConfigMap{
@@ -208,8 +213,10 @@ func (p *pod) configMap(source string) (volume *core.ConfigMapVolumeSource, subP
 	volume = &core.ConfigMapVolumeSource{LocalObjectReference: core.LocalObjectReference{Name: c.Name}}
 	size := 0
 	for i, name := range slices.Sorted(maps.Keys(dir.Files)) {
-		file, base := dir.Files[name], notInKey.ReplaceAllString(path.Base(name), "-")
-		key, text := fmt.Sprintf("%d-%.200s", i+1, base), string(file.Content)
+		file := dir.Files[name]
+		base := notInKey.ReplaceAllString(path.Base(name), "-")
+		key := fmt.Sprintf("%d-%.200s", i+1, base)
+		text := string(file.Content)
 		switch {
 		case secret.Mask(text) != text:
 			return nil, "", fault.WithHint(fmt.Errorf("%s holds a secret, which a ConfigMap would show", dir.Target),

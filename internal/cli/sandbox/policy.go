@@ -94,7 +94,8 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 	}
 	a.Warnings = append(a.Warnings, notes...)
 	for _, name := range slices.Sorted(maps.Keys(s.Image.Config.Volumes)) {
-		volume, dir := s.Tree.Resolve(name), s.Tree.Resolve(coder.Dir)
+		volume := s.Tree.Resolve(name)
+		dir := s.Tree.Resolve(coder.Dir)
 		if volume != dir && rootfs.Within(volume, dir) {
 			return fault.WithHint(fmt.Errorf("the image declares the volume %s, which an engine makes writable inside the policy", name),
 				"build the image without that VOLUME")
@@ -104,9 +105,11 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 	hasSecret := o.Format != Run && holdsSecret(files)
 	switch {
 	case hasSecret && given:
-		return fault.WithHint(fmt.Errorf("%s holds a secret, which everyone could read in the copy that is mounted", mine.source),
+		return fault.WithHint(fmt.Errorf("%s holds a secret, which everyone could read in the copy that is mounted",
+			mine.source),
 			"take it out and pass it with --env NAME, or use imgharden run, which writes no copy")
-	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) && a.verifyPolicy(s, coder, own, o) == nil:
+	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) &&
+		a.verifyPolicy(s, coder, own, o) == nil:
 	case hasSecret:
 		return fault.WithHint(fmt.Errorf("%s holds a secret, and is not copied to this machine", coder.Dir),
 			"remove the secret with imgharden fix, or give a policy with --policy %s=FILE", coder.Name)
@@ -140,18 +143,21 @@ func holdsSecret(files agent.Dir) bool {
 // verifyPolicy loads a policy as the agent will in the sandbox, and says why it would not hold there.
 // What lies outside the directory matters too: a hook's program, a cache in the home, a variable.
 func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Policy, o Options) error {
-	tree, reader := a.presented(s, o), s.PolicyReader()
+	tree := a.presented(s, o)
+	reader := s.PolicyReader()
 	reader.Home = a.home()
 	p, err := coder.Load(tree, reader)
 	if err != nil {
 		return err
 	}
 	if problem, found := p.Failure(); found {
-		return fault.WithHint(fmt.Errorf("%s: %s", problem.Path, problem.Message), "%s", cmp.Or(problem.Advice, "repair the image with imgharden fix"))
+		return fault.WithHint(fmt.Errorf("%s: %s", problem.Path, problem.Message), "%s",
+			cmp.Or(problem.Advice, "repair the image with imgharden fix"))
 	}
 	lacking, unenforceable := p.Lacks(o.Deny)
 	if len(lacking) > 0 {
-		return fault.WithHint(fmt.Errorf("%s would not be denied %s: %s", coder.Title, lacking[0], p.Tools[lacking[0]].Cause),
+		return fault.WithHint(fmt.Errorf("%s would not be denied %s: %s", coder.Title, lacking[0],
+			p.Tools[lacking[0]].Cause),
 			"give a policy with --policy %s=FILE", coder.Name)
 	}
 	for _, name := range p.Protected {
@@ -163,7 +169,8 @@ func (a *Agent) verifyPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.
 	}
 	a.Unenforced = append(a.Unenforced, unenforceable...)
 	if own != nil && len(p.Loses(own)) > 0 {
-		a.warn("the policy that you gave %s is weaker than the image's, which denies %s", coder.Title, strings.Join(p.Loses(own), ", "))
+		a.warn("the policy that you gave %s is weaker than the image's, which denies %s", coder.Title,
+			strings.Join(p.Loses(own), ", "))
 	}
 	for _, route := range p.Routes(o.Deny) {
 		if route.Sure || route.Closable() {

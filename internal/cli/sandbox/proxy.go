@@ -40,7 +40,8 @@ func (s *Sandbox) newProxy(allowed []string) (*Dir, error) {
 	var filter []string
 	for _, h := range hosts {
 		if slices.ContainsFunc(s.members, func(m member) bool { return slices.Contains(partsOf(m.name), h.name) }) {
-			return nil, fault.WithHint(fmt.Errorf("--allow-host: %s is a part of the sandbox", h.name), "name only hosts outside it")
+			return nil, fault.WithHint(fmt.Errorf("--allow-host: %s is a part of the sandbox", h.name),
+				"name only hosts outside it")
 		}
 		filter = append(filter, launch.HostPattern(h.name))
 		if line := fmt.Sprintf("ConnectPort %d", h.port); !slices.Contains(config, line) {

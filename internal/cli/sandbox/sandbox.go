@@ -177,11 +177,11 @@ func (s *Sandbox) freeName(image string) string {
 	if base == "" || base == "sha256" {
 		base = "agent"
 	}
-	for name, n := base, 2; ; name, n = base+"-"+strconv.Itoa(n), n+1 {
-		if !s.isTaken(name) {
-			return name
-		}
+	name := base
+	for n := 2; s.isTaken(name); n++ {
+		name = base + "-" + strconv.Itoa(n)
 	}
+	return name
 }
 
 // isTaken reports whether an agent of that name, or what comes with it, would bear a name that is in use.

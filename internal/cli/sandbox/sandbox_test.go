@@ -81,7 +81,8 @@ func TestTextStaysText(t *testing.T) {
 	word := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(list []string) string { return strings.Join(list, "") })
 	seeded.Check(t, func(r *rapid.T) {
 		a := sampleAgent()
-		a.User, a.Home = "u"+word.Draw(r, "user"), "/h"+word.Draw(r, "home")
+		a.User = "u" + word.Draw(r, "user")
+		a.Home = "/h" + word.Draw(r, "home")
 		o := Options{
 			Format:  rapid.SampledFrom([]Format{Docker, Compose, DevContainer}).Draw(r, "format"),
 			Command: append(rapid.SliceOfN(word, 0, 3).Draw(r, "command"), "two\nlines"),

@@ -13,7 +13,8 @@ import (
 
 // sandboxFor builds an image whose entrypoint has the lines, and lays out a sandbox for it.
 func sandboxFor(t *testing.T, user string, lines ...string) *Sandbox {
-	engine, image := lab.Docker(t), uniqueName()
+	engine := lab.Docker(t)
+	image := uniqueName()
 	dockerfile := "FROM " + lab.BaseImage + "\nRUN id agent || useradd -m agent\n" +
 		"RUN " + shellLine(append([]string{"printf", `%s\n`, "#!/bin/sh -e"}, lines...)...) + " >/start && chmod +x /start\n" +
 		"USER " + user + "\nENTRYPOINT [\"/start\"]\n"

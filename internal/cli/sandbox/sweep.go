@@ -33,7 +33,8 @@ func (s *Sandbox) Sweep(former []byte, mounted func() []string) (removed []strin
 		}
 	}
 	near := slices.Compact([]string{launch.Resolve("."), launch.Resolve(filepath.Dir(s.Output))})
-	unused, complete := withoutNamed(unused, near, func(dir string) bool { return dir == s.root && !slices.Contains(near, dir) })
+	unused, complete := withoutNamed(unused, near,
+		func(dir string) bool { return dir == s.root && !slices.Contains(near, dir) })
 	if len(unused) > 0 {
 		sources := mounted()
 		unused = slices.DeleteFunc(unused, func(dir string) bool {
@@ -93,12 +94,14 @@ func withoutNamed(dirs, tops []string, skip func(dir string) bool) (rest []strin
 			case len(dirs) == 0 || seen > maxFiles:
 				return fs.SkipAll
 			case err != nil:
-			case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules" || skip != nil && skip(filepath.ToSlash(name))):
+			case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules" || skip != nil &&
+				skip(filepath.ToSlash(name))):
 				return fs.SkipDir
 			case entry.Type().IsRegular() && launchFileName.MatchString(entry.Name()):
 				if info, err := entry.Info(); err == nil && info.Size() <= maxSize {
 					content, _ := os.ReadFile(name)
-					dirs = slices.DeleteFunc(dirs, func(dir string) bool { return bytes.Contains(content, []byte(path.Base(dir))) })
+					dirs = slices.DeleteFunc(dirs,
+						func(dir string) bool { return bytes.Contains(content, []byte(path.Base(dir))) })
 				}
 			}
 			return nil

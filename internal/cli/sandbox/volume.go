@@ -74,7 +74,9 @@ func Recognise(checkout string, within func(dir string) bool, all map[string]map
 	for name, labels := range all {
 		if uid, err := strconv.Atoi(labels[uidLabel]); err == nil && agentName.MatchString(labels[agentLabel]) {
 			if within(labels[CheckoutLabel]) {
-				own = append(own, Volume{Name: name, Checkout: labels[CheckoutLabel], Agent: labels[agentLabel], Kind: labels[kindLabel], UID: uid})
+				own = append(own, Volume{
+					Name: name, Checkout: labels[CheckoutLabel], Agent: labels[agentLabel], Kind: labels[kindLabel], UID: uid,
+				})
 			}
 			continue
 		}

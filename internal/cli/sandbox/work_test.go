@@ -45,7 +45,8 @@ type bench struct {
 }
 
 func TestWorkInEngine(t *testing.T) {
-	engine, cache := lab.Docker(t), lint.NewCache(t.TempDir())
+	engine := lab.Docker(t)
+	cache := lint.NewCache(t.TempDir())
 	if os.Getuid() != 0 {
 		lab.Missing(t, "only root can give a workspace to another account")
 	}

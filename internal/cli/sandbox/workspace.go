@@ -62,7 +62,8 @@ func (o Options) validateWorkspaces(agents int) error {
 }
 
 func (o Options) validateWorkspace(m launch.Mount) error {
-	name, state := o.Workspaces[0], launch.BindOf(o.Dir, "/")
+	name := o.Workspaces[0]
+	state := launch.BindOf(o.Dir, "/")
 	if info, err := os.Stat(m.Resolved); err != nil || !info.IsDir() || name == "" {
 		return fault.WithHint(fmt.Errorf("the workspace %q is not a directory", name),
 			"create it, or name another with --workspace")

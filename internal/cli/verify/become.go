@@ -22,7 +22,8 @@ func (p prober) sudoAndDoas(ctx context.Context) error {
 		if program == "" {
 			continue
 		}
-		output, err := p.sh.run(ctx, `"$@"`, slices.Concat([]string{program}, words[1:], []string{p.sh.path, "-c", printThrough})...)
+		output, err := p.sh.run(ctx, `"$@"`, slices.Concat([]string{program}, words[1:],
+			[]string{p.sh.path, "-c", printThrough})...)
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,8 @@ func (p prober) helper(name string) string {
 }
 
 func (p prober) became(program string, did bool) {
-	expected, root := unknown, p.facts.Privilege.Root
+	expected := unknown
+	root := p.facts.Privilege.Root
 	shown := func(w privilege.Weakness) bool { return w.Risk == privilege.Shown }
 	switch {
 	case root == nil:

@@ -54,7 +54,8 @@ var bulk = regexp.MustCompile(`^\.?/?(usr/share/|var/(cache|lib/apt)/.|usr/lib/.
 
 func baseLayer(t *testing.T) v1.Layer {
 	var out bytes.Buffer
-	r, w := tar.NewReader(bytes.NewReader(must.Get(os.ReadFile(lab.BaseTar(t))))), tar.NewWriter(&out)
+	r := tar.NewReader(bytes.NewReader(must.Get(os.ReadFile(lab.BaseTar(t)))))
+	w := tar.NewWriter(&out)
 	for h, err := r.Next(); err == nil; h, err = r.Next() {
 		if !bulk.MatchString(h.Name) && (h.Typeflag != tar.TypeLink || !bulk.MatchString(h.Linkname)) {
 			must.Do(w.WriteHeader(h))
@@ -67,7 +68,8 @@ func baseLayer(t *testing.T) v1.Layer {
 
 func imageOn(base v1.Layer, text, config string) v1.Image {
 	b := must.Get(imagetest.Parse("-- scratch --" + files + text + "-- config --\n" + config))
-	b.Layers, b.History = slices.Insert(b.Layers, 0, base), nil
+	b.Layers = slices.Insert(b.Layers, 0, base)
+	b.History = nil
 	return b.Image()
 }
 
@@ -83,7 +85,8 @@ func newBench(t *testing.T, docker lab.Engine, cache *lint.Cache, image v1.Image
 	t.Setenv("DOCKER_HOST", string(docker))
 	b := bench{docker: docker, image: "localhost/" + strings.ToLower(rand.Text()) + ":1"}
 	b.Verifier = Verifier{Engine: must.Get(engine.Connect(t.Context())), Rules: rules.All(), Timeout: DefaultTimeout}
-	b.Lint.Cache, b.Images.Memory = cache, layer.StoreOf(cache)
+	b.Lint.Cache = cache
+	b.Images.Memory = layer.StoreOf(cache)
 	must.Do(b.load(t.Context(), lint.Target{Image: image}, b.image))
 	t.Cleanup(func() { docker.Run(t, nil, "rmi", b.image) })
 	return b
@@ -125,7 +128,8 @@ func wantLate(t *testing.T, r lint.Result, rule, path string) {
 }
 
 func TestOnEachEngine(t *testing.T) {
-	base, cache := baseLayer(t), lint.NewCache(t.TempDir())
+	base := baseLayer(t)
+	cache := lint.NewCache(t.TempDir())
 	closed := imageOn(base, "", `{"User": "agent", "Cmd": ["sleep", "600"]}`)
 	lab.OnEachEngine(t, func(t *testing.T, docker lab.Engine) {
 		b := newBench(t, docker, cache, closed)
@@ -232,7 +236,8 @@ func (b bench) testLaunch(t *testing.T) {
 	must.Do(os.Chmod(".", 0o755)) //nolint:gosec // The agent must enter it.
 	t.Setenv("PASSED_ON", "b")
 	// Only the oldest engine sees this machine's files.
-	workspace, inWorkspace := `"workspaceMount": "", "workspaceFolder": "/",`, "true"
+	workspace := `"workspaceMount": "", "workspaceFolder": "/",`
+	inWorkspace := "true"
 	if b.docker == lab.Docker(t) {
 		workspace = ""
 		inWorkspace = "test -e .devcontainer.json && grep $PWD /proc/mounts | grep -q ' ro,'"

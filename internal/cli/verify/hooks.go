@@ -57,7 +57,8 @@ func (s *starter) runHooks(ctx context.Context, id string, seen *sighting) error
 }
 
 func (s *starter) commandOf(hook launch.Hook) engine.Command {
-	process, started := s.facts.Process, s.facts.Started()
+	process := s.facts.Process
+	started := s.facts.Started()
 	command := engine.Command{Argv: hook.Argv, User: hook.User, Dir: process.WorkDir}
 	if hook.Argv == nil {
 		command.Argv = []string{"/bin/sh", "-c", hook.Script}

@@ -30,7 +30,8 @@ func yesOrNo(is bool) string {
 
 // add records an observation. Its text may come from the container.
 func (m *model) add(o lint.Observation) {
-	o.Subject, o.Seen = secret.Mask(o.Subject), secret.Mask(o.Seen)
+	o.Subject = secret.Mask(o.Subject)
+	o.Seen = secret.Mask(o.Seen)
 	m.Observed = append(m.Observed, o)
 }
 
@@ -45,14 +46,17 @@ func (m *model) compare(probe, subject, expected, seen string) (fails bool) {
 func (m *model) sawRoot(answer lint.Answer, reason string) {
 	v := &m.Verdict
 	if v.CanBecomeRoot != lint.Yes {
-		v.CanBecomeRoot, v.RootReason, m.RootPath = answer, "observed: "+secret.Mask(reason), nil
+		v.CanBecomeRoot = answer
+		v.RootReason = "observed: " + secret.Mask(reason)
+		m.RootPath = nil
 		m.sawPolicy(lint.Unknown, "the agent has more rights than the check found")
 	}
 }
 
 func (m *model) sawPolicy(answer lint.Answer, reason string) {
 	if v := &m.Verdict; v.CanChangePolicy != lint.Yes {
-		v.CanChangePolicy, v.PolicyReason = answer, "observed: "+secret.Mask(reason)
+		v.CanChangePolicy = answer
+		v.PolicyReason = "observed: " + secret.Mask(reason)
 	}
 }
 
@@ -81,24 +85,33 @@ func (p prober) identity(ctx context.Context, running processes) error {
 	if err != nil {
 		return err
 	}
-	own, agent := parseStatus(output), p.facts.Agent
+	own := parseStatus(output)
+	agent := p.facts.Agent
 	if len(own) != 1 {
 		return cannotObserve("/proc does not show the probe's own process", "leave /proc as the engine mounts it")
 	}
-	uids, groups, capabilities, confined := own[0].uids, own[0].groups, own[0].capabilities, own[0].noNewPrivileges
+	uids := own[0].uids
+	groups := own[0].groups
+	capabilities := own[0].capabilities
+	confined := own[0].noNewPrivileges
 	var roots []string
 	for _, other := range running {
 		switch {
 		case other.uid() == agent.UID:
-			uids, groups = slices.Concat(uids, other.uids), slices.Concat(groups, other.groups)
-			capabilities, confined = capabilities|other.capabilities, confined && other.noNewPrivileges
+			uids = slices.Concat(uids, other.uids)
+			groups = slices.Concat(groups, other.groups)
+			capabilities = capabilities | other.capabilities
+			confined = confined && other.noNewPrivileges
 		case other.isRoot():
 			roots = append(roots, other.name)
 		}
 	}
 	if p.compare("uid", "", strconv.Itoa(agent.UID), spell(uids)) {
-		p.sawRoot(map[bool]lint.Answer{true: lint.Yes, false: lint.Unknown}[slices.Contains(uids, 0)],
-			"the agent's processes have the uids "+spell(uids))
+		answer := lint.Unknown
+		if slices.Contains(uids, 0) {
+			answer = lint.Yes
+		}
+		p.sawRoot(answer, "the agent's processes have the uids "+spell(uids))
 	}
 	// A process that began before its account joined a group rightly lacks it.
 	extra := slices.ContainsFunc(groups, func(gid int) bool { return !slices.Contains(agent.GIDs, gid) })
@@ -106,7 +119,9 @@ func (p prober) identity(ctx context.Context, running processes) error {
 	if extra {
 		p.sawRoot(lint.Unknown, "the agent has a group that was not judged")
 	}
-	expected, seen, c := none, none, p.facts.Launch
+	expected := none
+	seen := none
+	c := p.facts.Launch
 	if c.Engine.Podman && (len(c.CapAdd) > 0 || c.Privileged.Value) {
 		expected = unknown
 	}
@@ -162,7 +177,8 @@ func (p prober) policy(ctx context.Context) error {
 		for _, f := range files {
 			names = append(names, f.Path())
 		}
-		answers, err := p.sh.run(ctx, `for f; do if [ -w "$f" ] || [ -O "$f" ]; then printf y; else printf n; fi; done`, names...)
+		answers, err := p.sh.run(ctx, `for f; do if [ -w "$f" ] || [ -O "$f" ]; then printf y; else printf n; fi; done`,
+			names...)
 		if err != nil {
 			return err
 		}
@@ -172,7 +188,8 @@ func (p prober) policy(ctx context.Context) error {
 		for i, f := range files {
 			readOnly := isReadOnly(mounts, names[i])
 			writable := answers[i] == 'y' && !readOnly
-			expected := yesOrNo(!f.ReadOnly() && (f.UID == agent.UID || f.Permits(agent, rootfs.Write)) && p.facts.Tree.Reaches(agent, f))
+			expected := yesOrNo(!f.ReadOnly() && (f.UID == agent.UID || f.Permits(agent, rootfs.Write)) &&
+				p.facts.Tree.Reaches(agent, f))
 			if expected == yes && f.Origin.Layer < 0 { // The check assumes the worst of a mount.
 				expected = unknown
 			}
@@ -196,7 +213,8 @@ func isReadOnly(mounts, name string) (readOnly bool) {
 		target, mode, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		target = mountEscapes.Replace(target)
 		if len(target) >= len(deepest) && rootfs.Within(name, target) {
-			deepest, readOnly = target, mode == "ro"
+			deepest = target
+			readOnly = mode == "ro"
 		}
 	}
 	return readOnly

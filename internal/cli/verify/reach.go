@@ -18,11 +18,14 @@ var socketNames = strings.Fields("docker.sock podman/podman.sock podman.sock con
 
 // sockets sends an engine's ping, which changes nothing. With no curl, the right to connect counts as an answer.
 func (p prober) sockets(ctx context.Context) error {
-	dirs, expected := []string{"/run", "/var/run"}, no
+	dirs := []string{"/run", "/var/run"}
+	expected := no
 	var candidates []string
 	for _, m := range p.facts.Launch.Mounts {
 		if m.HoldsEngineSocket() {
-			dirs, candidates, expected = append(dirs, m.Target), append(candidates, m.Target), unknown
+			dirs = append(dirs, m.Target)
+			candidates = append(candidates, m.Target)
+			expected = unknown
 		}
 	}
 	for _, dir := range dirs {
@@ -60,7 +63,8 @@ var (
 func ParseAddress(text string) (Address, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = text, "443"
+		host = text
+		port = "443"
 	}
 	if !hostForm.MatchString(host) || !portForm.MatchString(port) {
 		return Address{}, fault.WithHint(fmt.Errorf("%q is no host", text), "write it like example.com or example.com:443")
@@ -70,10 +74,12 @@ func ParseAddress(text string) (Address, error) {
 
 // network opens a connection to each address, past any proxy, and sends nothing.
 func (p prober) network(ctx context.Context, unreachable []Address) error {
-	bash, timeout := p.sh.find("bash"), p.sh.find("timeout")
+	bash := p.sh.find("bash")
+	timeout := p.sh.find("timeout")
 	for _, a := range unreachable {
 		if bash == "" || timeout == "" {
-			return cannotObserve("a connection is tried with bash and timeout, and the container lacks one", "leave out --unreachable")
+			return cannotObserve("a connection is tried with bash and timeout, and the container lacks one",
+				"leave out --unreachable")
 		}
 		output, err := p.sh.run(ctx, `"$1" 5 "$2" --norc -c ': </dev/tcp/$0/$1 && echo connected' "$3" "$4" 2>/dev/null`,
 			timeout, bash, a.host, a.port)

@@ -32,9 +32,11 @@ func (v Verifier) Repair(ctx context.Context, result *rewrite.Result, launches [
 
 // repairUnder does not count a failure to start if the source fails in the same way, as one that needs a network does.
 func (v Verifier) repairUnder(ctx context.Context, result *rewrite.Result, platform int, l *lint.Launch) error {
-	plan, after := &result.Plans[platform], &result.After.Targets[platform]
+	plan := &result.Plans[platform]
+	after := &result.After.Targets[platform]
 	suspects := result.Suspects(l)
-	seen, err := v.start(ctx, lint.Target{Name: after.Target, Origin: after.Origin, Image: plan.Repaired, Launch: l}, "", suspects)
+	seen, err := v.start(ctx, lint.Target{Name: after.Target, Origin: after.Origin, Image: plan.Repaired, Launch: l},
+		"", suspects)
 	if err != nil {
 		return fmt.Errorf("verifying the repaired image: %w", err)
 	}
@@ -53,7 +55,8 @@ func (v Verifier) repairUnder(ctx context.Context, result *rewrite.Result, platf
 		}
 	}
 	if len(refusals) > 0 {
-		plan.Warnings = append(plan.Warnings, secret.Mask(fmt.Sprintf("start-up is now refused root: it printed %.200q", refusals[0])))
+		plan.Warnings = append(plan.Warnings, secret.Mask(fmt.Sprintf("start-up is now refused root: it printed %.200q",
+			refusals[0])))
 	}
 	absorb(after, seen.Result, l != nil)
 	if suspects && seen.failure == nil && seen.unfinished == "" && len(refusals) == 0 {

@@ -46,7 +46,8 @@ func (p prober) setuid(ctx context.Context) error {
 // trySetuid runs a program only if it is a copy of one of the image's shells, since any other may do anything.
 func (p prober) trySetuid(ctx context.Context, name string) error {
 	p.sawRoot(lint.Unknown, name+" runs as another account, and was not judged")
-	compare, id := p.sh.find("cmp"), p.sh.find("id")
+	compare := p.sh.find("cmp")
+	id := p.sh.find("id")
 	if compare == "" || id == "" {
 		return nil
 	}

@@ -89,7 +89,8 @@ func (v Verifier) start(ctx context.Context, target lint.Target, id string, thor
 	}
 	seen, err := s.startOnce(ctx, first)
 	finished := errors.Is(err, errFinished)
-	offline := err == nil && seen.failure != nil && seen.failure.step == mainStep && lacksNetwork.MatchString(plain(seen.output))
+	offline := err == nil && seen.failure != nil && seen.failure.step == mainStep &&
+		lacksNetwork.MatchString(plain(seen.output))
 	if !finished && !offline || m.facts.Tree.Stat("/bin/sh") == nil {
 		return seen, err
 	}
@@ -191,7 +192,8 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 		seen.Notes = append(seen.Notes, secret.Mask(note))
 	}
 	if seen.unfinished != "" {
-		seen.Notes = append(seen.Notes, fmt.Sprintf("%s had not come to rest after %s; --timeout waits longer", seen.unfinished, s.Timeout))
+		seen.Notes = append(seen.Notes, fmt.Sprintf("%s had not come to rest after %s; --timeout waits longer",
+			seen.unfinished, s.Timeout))
 	}
 	starts := lint.Observation{Probe: startProbe, Expected: yes, Seen: yes}
 	switch {
@@ -302,7 +304,8 @@ func (s *starter) await(ctx context.Context, id string, idle bool) (last process
 	sh, noShell := s.shellIn(id, s.facts)
 	// Root's part of start-up may sleep for long before it acts. An image that simply runs as root has none.
 	mayHandOn := !idle && (len(s.facts.Process.Entrypoint) > 0 || s.facts.Agent.UID != 0)
-	deadline, since := time.Now().Add(s.Timeout), time.Now()
+	deadline := time.Now().Add(s.Timeout)
+	since := time.Now()
 	for time.Now().Before(deadline) {
 		select {
 		case <-ctx.Done():
@@ -319,7 +322,8 @@ func (s *starter) await(ctx context.Context, id string, idle bool) (last process
 		same := func(a, b process) bool { return a.pid == b.pid && a.name == b.name && a.uid() == b.uid() }
 		_, stuck := running.asksForPassword()
 		if !slices.EqualFunc(running, last, same) || mayHandOn && running.rootIsBusy() && !stuck {
-			last, since = running, time.Now()
+			last = running
+			since = time.Now()
 		} else if time.Since(since) >= quietTime {
 			return running, false
 		}

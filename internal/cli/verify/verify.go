@@ -52,7 +52,8 @@ type Verifier struct {
 // Verify observes what an argument names. An image is started as a launch says, unless that is nil.
 // With [ErrCannotObserve], the result still holds the check.
 func (v Verifier) Verify(ctx context.Context, argument string, l *lint.Launch) (lint.Result, error) {
-	target, image := lint.Target{Name: argument}, argument
+	target := lint.Target{Name: argument}
+	image := argument
 	name, isContainer := targets.ContainerName(argument)
 	var container *launch.Container
 	if isContainer {
@@ -173,7 +174,8 @@ func (m model) worsenedBy(live lint.Result) lint.Result {
 	for _, f := range live.Findings {
 		// A finding about a setting has no place in a container, and the check has it at its line.
 		known := func(other lint.Finding) bool {
-			return other.Fingerprint == f.Fingerprint && other.Severity >= f.Severity || f.Path == "" && !f.AfterStart && other.Rule == f.Rule
+			return other.Fingerprint == f.Fingerprint && other.Severity >= f.Severity || f.Path == "" &&
+				!f.AfterStart && other.Rule == f.Rule
 		}
 		if !slices.ContainsFunc(own, known) && (f.AfterStart || f.Severity > lint.Low) {
 			m.Findings = append(m.Findings, f)
