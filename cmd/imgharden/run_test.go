@@ -72,6 +72,7 @@ func TestRun(t *testing.T) {
 	for name, test := range map[string]func(*reader, string){
 		"docker":        (*reader).agentIsClosed,
 		"two clones":    (*reader).clonesKeepApart,
+		"side work":     (*reader).sideWorkIsKept,
 		"compose":       (*reader).composeFileServesEachClone,
 		"older volumes": (*reader).olderVolumesAreFound,
 		"updated image": (*reader).newPolicyHolds,
@@ -142,6 +143,14 @@ func (r *reader) clonesKeepApart(image string) {
 	// What was fetched outlasts the workspace, and the fetch from the next one.
 	r.sh("imgharden fetch; imgharden rm " + image + "; " + asAgent(image, "true"))
 	r.want("imgharden fetch; git log --all --format=%s", 0, "is kept as", "\nwork\n")
+}
+
+// sideWorkIsKept leaves work where no branch and no status of the main worktree shows it.
+func (r *reader) sideWorkIsKept(image string) {
+	r.sh(asAgent(image, "git worktree add -q --detach .env/side; cd .env/side; "+commitWork+"; touch draft"))
+	r.want("imgharden fetch; imgharden rm "+image, 2, "changes that are not committed and commits that you have not fetched")
+	r.sh(asAgent(image, "git -C .env/side tag kept; git worktree remove --force .env/side"))
+	r.want("imgharden fetch; imgharden rm "+image, 2, "has commits that you have not fetched")
 }
 
 func (r *reader) writeComposeFile(image string) {

@@ -182,10 +182,19 @@ func (e *Engine) push(ctx context.Context, checkout Checkout, image string, sour
 	return err
 }
 
-// surveyScript prints a line for each commit that a branch or HEAD names, each stash and each changed file.
-const surveyScript = `[ -n "$(ls -A)" ] || exit 0; test -e .git; ` +
-	`git for-each-ref --format='%(objectname)' refs/heads; git rev-parse -q --verify HEAD || true; ` +
-	`git stash list --format=stash; git --no-optional-locks status --porcelain --untracked-files=normal`
+// surveyScript prints a line for each commit that a branch, a tag or a HEAD names, each stash and each
+// changed file. Agents make further worktrees, often in a directory that git ignores.
+const surveyScript = `[ -n "$(ls -A)" ] || exit 0
+test -e .git
+git rev-list --no-walk --branches --tags
+git stash list --format=stash
+worktrees=$(git worktree list --porcelain)
+printf '%s\n' "$worktrees" | while read -r key value; do
+	case $key:$value in
+	HEAD:*[!0]*) echo "$value" ;;
+	worktree:*) [ ! -e "$value/.git" ] || git -C "$value" --no-optional-locks status --porcelain --untracked-files=normal ;;
+	esac
+done`
 
 var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
