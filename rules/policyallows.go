@@ -121,7 +121,7 @@ func unjudged(s *inspect.Subject, word deny.Word) (reason, advice string) {
 	case word == deny.All, word == deny.Egress, word == deny.Host, word == deny.Peers && s.Launch != nil:
 		return "", ""
 	case s.Image == nil:
-		return "the image was not opened", "check the image too"
+		return "the image was not opened", "check the image too; if this service is no agent, name those that are with --service"
 	case word == deny.Sudo:
 		return "", ""
 	case !slices.ContainsFunc(s.Policies, (*agent.Policy).InUse):

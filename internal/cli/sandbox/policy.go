@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +23,12 @@ import (
 type givenPolicy struct {
 	source string
 	files  agent.Dir
+	// private says that the user keeps it from others, and that it has values which may be keys of any shape.
+	private bool
 }
+
+// freeValues matches the keys under which a policy passes values on to programs and servers.
+var freeValues = regexp.MustCompile(`\b(env|(http_)?headers)\b`)
 
 // AddPolicy makes content the policy of the named coding agent, in place of any image's own.
 // Errors name it as source.
@@ -34,7 +41,9 @@ func (l *Limits) AddPolicy(name, source string, content []byte) error {
 		l.policies = map[*agent.Agent]givenPolicy{}
 	}
 	files, err := a.Validate(source, content)
-	l.policies[a] = givenPolicy{source, files}
+	info, unseen := os.Stat(source)
+	closed := unseen == nil && info.Mode().IsRegular() && info.Mode()&0o004 == 0
+	l.policies[a] = givenPolicy{source, files, closed && freeValues.Match(content)}
 	return err
 }
 
@@ -108,6 +117,9 @@ func (a *Agent) addPolicy(s *inspect.Subject, coder *agent.Agent, own *agent.Pol
 		return fault.WithHint(fmt.Errorf("%s holds a secret, which everyone could read in the copy that is mounted",
 			mine.source),
 			"take it out and pass it with --env NAME, or use imgharden run, which writes no copy")
+	case mine.private && o.Format != Run:
+		return fault.WithHint(fmt.Errorf("%s is private and sets variables or headers, which everyone could read in its copy", mine.source),
+			"use imgharden run, which writes no copy; if it holds no key, let others read it with chmod o+r")
 	case (coder.NeedsRootOwner || hasSecret) && !given && reflect.DeepEqual(files, base) &&
 		a.verifyPolicy(s, coder, own, o) == nil:
 	case hasSecret:
