@@ -114,10 +114,10 @@ func (a *Analysis) HookFlaws(words []string) []judge.Flaw {
 	flaws := slices.DeleteFunc(scene.Flaws(r.Trace), func(f judge.Flaw) bool {
 		return f.Sink == "" && (f.Kind != judge.Code || !f.Sure)
 	})
-	for i, load := range r.Trace.Loads {
+	for i, load := range r.Loads {
 		// A checker is meant to read the project's settings.
 		if rootfs.Within(load.Path, HookProject) && load.How != shell.Settings && load.How != shell.Importable {
-			flaws = append(flaws, judge.Flaw{Kind: judge.Code, Site: load.Site, Sure: true, Path: load.Path, Load: &r.Trace.Loads[i]})
+			flaws = append(flaws, judge.Flaw{Kind: judge.Code, Site: load.Site, Sure: true, Path: load.Path, Load: &r.Loads[i]})
 		}
 	}
 	return flaws

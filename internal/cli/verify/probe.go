@@ -100,7 +100,7 @@ func (p prober) identity(ctx context.Context, running processes) error {
 		case other.uid() == agent.UID:
 			uids = slices.Concat(uids, other.uids)
 			groups = slices.Concat(groups, other.groups)
-			capabilities = capabilities | other.capabilities
+			capabilities |= other.capabilities
 			confined = confined && other.noNewPrivileges
 		case other.isRoot():
 			roots = append(roots, other.name)
