@@ -118,7 +118,7 @@ func (run Run) repairSteps() (steps []step) {
 		}
 		argv := run.FixCommands[platforms[0].Target]
 		n := len(filtered(failing, func(f lint.Finding) bool { return f.Fix != nil }))
-		text := fmt.Sprintf("To repair %d of them:", n)
+		text := fmt.Sprintf("To repair %d of them (nothing is written while others fail):", n)
 		switch stops := run.FixStops[platforms[0].Target]; {
 		case n == 0 || argv == nil:
 			continue
@@ -130,6 +130,8 @@ func (run Run) repairSteps() (steps []step) {
 			text = "To repair it:"
 		case n == total:
 			text = fmt.Sprintf("To repair all %d:", n)
+		case n == len(failing):
+			text = fmt.Sprintf("To repair %d of them:", n)
 		}
 		steps = append(steps, step{text, Quote(mapped(argv, secret.Mask))})
 	}

@@ -20,7 +20,7 @@ func (p *page) findings(run Run, t lint.Result) {
 	c := classify(t.Findings, run.Report.FailOn)
 	p.gap()
 	for _, cause := range causesOf(c.prominent, run.nextStep) {
-		p.cause(cause)
+		p.cause(cause, run.Fix == nil)
 	}
 	if len(c.advice) > 0 {
 		rules := distinct(mapped(c.advice, func(f lint.Finding) string { return f.Rule }))
@@ -34,8 +34,8 @@ func (p *page) findings(run Run, t lint.Result) {
 	}
 }
 
-// cause writes where it is, what is wrong, and the next step.
-func (p *page) cause(c cause) {
+// cause writes where it is, what is wrong, and the next step. After a repair, the last layer to write a file is no help.
+func (p *page) cause(c cause, withLayer bool) {
 	first := c.findings[0]
 	alike := grouped(c.findings, func(f lint.Finding) string { return f.Message })
 	where := firstFew(mapped(c.findings, lint.Finding.Place))
@@ -46,7 +46,7 @@ func (p *page) cause(c cause) {
 		where += ", and " + count(c.nested, "path within", "paths within")
 	}
 	var from string
-	if len(grouped(c.findings, layerOf)) == 1 {
+	if withLayer && len(grouped(c.findings, layerOf)) == 1 {
 		const leastRoom = len("layer 10: RUN useradd …")
 		used := findingColumn + length(join("  ", first.Rule, where)) + 2
 		from = origin(first, max(cmp.Or(p.width, maxWidth)-used, leastRoom))

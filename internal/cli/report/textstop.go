@@ -48,7 +48,7 @@ func (p *page) stop(run Run, limit int) {
 func (p *page) obstacles(run Run) (paragraphs []func()) {
 	failing := mapped(grouped(run.failing(), func(f lint.Finding) string { return f.Fingerprint + f.Place() }), first)
 	for _, c := range causesOf(classify(failing, run.Report.FailOn).prominent, run.nextStep) {
-		paragraphs = append(paragraphs, func() { p.cause(c) })
+		paragraphs = append(paragraphs, func() { p.cause(c, false) })
 	}
 	breaks := mapped(run.Fix.Plans, func(plan rewrite.Plan) []string { return plan.Breaks })
 	for _, cause := range distinct(slices.Concat(breaks...)) {

@@ -1,0 +1,91 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/imgharden/imgharden/internal/secret/secrettest"
+)
+
+// An engine is one column of the table.
+type engine struct{ label, host string }
+
+func (e engine) docker(args ...string) (string, error) {
+	return output(exec.Command("docker", append([]string{"--host", e.host}, args...)...))
+}
+
+// timeEngines prints each job's time as a multiple of the floor. Each runs once, since an export is slow.
+func (b bench) timeEngines(engines []engine, image string, floor float64) error {
+	if len(engines) == 0 {
+		return nil
+	}
+	header := "| × floor |"
+	var rows []string
+	for _, e := range engines {
+		jobs, err := b.timeEngine(e, image)
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.label, err)
+		}
+		header += " " + e.label + " |"
+		for i, j := range jobs {
+			if i == len(rows) {
+				rows = append(rows, "| "+j.name+" |")
+			}
+			rows[i] += fmt.Sprintf(" %.2f |", j.seconds[0]/floor)
+		}
+	}
+	fmt.Printf("%s\n|---|%s\n%s\n\n", header, strings.Repeat("--:|", len(engines)), strings.Join(rows, "\n"))
+	return nil
+}
+
+func (b bench) timeEngine(e engine, image string) ([]*job, error) {
+	hardened := image + "-hardened"
+	rebuilt := image + "-rebuilt"
+	if err := e.rebuild(image, rebuilt); err != nil {
+		return nil, err
+	}
+	_, _ = e.docker("rmi", hardened) // It is there only after a run that broke off.
+	check := func(name string) []string { return b.tool("check", "docker-daemon:"+name) }
+	jobs := []*job{
+		{name: "`docker save` alone", argv: []string{"sh", "-c", `docker save "$0" >/dev/null`, image}},
+		{name: "`check`, cold", argv: check(image), exit: 1},
+		{name: "`check` again", argv: check(image), exit: 1, warm: true},
+		{name: "`fix` after `check`, no secret to remove", argv: b.tool("fix", "docker-daemon:"+image), warm: true},
+		{name: "`check` of what `fix` wrote", argv: check(hardened), warm: true},
+		{name: "`check` after a rebuild: one new layer, and a token in the config", argv: check(rebuilt), exit: 1, warm: true},
+		{name: "`check` again, with that token", argv: check(rebuilt), exit: 1, warm: true},
+	}
+	if b.trivy != nil {
+		jobs = append(jobs, &job{name: "Trivy", argv: slices.Concat(b.trivy, []string{"--image-src", "docker", image})})
+	}
+	for _, j := range jobs {
+		j.env = []string{"DOCKER_HOST=" + e.host}
+	}
+	if err := b.measureEach(jobs); err != nil {
+		return nil, err
+	}
+	_, err := e.docker("rmi", hardened)
+	return jobs, err
+}
+
+// rebuild gives an image one more layer and a token, unless an earlier run did. Every engine can commit
+// a container, whereas their builders differ.
+func (e engine) rebuild(image, rebuilt string) error {
+	if _, err := e.docker("image", "inspect", rebuilt); err == nil {
+		return nil
+	}
+	const container = "imgharden-bench"
+	if _, err := e.docker("create", "--name", container, "--pull", "never", "--network", "none", image); err != nil {
+		return err
+	}
+	defer e.docker("rm", container) //nolint:errcheck // The next run would name a container that is left.
+	if _, err := e.docker("cp", "LICENSE", container+":/opt/"); err != nil {
+		return err
+	}
+	_, err := e.docker("commit", "--change", "ENV GH_TOKEN="+secrettest.Sample("github", 1), container, rebuilt)
+	return err
+}
