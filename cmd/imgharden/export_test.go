@@ -80,11 +80,7 @@ func TestAnImageIsExportedOnce(t *testing.T) {
 
 		open := load("open", `{"User": "agent"}`)
 		run(1, "check "+open)
-		var forLoad int32
-		if strings.HasSuffix(t.Name(), "podman") { // It loads only an archive that has every layer.
-			forLoad = 1
-		}
-		run(forLoad, "fix --force "+open)
+		run(0, "fix --force "+open)
 		t.Cleanup(func() { direct.Run(t, nil, "rmi", strings.TrimPrefix(open, "docker-daemon:")+"-hardened") })
 		if diff := cmp.Diff(run(1, "check --no-cache "+open+"-hardened"), run(0, "check "+open+"-hardened")); diff != "" {
 			t.Errorf("what fix wrote (-exported +remembered):\n%s", diff)

@@ -155,11 +155,11 @@ func (c *Client) Platform(ctx context.Context) (*v1.Platform, error) {
 // ReadsZstd says whether the engine is known to load zstd layers, as Docker does from 23.0.
 func (c *Client) ReadsZstd() bool { return versions.GreaterThan(c.api.ClientVersion(), "1.41") }
 
-// ReusesLayers says whether the engine is Docker, which loads an archive without looking in it for the
-// layers that it has.
+// ReusesLayers says whether the engine is known to load an archive without looking in it for the
+// layers that it has. The drivers are those of Docker, of its containerd store, and of podman.
 func (c *Client) ReusesLayers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	system, err := c.api.Info(ctx, moby.InfoOptions{})
-	return err == nil && (system.Info.Driver == "overlay2" || system.Info.Driver == "overlayfs")
+	return err == nil && slices.Contains([]string{"overlay2", "overlayfs", "overlay"}, system.Info.Driver)
 }
