@@ -27,6 +27,10 @@ func TestADiffShowsNoPassword(t *testing.T) {
 		"agent: {environment: {DB: PW}, <<privileged: true, >>image: a}\n",
 		`{"containerEnv":{"DB":"PW"},<<"privileged":true,>>"image":"a"}`,
 		`{"runArgs": ["-e", "DB=PW"<<, "--privileged">>]}`,
+		`{"runArgs": ["-e", "db=PW"<<, "--privileged">>]}`,
+		"\"-e\",\n\"db=PW\"<<, \"--privileged\">>\n",
+		"environment:\n  a: b\n  path: PW\n<<privileged: true\n>>",
+		"RUN <<usermod -aG sudo a && >>echo PW > /etc/vnc\n",
 		"# The password is PW\n<<privileged: true\n>>",
 		"RUN echo 'agent:PW' | chpasswd\n<<RUN usermod -aG sudo a\n>>",
 		"<<RUN echo agent:PW | chpasswd\n>>USER agent\n",
@@ -47,6 +51,15 @@ func TestADiffShowsNoPassword(t *testing.T) {
 			if strings.Contains(diff.Text, password) || !strings.Contains(diff.Text, "\n-") {
 				t.Errorf("the diff is\n%s", diff.Text)
 			}
+		}
+	}
+}
+
+func TestAWordThatLooksLikeAPasswordIsHiddenAnywhere(t *testing.T) {
+	for comment, hidden := range map[string]bool{"was Tr0ub4dor-horse": true, "for python3.12 in /opt/Tools2Go": false} {
+		diff := report.DiffOf("file", []byte("privileged: true # "+comment+"\n"), []byte("# "+comment+"\n"))
+		if strings.Contains(diff.Text, comment) == hidden {
+			t.Errorf("the diff is\n%s", diff.Text)
 		}
 	}
 }

@@ -23,6 +23,8 @@ func newShownFile(text string) shownFile {
 	return f
 }
 
+const valuesKey = `(?i)\b(\w*env(ironment)?|\w*command|entrypoint|args|labels|annotations)"? ?:`
+
 var (
 	// plainLine matches the lines that have no room for a password.
 	plainLine = regexp.MustCompile(`^(` + strings.Join([]string{
@@ -46,17 +48,44 @@ var (
 	// onlyLooksSo matches the harmless words among those.
 	onlyLooksSo = regexp.MustCompile(`NOPASSWD|permit nopass|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD`)
 	// holdsValues matches what gives a variable or a command its values, in a shell or within one line of YAML or JSON.
-	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|(?i)\b(\w*env(ironment)?|\w*command|entrypoint|args|labels|annotations)"? ?:`)
+	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|"(-e|--env)["=]|\becho ["']?[^\s"'$]+["']? *[>|]|` + valuesKey)
+	// opensValues matches a key below which the values follow.
+	opensValues = regexp.MustCompile(valuesKey)
+	// longWord matches what may be a password wherever it stands, and is no part of a path.
+	longWord = regexp.MustCompile(`(?:^|[\s"'=:,])([^\s"'=:,/$]{8,})`)
 )
 
 func isSuspect(line string) bool {
-	return hintsAtSecret.MatchString(onlyLooksSo.ReplaceAllString(line, "")) || secret.Mask(line) != line
+	return hintsAtSecret.MatchString(onlyLooksSo.ReplaceAllString(line, "")) || secret.Mask(line) != line || hasMixedWord(line)
+}
+
+// hasMixedWord looks for what most rules for passwords ask: both cases, and a digit.
+func hasMixedWord(line string) bool {
+	return slices.ContainsFunc(longWord.FindAllStringSubmatch(line, -1), func(match []string) bool {
+		word := match[1]
+		return strings.ToLower(word) != word && strings.ToUpper(word) != word && strings.ContainsAny(word, "0123456789")
+	})
+}
+
+// isAmongValues reports whether a line stands right below a key such as environment, whatever its own key is.
+func (f shownFile) isAmongValues(i int) bool {
+	const longestBlock = 200
+	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+	for _, above := range slices.Backward(f.lines[max(0, i-longestBlock):i]) {
+		if strings.TrimSpace(above) != "" && indent(above) < indent(f.lines[i]) {
+			return opensValues.MatchString(above)
+		}
+	}
+	return false
 }
 
 // isPlain reports whether a line may be shown although it does not change.
 func (f shownFile) isPlain(i int) bool {
 	line := f.lines[i]
-	return f.public[line] && plainLine.MatchString(strings.TrimSpace(line)) && !slices.ContainsFunc(f.leadingTo(i), isSuspect)
+	if !f.public[line] || !plainLine.MatchString(strings.TrimSpace(line)) {
+		return false
+	}
+	return !f.isAmongValues(i) && !slices.ContainsFunc(f.leadingTo(i), isSuspect)
 }
 
 // leadingTo returns a line with those before it that may say what it is: the one above, and the rest of its command.
@@ -87,7 +116,8 @@ func (f shownFile) hidesChange(h hunk) bool {
 		// A command that runs over several lines may have a password in one, and the word for it in the next.
 		inCommand := i > 0 && continues(f.lines[i-1]) && isSuspect(f.lines[i-1]) ||
 			i+1 < len(f.lines) && continues(line) && isSuspect(f.lines[i+1])
-		if !f.public[line] || isSuspect(line) || inCommand || holdsValues.MatchString(strings.ReplaceAll(line, "ALL=", "")) {
+		afterFlag := i > 0 && strings.HasSuffix(strings.TrimSpace(f.lines[i-1]), `"-e",`)
+		if !f.public[line] || isSuspect(line) || inCommand || afterFlag || holdsValues.MatchString(strings.ReplaceAll(line, "ALL=", "")) {
 			return true
 		}
 	}
