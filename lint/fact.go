@@ -27,7 +27,7 @@ func (p *Pass) reportFact(fact inspect.Fact) {
 	}
 	if parts := fact.Parts; parts != nil && len(parts.Names) > 1 {
 		// The finding is accepted by its own fingerprint, which changes with the list, or if all of theirs are.
-		keys := parts.Before + strings.Join(parts.Names, parts.After+"\n"+parts.Before) + parts.After
+		keys := parts.Before + strings.Join(parts.Names, "\n") + parts.After
 		f.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(keys)))
 		f.parts = &inspect.Parts{Before: p.Launch().Name() + " " + parts.Before, After: parts.After, Names: parts.Names}
 	}

@@ -69,7 +69,7 @@ func sharedChannels(c *launch.Container, peers []*launch.Container) (all []share
 			i := slices.IndexFunc(all, func(known sharedChannel) bool { return known.Channel == channel })
 			if i < 0 {
 				i = len(all)
-				all = append(all, sharedChannel{Channel: channel})
+				all = append(all, sharedChannel{Channel: channel, names: make([]string, 0, len(peers))})
 			}
 			all[i].names = append(all[i].names, peer.Name)
 		}

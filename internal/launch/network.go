@@ -103,6 +103,9 @@ func (c *Container) Publish(hostAddress string, at Position) {
 // NetworkOwner returns the container whose network namespace c uses. That is c itself unless it
 // joins a neighbour.
 func (c *Container) NetworkOwner() *Container {
+	if len(c.Namespaces) == 0 { // Each agent asks this of each neighbour.
+		return c
+	}
 	owner := c
 	for range c.Neighbours { // A chain that is any longer is a cycle.
 		name, joins := owner.Namespace("network").Joins()
@@ -120,7 +123,7 @@ func (c *Container) SharedNetwork(other *Container) (Network, bool) {
 	case c.isBeside(other):
 		return Network{Name: "of the pod", At: c.At.Near()}, true
 	case c.Pod != nil:
-		return c.Pod.Link(other.Pod)
+		return c.Pod.Network, c.Pod.Reaches(other.Pod)
 	}
 	mine := c.NetworkOwner()
 	theirs := other.NetworkOwner()

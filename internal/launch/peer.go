@@ -81,16 +81,16 @@ func (c *Container) AppendChannels(channels []Channel, other *Container) []Chann
 			break
 		}
 		mine := c.Namespace(kind)
-		theirs := other.Namespace(kind)
 		name, joins := mine.Joins()
-		if joins && c.Neighbour(name) == other || mine.Shared() && mine.Mode == theirs.Mode {
+		if joins && c.Neighbour(name) == other || mine.Shared() && mine.Mode == other.Namespace(kind).Mode {
 			add(mine.At, "shares a ", kind, " namespace with ", "")
 		}
 	}
-	if host := c.NetworkOwner().Namespace("network"); host.Mode == "host" && len(other.NetworkOwner().Networks) > 0 {
+	theirs := other.NetworkOwner()
+	if host := c.NetworkOwner().Namespace("network"); host.Mode == "host" && len(theirs.Networks) > 0 {
 		add(host.At, "reaches ", "", "", " from the host's network")
 	}
-	if len(other.NetworkOwner().Ports) > 0 {
+	if len(theirs.Ports) > 0 {
 		if route, out := c.RouteOut(); out {
 			add(route.At, "reaches a port that ", "", "", " publishes")
 		}

@@ -12,9 +12,10 @@ type Pod struct {
 	Containers []*Container
 	// StrictGroups is set if a process does not get the groups that the image's /etc/group gives it.
 	StrictGroups bool
-	// Link returns the network on which this pod and another can talk. Given the pod itself, it
+	// Reaches reports whether this pod and another can talk on Network. Given the pod itself, it
 	// answers for two replicas.
-	Link func(other *Pod) (Network, bool)
+	Reaches func(other *Pod) bool
+	Network Network
 }
 
 // A Power says how far a [Grant] leads.

@@ -18,6 +18,7 @@ import (
 type memo struct {
 	given      []kube.File
 	containers []*launch.Container
+	unread     map[string][]launch.Unread
 	// chosenFor holds the services that were named when the agents among those were chosen, if they were.
 	chosenFor  []string
 	holdsAgent map[*launch.Container]lint.Answer
@@ -69,8 +70,9 @@ func (c Checker) readManifests() ([]*launch.Container, error) {
 		}
 		files[i].Content = content
 	}
-	containers, err := kube.Read(files...)
+	containers, unread, err := kube.ReadAll(files...)
 	if err == nil {
+		c.memo.unread = unread
 		c.memo.given = c.given
 		c.memo.containers = containers
 		c.memo.chosenFor = nil
@@ -92,8 +94,7 @@ func (c Checker) checkManifests(ctx context.Context, name string) error {
 	if err != nil {
 		return within(name, err)
 	}
-	content, _ := c.contentOf(name) // It was just read.
-	unread := kube.Unread(kube.File{Name: name, Content: content})
+	unread := c.memo.unread[name]
 	for _, u := range unread {
 		c.Done(c.unread(ctx, strings.TrimSuffix(name+"#"+u.Name, "#"), u))
 	}
@@ -144,13 +145,12 @@ func (c Checker) foundManifests(candidates []candidate) (given []kube.File) {
 			continue
 		}
 		content, _ := userfile.ReadRegular(f.name, c.Images.Limits)
-		file := kube.File{Name: f.name, Content: content}
-		containers, err := kube.Read(file)
+		containers, unread, err := kube.ReadAll(kube.File{Name: f.name, Content: content})
 		candidates[i].containers = containers
 		switch {
 		case err == nil:
 			given = append(given, kube.File{Name: f.name, Batch: filepath.Dir(f.name)})
-			if len(containers)+len(kube.Unread(file)) == 0 {
+			if len(containers)+len(unread) == 0 {
 				candidates[i].kind = otherFile
 			}
 		case kube.MayStartPods(content):

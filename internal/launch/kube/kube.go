@@ -48,17 +48,23 @@ func IsManifest(content []byte) bool {
 
 // Read returns the containers of all workloads in the order of the files, with the agents marked.
 func Read(files ...File) ([]*launch.Container, error) {
+	containers, _, err := ReadAll(files...)
+	return containers, err
+}
+
+// ReadAll is [Read], and also lists for each file the objects that may start or change pods, and are passed over.
+func ReadAll(files ...File) ([]*launch.Container, map[string][]launch.Unread, error) {
 	s := &set{byPod: map[*launch.Pod]*workload{}}
 	for _, file := range files {
 		if err := s.addFile(file); err != nil {
-			return nil, explain(file, err)
+			return nil, nil, explain(file, err)
 		}
 	}
 	var containers []*launch.Container
 	for _, w := range s.workloads {
 		containers = append(containers, w.convert()...)
 		if len(containers) > maxContainers {
-			return nil, fault.WithHint(fmt.Errorf("the manifests have more than %d containers", maxContainers),
+			return nil, nil, fault.WithHint(fmt.Errorf("the manifests have more than %d containers", maxContainers),
 				"check one namespace at a time")
 		}
 	}
@@ -66,7 +72,11 @@ func Read(files ...File) ([]*launch.Container, error) {
 		c.Neighbours = slices.Delete(slices.Clone(containers), i, i+1)
 	}
 	launch.ChooseAgents(containers, nil, nil)
-	return containers, nil
+	unread := map[string][]launch.Unread{}
+	for _, u := range s.unread {
+		unread[u.At.Path] = append(unread[u.At.Path], u)
+	}
+	return containers, unread, nil
 }
 
 // templateAction matches those of Helm and Jinja, and a value that starts with {name} or ${name}.

@@ -287,14 +287,13 @@ func (w *workload) bypass() (at launch.Position, why string, ok bool) {
 	return at, "", false
 }
 
-// link reports whether either of two pods can connect to the other.
-func (w *workload) link(pod *launch.Pod) (launch.Network, bool) {
+// reaches reports whether either of two pods can connect to the other.
+func (w *workload) reaches(pod *launch.Pod) bool {
 	other := w.set.byPod[pod]
 	if other == nil {
-		return launch.Network{}, false
+		return false
 	}
 	connects := func(from, to *workload) bool { return from.egress.admits(to) && to.ingress.admits(from) }
 	// No policy keeps a pod from its own node.
-	onNode := w.spec.HostNetwork || other.spec.HostNetwork
-	return launch.Network{Name: podNetwork, At: w.at().Near()}, onNode || connects(w, other) || connects(other, w)
+	return connects(w, other) || connects(other, w) || w.spec.HostNetwork || other.spec.HostNetwork
 }

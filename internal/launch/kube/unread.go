@@ -97,10 +97,3 @@ func (s *set) noteKustomization(h header) {
 		}
 	}
 }
-
-// Unread lists the objects of a file that may start or change pods, and that [Read] passes over.
-func Unread(file File) []launch.Unread {
-	var s set
-	_ = s.addFile(file) // Read reports it.
-	return s.unread
-}

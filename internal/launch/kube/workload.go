@@ -132,7 +132,7 @@ func (w *workload) listMembers() error {
 
 func (w *workload) convert() []*launch.Container {
 	security := w.spec.SecurityContext
-	w.pod = &launch.Pod{Link: w.link}
+	w.pod = &launch.Pod{Network: launch.Network{Name: podNetwork, At: w.at().Near()}, Reaches: w.reaches}
 	w.pod.StrictGroups = security != nil && is(security.SupplementalGroupsPolicy, core.SupplementalGroupsPolicyStrict)
 	w.set.byPod[w.pod] = w
 	w.noteUnmodelled()
