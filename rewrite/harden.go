@@ -67,7 +67,10 @@ func newHardener(target lint.Target, rules []*lint.Rule, options Options) (*hard
 	if options.Cache == nil || layer.StoreOf(options.Cache) == nil {
 		options.Cache = lint.NewCache("")
 	}
-	h := &hardener{Options: options, rules: rules, launch: target.Launch, limits: limit.Set{}, result: &Result{Notes: []string{}, suspected: map[*lint.Launch][]string{}}, removed: map[string]bool{}}
+	h := &hardener{
+		Options: options, rules: rules, launch: target.Launch, limits: limit.Set{}, removed: map[string]bool{},
+		result: &Result{Notes: []string{}, suspected: map[*lint.Launch][]string{}},
+	}
 	h.RepairFiles = false // Those fixes are not for the image.
 	for name, value := range options.Limits {
 		h.limits[limit.Name(name)] = value

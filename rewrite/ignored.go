@@ -23,8 +23,10 @@ func sparingIgnored(findings []lint.Finding) []lint.Finding {
 		if f.Fix == nil {
 			continue
 		}
-		if rest := slices.DeleteFunc(slices.Clone(f.Fix.Edits), func(e edit.Edit) bool { return spared[e] }); len(rest) < len(f.Fix.Edits) {
-			findings[i].Fix = &lint.Fix{Summary: "removes it from the file, which stays for an ignored secret", Warning: f.Fix.Warning, Edits: rest}
+		rest := slices.DeleteFunc(slices.Clone(f.Fix.Edits), func(e edit.Edit) bool { return spared[e] })
+		if len(rest) < len(f.Fix.Edits) {
+			summary := "removes it from the file, which stays for an ignored secret"
+			findings[i].Fix = &lint.Fix{Summary: summary, Warning: f.Fix.Warning, Edits: rest}
 		}
 	}
 	return findings

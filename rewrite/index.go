@@ -13,7 +13,9 @@ import (
 )
 
 // rebuildIndex returns the index of the repaired images, which is the source if nothing changed.
-func (h *hardener) rebuildIndex(source v1.ImageIndex, contents oci.Contents, repaired map[v1.Hash]v1.Image) (v1.ImageIndex, error) {
+func (h *hardener) rebuildIndex(
+	source v1.ImageIndex, contents oci.Contents, repaired map[v1.Hash]v1.Image,
+) (v1.ImageIndex, error) {
 	var redact []edit.RedactMetadata
 	for _, f := range h.result.Before.Targets[0].Findings {
 		if f.Fails(h.result.Before.FailOn) && f.Fix != nil {
@@ -30,7 +32,8 @@ func (h *hardener) rebuildIndex(source v1.ImageIndex, contents oci.Contents, rep
 
 func (h *hardener) noteDropped(attestations int) {
 	if attestations > 0 {
-		h.result.Notes = append(h.result.Notes, fmt.Sprintf("attestations of the old image are dropped (%d): attest and sign the new one", attestations))
+		note := fmt.Sprintf("attestations of the old image are dropped (%d): attest and sign the new one", attestations)
+		h.result.Notes = append(h.result.Notes, note)
 	}
 }
 
@@ -82,7 +85,9 @@ func indexOf(source v1.ImageIndex, repaired map[v1.Hash]v1.Image, redact []edit.
 	return oci.NewIndex(raw, children)
 }
 
-func repairedChild(parent v1.ImageIndex, desc v1.Descriptor, repaired map[v1.Hash]v1.Image, redact []edit.RedactMetadata) (oci.Artifact, error) {
+func repairedChild(
+	parent v1.ImageIndex, desc v1.Descriptor, repaired map[v1.Hash]v1.Image, redact []edit.RedactMetadata,
+) (oci.Artifact, error) {
 	if image, ok := repaired[desc.Digest]; ok {
 		return image, nil
 	}

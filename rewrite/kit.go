@@ -23,7 +23,8 @@ func (r *repair) stageDescriptor(ctx context.Context) error {
 	}
 	name := path.Join(kit.StagedDir, "kit", kit.StagedName)
 	return r.apply(ctx, lint.Finding{Location: edit.Location{Path: name}, Fix: &lint.Fix{
-		Summary: "keeps a copy of the kit's descriptor here", Edits: []edit.Edit{edit.WriteFile{Path: name, Content: text, Mode: 0o644}},
+		Summary: "keeps a copy of the kit's descriptor here",
+		Edits:   []edit.Edit{edit.WriteFile{Path: name, Content: text, Mode: 0o644}},
 	}})
 }
 
@@ -36,14 +37,16 @@ func (r *repair) separateEnvironments(ctx context.Context) error {
 	fails := func(f lint.Finding) bool {
 		return f.Rule == string(inspect.RootRunsWritable) && f.Fails(r.result.Before.FailOn)
 	}
-	if !r.draft.facts.IsSandbox() || r.draft.facts.Directory() != nil || !slices.ContainsFunc(r.result.Before.Targets[len(r.result.Plans)].Findings, fails) {
+	findings := r.result.Before.Targets[len(r.result.Plans)].Findings
+	if !r.draft.facts.IsSandbox() || r.draft.facts.Directory() != nil || !slices.ContainsFunc(findings, fails) {
 		return nil
 	}
 	return r.request(ctx, bashEnvPath, func(s *inspect.Subject) (*lint.Fix, error) {
 		isOpen := func(name string) bool { return len(s.Tree.Openings(s.Credentials(), name)) > 0 }
 		search := s.Process.Getenv("PATH")
 		own := s.Process.Getenv("BASH_ENV")
-		closed := strings.Join(slices.DeleteFunc(strings.Split(search, ":"), func(dir string) bool { return isOpen(dir + "/sh") }), ":")
+		isAgents := func(dir string) bool { return isOpen(dir + "/sh") }
+		closed := strings.Join(slices.DeleteFunc(strings.Split(search, ":"), isAgents), ":")
 		reorders := closed != "" && !strings.HasPrefix(search, closed)
 		if own == bashEnvPath || !reorders && (own == "" || !isOpen(own)) {
 			return nil, nil

@@ -125,7 +125,8 @@ func (s *layerRewrite) settleHardLinks() error {
 		if len(survivors) == len(names) || len(survivors) == 0 {
 			continue
 		}
-		if slices.ContainsFunc(s.facts.Layers[data.Layer].Scans[data.Index].Hits, func(h secret.Hit) bool { return h.Low == "" }) {
+		hits := s.facts.Layers[data.Layer].Scans[data.Index].Hits
+		if slices.ContainsFunc(hits, func(h secret.Hit) bool { return h.Low == "" }) {
 			purged = append(purged, edit.Purge{Entry: data})
 			continue
 		}
@@ -172,7 +173,8 @@ func (r *repair) removePaths(ctx context.Context) error {
 		if s.remove(name) {
 			r.removed[name] = true
 			fix := &lint.Fix{Summary: "drops it from every layer"}
-			if slices.ContainsFunc(r.findings, func(f lint.Finding) bool { return f.Secret != nil && rootfs.Within(f.Path, layer.CleanPath(name)) }) {
+			isSecretBelow := func(f lint.Finding) bool { return f.Secret != nil && rootfs.Within(f.Path, layer.CleanPath(name)) }
+			if slices.ContainsFunc(r.findings, isSecretBelow) {
 				fix.Warning = secret.Rotate
 			}
 			r.record(lint.Finding{Location: edit.Location{Path: secret.Mask(name)}, Fix: fix})

@@ -59,6 +59,10 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		m.manifest = encode(manifest)
 		m.edited = true
 	}
+	return m.editConfig(edits, labels)
+}
+
+func (m *metadata) editConfig(edits []edit.Edit, labels map[string]string) error {
 	users := only[edit.SetUser](edits)
 	set := only[edit.SetLabel](edits)
 	removed := only[edit.RemoveLabel](edits)
@@ -85,7 +89,8 @@ func (m *metadata) editMetadata(edits []edit.Edit, labels map[string]string) err
 		for _, e := range users {
 			settings.set("User", e.User)
 			// A label that cannot be read names no user.
-			if label, err := devcontainer.SetLabelUser(labels[devcontainer.LabelName], e.User); err == nil && labels[devcontainer.LabelName] != "" {
+			old := labels[devcontainer.LabelName]
+			if label, err := devcontainer.SetLabelUser(old, e.User); err == nil && old != "" {
 				set = append(set, edit.SetLabel{Name: devcontainer.LabelName, Value: label})
 			}
 		}
@@ -188,7 +193,8 @@ func (m *metadata) extendHistory(config object, layers int, appended bool) {
 	if layers != 0 {
 		return
 	}
-	entry := object{"created": encode(m.created()), "created_by": encode("imgharden fix"), "comment": encode("source " + m.source.String())}
+	comment := encode("source " + m.source.String())
+	entry := object{"created": encode(m.created()), "created_by": encode("imgharden fix"), "comment": comment}
 	if !appended {
 		entry.set("empty_layer", true)
 	}
@@ -219,7 +225,8 @@ func describeLayer(desc object, l draftLayer, docker bool) v1.Layer {
 
 // describesBlob recognises the annotations of lazy pulling, which hold offsets and digests of the old bytes.
 func describesBlob(annotation string) bool {
-	return slices.ContainsFunc([]string{"containerd.io/", "io.containers.", "io.github.containers.", "com.amazon.soci."}, func(prefix string) bool {
+	prefixes := []string{"containerd.io/", "io.containers.", "io.github.containers.", "com.amazon.soci."}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool {
 		return strings.HasPrefix(annotation, prefix)
 	})
 }

@@ -36,7 +36,8 @@ func placePolicies(policies []Policy) ([]placedPolicy, error) {
 		for name := range dir {
 			target := path.Join(reader.Dir, name)
 			if i := slices.IndexFunc(placed, func(other placedPolicy) bool { return other.path == target }); i >= 0 {
-				return nil, fault.WithHint(fmt.Errorf("%s and %s would both become %s", placed[i].Name, p.Name, target), "merge them into one file")
+				return nil, fault.WithHint(fmt.Errorf("%s and %s would both become %s", placed[i].Name, p.Name, target),
+					"merge them into one file")
 			}
 			placed = append(placed, placedPolicy{p, reader, target})
 		}

@@ -16,7 +16,9 @@ import (
 //
 // It rewrites no layer: a file that holds a secret is only hidden, and every other redaction is taken to work.
 // A success is remembered in the cache, since it costs several checks and may need a layer that an engine must save.
-func Rehearse(ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options) ([]string, error) {
+func Rehearse(
+	ctx context.Context, target lint.Target, report *lint.Report, rules []*lint.Rule, options lint.Options,
+) ([]string, error) {
 	if options.Cache == nil || layer.StoreOf(options.Cache) == nil || len(options.Launches) > 0 {
 		return rehearse(ctx, target, report, rules, options)
 	}
@@ -108,7 +110,8 @@ func (r *repair) hideSecrets(ctx context.Context) error {
 			removals = append(removals, edit.Remove{Path: f.Path})
 		}
 	}
-	r.findings = slices.DeleteFunc(slices.Clone(r.findings), func(f lint.Finding) bool { return f.Fix != nil && stageOf(f) == redaction })
+	isRedaction := func(f lint.Finding) bool { return f.Fix != nil && stageOf(f) == redaction }
+	r.findings = slices.DeleteFunc(slices.Clone(r.findings), isRedaction)
 	if r.User != "" || len(r.Launches) > 0 {
 		r.findings = nil // they are those of that account, or were planned without the launches
 	}

@@ -46,7 +46,8 @@ func (h *hardener) newRepair(ctx context.Context, member oci.Member, findings []
 func (r *repair) perform(ctx context.Context, redact func(context.Context) error) error {
 	// Secrets go first, so that no repaired copy of a file can bring one back.
 	for _, step := range []func(context.Context) error{
-		r.removePaths, redact, r.switchUser, r.installPolicies, r.separateEnvironments, r.repairAll, r.renewHostKeys, r.stageDescriptor,
+		r.removePaths, redact, r.switchUser, r.installPolicies,
+		r.separateEnvironments, r.repairAll, r.renewHostKeys, r.stageDescriptor,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -77,7 +78,8 @@ func (r *repair) repairUpTo(ctx context.Context, last stage) error {
 			r.findings = report.Targets[0].Findings
 		}
 		batch := nextBatch(slices.DeleteFunc(sparingIgnored(r.findings), func(f lint.Finding) bool {
-			return !f.Fails(r.result.Before.FailOn) || !r.draft.canApply(f.Fix) || stageOf(f) > last || slices.Contains(fruitless, f.Fingerprint)
+			isDue := f.Fails(r.result.Before.FailOn) && r.draft.canApply(f.Fix) && stageOf(f) <= last
+			return !isDue || slices.Contains(fruitless, f.Fingerprint)
 		}))
 		if len(batch) == 0 {
 			return nil
@@ -137,7 +139,8 @@ func (r *repair) request(ctx context.Context, path string, plan func(*inspect.Su
 func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use func([]*inspect.Subject) error) error {
 	return r.asImageUser(func(user string) error {
 		return image.RunUntilLoaded(ctx, func() error {
-			subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: inspect.Settings{User: user, Limits: r.limits}})
+			settings := inspect.Settings{User: user, Limits: r.limits}
+			subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
 			if err != nil {
 				return err
 			}

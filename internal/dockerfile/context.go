@@ -53,7 +53,8 @@ func (f *File) openContext() (*buildContext, error) {
 
 // readIgnoreFile takes the first that exists, in the order of BuildKit and then of Podman.
 func (f *File) readIgnoreFile() (*patternmatcher.PatternMatcher, error) {
-	for _, name := range []string{f.Path + ".dockerignore", filepath.Join(f.Context, ".dockerignore"), filepath.Join(f.Context, ".containerignore")} {
+	inContext := func(name string) string { return filepath.Join(f.Context, name) }
+	for _, name := range []string{f.Path + ".dockerignore", inContext(".dockerignore"), inContext(".containerignore")} {
 		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxContextFile {
 			continue
 		}

@@ -78,7 +78,8 @@ func Read(path string, build Build, limits limit.Set) (*File, error) {
 	}
 	build.Context = cmp.Or(build.Context, filepath.Dir(path))
 	if info, err := os.Stat(build.Context); err != nil || !info.IsDir() {
-		return nil, fault.WithHint(fmt.Errorf("the build context %s is no directory", build.Context), "name the directory that docker build is given")
+		return nil, fault.WithHint(fmt.Errorf("the build context %s is no directory", build.Context),
+			"name the directory that docker build is given")
 	}
 	return parse(path, content, build)
 }
@@ -123,7 +124,10 @@ func parse(path string, content []byte, build Build) (*File, error) {
 	if len(stages) == 0 {
 		return nil, fault.WithHint(errors.New("the Dockerfile has no FROM"), "start it with the image that it builds on")
 	}
-	f := &File{Path: path, Build: build, content: content, lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages}
+	f := &File{
+		Path: path, Build: build, content: content,
+		lines: strings.Split(string(content), "\n"), escape: result.EscapeToken, stages: stages,
+	}
 	f.instructions = sync.OnceValue(func() []instruction { return instructionsOf(content) })
 	f.statements = sync.OnceValue(func() []statement { return statementsOf(f.instructions()) })
 	if err := f.declareGlobals(globals); err != nil {
@@ -138,7 +142,8 @@ func parse(path string, content []byte, build Build) (*File, error) {
 
 // invalid words an error of BuildKit's, which may quote the file.
 func invalid(line int, err error) error {
-	if located, ok := errors.AsType[*parser.LocationError](err); ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
+	located, ok := errors.AsType[*parser.LocationError](err)
+	if ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
 		line = located.Locations[0][0].Start.Line
 	}
 	text := secret.Mask(unknown.Show(strings.TrimPrefix(err.Error(), fmt.Sprintf("dockerfile parse error on line %d: ", line))))
@@ -153,7 +158,8 @@ func (f *File) declareGlobals(commands []instructions.ArgCommand) error {
 	f.globals = variables{}
 	f.globalLine = map[string]int{}
 	for prefix, p := range map[string]*v1.Platform{"BUILD": host, "TARGET": cmp.Or(f.Platform, host)} {
-		for name, value := range map[string]string{"PLATFORM": p.String(), "OS": p.OS, "ARCH": p.Architecture, "VARIANT": p.Variant} {
+		parts := map[string]string{"PLATFORM": p.String(), "OS": p.OS, "ARCH": p.Architecture, "VARIANT": p.Variant}
+		for name, value := range parts {
 			f.globals[prefix+name] = cmp.Or(f.Args[prefix+name], value)
 		}
 	}

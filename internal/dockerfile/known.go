@@ -44,7 +44,9 @@ func (s *Sketch) EntrypointIsKnown() bool {
 
 func (s *Sketch) finalHas(match func(instruction) bool) bool {
 	f := s.final.File
-	return slices.ContainsFunc(f.instructions(), func(in instruction) bool { return match(in) && f.builds(f.final, in.StartLine) })
+	return slices.ContainsFunc(f.instructions(), func(in instruction) bool {
+		return match(in) && f.builds(f.final, in.StartLine)
+	})
 }
 
 // SurelyHas reports whether the built image has a file of the sketch, and for a regular file its content.

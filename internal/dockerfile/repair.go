@@ -106,7 +106,8 @@ var (
 // withMode has a chmod of one file give it no bit that its repair clears.
 func withMode(s statement, fault Fault) []byte {
 	mode := s.operands[0]
-	if len(s.options) > 0 || len(s.operands) != 2 || !octalMode.MatchString(mode.text) || path.Clean(s.operands[1].text) != fault.Path {
+	namesOnlyIt := len(s.options) == 0 && len(s.operands) == 2 && path.Clean(s.operands[1].text) == fault.Path
+	if !namesOnlyIt || !octalMode.MatchString(mode.text) {
 		return nil
 	}
 	bits, _ := strconv.ParseInt(mode.text, 8, 64) // It has just been matched.

@@ -34,7 +34,8 @@ func instructionsOf(content []byte) (all []instruction) {
 		offsets = append(offsets, offsets[len(offsets)-1]+len(line))
 	}
 	for _, node := range result.AST.Children {
-		in := instruction{Node: node, content: content, start: offsets[node.StartLine-1], end: offsets[min(node.EndLine, len(offsets)-1)]}
+		end := offsets[min(node.EndLine, len(offsets)-1)]
+		in := instruction{Node: node, content: content, start: offsets[node.StartLine-1], end: end}
 		in.script = shellText(in.text(), string(result.EscapeToken), node.Heredocs)
 		all = append(all, in)
 	}

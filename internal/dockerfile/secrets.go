@@ -43,8 +43,11 @@ func (s *Sketch) recordArgument(c *instructions.ArgCommand, arg instructions.Key
 	}
 	s.scanVariable("ARG", arg.Key, line)
 	// Masking hides any value of a secret's name.
-	if value, probe := s.final.vars[arg.Key], arg.Key+"=v4lu3"; (value == "" || unknown.Is(value)) && secret.Mask(probe) != probe {
-		s.note("line %d: a value given to ARG %s would stay in the image's history; pass it with RUN --mount=type=secret", lineOf(c), arg.Key)
+	value := s.final.vars[arg.Key]
+	probe := arg.Key + "=v4lu3"
+	if (value == "" || unknown.Is(value)) && secret.Mask(probe) != probe {
+		s.note("line %d: a value given to ARG %s would stay in the image's history; pass it with RUN --mount=type=secret",
+			lineOf(c), arg.Key)
 	}
 }
 
@@ -102,6 +105,7 @@ func hitsIn(config v1.ConfigFile) (hits []secret.Hit) {
 
 func (s *Sketch) addSecret(hit secret.Hit, instruction string, line int) {
 	s.Documents = append(s.Documents, inspect.Document{
-		Name: "the Dockerfile", At: edit.Location{Path: s.final.Path, Line: line}, Secrets: []secret.Field{{Name: instruction, Hit: hit}},
+		Name: "the Dockerfile", At: edit.Location{Path: s.final.Path, Line: line},
+		Secrets: []secret.Field{{Name: instruction, Hit: hit}},
 	})
 }

@@ -121,8 +121,10 @@ func (f *File) Sketch(ctx context.Context, o Options) (*Sketch, error) {
 }
 
 // rootImage matches Docker's official images and the distributions' own, which set no user.
-var rootImage = regexp.MustCompile(`^((docker\.io/)?library/|docker\.io/)?(almalinux|alpine|amazonlinux|archlinux|bash|buildpack-deps|` +
-	`busybox|centos|debian|docker|eclipse-temurin|fedora|gcc|golang|maven|node|openjdk|oraclelinux|php|python|rockylinux|ruby|rust|ubuntu)([:@]|$)|` +
+var rootImage = regexp.MustCompile(`^((docker\.io/)?library/|docker\.io/)?` +
+	`(almalinux|alpine|amazonlinux|archlinux|bash|buildpack-deps|` +
+	`busybox|centos|debian|docker|eclipse-temurin|fedora|gcc|golang|maven|node|` +
+	`openjdk|oraclelinux|php|python|rockylinux|ruby|rust|ubuntu)([:@]|$)|` +
 	`^registry\.(access\.)?redhat\.(com|io)/ubi\d+(/ubi)?(-minimal|-micro|-init)?([:@]|$)`)
 
 func (b *builder) newStage(index int) *stage {

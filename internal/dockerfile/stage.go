@@ -178,9 +178,15 @@ func (s *stage) apply(ctx context.Context, c instructions.Command) (err error) {
 	case *instructions.RunCommand:
 		return s.run(ctx, c)
 	case *instructions.CopyCommand:
-		return s.copy(ctx, transfer{SourcesAndDest: c.SourcesAndDest, from: c.From, chown: c.Chown, chmod: c.Chmod, exclude: c.ExcludePatterns, parents: c.Parents})
+		return s.copy(ctx, transfer{
+			SourcesAndDest: c.SourcesAndDest, from: c.From, chown: c.Chown, chmod: c.Chmod,
+			exclude: c.ExcludePatterns, parents: c.Parents,
+		})
 	case *instructions.AddCommand:
-		return s.copy(ctx, transfer{SourcesAndDest: c.SourcesAndDest, chown: c.Chown, chmod: c.Chmod, exclude: c.ExcludePatterns, add: true})
+		return s.copy(ctx, transfer{
+			SourcesAndDest: c.SourcesAndDest, chown: c.Chown, chmod: c.Chmod,
+			exclude: c.ExcludePatterns, add: true,
+		})
 	}
 	return err
 }
@@ -192,7 +198,9 @@ func (s *stage) abs(name string) string {
 }
 
 // setPairs expands every pair before it sets one, as a builder does.
-func (s *stage) setPairs(pairs instructions.KeyValuePairs, unsetting bool, set func(name, value string), unset func(name string)) error {
+func (s *stage) setPairs(
+	pairs instructions.KeyValuePairs, unsetting bool, set func(name, value string), unset func(name string),
+) error {
 	before := maps.Clone(s.vars)
 	for _, pair := range pairs {
 		name, err := s.expand(pair.Key, before)
@@ -223,7 +231,8 @@ func (s *stage) unsetenv(name string) {
 func (s *stage) setenv(name, value string) {
 	s.unsetenv(name)
 	if name == "PATH" { // a directory that is not known must not pass for a relative one
-		value = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(dir string) bool { return unknown.In(dir) && dir[0] != '/' }), ":")
+		isUnknown := func(dir string) bool { return unknown.In(dir) && dir[0] != '/' }
+		value = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), isUnknown), ":")
 	}
 	s.config.Env = append(s.config.Env, name+"="+value)
 	s.vars[name] = value

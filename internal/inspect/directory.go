@@ -44,7 +44,8 @@ func (s *Subject) chooseInDirectory() []account.Identity {
 	if s.Image.Directory() == nil {
 		return nil
 	}
-	s.Notes = append(s.Notes, "no layers, history or config were seen: check the image too for its user, start-up and deleted secrets")
+	s.Notes = append(s.Notes,
+		"no layers, history or config were seen: check the image too for its user, start-up and deleted secrets")
 	if s.Image.Directory().IsLive() && s.Launch == nil {
 		s.Notes = append(s.Notes, "no mounts, sockets or processes were seen: run check rootfs:/ where the agent runs")
 	}
@@ -60,7 +61,8 @@ func (s *Subject) chooseInDirectory() []account.Identity {
 		names = append(names, a.DisplayName())
 	}
 	s.Starter = accounts[0]
-	s.Notes = append(s.Notes, "the agent is taken to run as "+strings.Join(names, " or ")+", and not as root; --user names its account")
+	who := strings.Join(names, " or ")
+	s.Notes = append(s.Notes, "the agent is taken to run as "+who+", and not as root; --user names its account")
 	return accounts
 }
 
@@ -95,7 +97,8 @@ func (s *Subject) insideFacts(inside *launch.Inside) []Fact {
 	}
 	for _, held := range inside.Capabilities {
 		if held.Danger() != capability.NoDanger {
-			f := settingFact(DangerousCapability, High, launch.Position{}, "the agent itself has the capability "+string(held), "do not add it")
+			message := "the agent itself has the capability " + string(held)
+			f := settingFact(DangerousCapability, High, launch.Position{}, message, "do not add it")
 			f.answer(yesIf(held.Danger() == capability.GivesRoot), f.Message, Root)
 			facts = append(facts, f)
 		}

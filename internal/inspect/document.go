@@ -27,7 +27,10 @@ type Document struct {
 
 // Documents scans the image's own config and manifest.
 func (i *Image) Documents() []Document {
-	return []Document{{Name: "the config", Secrets: secret.ScanJSON(i.RawConfig)}, {Name: "the manifest", Secrets: secret.ScanJSON(i.RawManifest)}}
+	return []Document{
+		{Name: "the config", Secrets: secret.ScanJSON(i.RawConfig)},
+		{Name: "the manifest", Secrets: secret.ScanJSON(i.RawManifest)},
+	}
 }
 
 // ScanDocuments scans what surrounds the images: the indexes and every byte of the attestations.
@@ -87,7 +90,8 @@ func scanBlob(fields []secret.Field, r io.Reader, limits limit.Set) ([]secret.Fi
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(start)) < limits.Of(limit.ConfigSize) && limit.CountValues(start) <= limits.Of(limit.Values) && json.Valid(start) {
+	isSmall := int64(len(start)) < limits.Of(limit.ConfigSize) && limit.CountValues(start) <= limits.Of(limit.Values)
+	if isSmall && json.Valid(start) {
 		return append(fields, secret.ScanJSON(start)...), nil
 	}
 	result, err := secret.NewScanner(limits).Scan("", io.MultiReader(bytes.NewReader(start), r))

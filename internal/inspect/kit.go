@@ -134,7 +134,8 @@ func (s *Subject) placeKitFacts(facts []Fact) {
 		if types := kit.TypesAt(at); types != nil {
 			f.Advice = ""
 			f.Repair = &privilege.Repair{
-				Summary: "removes " + strings.Join(types, " and ") + " from the descriptor", Edits: s.Image.withoutRequests(types),
+				Summary: "removes " + strings.Join(types, " and ") + " from the descriptor",
+				Edits:   s.Image.withoutRequests(types),
 			}
 		}
 	}

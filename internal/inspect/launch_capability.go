@@ -72,7 +72,8 @@ func capabilityFact(c *launch.Container, added launch.Setting[capability.Capabil
 	if effect, known := capabilityEffects[added.Value]; known {
 		f.Severity = effect.severity
 		f.Message = "the capability " + name + " lets root " + effect.lets
-		if c.Namespace(effect.namespace).Mode == "host" || effect.namespace == "network" && c.NetworkOwner().Namespace("network").Mode == "host" {
+		onHostsNetwork := effect.namespace == "network" && c.NetworkOwner().Namespace("network").Mode == "host"
+		if c.Namespace(effect.namespace).Mode == "host" || onHostsNetwork {
 			f.Severity = High
 			f.Message += ", here those of the host"
 		}

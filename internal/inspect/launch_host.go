@@ -44,7 +44,8 @@ func placeFact(m host.Mount) Fact {
 
 // hostRunsFact fails a gate only if the host is denied, since nearly every workspace has one.
 func hostRunsFact(m host.Mount, denied bool) Fact {
-	f := settingFact(HostRunsWritable, Low, m.At, "", "mount it read-only, or give the agent a copy with imgharden sandbox --deny host")
+	f := settingFact(HostRunsWritable, Low, m.At, "",
+		"mount it read-only, or give the agent a copy with imgharden sandbox --deny host")
 	if m.Certain {
 		reason := "the host runs what the agent can write in " + m.Target
 		f.Key = m.Target

@@ -31,7 +31,8 @@ func (s *Subject) policyFacts() (facts []Fact) {
 		}
 	}
 	for _, o := range s.Overwrites() {
-		add(o.Way, o.Sure, Fact{Message: o.Way + ", which changes " + o.Subject, At: o.At, Key: o.Path, Advice: o.Advice, Repair: o.Repair})
+		message := o.Way + ", which changes " + o.Subject
+		add(o.Way, o.Sure, Fact{Message: message, At: o.At, Key: o.Path, Advice: o.Advice, Repair: o.Repair})
 	}
 	return append(facts, s.steeredHookFacts()...)
 }
@@ -103,7 +104,8 @@ func routeFact(p *agent.Policy, route agent.Route) Fact {
 	}
 	// What keeps the repair from being written is a finding of its own.
 	if edits, err := route.Close(); err == nil && len(edits) > 0 {
-		f.Repair = &privilege.Repair{Summary: route.Repair, Effect: "turn the denied tools of " + p.Title + " back on", Edits: edits}
+		effect := "turn the denied tools of " + p.Title + " back on"
+		f.Repair = &privilege.Repair{Summary: route.Repair, Effect: effect, Edits: edits}
 		f.Warning = route.Price
 		if route.Sure && route.Price != "" {
 			f.Advice = "then " + route.Price

@@ -88,7 +88,8 @@ func (s *Subject) weakerPolicyFacts() (facts []Fact) {
 			continue
 		}
 		if lost := s.Policies[j].Loses(own); len(lost) > 0 {
-			message := fmt.Sprintf("the mounted policy of %s is weaker than the image's, which denies %s", own.Title, strings.Join(lost, ", "))
+			message := fmt.Sprintf("the mounted policy of %s is weaker than the image's, which denies %s",
+				own.Title, strings.Join(lost, ", "))
 			f := settingFact(PolicyIneffective, Medium, s.Launch.Mounts[i].At, message, writeAgain)
 			f.Key = WeakerPolicyKey(own.Agent)
 			facts = append(facts, f)

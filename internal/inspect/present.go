@@ -38,7 +38,8 @@ func (i *Image) withChanges(ctx context.Context, changes *launch.Changes) (*Imag
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(changes.Layer)), nil }
 	source := oci.NewLayer(v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: digest, Size: size}, digest, open)
 	// A store of its own keeps the container's files out of the cache.
-	top, err := layer.NewStore("").Load(ctx, []layer.Blob{{Source: source, Digest: digest, DiffID: digest, Size: size}}, i.limits, nil)
+	blob := layer.Blob{Source: source, Digest: digest, DiffID: digest, Size: size}
+	top, err := layer.NewStore("").Load(ctx, []layer.Blob{blob}, i.limits, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -164,7 +164,8 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 		return []account.Identity{agent}, nil
 	}
 	if startErr != nil {
-		return nil, fault.WithHint(fmt.Errorf("the container cannot start as its user: %w", startErr), "name the agent's account with --user")
+		return nil, fault.WithHint(fmt.Errorf("the container cannot start as its user: %w", startErr),
+			"name the agent's account with --user")
 	}
 	if s.Image.LabelError != nil {
 		s.Notes = append(s.Notes, fmt.Sprintf("the %s label is ignored: %v", devcontainer.LabelName, s.Image.LabelError))

@@ -26,7 +26,8 @@ var (
 		`|.*/\.(docker/(run|desktop)|colima(/[^/]+)?|orbstack(/run)?|rd))$`)
 
 	engineWords = []string{"docker", "dind", "podman", "socket-proxy", "socat"}
-	engineImage = regexp.MustCompile(`(^|/)docker(:(latest|[\d.]+)(-alpine[\d.]*)?)?(@|$)|(^|[/:_-])dind($|[:@_-])|(^|/)podman/stable|socket-proxy`)
+	engineImage = regexp.MustCompile(`(^|/)docker(:(latest|[\d.]+)(-alpine[\d.]*)?)?(@|$)|` +
+		`(^|[/:_-])dind($|[:@_-])|(^|/)podman/stable|socket-proxy`)
 )
 
 // localSockets returns the engine sockets that exist on this machine in places that are not always theirs.
@@ -78,7 +79,8 @@ func (c *Container) EngineRoutes() (routes []Setting[string]) {
 			channels = append(channels, Channel{At: c.At, verb: "lends its network to "})
 		}
 		if len(channels) > 0 {
-			routes = append(routes, Setting[string]{"the agent " + channels[0].To(other.Name) + ", which serves an engine", channels[0].At})
+			route := "the agent " + channels[0].To(other.Name) + ", which serves an engine"
+			routes = append(routes, Setting[string]{route, channels[0].At})
 		}
 	}
 	offline := len(c.Networks) == 0 && c.Namespace("network").Mode == "" && c.Label == ""

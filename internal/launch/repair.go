@@ -26,7 +26,8 @@ func (c *Container) MayRemove(at Position) bool {
 	}
 	// A word that lists several would take the others along.
 	word := cmp.Or(at.Argument, at.Node).Text
-	return !strings.Contains(word, ",") || !slices.ContainsFunc(c.CapAdd, func(s Setting[capability.Capability]) bool { return s.At == at }) &&
+	addedHere := func(s Setting[capability.Capability]) bool { return s.At == at }
+	return !strings.Contains(word, ",") || !slices.ContainsFunc(c.CapAdd, addedHere) &&
 		!slices.ContainsFunc(c.Devices, func(s Setting[string]) bool { return s.At == at })
 }
 

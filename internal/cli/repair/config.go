@@ -35,16 +35,17 @@ func (w *writer) setHealthCheck(before, after *v1.HealthConfig) error {
 	if before == nil || after == nil || len(after.Test) <= len(before.Test) { // no longer than before, it was only redacted
 		return nil
 	}
-	instruction := "HEALTHCHECK"
+	words := []string{"HEALTHCHECK"}
+	flags := []string{"interval", "timeout", "start-period"}
 	for i, timing := range []time.Duration{after.Interval, after.Timeout, after.StartPeriod} {
 		if timing > 0 {
-			instruction += fmt.Sprintf(" --%s=%s", []string{"interval", "timeout", "start-period"}[i], timing)
+			words = append(words, fmt.Sprintf("--%s=%s", flags[i], timing))
 		}
 	}
 	if after.Retries > 0 {
-		instruction += fmt.Sprintf(" --retries=%d", after.Retries)
+		words = append(words, fmt.Sprintf("--retries=%d", after.Retries))
 	}
-	return w.list(instruction+" CMD", after.Test[1:])
+	return w.list(strings.Join(words, " ")+" CMD", after.Test[1:])
 }
 
 func (w *writer) list(instruction string, words []string) error {

@@ -35,7 +35,8 @@ func Instructions(ctx context.Context, result *rewrite.Result, options rewrite.O
 		w.adviseOnSecrets(result.Before.Targets[i].Findings, result.Before.FailOn)
 		w.describe(plan, options.Remove)
 		if err := w.makeRepairs(ctx, plan, options, limits); err != nil {
-			return "", fault.WithHint(fmt.Errorf("no instructions can be printed: %w", err), "leave out --format dockerfile, and fix writes the repaired image")
+			return "", fault.WithHint(fmt.Errorf("no instructions can be printed: %w", err),
+				"leave out --format dockerfile, and fix writes the repaired image")
 		}
 		section := cmp.Or(w.String(), "# There is nothing to repair.\n")
 		sections = append(sections, section)
@@ -128,7 +129,8 @@ func (w *writer) runInShell(commands, shell []string) error {
 var plainShell = regexp.MustCompile(`^(\S*/)?(|ba|da|a)sh( -[ceouxv]+| pipefail)+$`)
 
 func (w *writer) describe(plan rewrite.Plan, removed []string) {
-	changes := slices.DeleteFunc(slices.Clone(plan.Changes), func(c rewrite.Change) bool { return c.Secret || slices.Contains(removed, c.Path) })
+	isSaidElsewhere := func(c rewrite.Change) bool { return c.Secret || slices.Contains(removed, c.Path) }
+	changes := slices.DeleteFunc(slices.Clone(plan.Changes), isSaidElsewhere)
 	if len(changes) > 0 {
 		w.comment("Add this to the end of the final stage, and check the image that it gives.")
 		w.comment("Run imgharden fix Dockerfile first, if you have that file: it corrects your own lines, where")

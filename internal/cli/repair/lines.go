@@ -62,7 +62,8 @@ func rowEdits(name string, before, after []string) (scripts []string) {
 			if left, ok := membersWhoLeft(old[i], fields[i]); ok && i > 2 && name != "/etc/passwd" && name != "/etc/shadow" {
 				scripts = append(scripts, withoutMembers(old[0], left)...)
 			} else if old[i] != fields[i] {
-				scripts = append(scripts, fmt.Sprintf(`s/^(%s:%s)[^:]*/\1%s/`, sed.Quote(old[0]), strings.Repeat("[^:]*:", i-1), sed.QuoteReplacement(fields[i])))
+				leading := sed.Quote(old[0]) + ":" + strings.Repeat("[^:]*:", i-1)
+				scripts = append(scripts, fmt.Sprintf(`s/^(%s)[^:]*/\1%s/`, leading, sed.QuoteReplacement(fields[i])))
 			}
 		}
 	}

@@ -188,7 +188,8 @@ func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Changes, error)
 		return changes, err
 	}
 	if line := r.file.NeedAfterEnd(); line > 0 {
-		return nil, fmt.Errorf("line %d is built on this stage, and may need it as it is; give the agent a last stage of its own", line)
+		const reason = "line %d is built on this stage, and may need it as it is; give the agent a last stage of its own"
+		return nil, fmt.Errorf(reason, line)
 	}
 	content, err := r.sketch.Ending("# Close what is left open to the agent.\n"+w.String(), w.changed)
 	if err != nil {

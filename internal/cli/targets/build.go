@@ -99,7 +99,10 @@ func (c Checker) judgeInline(ctx context.Context, inline launch.Setting[string],
 }
 
 func (c Checker) recipeBuild() recipe.Build {
-	return recipe.Build{Args: c.Build.Args, Target: c.Build.Target, Context: c.Build.Context, Platform: c.Lint.Platform, Drafts: c.drafts}
+	return recipe.Build{
+		Args: c.Build.Args, Target: c.Build.Target, Context: c.Build.Context,
+		Platform: c.Lint.Platform, Drafts: c.drafts,
+	}
 }
 
 // buildOf lays the user's flags over what a launch tells the builder.
@@ -143,7 +146,8 @@ func (c Checker) judgeParsed(ctx context.Context, file *recipe.File, target *lin
 	}
 	if base == "-" || strings.Contains(base, "${") {
 		err := fmt.Errorf("the base %s is not the name of an image", base)
-		return Outcome{Name: file.Path, Err: fault.WithHint(err, "give its arguments with --build-arg; --skip-images judges the Dockerfile alone")}
+		hinted := fault.WithHint(err, "give its arguments with --build-arg; --skip-images judges the Dockerfile alone")
+		return Outcome{Name: file.Path, Err: hinted}
 	}
 	release, err := c.open(ctx, base, target)
 	if err != nil {

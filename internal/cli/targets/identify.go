@@ -92,8 +92,10 @@ func identify(file string, limits limit.Set) (kind, error) {
 }
 
 var (
-	// A launch that its name does not give away has one of these keys, and no lock file or data set that has none is ever held in memory.
-	launchKeys       = strings.Fields("services apiVersion schemaVersion containers dockerComposeFile runArgs remoteUser containerUser workspaceMount postCreateCommand postStartCommand")
+	// A launch that its name does not give away has one of these keys.
+	// A lock file or a data set that has none is never held in memory.
+	launchKeys = strings.Fields(`services apiVersion schemaVersion containers dockerComposeFile runArgs remoteUser
+		containerUser workspaceMount postCreateCommand postStartCommand`)
 	launchKey        = regexp.MustCompile(`[\s{,]["']?(` + strings.Join(launchKeys, "|") + `)["']?\s*:`)
 	firstInstruction = regexp.MustCompile(`(?i)^(\s*#.*\n)*\s*(FROM|ARG)\s`)
 )
@@ -106,7 +108,8 @@ func isPromising(file string, structured bool) (bool, error) {
 	}
 	defer f.Close()
 	const piece, overlap = 16 << 10, 64
-	text := bufio.NewReaderSize(io.MultiReader(strings.NewReader("\n"), transform.NewReader(f, unicode.BOMOverride(transform.Nop))), piece)
+	decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
+	text := bufio.NewReaderSize(io.MultiReader(strings.NewReader("\n"), decoded), piece)
 	for {
 		window, err := text.Peek(piece)
 		if !structured {

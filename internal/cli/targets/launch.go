@@ -45,7 +45,8 @@ func (c Checker) readCompose(ctx context.Context, file string) ([]*launch.Contai
 
 func (c Checker) checkCompose(ctx context.Context, file string) error {
 	services, err := c.readCompose(ctx, file)
-	if base, _ := compose.DefaultFile(filepath.Dir(file)); errors.Is(err, compose.ErrNoService) && c.repository != nil && base == file {
+	base, _ := compose.DefaultFile(filepath.Dir(file))
+	if errors.Is(err, compose.ErrNoService) && c.repository != nil && base == file {
 		c.Done(Outcome{Name: file, Notes: []string{err.Error()}})
 		return nil
 	}

@@ -138,7 +138,8 @@ func (r *repairer) editDockerfile(ctx context.Context, o Outcome, wanted []lint.
 		if p.Withheld != "" {
 			continue
 		}
-		if after := r.try(ctx, p.Changes.Drafts()); !breaksAFile(r.outcomes, after) && ends(r.outcomes, after, p.Ends) && !worsens(r.outcomes, after, p.Ends) {
+		after := r.try(ctx, p.Changes.Drafts())
+		if !breaksAFile(r.outcomes, after) && ends(r.outcomes, after, p.Ends) && !worsens(r.outcomes, after, p.Ends) {
 			return p, after, true
 		}
 	}

@@ -167,12 +167,14 @@ func (r *repairer) trySettings(ctx context.Context, settings []*setting) ([]Outc
 	}
 	for _, c := range containersOf(r.outcomes) {
 		if now[c.Name] == nil || !launch.ChangedOnlyBy(c, now[c.Name], edits[c]) {
-			return nil, fmt.Errorf("more than this setting would change for %s; see what it inherits or shares", cmp.Or(c.Name, "the container"))
+			name := cmp.Or(c.Name, "the container")
+			return nil, fmt.Errorf("more than this setting would change for %s; see what it inherits or shares", name)
 		}
 	}
 	for f := range findingsOf(after...) {
 		// A setting that another file makes too goes in the next round.
-		if wasReadOnly, edited := readOnly[f.Fingerprint]; edited && (f.Fix == nil || wasReadOnly) && !ends(r.outcomes, after, []lint.Finding{*f}) {
+		wasReadOnly, edited := readOnly[f.Fingerprint]
+		if edited && (f.Fix == nil || wasReadOnly) && !ends(r.outcomes, after, []lint.Finding{*f}) {
 			return nil, errors.New("another place, which cannot be edited, makes the same setting")
 		}
 	}

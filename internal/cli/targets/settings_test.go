@@ -73,18 +73,19 @@ func TestAComposeEditChangesNothingElse(t *testing.T) {
 	var cases, edited int
 	seeded.Check(t, func(r *rapid.T) {
 		const anchors = "x-capabilities: &capabilities [SYS_ADMIN, KILL]\n"
-		main := anchors + "x-common:\n  &common\n    tty: true\n" + settingsOf(r) + "services:\n"
-		override := anchors + "services:\n"
+		var main, override strings.Builder
+		main.WriteString(anchors + "x-common:\n  &common\n    tty: true\n" + settingsOf(r) + "services:\n")
+		override.WriteString(anchors + "services:\n")
 		for _, name := range []string{"claude", "codex", "db"} {
 			inherits := rapid.SampledFrom([]string{"", "    <<: *common\n", "    extends: {file: base.yaml, service: base}\n"}).Draw(r, "parent")
-			main += fmt.Sprintf("  %s:\n    image: %[1]s\n%s%s", name, inherits, settingsOf(r))
-			override += fmt.Sprintf("  %s:\n    init: true\n", name)
+			fmt.Fprintf(&main, "  %s:\n    image: %[1]s\n%s%s", name, inherits, settingsOf(r))
+			fmt.Fprintf(&override, "  %s:\n    init: true\n", name)
 			if rapid.Bool().Draw(r, "overridden") {
-				override += settingsOf(r, "!override ")
+				override.WriteString(settingsOf(r, "!override "))
 			}
 		}
-		lab.WriteFile(t, "compose.yaml", main)
-		lab.WriteFile(t, "compose.override.yaml", override)
+		lab.WriteFile(t, "compose.yaml", main.String())
+		lab.WriteFile(t, "compose.override.yaml", override.String())
 		lab.WriteFile(t, "base.yaml", anchors+"services:\n  base:\n    image: base\n"+settingsOf(r))
 		before, err := resolved(t)
 		if err != nil {
@@ -104,7 +105,7 @@ func TestAComposeEditChangesNothingElse(t *testing.T) {
 			sorted := cmpopts.SortSlices(func(a, b string) bool { return a < b })
 			byTarget := cmpopts.SortSlices(func(a, b types.ServiceVolumeConfig) bool { return a.Target < b.Target })
 			if diff := cmp.Diff(want, after[name], cmpopts.EquateEmpty(), sorted, byTarget); diff != "" {
-				r.Fatalf("%s (-want +got):\n%s\n%s\nbecame\n%s", name, diff, main, must.Get(os.ReadFile("compose.yaml")))
+				r.Fatalf("%s (-want +got):\n%s\n%s\nbecame\n%s", name, diff, main.String(), must.Get(os.ReadFile("compose.yaml")))
 			}
 		}
 		cases++

@@ -89,7 +89,8 @@ func (c Checker) chooseStarts(image string, containers []*launch.Container) ([]*
 			return len(c.Services) == 0 && s.Labels[launch.RoleLabel] == launch.RoleAgent
 		},
 	} {
-		if found := slices.DeleteFunc(slices.Clone(containers), func(s *launch.Container) bool { return !chosen(s) }); len(found) > 0 {
+		found := slices.DeleteFunc(slices.Clone(containers), func(s *launch.Container) bool { return !chosen(s) })
+		if len(found) > 0 {
 			return found, nil
 		}
 	}
@@ -147,11 +148,12 @@ func (c Checker) StartsHere(ctx context.Context, image string) Starts {
 		found = likely
 	}
 	if len(found.Launches) == 0 {
-		found.Notes = append(notes, "saw no launch file here that starts this image; if one has commands of its own, name it with --launch")
-		return found
+		notes = append(notes, "saw no launch file here that starts this image; if one has commands of its own, name it with --launch")
+	} else {
+		read := strings.Join(slices.Compact(slices.Clone(found.Files)), ", ")
+		notes = append(notes, "start-up includes the commands of "+read+"; --launch names another file, or none")
 	}
-	read := strings.Join(slices.Compact(slices.Clone(found.Files)), ", ")
-	found.Notes = append(notes, "start-up includes the commands of "+read+"; --launch names another file, or none")
+	found.Notes = notes
 	return found
 }
 
@@ -162,7 +164,8 @@ func launchFilesIn(dir string) (files []string) {
 		".devcontainer/*compose*.y*ml", ".devcontainer/*devcontainer*.json", ".devcontainer/*/devcontainer.json",
 	} {
 		matches, _ := fs.Glob(os.DirFS(dir), pattern) // Only a bad pattern is an error.
-		files = append(files, slices.DeleteFunc(matches, func(match string) bool { return strings.HasSuffix(match, "-lock.json") })...)
+		isLock := func(match string) bool { return strings.HasSuffix(match, "-lock.json") }
+		files = append(files, slices.DeleteFunc(matches, isLock)...)
 	}
 	return files
 }

@@ -79,7 +79,8 @@ func (u unit) baseOf(ctx context.Context, file string) string {
 // unread judges what was not judged, so that the finding is gated and ignored like any other.
 func (c Checker) unread(ctx context.Context, name string, what launch.Unread) Outcome {
 	networks := []launch.Network{{Name: "that it names", Reach: launch.Undeclared}}
-	target := lint.Target{Name: name, Launch: launchOf(&launch.Container{At: what.At, Unread: []launch.Unread{what}, Networks: networks})}
+	container := &launch.Container{At: what.At, Unread: []launch.Unread{what}, Networks: networks}
+	target := lint.Target{Name: name, Launch: launchOf(container)}
 	c.Rules = slices.DeleteFunc(slices.Clone(c.Rules), func(r *lint.Rule) bool { return r.ID != string(inspect.Unread) })
 	c.Lint.User = ""
 	return c.judge(ctx, target)

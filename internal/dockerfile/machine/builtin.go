@@ -171,7 +171,9 @@ func compare(left, operator, right string) status {
 	}
 	a, errA := strconv.Atoi(left)
 	b, errB := strconv.Atoi(right)
-	holds, known := map[string]bool{"-eq": a == b, "-ne": a != b, "-lt": a < b, "-le": a <= b, "-gt": a > b, "-ge": a >= b}[operator]
+	holds, known := map[string]bool{
+		"-eq": a == b, "-ne": a != b, "-lt": a < b, "-le": a <= b, "-gt": a > b, "-ge": a >= b,
+	}[operator]
 	if errA != nil || errB != nil || !known {
 		return undecided
 	}

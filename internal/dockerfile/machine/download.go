@@ -22,7 +22,10 @@ var downloads = []struct {
 }{
 	{regexp.MustCompile(`^(https?://)?get\.docker\.com/?$`), "#!/bin/sh\nsudo apt-get install docker-ce containerd.io\n"},
 	{regexp.MustCompile(`^(https://)?claude\.ai/install\.sh$`), "#!/bin/sh\ninstall -D claude ~/.local/bin/claude\n"},
-	{regexp.MustCompile(`download\.docker\.com/linux/static/.*/docker-(\d|unknown)`), archiveMark + "docker/docker docker/dockerd docker/containerd\n"},
+	{
+		regexp.MustCompile(`download\.docker\.com/linux/static/.*/docker-(\d|unknown)`),
+		archiveMark + "docker/docker docker/dockerd docker/containerd\n",
+	},
 }
 
 func fetch(addresses ...string) string {
@@ -41,7 +44,11 @@ func (m *Machine) Download(address, name string) *memfs.File {
 }
 
 func download(p *process, program string, args []string) status {
-	o, operands := getopt(args, "o output output-document H header u user A X proto retry"+map[string]string{"wget": " O P"}[program])
+	valued := "o output output-document H header u user A X proto retry"
+	if program == "wget" {
+		valued += " O P"
+	}
+	o, operands := getopt(args, valued)
 	address := lastOf(slices.DeleteFunc(slices.Clone(operands), func(word string) bool { return !strings.Contains(word, "/") }))
 	target := cmp.Or(o.Value("o output"), "-")
 	if program == "wget" {
@@ -70,7 +77,8 @@ func unpack(p *process, _ string, args []string) status {
 	strip, _ := strconv.ParseUint(o.Value("strip-components strip"), 10, 8)
 	for member := range strings.FieldsSeq(members) {
 		elements := strings.Split(member, "/")
-		if len(elements) > int(strip) && (len(wanted) == 0 || slices.Contains(wanted, member) || slices.Contains(wanted, elements[0])) {
+		isWanted := len(wanted) == 0 || slices.Contains(wanted, member) || slices.Contains(wanted, elements[0])
+		if len(elements) > int(strip) && isWanted {
 			name := p.abs(path.Join(cmp.Or(o.Value("C directory"), "."), path.Join(elements[strip:]...)))
 			p.Write(p.Create(name, 0o755, p.owner), memfs.Program(name))
 		}

@@ -76,7 +76,8 @@ func (m *Machine) assume(name string, dir bool) *memfs.File {
 	if dir {
 		return m.assumeDir(name)
 	}
-	if resolved := m.Stat(path.Dir(name)); resolved != nil && slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, resolved.Path()) {
+	systemDirs := []string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}
+	if resolved := m.Stat(path.Dir(name)); resolved != nil && slices.Contains(systemDirs, resolved.Path()) {
 		m.ship(path.Join(resolved.Path(), path.Base(name)), 0o755)
 		if m.Stat(name) != nil {
 			return m.Stat(name)
@@ -99,7 +100,8 @@ func (p *process) targets(names []string, recursive, isFile bool) (files []*memf
 		if p.Stat(name) == nil && (p.exact || strings.ContainsAny(name, "*?") || strings.HasPrefix(name, "/dev/")) {
 			continue
 		}
-		looksLikeFile := isFile || strings.HasSuffix(path.Dir(name), "bin") || path.Ext(name[1:]) != "" && path.Ext(name) != ".d" && path.Base(name)[0] != '.'
+		hasExtension := path.Ext(name[1:]) != "" && path.Ext(name) != ".d" && path.Base(name)[0] != '.'
+		looksLikeFile := isFile || strings.HasSuffix(path.Dir(name), "bin") || hasExtension
 		if f := p.assume(name, !looksLikeFile); recursive {
 			files = slices.AppendSeq(files, f.Walk())
 		} else {
@@ -215,7 +217,8 @@ func (p *process) found(search *command.Find, action *command.FindAction) (files
 		}
 		for f := range top.Walk() {
 			below := strings.TrimPrefix(f.Path(), strings.TrimSuffix(top.Path(), "/"))
-			entry := command.FindEntry{Path: f.Path(), Depth: strings.Count(below, "/"), Type: command.TypeOf(f.Mode), Mode: &f.Mode}
+			depth := strings.Count(below, "/")
+			entry := command.FindEntry{Path: f.Path(), Depth: depth, Type: command.TypeOf(f.Mode), Mode: &f.Mode}
 			reached, sure := search.Reaches(action, entry)
 			if reached && !sure {
 				return nil, false

@@ -27,7 +27,8 @@ func (m *Machine) AssumeGrantedPrograms() {
 			content, _ := m.Read(f)
 			for number, line := range strings.Split(content, "\n") {
 				for _, match := range grantedProgram.FindAllStringSubmatch(strings.ReplaceAll(line, ",", " ,"), -1) {
-					if !strings.HasPrefix(line, "Defaults") && !strings.HasPrefix(line, "#") && m.Stat(match[1]) == nil && !m.WasRemoved(match[1]) {
+					isRule := !strings.HasPrefix(line, "Defaults") && !strings.HasPrefix(line, "#")
+					if isRule && m.Stat(match[1]) == nil && !m.WasRemoved(match[1]) {
 						m.Now = f.OriginOf(number + 1)
 						m.Chmod(m.assume(match[1], false), "+x")
 					}

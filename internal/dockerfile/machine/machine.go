@@ -252,9 +252,7 @@ func (p *process) unfollowed() status {
 // A program plays a command. It gets the name that it was called by.
 type program func(p *process, name string, args []string) status
 
-// options are those of a command, and getopt reads them wherever they stand.
-type options = argv.Options[string]
-
+// getopt reads the options of a command wherever they stand.
 var getopt = argv.Strings.Mixed
 
 func lastOf(words []string) string {

@@ -70,15 +70,15 @@ func TestWhatACommandLeaves(t *testing.T) {
 
 func TestWhatIsNotFollowedIsSaid(t *testing.T) {
 	for script, doubted := range map[string]bool{
-		"make install":                            false,
-		"cat /etc/sudoers":                        false,
-		"curl -s https://a.test/setup | sh":       true,
-		"/opt/missing.sh":                         true,
-		"perl -pi -e s/a/b/ /etc/sudoers":         true,
-		"make > /etc/sudoers.d/a":                 true,
-		"if (":                                    true,
-		"false":                                   true,
-		"f() { f; }; f":                           true,
+		"make install":                      false,
+		"cat /etc/sudoers":                  false,
+		"curl -s https://a.test/setup | sh": true,
+		"/opt/missing.sh":                   true,
+		"perl -pi -e s/a/b/ /etc/sudoers":   true,
+		"make > /etc/sudoers.d/a":           true,
+		"if (":                              true,
+		"false":                             true,
+		"f() { f; }; f":                     true,
 		"sed -i 's/^%staff/%users/' /etc/sudoers": true,
 	} {
 		if got := len(onDebian(script).Doubts) > 0; got != doubted {

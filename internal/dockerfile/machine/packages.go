@@ -29,7 +29,8 @@ var packagePrograms = map[string][]string{}
 func init() {
 	for names, programs := range map[string]string{
 		"sudo sudo-ldap sudo-rs": "sudo", "doas opendoas": "doas", "podman podman-docker": "podman", "buildah": "buildah",
-		"docker.io docker-ce docker-ee docker-engine moby-engine docker": "dockerd", "containerd containerd.io moby-containerd": "containerd",
+		"docker.io docker-ce docker-ee docker-engine moby-engine docker": "dockerd",
+		"containerd containerd.io moby-containerd":                       "containerd",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			packagePrograms[name] = []string{"/usr/bin/" + programs, "/usr/sbin/" + programs, "/bin/" + programs}
@@ -138,7 +139,8 @@ func (m *Machine) ship(name string, mode fs.FileMode) {
 	m.provide(name, mode, content)
 	// On a real RPM image the path vouches for it, but only as long as dpkg has no record.
 	if m.standIn || m.family != redHat {
-		m.provide("/var/lib/dpkg/info/"+path.Base(name)+"-sketch.md5sums", 0o644, fmt.Sprintf("%x  %s\n", md5.Sum([]byte(content)), name[1:]))
+		record := fmt.Sprintf("%x  %s\n", md5.Sum([]byte(content)), name[1:])
+		m.provide("/var/lib/dpkg/info/"+path.Base(name)+"-sketch.md5sums", 0o644, record)
 	}
 }
 
@@ -159,7 +161,8 @@ func installGlobally(p *process, _ string, args []string) status {
 	}
 	for _, operand := range operands[1:] {
 		if match := npmPackage.FindStringSubmatch(operand); match != nil {
-			p.write(p.abs(path.Join(prefix, "lib/node_modules", match[1], "package.json")), fmt.Sprintf("{\"version\":%q}\n", match[2]), false)
+			manifest := p.abs(path.Join(prefix, "lib/node_modules", match[1], "package.json"))
+			p.write(manifest, fmt.Sprintf("{\"version\":%q}\n", match[2]), false)
 		}
 	}
 	return p.unknownProgram()

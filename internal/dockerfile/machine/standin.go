@@ -21,7 +21,8 @@ const (
 
 var (
 	alpineSign = regexp.MustCompile(`\bapk\s+(-\S+\s+)*(add|update)\b|^\S*(alpine|wolfi|busybox)`)
-	redHatSign = regexp.MustCompile(`\b(yum|dnf|microdnf|tdnf)\s+(-\S+\s+)*(install|update)\b|^\S*(fedora|centos|\bubi\d|rockylinux|almalinux|amazonlinux|oraclelinux)`)
+	redHatSign = regexp.MustCompile(`\b(yum|dnf|microdnf|tdnf)\s+(-\S+\s+)*(install|update)\b|` +
+		`^\S*(fedora|centos|\bubi\d|rockylinux|almalinux|amazonlinux|oraclelinux)`)
 	daemonBase = regexp.MustCompile(`(^|/)docker:.*dind|^((docker\.io/)?library/)?docker(:(latest|[\d.]+))?(@|$)`)
 )
 
@@ -66,7 +67,8 @@ func (m *Machine) layOut() {
 	m.provide(string(shadowFile), 0o600, "root:*:::::::\nnobody:*:::::::\n")
 	m.provide(string(groupFile), 0o644, "root:x:0:\ndisk:x:6:\nwheel:x:10:\nsudo:x:27:\nshadow:x:42:\nusers:x:100:\nnogroup:x:65534:\n")
 	m.provide(string(gshadowFile), 0o600, "root:*::\ndisk:*::\nwheel:*::\nsudo:*::\nshadow:*::\nusers:*::\nnogroup:*::\n")
-	m.provide("/etc/pam.d/common-auth", 0o644, "auth\t[success=1 default=ignore]\tpam_unix.so nullok\nauth\trequisite\tpam_deny.so\nauth\trequired\tpam_permit.so\n")
+	m.provide("/etc/pam.d/common-auth", 0o644, "auth\t[success=1 default=ignore]\tpam_unix.so nullok\n"+
+		"auth\trequisite\tpam_deny.so\nauth\trequired\tpam_permit.so\n")
 	m.provide("/etc/pam.d/common-account", 0o644, "account\trequired\tpam_unix.so\n")
 	m.provide("/etc/pam.d/su", 0o644, stockSu[m.family == redHat]+commonStacks)
 }

@@ -63,7 +63,8 @@ func (p *process) config(words ...*syntax.Word) *expand.Config {
 	env := environment{p, map[string]bool{}}
 	for _, word := range words {
 		syntax.Walk(word, func(node syntax.Node) bool {
-			if e, ok := node.(*syntax.ParamExp); ok && e.Param != nil && e.Exp != nil && strings.ContainsAny(e.Exp.Op.String(), "-=+") {
+			e, ok := node.(*syntax.ParamExp)
+			if ok && e.Param != nil && e.Exp != nil && strings.ContainsAny(e.Exp.Op.String(), "-=+") {
 				env.defaulted[e.Param.Value] = true
 			}
 			return true

@@ -60,7 +60,10 @@ type FS struct {
 
 // New returns a file system that starts as base, or empty if base is nil.
 func New(base *rootfs.Tree) *FS {
-	s := &FS{base: base, root: &File{Meta: layer.Meta{Mode: fs.ModeDir | 0o755}}, changed: map[*File]bool{}, removed: map[string]bool{}}
+	s := &FS{
+		base: base, root: &File{Meta: layer.Meta{Mode: fs.ModeDir | 0o755}},
+		changed: map[*File]bool{}, removed: map[string]bool{},
+	}
 	if base != nil {
 		s.root.lower = base.Root()
 		s.root.Meta = *base.Root().Meta

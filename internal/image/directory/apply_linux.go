@@ -207,7 +207,8 @@ func setMetadata(f *os.File, h *tar.Header) error {
 		if _, stays := xattrs[key]; stays {
 			continue
 		}
-		if err := unix.Fremovexattr(int(f.Fd()), key); err != nil && !errors.Is(err, unix.ENODATA) && !errors.Is(err, unix.ENOTSUP) {
+		err := unix.Fremovexattr(int(f.Fd()), key)
+		if err != nil && !errors.Is(err, unix.ENODATA) && !errors.Is(err, unix.ENOTSUP) {
 			return err
 		}
 	}
@@ -234,7 +235,8 @@ func (a *application) steps() (steps []func() error) {
 			add(h.Name, func() error { return a.changeDir(h) })
 		}
 	}
-	for _, name := range slices.SortedStableFunc(slices.Values(a.staged), func(x, y string) int { return cmp.Compare(a.rank(x), a.rank(y)) }) {
+	byRank := func(x, y string) int { return cmp.Compare(a.rank(x), a.rank(y)) }
+	for _, name := range slices.SortedStableFunc(slices.Values(a.staged), byRank) {
 		add(name, func() error { return a.at(name, swapIn) })
 	}
 	for _, name := range slices.Backward(slices.Sorted(slices.Values(a.removed))) {

@@ -96,7 +96,8 @@ func firstExisting(dir string, names ...string) (string, bool) {
 var (
 	topKeys = strings.Fields("version name include services jobs networks volumes secrets configs models")
 	// serviceKeys tell compose's services from those of a framework or a site.
-	serviceKeys = slices.Concat(judgedKeys, strings.Fields("build extends environment env_file command entrypoint ports networks use_api_socket"))
+	serviceKeys = slices.Concat(judgedKeys,
+		strings.Fields("build extends environment env_file command entrypoint ports networks use_api_socket"))
 
 	servicesLine = regexp.MustCompile(`(?m)^["']?services["']?\s*:`)
 	serviceLine  = regexp.MustCompile(`(?m)^\s+(` + strings.Join(serviceKeys, "|") + `)\s*:`)
@@ -115,7 +116,8 @@ func Resembles(content []byte, named bool) bool {
 			return !slices.Contains(topKeys, n.Key) && !strings.HasPrefix(n.Key, "x-")
 		}
 		isService := func(service *document.Node) bool {
-			return slices.ContainsFunc(service.Children(), func(n *document.Node) bool { return slices.Contains(serviceKeys, n.Key) })
+			isKnown := func(n *document.Node) bool { return slices.Contains(serviceKeys, n.Key) }
+			return slices.ContainsFunc(service.Children(), isKnown)
 		}
 		services := d.Get("services")
 		if named {

@@ -236,7 +236,8 @@ func (s service) convertMounts() {
 	for _, v := range s.Volumes {
 		at := s.lines.entry("volumes", func(entry string) bool {
 			parts := strings.Split(entry, ":")
-			return slices.ContainsFunc(parts[min(1, len(parts)-1):], func(part string) bool { return path.Clean(part) == path.Clean(v.Target) })
+			isTarget := func(part string) bool { return path.Clean(part) == path.Clean(v.Target) }
+			return slices.ContainsFunc(parts[min(1, len(parts)-1):], isTarget)
 		})
 		m := launch.Mount{Type: launch.MountType(v.Type), Source: v.Source, Target: v.Target, ReadOnly: v.ReadOnly, At: at}
 		m.ReadOnly = m.ReadOnly || m.Type == launch.Image
@@ -258,7 +259,8 @@ func (s service) convertMounts() {
 		s.convertFile("configs", "/", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Configs[ref.Source]))
 	}
 	for _, ref := range s.Secrets {
-		s.convertFile("secrets", "/run/secrets", types.FileReferenceConfig(ref), types.FileObjectConfig(s.project.Secrets[ref.Source]))
+		file := types.FileObjectConfig(s.project.Secrets[ref.Source])
+		s.convertFile("secrets", "/run/secrets", types.FileReferenceConfig(ref), file)
 	}
 	if s.UseAPISocket {
 		s.c.MountAPISocket(s.lines.key("use_api_socket"))

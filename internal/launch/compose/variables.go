@@ -121,7 +121,8 @@ func (v *variables) text(text string) string {
 const validateHint = "fix the file until this accepts it: docker compose config --quiet"
 
 // quotedValues match the places where an error of the loader repeats text of the file that may be a secret.
-var quotedValues = regexp.MustCompile(`(\w ?=|unknown anchor |cannot (?:construct|unmarshal|decode) |failed to read \S+ line \d+: |map\[).*`)
+var quotedValues = regexp.MustCompile(`(\w ?=|unknown anchor |cannot (?:construct|unmarshal|decode) |` +
+	`failed to read \S+ line \d+: |map\[).*`)
 
 // explain rewrites an error of the loader so that it holds no variable's value.
 func (v *variables) explain(file string, err error) error {
@@ -148,7 +149,8 @@ func (v *variables) explain(file string, err error) error {
 	}
 	slices.Sort(unset)
 	if len(unset) > 0 {
-		return fault.WithHint(err, "these variables are not set: %s; export them, or put them in .env", strings.Join(slices.Compact(unset), ", "))
+		names := strings.Join(slices.Compact(unset), ", ")
+		return fault.WithHint(err, "these variables are not set: %s; export them, or put them in .env", names)
 	}
 	return fault.WithHint(err, validateHint)
 }

@@ -40,7 +40,8 @@ var envArgument = regexp.MustCompile(`^(--env=|-e=?)?[A-Z_][A-Z\d_]*=`)
 
 // noteUnset lists the variables without a value in settings where a blank could hide a finding.
 func (d *devContainer) noteUnset(c *launch.Container) {
-	for _, key := range []string{"image", "containerUser", "remoteUser", "capAdd", "securityOpt", "mounts", "workspaceMount", "runArgs"} {
+	keys := []string{"image", "containerUser", "remoteUser", "capAdd", "securityOpt", "mounts", "workspaceMount", "runArgs"}
+	for _, key := range keys {
 		for _, n := range d.root.get(key).oneOrMany() {
 			if n.Is(document.Object) {
 				n = n.get("source")

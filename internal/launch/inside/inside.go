@@ -43,7 +43,10 @@ func (s System) IsContainer() bool {
 
 // Read returns the launch of the system. With asCaller, the agent has the account of this process.
 func (s System) Read(asCaller bool) *launch.Container {
-	c := &launch.Container{Inside: &launch.Inside{Machine: !s.IsContainer()}, Agent: true, Engine: launch.Engine{Remote: true, Settled: true}}
+	c := &launch.Container{
+		Inside: &launch.Inside{Machine: !s.IsContainer()}, Agent: true,
+		Engine: launch.Engine{Remote: true, Settled: true},
+	}
 	c.Networks = []launch.Network{{Name: "of this system", Reach: launch.Undeclared}}
 	own, ok := s.status(s.PID)
 	if !ok {
@@ -114,7 +117,8 @@ func readPrivileges(c *launch.Container, own status) {
 
 var (
 	// engineFiles are where engines keep a container's own files and volumes.
-	engineFiles = regexp.MustCompile(`/(containers|overlay-containers|volumes|sandboxes|pods|executor|buildkit)/|/buildah\d+/|/(docker-init|catatonit|tini(-static)?)$`)
+	engineFiles = regexp.MustCompile(`/(containers|overlay-containers|volumes|sandboxes|pods|executor|buildkit)/|` +
+		`/buildah\d+/|/(docker-init|catatonit|tini(-static)?)$`)
 	// sharedTypes show the host's files under owners that say nothing of who can write them.
 	sharedTypes = regexp.MustCompile(`^(virtiofs|9p|fakeowner|vboxsf|fuse\.(grpcfuse|sshfs|osxfs))$`)
 )
@@ -130,11 +134,13 @@ func (s System) readMounts(c *launch.Container) {
 		case ofKernel:
 			continue
 		case m.Source != "/" && !engineFiles.MatchString(m.Source) && !c.Inside.Machine:
-			c.Inside.Binds = append(c.Inside.Binds, launch.Mount{Type: launch.Bind, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+			bind := launch.Mount{Type: launch.Bind, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly}
+			c.Inside.Binds = append(c.Inside.Binds, bind)
 		case m.Type == "proc" && !c.Inside.Machine:
 			c.Unknown.Add(c.At, "a /proc, which may be the host's, is mounted at %s", m.Target)
 		}
-		c.Mount(launch.Mount{Type: launch.Volume, Target: m.Target, ReadOnly: m.ReadOnly, Chowned: !m.ReadOnly && sharedTypes.MatchString(m.Type)})
+		isShared := !m.ReadOnly && sharedTypes.MatchString(m.Type)
+		c.Mount(launch.Mount{Type: launch.Volume, Target: m.Target, ReadOnly: m.ReadOnly, Chowned: isShared})
 		if m.Partial && !m.NoSetuid {
 			c.Inside.Unlisted = append(c.Inside.Unlisted, m.Target)
 		}

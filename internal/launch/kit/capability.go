@@ -70,7 +70,8 @@ func (r *reader) readVolume(config, place *document.Node) {
 	}
 	m := launch.Mount{Type: launch.Volume, Target: target, NoCopy: true, At: r.at(place).Near()}
 	mode := r.text(config.Get("mode"))
-	m.Chowned = r.text(config.Get("type")) == "tmpfs" || mode != "" && !strings.HasSuffix(mode, "55") && !strings.HasSuffix(mode, "00")
+	isOpen := mode != "" && !strings.HasSuffix(mode, "55") && !strings.HasSuffix(mode, "00")
+	m.Chowned = r.text(config.Get("type")) == "tmpfs" || isOpen
 	r.c.Mount(m)
 }
 
@@ -99,7 +100,8 @@ func (r *reader) readLifecycle(config *document.Node) {
 // readHook also reads an install hook as start-up, since a sandbox that is made anew keeps its files.
 func (r *reader) readHook(name string, entry *document.Node, defaultUser string) {
 	command := entry.Get("command")
-	hook := launch.Hook{Of: "the kit's", Name: name, User: cmp.Or(r.text(entry.Get("user")), defaultUser), At: r.at(cmp.Or(command, entry))}
+	user := cmp.Or(r.text(entry.Get("user")), defaultUser)
+	hook := launch.Hook{Of: "the kit's", Name: name, User: user, At: r.at(cmp.Or(command, entry))}
 	if command.Is(document.String) {
 		hook.Argv = []string{"sh", "-c", r.text(command)}
 	}
@@ -121,5 +123,6 @@ func (r *reader) readFile(entry *document.Node) {
 		r.c.Unknown.Add(at, "a file has no absolute path")
 		return
 	}
-	r.c.Mount(launch.Mount{Type: launch.Copy, Target: target, File: true, Chowned: true, Content: r.text(entry.Get("content")), At: at})
+	content := r.text(entry.Get("content"))
+	r.c.Mount(launch.Mount{Type: launch.Copy, Target: target, File: true, Chowned: true, Content: content, At: at})
 }

@@ -118,7 +118,8 @@ var sandboxKeys = strings.Fields("image build entrypoint command resources aiFil
 func parse(file string, content []byte, editable bool) (*reader, error) {
 	documents, invalid := document.ParseYAML(content)
 	if invalid != nil {
-		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(file, invalid.Line), errors.New("not valid YAML: "+invalid.Reason)),
+		cause := errors.New("not valid YAML: " + invalid.Reason)
+		return nil, fault.WithHint(launch.ErrorAt(launch.InFile(file, invalid.Line), cause),
 			"the runtime would refuse it too: correct the descriptor")
 	}
 	if len(documents) != 1 || !slices.Contains([]string{"1", "2", "3"}, textOf(documents[0].Get("schemaVersion"))) {
@@ -204,7 +205,8 @@ func (r *reader) readArguments() {
 			r.c.Build.Args[name] = value
 		}
 		if name := textOf(argument.Get("env")); name != "" {
-			r.c.Env = append(r.c.Env, launch.Variable{Name: name, Value: value, Inherited: argument.Get("default") == nil, At: r.at(argument)})
+			hasNoDefault := argument.Get("default") == nil
+			r.c.Env = append(r.c.Env, launch.Variable{Name: name, Value: value, Inherited: hasNoDefault, At: r.at(argument)})
 		}
 	}
 }

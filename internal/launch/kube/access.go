@@ -70,7 +70,10 @@ func (m *member) convertAccess() {
 		case given:
 			m.c.Gaps.Add(token.At.Location, "the service account %s was judged by the bindings that are given", token.Value)
 		case token.Value == "default":
-			m.grant(launch.Grant{What: "the default service account's token is mounted, and its roles are not known", Power: launch.Unbound, At: token.At})
+			m.grant(launch.Grant{
+				What:  "the default service account's token is mounted, and its roles are not known",
+				Power: launch.Unbound, At: token.At,
+			})
 		default:
 			m.notGiven(place{file: token.At.Path, line: token.At.Line}, "ServiceAccount", token.Value)
 		}

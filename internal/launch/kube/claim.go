@@ -61,7 +61,9 @@ func (m *member) claimTemplate(template place, volume string, provisioned launch
 }
 
 // boundVolume returns the most open of the given volumes that a claim may be bound to, or else the provisioned one.
-func (m *member) boundVolume(claim core.PersistentVolumeClaimSpec, isOwn func(string) bool, provisioned launch.Mount, p place) launch.Mount {
+func (m *member) boundVolume(
+	claim core.PersistentVolumeClaimSpec, isOwn func(string) bool, provisioned launch.Mount, p place,
+) launch.Mount {
 	mount := provisioned
 	found := false
 	for _, v := range m.w.set.volumes {

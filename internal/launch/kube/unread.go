@@ -15,7 +15,8 @@ import (
 var (
 	kustomizationName = regexp.MustCompile(`(?i)^kustomization(\.ya?ml)?$`)
 	// These are asked only of text that no parser takes.
-	podLine     = regexp.MustCompile(`(?m)^[\s-]*["']?(containers["']?\s*:|kind["']?\s*:\s*["']?(Pod|Deployment|StatefulSet|DaemonSet|Job|CronJob|Sandbox|SandboxTemplate)\b)`)
+	podLine = regexp.MustCompile(`(?m)^[\s-]*["']?(containers["']?\s*:|` +
+		`kind["']?\s*:\s*["']?(Pod|Deployment|StatefulSet|DaemonSet|Job|CronJob|Sandbox|SandboxTemplate)\b)`)
 	bindingLine = regexp.MustCompile(`(?m)^kind:\s*(Cluster)?RoleBinding\b`)
 )
 
@@ -61,7 +62,8 @@ var inertKustomizeKeys = strings.Fields(`apiVersion kind metadata resources base
 var remoteResource = regexp.MustCompile(`://|^git@|^github\.com/`)
 
 func isKustomization(h header) bool {
-	return strings.HasPrefix(h.get("apiVersion").text(), "kustomize.config.k8s.io/") || kustomizationName.MatchString(filepath.Base(h.file))
+	declared := strings.HasPrefix(h.get("apiVersion").text(), "kustomize.config.k8s.io/")
+	return declared || kustomizationName.MatchString(filepath.Base(h.file))
 }
 
 // noteUnread records an object of a kind that is not read, if it may start or change a pod.
@@ -87,7 +89,8 @@ func (s *set) noteUnread(h header) {
 
 func (s *set) noteKustomization(h header) {
 	for _, entry := range h.node.Children() {
-		fetches := (entry.Key == "resources" || entry.Key == "bases") && slices.ContainsFunc(entry.Strings(), remoteResource.MatchString)
+		lists := entry.Key == "resources" || entry.Key == "bases"
+		fetches := lists && slices.ContainsFunc(entry.Strings(), remoteResource.MatchString)
 		if fetches || !slices.Contains(inertKustomizeKeys, entry.Key) {
 			s.unread = append(s.unread, launch.Unread{
 				At: h.to(entry).at().Near(), Reason: "a kustomization's " + entry.Key + " may change or add pods",

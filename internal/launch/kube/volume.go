@@ -79,7 +79,8 @@ func (m *member) volume(name string, p place) launch.Mount {
 		source := &core.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items}
 		return m.project(p, v.ConfigMap.DefaultMode, v.ConfigMap.DefaultUser, core.VolumeProjection{ConfigMap: source})
 	case v.Secret != nil:
-		source := &core.SecretProjection{LocalObjectReference: core.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items}
+		secret := core.LocalObjectReference{Name: v.Secret.SecretName}
+		source := &core.SecretProjection{LocalObjectReference: secret, Items: v.Secret.Items}
 		return m.project(p, nil, nil, core.VolumeProjection{Secret: source})
 	case v.DownwardAPI != nil:
 		return m.project(p, nil, nil, core.VolumeProjection{DownwardAPI: &core.DownwardAPIProjection{}})
@@ -90,7 +91,8 @@ func (m *member) volume(name string, p place) launch.Mount {
 		mount.ReadOnly = v.PersistentVolumeClaim.ReadOnly
 		return mount
 	case v.Ephemeral != nil:
-		return m.claimTemplate(w.specAt.get("volumes").item(i).get("ephemeral", "volumeClaimTemplate"), name, stored(own, true), p)
+		template := w.specAt.get("volumes").item(i).get("ephemeral", "volumeClaimTemplate")
+		return m.claimTemplate(template, name, stored(own, true), p)
 	case v.NFS != nil:
 		return export(v.NFS)
 	case v.Image != nil:
@@ -160,7 +162,8 @@ func itemsOf(configMap core.ConfigMap, chosen []core.KeyToPath) []core.KeyToPath
 		return chosen
 	}
 	var all []core.KeyToPath
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(configMap.Data)), slices.Collect(maps.Keys(configMap.BinaryData))) {
+	keys := slices.Concat(slices.Collect(maps.Keys(configMap.Data)), slices.Collect(maps.Keys(configMap.BinaryData)))
+	for _, key := range keys {
 		all = append(all, core.KeyToPath{Key: key, Path: key})
 	}
 	return all
@@ -185,7 +188,7 @@ func (m *member) addItem(files map[string]rootfs.MountedFile, configMap core.Con
 	}
 	if _, pod := m.contexts(); pod.FSGroup != nil {
 		file.GID = int(*pod.FSGroup)
-		file.Mode = file.Mode | 0o440
+		file.Mode |= 0o440
 	}
 	files[file.Name] = file
 	for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {

@@ -272,7 +272,8 @@ func (m *member) noteSiblings() {
 
 // lacks reports whether the container has no right of its own that is as strong as a grant.
 func (m *member) lacks(g launch.Grant) bool {
-	return g.Power > launch.Unbound && !slices.ContainsFunc(m.c.Grants, func(own launch.Grant) bool { return own.Power >= g.Power })
+	isAsStrong := func(own launch.Grant) bool { return own.Power >= g.Power }
+	return g.Power > launch.Unbound && !slices.ContainsFunc(m.c.Grants, isAsStrong)
 }
 
 // onlyPrepares reports whether m is an init container, and the volume serves only other, which can write
@@ -304,7 +305,8 @@ func (m *member) outranks(other *member) bool {
 			return false
 		}
 		writable := func(theirs launch.Mount) bool { return !theirs.ReadOnly && theirs.Contains(mine) }
-		return !mine.ReadOnly && slices.ContainsFunc(other.c.Mounts, mine.Contains) && !slices.ContainsFunc(other.c.Mounts, writable) ||
+		onlyReads := slices.ContainsFunc(other.c.Mounts, mine.Contains) && !slices.ContainsFunc(other.c.Mounts, writable)
+		return !mine.ReadOnly && onlyReads ||
 			mine.Type == launch.Bind && !slices.ContainsFunc(other.c.Mounts, mine.Contains)
 	}
 	return m.mayBeRoot() || len(m.c.Grants) > len(other.c.Grants) || slices.ContainsFunc(m.c.Mounts, writesMore)

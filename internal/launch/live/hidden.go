@@ -59,5 +59,6 @@ func (e Engine) remapsOwners() (bool, error) {
 	}
 	var info struct{ SecurityOptions []string }
 	err := ask(func(string) ([]byte, error) { return e.Info() }, "itself", &info)
-	return slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.HasPrefix(option, "name=userns") }), err
+	remaps := func(option string) bool { return strings.HasPrefix(option, "name=userns") }
+	return slices.ContainsFunc(info.SecurityOptions, remaps), err
 }
