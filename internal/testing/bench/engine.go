@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os/exec"
 	"slices"
 	"strings"
@@ -35,7 +36,11 @@ func (b bench) timeEngines(engines []engine, image string, floor float64) error 
 			if i == len(rows) {
 				rows = append(rows, "| "+j.name+" |")
 			}
-			rows[i] += fmt.Sprintf(" %.2f |", j.seconds[0]/floor)
+			cell := "failed"
+			if len(j.seconds) > 0 {
+				cell = fmt.Sprintf("%.2f", j.seconds[0]/floor)
+			}
+			rows[i] += " " + cell + " |"
 		}
 	}
 	fmt.Printf("%s\n|---|%s\n%s\n\n", header, strings.Repeat("--:|", len(engines)), strings.Join(rows, "\n"))
@@ -48,7 +53,7 @@ func (b bench) timeEngine(e engine, image string) ([]*job, error) {
 	if err := e.rebuild(image, rebuilt); err != nil {
 		return nil, err
 	}
-	_, _ = e.docker("rmi", hardened) // It is there only after a run that broke off.
+	_, _ = e.docker("rmi", hardened) // An earlier run may have left it, and its layer would then need no load.
 	check := func(name string) []string { return b.tool("check", "docker-daemon:"+name) }
 	jobs := []*job{
 		{name: "`docker save` alone", argv: []string{"sh", "-c", `docker save "$0" >/dev/null`, image}},
@@ -64,12 +69,13 @@ func (b bench) timeEngine(e engine, image string) ([]*job, error) {
 	}
 	for _, j := range jobs {
 		j.env = []string{"DOCKER_HOST=" + e.host}
+		// One program's trouble with one engine is a result, and must not cost the others.
+		if err := b.measure(j); err != nil {
+			log.Printf("%s: %v", e.label, err)
+			j.seconds = nil
+		}
 	}
-	if err := b.measureEach(jobs); err != nil {
-		return nil, err
-	}
-	_, err := e.docker("rmi", hardened)
-	return jobs, err
+	return jobs, nil
 }
 
 // rebuild gives an image one more layer and a token, unless an earlier run did. Every engine can commit
@@ -83,7 +89,7 @@ func (e engine) rebuild(image, rebuilt string) error {
 		return err
 	}
 	defer e.docker("rm", container) //nolint:errcheck // The next run would name a container that is left.
-	if _, err := e.docker("cp", "LICENSE", container+":/opt/"); err != nil {
+	if _, err := e.docker("cp", "LICENSE", container+":/"); err != nil {
 		return err
 	}
 	_, err := e.docker("commit", "--change", "ENV GH_TOKEN="+secrettest.Sample("github", 1), container, rebuilt)
