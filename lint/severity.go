@@ -17,9 +17,9 @@ const (
 	Low Severity = iota + 1
 	// Medium is a privilege of another account, or one that cannot be judged.
 	Medium
-	// High is a secret or a standing privilege.
+	// High is a secret, or a privilege that the agent holds.
 	High
-	// Critical is a shown path to root or to the policy.
+	// Critical is a known path to root or to the policy.
 	Critical
 )
 

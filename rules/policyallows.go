@@ -81,7 +81,7 @@ var denialEffects = map[deny.Word]string{
 }
 
 func denialFix(policy *agent.Policy, word deny.Word, denied deny.Set) (*lint.Fix, error) {
-	edits, err := policy.Deny(policy.WithUnseen(word, denied)...)
+	edits, err := policy.Deny(policy.WithUnconfirmed(word, denied)...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
+
+	"github.com/imgharden/imgharden/internal/base/limit"
 )
 
 // flagGroups are the headings of --help, in order. A command's other flags come before them.
@@ -38,6 +41,23 @@ func addCommands(root *cobra.Command, title string, commands ...*cobra.Command) 
 		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
+}
+
+func newLimitsTopic() *cobra.Command {
+	var text strings.Builder
+	text.WriteString(`An image may be hostile, so what is read from it is bounded. Past a limit, imgharden exits 2 and
+names it. Raise one with --limit NAME=VALUE, or under limit in the config file.
+
+`)
+	for _, name := range limit.Names() {
+		fmt.Fprintf(&text, "  %-18s %8s  %s\n", name, name.Format(limit.Set{}.Of(name)), name.Doc())
+	}
+	text.WriteString(`
+Sizes count the bytes that are really inflated, never a declared size. A sparse file's holes count
+only if it has to be parsed, hashed or copied. A directory that a path only implies counts as three
+entries. A file past file-size that a rule would only have consulted makes the verdict unknown, and
+does not end the run.`)
+	return &cobra.Command{Use: "limits", Short: "The bounds on what is read from an image or a file", Long: text.String()}
 }
 
 func groupedFlags(all *pflag.FlagSet) string {

@@ -81,6 +81,7 @@ Exit codes: 0 passed, 1 findings at or above --fail-on, 2 could not finish.`,
 	cobra.EnableCommandSorting = false
 	addCommands(root, "Check and repair", newCheckCommand(), newFixCommand(), newVerifyCommand(), newRulesCommand())
 	addCommands(root, "Run agents", append([]*cobra.Command{newRunCommand(), newSandboxCommand()}, newWorkspaceCommands()...)...)
+	root.AddCommand(newLimitsTopic())
 	groupHelp(root)
 	return root
 }

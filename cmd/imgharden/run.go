@@ -32,7 +32,7 @@ func newRunCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run IMAGE|NAME [-- COMMAND]",
-		Short: "Start one closed agent on a copy of this checkout",
+		Short: "Start one agent in a locked-down container, on a copy of this checkout",
 		Long: `Run builds the launch that sandbox would, checks it, and starts it in the terminal.
 
 The agent has no privilege, a read-only policy and no peers, and reaches only the hosts of the coding

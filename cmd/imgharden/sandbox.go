@@ -33,7 +33,7 @@ func newSandboxCommand() *cobra.Command {
 	var f sandboxFlags
 	cmd := &cobra.Command{
 		Use:   "sandbox IMAGE... [-- COMMAND]",
-		Short: "Print a closed way to start one or more agents",
+		Short: "Print a locked-down run command, compose file, dev container or pod",
 		Long: `Sandbox prints a closed way to start each image, and starts nothing itself.
 
 The agent runs as its own account, with no capabilities, no way to gain privileges, a read-only

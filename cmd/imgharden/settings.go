@@ -35,7 +35,7 @@ func (s *settings) addImageFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.platform, "platform", "", "one `OS/ARCH` instead of every platform")
 	flags.StringVar(&s.config, "config", "", "`FILE` with settings and ignores (default "+defaultConfig+")")
 	flags.BoolVar(&s.noCache, "no-cache", false, "neither read nor write the layer cache")
-	flags.StringArrayVar(&s.limits, "limit", nil, "raise a bound on input, as `NAME=VALUE`")
+	flags.StringArrayVar(&s.limits, "limit", nil, "raise a bound on input, as `NAME=VALUE`; see imgharden help limits")
 	flags.StringVar(&s.caFile, "ca-file", "", "`FILE` with further certificate authorities for registries")
 	flags.BoolVar(&s.insecure, "insecure", false, "allow registries plain HTTP and any certificate")
 	flags.BoolVar(&s.foreignLayers, "foreign-layers", false, "follow layer URLs in a manifest")

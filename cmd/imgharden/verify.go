@@ -27,7 +27,7 @@ func newVerifyCommand() *cobra.Command {
 	var f verifyFlags
 	cmd := &cobra.Command{
 		Use:   "verify IMAGE|FILE [-- COMMAND] | verify -- docker run ... | verify container:NAME",
-		Short: "Observe a running container, and hold the check against it",
+		Short: "Start a container, and test what check predicts",
 		Long: `Verify checks a running container, and then tries as the agent's account what the check predicts.
 The probes change nothing. An image is started in a throwaway container, as a compose file,
 a devcontainer.json or a run command says. It gets no network and no mount that these do not name.

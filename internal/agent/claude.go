@@ -59,7 +59,7 @@ var (
 			"ScheduleWakeup", "Skill", "TaskStop", "TodoWrite", "Workflow", "Write",
 		},
 		// With a claude.ai login, one publishes pages and the other starts agents in the cloud.
-		Unseen:     map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
+		Unconfirmed:     map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
 		otherNames: map[string][]string{"WebSearch": {"google_web_search"}},
 	}
 	// claudeOutlasting are the settings that deny nothing, and those that a cached server policy cannot undo.
@@ -277,7 +277,7 @@ func (s claudeSettings) denies() bool {
 // blameCache explains an open [deny.Override], for an agent that keeps its server's settings in the home.
 func (l *loader) blameCache(withoutServer string) {
 	override := l.Tools[deny.Override]
-	override.Cause = "a cache of server settings in the account's home can take the policy's place (" + override.Cause + ")"
+	override.Cause = "a cache of server settings in the agent's home can take the policy's place (" + override.Cause + ")"
 	override.Price = l.Title + " " + withoutServer + " while its settings server is out of reach"
 	l.Tools[deny.Override] = override
 }

@@ -51,7 +51,7 @@ var (
 			"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource", "request_user_input", "resume_agent",
 			"send_input", "spawn_agent", "update_goal", "view_image", "wait_agent", "write_stdin",
 		},
-		Unseen:     map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
+		Unconfirmed:     map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
 		otherNames: map[string][]string{"web_search": {"web_search_request"}},
 	}
 	// codexWebFeatures are on by default, though no terminal session was seen to get their tools.
@@ -128,7 +128,7 @@ func (p codexPolicy) override() Status {
 	if p.apiKeyOnly() {
 		return off(codexLogins + " at " + p.required.place(p.required.Get(codexLogins)))
 	}
-	status := p.lacks("a ChatGPT login in the account's home can bring requirements that outrank the policy",
+	status := p.lacks("a ChatGPT login in the agent's home can bring requirements that outrank the policy",
 		codexLogins, `["api"]`)
 	status.Price = "Codex takes only an API key, and no ChatGPT login"
 	return status

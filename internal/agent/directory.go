@@ -125,7 +125,7 @@ func (a *Agent) Enforce(dir Dir, words deny.Set) (Dir, []string, error) {
 	var notes []string
 	_, unenforceable := p.Lacks(words)
 	for _, word := range unenforceable {
-		note := fmt.Sprintf("%s cannot be held to --deny %s: %s", a.Title, word, p.Tools[word].Cause)
+		note := fmt.Sprintf("%s cannot enforce --deny %s: %s", a.Title, word, p.Tools[word].Cause)
 		if words.Named(word) && word != deny.Peers { // The launch keeps peers apart too.
 			return nil, nil, fault.WithHint(errors.New(note), "--deny all asks each agent only for what it can enforce")
 		}
@@ -142,7 +142,7 @@ func (p *Policy) nextEdits(words deny.Set) ([]edit.Edit, error) {
 	problem, failed := p.Failure()
 	failure := fmt.Errorf("%s:%d: %s", problem.Path, max(problem.Line, 1), problem.Message)
 	if lacking, _ := p.Lacks(words); len(lacking) > 0 {
-		edits, err := p.Deny(p.WithUnseen(lacking[0], words)...)
+		edits, err := p.Deny(p.WithUnconfirmed(lacking[0], words)...)
 		switch {
 		case err == nil:
 			return edits, nil

@@ -181,7 +181,7 @@ func (p geminiPolicy) loseExclusion(entry string, lose func(string, Status)) {
 }
 
 func geminiOverride(routes []Route) Status {
-	status := off("no flag, variable or file of the account is known to displace its rules")
+	status := off("no flag, variable or file of the account is known to override its rules")
 	for _, r := range routes {
 		status.State = On
 		status.Cause = geminiRedirect + " replaces settings.json, and no policy can forbid that"

@@ -198,13 +198,13 @@ func (p *Policy) Loses(earlier *Policy) (lost []string) {
 	return lost
 }
 
-// WithUnseen returns a tool, and the unseen ones of its class if the whole class is denied.
-func (p *Policy) WithUnseen(tool deny.Word, denied deny.Set) []deny.Word {
+// WithUnconfirmed returns a tool, and the unconfirmed ones of its class if the whole class is denied.
+func (p *Policy) WithUnconfirmed(tool deny.Word, denied deny.Set) []deny.Word {
 	class := p.Offers.ClassOf(tool)
 	if !denied.Has(class) {
 		return []deny.Word{tool}
 	}
-	return slices.Concat([]deny.Word{tool}, p.Offers.Unseen[class])
+	return slices.Concat([]deny.Word{tool}, p.Offers.Unconfirmed[class])
 }
 
 // FileFor returns the file in which a denial of word would be written, or else the policy directory.

@@ -34,7 +34,7 @@ func (r Route) Close() ([]edit.Edit, error) { return patch(r.needs) }
 func (r Route) NextStep() string {
 	switch {
 	case r.Closable():
-		return "--deny override closes that, at a price: " + r.Price
+		return "--deny override prevents that; then " + r.Price
 	case r.Sure && r.Advice == "":
 		return "no policy can forbid that; close it in the launch, and accept this with an ignore"
 	}
@@ -45,11 +45,11 @@ func (r Route) NextStep() string {
 func (p *Policy) Describe(r Route) string {
 	switch {
 	case r.Tool != "":
-		return "the account can turn " + r.Tool + " back on in " + p.Title + ": " + r.Way
+		return "the agent can turn " + r.Tool + " back on in " + p.Title + ": " + r.Way
 	case r.Sure:
-		return "the account can undo what the policy of " + p.Title + " denies: " + r.Way
+		return "the agent can turn the denied tools of " + p.Title + " back on: " + r.Way
 	}
-	return "the account may be able to replace the policy of " + p.Title + ": " + r.Way
+	return "the agent may be able to replace the policy of " + p.Title + ": " + r.Way
 }
 
 // Routes lists the open routes, the sure ones first. A policy whose agent is not installed has

@@ -14,9 +14,9 @@ type Toolset struct {
 	Web, Peers []deny.Word
 	// Harmless tools do neither by themselves. The shell is one: only a launch can close its network.
 	Harmless []deny.Word
-	// Unseen tools belong to a class, but no version was seen to offer them. They are denied with
+	// Unconfirmed tools belong to a class, but no version was seen to offer them. They are denied with
 	// the rest of their class, and a policy that leaves them out still counts as denying it.
-	Unseen map[deny.Word][]deny.Word
+	Unconfirmed map[deny.Word][]deny.Word
 
 	// otherNames are what people call a tool, after another agent's name for it.
 	otherNames map[string][]string
@@ -24,7 +24,7 @@ type Toolset struct {
 
 // All lists every tool.
 func (t Toolset) All() []deny.Word {
-	return slices.Concat(t.Web, t.Peers, t.Harmless, t.Unseen[deny.Web], t.Unseen[deny.Peers])
+	return slices.Concat(t.Web, t.Peers, t.Harmless, t.Unconfirmed[deny.Web], t.Unconfirmed[deny.Peers])
 }
 
 // Members returns the tools that must be off for a class to be, and nil for any other word.

@@ -51,7 +51,7 @@ func (l *loader) heedVersions() {
 
 // coveredBy returns what is denied by the same means as a word.
 func (l *loader) coveredBy(word deny.Word) []deny.Word {
-	covered := slices.Concat([]deny.Word{word}, l.Offers.Members(word), l.Offers.Unseen[word])
+	covered := slices.Concat([]deny.Word{word}, l.Offers.Members(word), l.Offers.Unconfirmed[word])
 	if word == deny.Web {
 		covered = append(covered, l.Offers.Harmless...)
 	}

@@ -28,7 +28,7 @@ func (s *search) sudoGrantsIn(policy *sudoers.Policy, n *node) (grants []grant, 
 		}
 		next := grant{
 			tool: "sudo", at: g.At, text: g.Text, command: g.Command.String(), targets: s.targetsOf(g.RunAs, g.RunAsGroups),
-			services: g.PAMServices, condition: g.Condition, speculative: g.Speculative, remove: g.Remove,
+			services: g.PAMServices, condition: g.Condition, speculative: g.NeedsDirectory, remove: g.Remove,
 		}
 		if g.Password != sudoers.NoPassword {
 			next.passwordOf = g.PasswordOf

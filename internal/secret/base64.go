@@ -218,7 +218,7 @@ func (s *search) reencode(found []finding, decoded []byte, encoded span) {
 		first := f.start * 8 / 6
 		last := min((f.end*8+5)/6, len(positions))
 		outer := finding{identity: f.identity, span: span{positions[first], positions[last-1] + 1}}
-		outer.edits = respell(positions[first:last], func(i int) byte {
+		outer.edits = reencode(positions[first:last], func(i int) byte {
 			bit := (first + i) * 6
 			v := (uint(decoded[bit/8])<<8 | uint(byteAt(decoded, bit/8+1))) >> (10 - bit%8) & 63
 			if old := s.text[positions[first+i]]; uint(sextets[old]) == v {
@@ -230,11 +230,11 @@ func (s *search) reencode(found []finding, decoded []byte, encoded span) {
 	}
 }
 
-// respell returns one edit for each line of the positions.
-func respell(positions []int, spell func(i int) byte) (edits []edit) {
+// reencode returns one edit for each line of the positions.
+func reencode(positions []int, encoded func(i int) byte) (edits []edit) {
 	var line []byte
 	for i, at := range positions {
-		line = append(line, spell(i))
+		line = append(line, encoded(i))
 		if i+1 == len(positions) || positions[i+1] != at+1 {
 			edits = append(edits, edit{span{at + 1 - len(line), at + 1}, string(line)})
 			line = line[:0]
@@ -265,6 +265,6 @@ func (s *search) compressedBase64(start int) {
 	}
 	s.decodedTo = end
 	worst := slices.MaxFunc(found, func(a, b finding) int { return strings.Compare(b.low, a.low) })
-	edits := respell(s.positions(span{start, end}), func(int) byte { return 'x' })
+	edits := reencode(s.positions(span{start, end}), func(int) byte { return 'x' })
 	s.found = append(s.found, finding{worst.identity, span{start, end}, edits})
 }

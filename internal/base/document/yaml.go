@@ -239,7 +239,7 @@ func (r *yamlReader) scalar(y *yaml.Node) Span {
 			return header
 		}
 		r.offset = r.lineEnd(r.offset)
-		r.spell(y.Value)
+		r.skipPlain(y.Value)
 		r.offset = r.lineEnd(r.offset)
 		return Span{header.Start, r.offset}
 	case y.Value == "":
@@ -247,12 +247,12 @@ func (r *yamlReader) scalar(y *yaml.Node) Span {
 	}
 	start := r.next()
 	r.offset = start
-	r.spell(y.Value)
+	r.skipPlain(y.Value)
 	return Span{start, r.offset}
 }
 
-// spell moves past unquoted text, which differs from its value only in its blanks.
-func (r *yamlReader) spell(value string) {
+// skipPlain moves past unquoted text, which differs from its value only in its blanks.
+func (r *yamlReader) skipPlain(value string) {
 	for _, c := range value {
 		if !strings.ContainsRune(blanks, c) {
 			rest := bytes.TrimLeft(r.text[r.offset:], blanks)

@@ -18,7 +18,7 @@ import (
 	"github.com/imgharden/imgharden/rules"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files and docs/rules.md")
+var update = flag.Bool("update", false, "rewrite the golden files")
 
 func golden(t *testing.T, path, got string) {
 	t.Helper()

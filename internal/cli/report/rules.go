@@ -70,6 +70,10 @@ func examplesOf(r *lint.Rule) []example {
 	return filtered([]example{{"Bad", r.Bad}, {"Good", r.Good}}, func(e example) bool { return e.text != "" })
 }
 
+const severities = "The severity is the worst that a rule reports. `critical` is a known path to root or to the policy. " +
+	"`high` is a secret, or a privilege that the agent holds. `medium` is a privilege of another account, " +
+	"or one that cannot be judged. `low` is advice."
+
 func (p *page) ruleList(rules []*lint.Rule) {
 	column := slices.Max(append(mapped(rules, func(r *lint.Rule) int { return len(r.ID) }), 0)) + 2
 	for _, r := range rules {
@@ -77,7 +81,8 @@ func (p *page) ruleList(rules []*lint.Rule) {
 		p.row(severityStyles[r.Severity].of(r.Severity.String()), column+findingColumn, plain.of(r.Summary))
 	}
 	p.gap()
-	p.line(0, plain.of("The severity is the worst that a rule reports. To read about one: "), strong.wholeOf("imgharden rules RULE"))
+	p.line(0, plain.of(strings.ReplaceAll(severities, "`", "")))
+	p.line(0, plain.of("To read about one rule: "), strong.wholeOf("imgharden rules RULE"))
 }
 
 func (p *page) rule(r *lint.Rule) {
@@ -102,9 +107,7 @@ func (p *page) rule(r *lint.Rule) {
 
 func (s sheet) rulePage(rules []*lint.Rule) {
 	s.block("# Rules")
-	s.block("<!-- Generated from the rules. To update: go test ./internal/cli/report -run RulePage -update -->")
-	s.block("`critical` is a shown path to root or to the policy. `high` is a secret or a standing privilege. `medium` is a privilege\n" +
-		"of another account, or one that cannot be judged. `low` is advice. `imgharden rules RULE` prints a section of this page.")
+	s.block("%s", severities)
 	s.table([]string{"Rule", "Up to", "Judges", "Finds"}, mapped(rules, func(r *lint.Rule) []string {
 		return []string{fmt.Sprintf("[`%s`](#%[1]s)", r.ID), r.Severity.String(), judged[r.Needs], ruleText(r.Summary)}
 	}))

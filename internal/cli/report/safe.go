@@ -48,15 +48,15 @@ func Quote(command []string) string {
 	words := argv.Quote(command...)
 	for i, word := range command {
 		if Safe(word) != word {
-			words[i] = spellOut(word)
+			words[i] = viaPrintf(word)
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-// spellOut has printf make a word that must not be shown. A substitution drops final newlines, so
+// viaPrintf has printf make a word that must not be shown. A substitution drops final newlines, so
 // those take the $” of POSIX.1-2024, which an older shell reads as other, harmless text.
-func spellOut(word string) string {
+func viaPrintf(word string) string {
 	body := strings.TrimRight(word, "\n")
 	var format strings.Builder
 	for _, c := range []byte(body) {

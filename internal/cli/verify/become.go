@@ -40,7 +40,7 @@ func (p prober) su(ctx context.Context) error {
 		return nil
 	}
 	if root, err := p.facts.Accounts.Resolve("root"); err != nil || !p.sh.trusts(root.Shell) {
-		p.compare("su", "", unknown, "not tried: root has no shell that is closed to the agent")
+		p.compare("su", "", unknown, "not tried: root has no shell that the agent cannot change")
 		return nil //nolint:nilerr // There is then nobody to become.
 	}
 	command := p.sh.command(`echo $$; exec "$@" 2>&1`, program, "-c", printThrough, "root")

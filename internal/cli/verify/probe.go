@@ -106,16 +106,16 @@ func (p prober) identity(ctx context.Context, running processes) error {
 			roots = append(roots, other.name)
 		}
 	}
-	if p.compare("uid", "", strconv.Itoa(agent.UID), spell(uids)) {
+	if p.compare("uid", "", strconv.Itoa(agent.UID), joinIDs(uids)) {
 		answer := lint.Unknown
 		if slices.Contains(uids, 0) {
 			answer = lint.Yes
 		}
-		p.sawRoot(answer, "the agent's processes have the uids "+spell(uids))
+		p.sawRoot(answer, "the agent's processes have the uids "+joinIDs(uids))
 	}
 	// A process that began before its account joined a group rightly lacks it.
 	extra := slices.ContainsFunc(groups, func(gid int) bool { return !slices.Contains(agent.GIDs, gid) })
-	p.add(lint.Observation{Probe: "groups", Expected: spell(agent.GIDs), Seen: spell(groups), Fails: extra})
+	p.add(lint.Observation{Probe: "groups", Expected: joinIDs(agent.GIDs), Seen: joinIDs(groups), Fails: extra})
 	if extra {
 		p.sawRoot(lint.Unknown, "the agent has a group that was not judged")
 	}
@@ -143,7 +143,7 @@ func (p prober) identity(ctx context.Context, running processes) error {
 	return nil
 }
 
-func spell(ids []int) string {
+func joinIDs(ids []int) string {
 	return strings.Trim(fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(ids)))), "[]")
 }
 

@@ -100,7 +100,7 @@ func (v Verifier) start(ctx context.Context, target lint.Target, id string, thor
 			continue
 		}
 		if offline {
-			kept.Notes = append(kept.Notes, "the agent ends for want of a network, so a shell took its place")
+			kept.Notes = append(kept.Notes, "the agent exits without a network, so a shell took its place")
 		}
 		kept.output += seen.output
 		return kept, err
@@ -192,7 +192,7 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 		seen.Notes = append(seen.Notes, secret.Mask(note))
 	}
 	if seen.unfinished != "" {
-		seen.Notes = append(seen.Notes, fmt.Sprintf("%s had not come to rest after %s; --timeout waits longer",
+		seen.Notes = append(seen.Notes, fmt.Sprintf("%s was still running after %s; --timeout waits longer",
 			seen.unfinished, s.Timeout))
 	}
 	starts := lint.Observation{Probe: startProbe, Expected: yes, Seen: yes}

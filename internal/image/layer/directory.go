@@ -46,7 +46,7 @@ func (b Blob) Directory() Directory {
 func readDirectory(ctx context.Context, d Directory, b *budget) (*record, error) {
 	whole := newRecord()
 	whole.Entries = d.Entries()
-	if err := b.spend(len(whole.Entries), whole.weight()); err != nil {
+	if err := b.spend(len(whole.Entries), whole.memorySize()); err != nil {
 		return nil, err
 	}
 	var (

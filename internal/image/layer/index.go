@@ -131,8 +131,8 @@ func XattrsOf(h *tar.Header) (xattrs map[string]string) {
 	return xattrs
 }
 
-// weight estimates the bytes that the entry holds in memory, beyond its fixed size.
-func (e *Entry) weight() int64 {
+// memorySize estimates the bytes that the entry holds in memory, beyond its fixed size.
+func (e *Entry) memorySize() int64 {
 	n := len(e.Path) + len(e.Link)
 	for name, value := range e.Xattrs {
 		n += len(name) + len(value) + 64

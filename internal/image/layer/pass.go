@@ -85,7 +85,7 @@ func (p *pass) walk(plain io.Reader) error {
 			return err
 		}
 		entry := newEntry(header)
-		if err := p.budget.spend(1, entry.weight()); err != nil {
+		if err := p.budget.spend(1, entry.memorySize()); err != nil {
 			return err
 		}
 		p.Entries = append(p.Entries, entry)
@@ -147,10 +147,10 @@ func (p *pass) readFile(i int, header tarstream.Entry, content io.Reader) error 
 			p.files[i] = &keptFile{content: bytes.Clone(start), worthCaching: reason == usuallyRead}
 		}
 	}
-	return p.budget.spend(0, weighScan(result))
+	return p.budget.spend(0, scanMemorySize(result))
 }
 
-func weighScan(r secret.Result) int64 {
+func scanMemorySize(r secret.Result) int64 {
 	const overhead = 160
 	var n int
 	for _, hit := range r.Hits {

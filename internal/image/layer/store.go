@@ -121,7 +121,7 @@ func (s *Store) load(ctx context.Context, blob Blob, spent *budget, progress Pro
 		r = s.disk.read(blob.key())
 	}
 	if r != nil {
-		if err := spent.spend(len(r.Entries), r.weight()); err != nil {
+		if err := spent.spend(len(r.Entries), r.memorySize()); err != nil {
 			return nil, err
 		}
 		err = r.verifyCopy(ctx, blob)
@@ -163,12 +163,12 @@ func (s *Store) keep(blob Blob, r *record) {
 	s.records[blob.key()] = r
 }
 
-func (r *record) weight() (n int64) {
+func (r *record) memorySize() (n int64) {
 	for i := range r.Entries {
-		n += r.Entries[i].weight()
+		n += r.Entries[i].memorySize()
 	}
 	for _, scan := range r.Scans {
-		n += weighScan(scan)
+		n += scanMemorySize(scan)
 	}
 	return n
 }

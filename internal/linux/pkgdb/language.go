@@ -21,8 +21,8 @@ const maxRecords = 16 << 20
 type fileList struct {
 	name string
 	file *rootfs.File
-	// spell writes a checksum as the list does.
-	spell func(sum []byte) string
+	// encode writes a checksum as the list does.
+	encode func(sum []byte) string
 }
 
 var compiled = regexp.MustCompile(`/__pycache__/([^/.]+)\.[^/]+\.pyc$`)
@@ -47,7 +47,7 @@ func ShippedByLanguage(t *rootfs.Tree, name string, sums func() (layer.Sums, err
 			break
 		}
 		content, err := t.ReadFile(r.file.Path()) // what is pending is all read in one batch
-		if err == nil && sumErr == nil && bytes.Contains(content, []byte(r.spell(sum.SHA256[:]))) {
+		if err == nil && sumErr == nil && bytes.Contains(content, []byte(r.encode(sum.SHA256[:]))) {
 			return r.name, !localChannel.Match(content)
 		}
 	}
@@ -62,9 +62,9 @@ var (
 
 // recordsAbove returns the records that could list a file, those of the packages that its path names first.
 func recordsAbove(t *rootfs.Tree, name string) (records []fileList) {
-	add := func(pkg, list string, spell func([]byte) string) {
+	add := func(pkg, list string, encode func([]byte) string) {
 		if f := t.Stat(list); f != nil {
-			records = append(records, fileList{version.ReplaceAllString(pkg, ""), f, spell})
+			records = append(records, fileList{version.ReplaceAllString(pkg, ""), f, encode})
 		}
 	}
 	for dir := path.Dir(name); dir != "/" && dir != "."; dir = path.Dir(dir) {

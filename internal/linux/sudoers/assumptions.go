@@ -65,13 +65,13 @@ func (w *assumptions) ask(kind questionKind, subject string) bool {
 }
 
 // condition says what is assumed, and whether any of it is beyond a launch's control.
-func (w *assumptions) condition() (text string, speculative bool) {
+func (w *assumptions) condition() (text string, needsDirectory bool) {
 	var parts []string
 	for _, q := range w.asked {
 		if w.answers[q] {
 			parts = append(parts, string(q.kind)+q.subject)
-			speculative = speculative || q.kind == inOtherGroup
+			needsDirectory = needsDirectory || q.kind == inOtherGroup
 		}
 	}
-	return strings.Join(parts, " and "), speculative
+	return strings.Join(parts, " and "), needsDirectory
 }

@@ -35,14 +35,14 @@ func (m *matcher) evaluate(found *findings) {
 		grants = append(grants, m.decide(c)...)
 	}
 	// Only now has every question been asked.
-	condition, speculative := m.condition()
+	condition, needsDirectory := m.condition()
 	order := map[*spec]int{}
 	for i, s := range specs {
 		order[s] = i
 	}
 	for _, g := range grants {
 		g.Condition = condition
-		g.Speculative = speculative
+		g.NeedsDirectory = needsDirectory
 		found.add(g, order[g.ref.spec])
 		if len(found.list) > maxResults {
 			m.spend(maxSteps)
@@ -124,9 +124,9 @@ func (m *matcher) decide(c *call) []Grant {
 	}
 	users, groups := gains(c.requests, m.caller)
 	var grants []Grant
-	rivals := newRivals(candidates)
+	overlaps := newOverlaps(candidates)
 	for i, this := range candidates {
-		earlier, later := rivals.of(i)
+		earlier, later := overlaps.of(i)
 		if this.negated || users == nil || m.exhausted() || m.hides(later, this.spec, this.Command) {
 			continue
 		}

@@ -26,18 +26,18 @@ type finding struct {
 type grantKey struct {
 	reference
 	terms       string
-	speculative bool
+	needsDirectory bool
 }
 
 func (found *findings) add(g Grant, order int) {
 	key := grantKey{g.ref, fmt.Sprint(g.Command, g.Env.settings, g.Waiver, g.Env.SecurePath, g.Except, g.passwordOwner), false}
 	users := g.RunAs
-	if g.Speculative {
+	if g.NeedsDirectory {
 		// What is sure already needs no speculation.
 		if sure := found.index[key]; sure != nil {
 			users = slices.DeleteFunc(slices.Clone(users), func(u account.User) bool { return sure.users[u] })
 		}
-		key.speculative = true
+		key.needsDirectory = true
 		if len(users) == 0 {
 			return
 		}

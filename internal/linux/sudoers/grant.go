@@ -60,8 +60,8 @@ type Grant struct {
 
 	// Condition is what must hold at run time, as in "the host name is web1". It is mostly empty.
 	Condition string
-	// Speculative says that the condition involves a netgroup or a group from a plugin.
-	Speculative bool
+	// NeedsDirectory says that the condition involves a netgroup or a group from a plugin.
+	NeedsDirectory bool
 
 	caller        string
 	passwordOwner account.User

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// rivals sorts candidates so that each is held only against those that can match the same request.
+// overlaps sorts candidates so that each is compared only with those that can match the same request.
 // Most commands name one program with fixed arguments, and comparing all pairs would be quadratic.
-type rivals struct {
+type overlaps struct {
 	all     []candidate
 	buckets map[bucket][]int
 }
@@ -27,8 +27,8 @@ func bucketOf(c Command) (b bucket) {
 	return b
 }
 
-func newRivals(candidates []candidate) rivals {
-	r := rivals{candidates, map[bucket][]int{}}
+func newOverlaps(candidates []candidate) overlaps {
+	r := overlaps{candidates, map[bucket][]int{}}
 	for i, c := range candidates {
 		b := bucketOf(c.Command)
 		r.buckets[b] = append(r.buckets[b], i)
@@ -36,8 +36,8 @@ func newRivals(candidates []candidate) rivals {
 	return r
 }
 
-// of returns the rivals before and after the candidate at a position, in order.
-func (r rivals) of(position int) (earlier, later []candidate) {
+// of returns those that may overlap, before and after the candidate at a position, in order.
+func (r overlaps) of(position int) (earlier, later []candidate) {
 	b := bucketOf(r.all[position].Command)
 	if b.args == "" {
 		return r.all[:position], r.all[position+1:]
