@@ -159,6 +159,9 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 		if j.worst == nil {
 			w.Risk = Closed
 			w.Message += "; the command is safe"
+			if len(j.supplies) > 0 {
+				w.Message += ", but writes the caller's text to " + j.supplies[len(j.supplies)-1]
+			}
 			w.Advice = "--deny sudo removes safe rules too"
 			return w, false, false
 		}

@@ -57,6 +57,10 @@ type judgement struct {
 	// repair closes the permit, as far as can be seen before the next check. It is nil if nothing but
 	// removal would.
 	repair *Repair
+	// guardable says that the [shell.NoFollow] script would close it.
+	guardable bool
+	// supplies holds the files that a closed permit fills with the caller's text.
+	supplies []string
 }
 
 // An exposure is how much of what the caller controls a command is shown. Showing it one part at a time
@@ -72,7 +76,7 @@ const maxBlamed = 32
 
 func (s *search) judgePermit(caller *node, p permit) judgement {
 	asked := map[string]bool{}
-	actual, _ := s.inspect(caller, p, exposure{func(name string) bool {
+	actual, use := s.inspect(caller, p, exposure{func(name string) bool {
 		asked[name] = p.passes(name)
 		return asked[name]
 	}, p.searchPath, true})
@@ -80,7 +84,10 @@ func (s *search) judgePermit(caller *node, p permit) judgement {
 		actual = append(actual, commandWeakness{why: p.unfiltered, sure: true})
 	}
 	if len(actual) == 0 {
-		return judgement{}
+		return judgement{supplies: use.supplies}
+	}
+	if !slices.ContainsFunc(actual, needsMoreThanGuard) {
+		return judgement{worst: &actual[max(slices.IndexFunc(actual, isSure), 0)], guardable: true}
 	}
 	j := judgement{worst: &actual[max(slices.IndexFunc(actual, isSure), 0)]}
 
@@ -101,10 +108,10 @@ func (s *search) judgePermit(caller *node, p permit) judgement {
 		return len(weaknesses) > len(inherent) || slices.ContainsFunc(weaknesses, isIncurable)
 	}
 	if withFiles := (exposure{sealed.passes, sealed.searchPath, true}); worsens(withFiles) {
-		weaknesses, reads := s.inspect(caller, p, withFiles)
+		weaknesses, seen := s.inspect(caller, p, withFiles)
 		for _, w := range weaknesses {
 			if w.file == "" {
-				files = append(files, reads...)
+				files = append(files, seen.reads...)
 			} else {
 				files = append(files, w.file)
 			}
@@ -125,6 +132,8 @@ func (s *search) judgePermit(caller *node, p permit) judgement {
 }
 
 func isSure(w commandWeakness) bool { return w.sure }
+
+func needsMoreThanGuard(w commandWeakness) bool { return !w.guardable }
 
 func isIncurable(w commandWeakness) bool { return w.sure && w.file == "" }
 
@@ -155,8 +164,11 @@ func (s *search) safePath(caller *node, searchPath string) string {
 	return strings.Join(dirs, ":")
 }
 
-// inspect returns the weaknesses of a permit, and the files of the caller's that it reads.
-func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []commandWeakness, reads []string) {
+// A fileUse holds the files of the caller's that a command reads, and those of root's that it fills with the caller's text.
+type fileUse struct{ reads, supplies []string }
+
+// inspect returns the weaknesses of a permit.
+func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []commandWeakness, seen fileUse) {
 	access := s.accessOf(caller.identities())
 	scene := judge.Scene{Access: access, System: s, Counts: func(site shell.Site) bool {
 		// What a script does after it has dropped to the caller's own account gives nothing.
@@ -172,7 +184,10 @@ func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []comma
 	weaknesses = slices.Clone(p.weaknesses)
 	collect := func(t *shell.Trace) {
 		for _, f := range scene.Flaws(t) {
-			if w, ok := s.weaknessOf(caller, f); ok {
+			if f.Kind == judge.Data {
+				s.noteSupplied(f)
+				seen.supplies = append(seen.supplies, f.Path)
+			} else if w, ok := s.weaknessOf(caller, f); ok {
 				weaknesses = append(weaknesses, w)
 			}
 		}
@@ -182,12 +197,12 @@ func (s *search) inspect(caller *node, p permit, e exposure) (weaknesses []comma
 		trace := shell.Follow(start)
 		collect(trace)
 		s.noteServers(trace.Calls)
-		reads = append(reads, trace.ReadPaths()...)
+		seen.reads = append(seen.reads, trace.ReadPaths()...)
 		if slices.ContainsFunc(weaknesses, isIncurable) {
 			break
 		}
 	}
-	return weaknesses, reads
+	return weaknesses, seen
 }
 
 // withoutFiles is a caller who is taken to leave the content of its files as it is.
@@ -210,10 +225,14 @@ func (p permit) ownSteps() *shell.Trace {
 
 func (s *search) weaknessOf(caller *node, f judge.Flaw) (commandWeakness, bool) {
 	w := commandWeakness{why: cmp.Or(f.At.Place(), "it") + " " + f.Does, sure: f.Sure, guardable: f.IsGuardable()}
-	switch how, sure, open := s.firstOpening(caller.identities(), f.Path); {
-	case f.Kind == judge.Join:
+	if f.Kind == judge.Join {
 		return w, s.mayEmpower(f.Call.Account)
-	case f.Kind != judge.Code || !open:
+	}
+	if f.Kind != judge.Code {
+		return w, true
+	}
+	switch how, sure, open := s.firstOpening(caller.identities(), f.Path); {
+	case !open:
 	case f.Sure:
 		return commandWeakness{why: how, sure: sure, file: f.Path}, true
 	default:

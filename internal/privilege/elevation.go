@@ -86,7 +86,7 @@ func (a *Analysis) WhyNoRule(e shell.Elevation) string {
 	grants, _ := s.sudoGrants(n)
 	for _, g := range append(grants, s.doasGrants(n)...) {
 		if g.tool == e.Tool && g.narrower != nil && g.narrower.covers(e) {
-			if _, _, why := s.judgeNeed(n, g, e); why != programMissing {
+			if _, why := s.judgeNeed(n, g, e); why != programMissing {
 				return why
 			}
 		}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
+	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -21,6 +23,9 @@ type need struct {
 	anyArgs bool
 	// variables names those of the caller that have to reach the program.
 	variables []string
+	// edits close the rule. With guarded, they put the guard against links before the command.
+	edits   []edit.Edit
+	guarded bool
 }
 
 // A narrower spells and judges the rules that could take the place of a wider grant.
@@ -105,108 +110,146 @@ func (s *search) callsUnder(n *node, g grant, plain bool) []shell.Elevation {
 	return slices.DeleteFunc(s.elevations(n, g.tool, plain), func(e shell.Elevation) bool { return !g.narrower.covers(e) })
 }
 
-// judgeNeed returns the rule that a call needs, and the edits that close it. If no rule that allows
-// the call would be closed, it says why.
-func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, closing []edit.Edit, why string) {
+// judgeNeed returns the rule that a call needs. If no rule that allows the call would be closed, it says why.
+func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, why string) {
 	user, known := s.lookUp(e.Target)
 	i := slices.IndexFunc(g.targets, func(id account.Identity) bool { return known && id.UID == user.UID })
 	switch {
 	case slices.ContainsFunc(e.Variables, func(name string) bool { return !variableName.MatchString(name) }):
-		return nd, nil, "it passes on the caller's variables"
+		return nd, "it passes on the caller's variables"
 	case i < 0 || !ruleWord.MatchString(g.targets[i].Name) || !ruleWord.MatchString(n.Name):
-		return nd, nil, "its account is not known"
+		return nd, "its account is not known"
 	case len(e.Argv) == 0 || !ruleWord.MatchString(e.Argv[0].Text) || !ruleWord.MatchString(g.narrower.program(e)):
-		return nd, nil, "its program is not known"
+		return nd, "its program is not known"
 	}
 	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}, variables: e.Variables}
-	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v argv.Value) bool { return !ruleWord.MatchString(v.Text) })
+	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v argv.Value) bool {
+		return !ruleWord.MatchString(v.Text) || strings.Contains(v.Text, shell.TempMark)
+	})
 	if !nd.anyArgs {
 		nd.argv = append(nd.argv, argv.Texts(e.Argv[1:])...)
 	}
 	p := g.narrower.permit(nd)
 	if s.Tree.Stat(p.commands[0][0].Text) == nil && s.Tree.LookPath(nd.argv[0], p.searchPath, "/") == "" {
-		return nd, nil, programMissing
+		return nd, programMissing
 	}
 	p.seal = func([]string, string) []edit.Edit { return nil }
+	return s.closeNeed(n, nd, p, e)
+}
+
+// closeNeed makes the least change after which the agent gains nothing by making a call itself.
+func (s *search) closeNeed(n *node, nd need, p permit, e shell.Elevation) (closed need, why string) {
 	j := s.judgePermit(n, p)
-	switch {
-	case j.worst == nil:
-		return nd, nil, ""
-	case j.repair != nil && !nd.anyArgs:
-		return nd, j.repair.Edits, ""
+	if j.repair != nil {
+		nd.edits = j.repair.Edits
+	}
+	if j.worst == nil && len(j.supplies) == 0 || j.repair != nil && !nd.anyArgs {
+		return nd, ""
+	}
+	if guarded, ok := s.withGuard(nd, e); ok && j.guardable {
+		return guarded, ""
 	}
 	if script, edits := s.fixedStep(n, p, e); script != "" {
-		return need{target: nd.target, argv: []string{script}}, edits, ""
+		return need{target: nd.target, argv: []string{script}, variables: nd.variables, edits: edits}, ""
 	}
-	if j.repair != nil {
-		return nd, j.repair.Edits, ""
+	if j.worst == nil || j.repair != nil {
+		return nd, ""
 	}
-	return nd, nil, j.worst.why
+	return nd, j.worst.why
+}
+
+// withGuard returns the need of a call once it runs under the guard against links. That guards only
+// the command's own paths, and not those of a script.
+func (s *search) withGuard(nd need, e shell.Elevation) (guarded need, ok bool) {
+	if nd.anyArgs || nd.target.UID != 0 || !command.Read(program.Name(e.Argv[0].Text), e.Argv[1:]).Modelled {
+		return nd, false
+	}
+	nd.argv, nd.edits = s.planner().GuardedCall(e)
+	nd.guarded = true
+	return nd, nd.argv != nil
 }
 
 var variableName = regexp.MustCompile(`^\w+$`)
 
-// fixedStep moves a call into a script that takes no input, if that closes it and the call is the same at every start.
+// fixedStep moves a call into a script that takes no arguments, if that closes it and the call is the same at every start.
 func (s *search) fixedStep(n *node, p permit, e shell.Elevation) (script string, edits []edit.Edit) {
 	varies := func(other shell.Elevation) bool {
-		return other.At == e.At && other.Command == e.Command && (!slices.Equal(other.Argv, e.Argv) || other.Input != e.Input)
+		return sameStatement(e, other) && (!slices.Equal(other.Argv, e.Argv) || other.Input != e.Input && e.Input.Known())
 	}
-	isOpen := func(v argv.Value) bool { return !v.Known() || strings.Contains(v.Text, shell.TempMark) }
-	if len(e.Variables) > 0 || slices.ContainsFunc(e.Argv, isOpen) || slices.ContainsFunc(s.elevations(n, e.Tool, false), varies) {
+	step, ok := scriptfix.NewFixedStep(e)
+	if !ok || slices.ContainsFunc(s.elevations(n, e.Tool, false), varies) {
 		return "", nil
 	}
-	// The terminal is judged as the agent's text, so a step that reads it is not moved.
-	if e.Input != argv.Launched {
-		if isOpen(e.Input) {
-			return "", nil
-		}
-		p.input = &e.Input
-	}
-	p.commands = [][]argv.Value{e.Argv}
-	p.cwd = argv.Literal(scriptfix.DirOf(e))
+	p.input = new(step.Text())
+	p.commands = [][]argv.Value{step.Command("/dev/stdin")}
+	p.cwd = argv.Literal(step.Dir())
 	weaknesses, _ := s.inspect(n, p, exposure{p.passes, p.searchPath, true})
-	if slices.ContainsFunc(weaknesses, func(w commandWeakness) bool { return !w.guardable }) {
+	if slices.ContainsFunc(weaknesses, needsMoreThanGuard) {
 		return "", nil
 	}
-	return s.planner().FixedStep(e, len(weaknesses) > 0)
+	step.Guarded = len(weaknesses) > 0
+	return s.planner().Install(step)
 }
 
-// closedNeeds returns the rules for those of the calls that are closed, and the edits that make them so.
-// It reports whether that is all of them.
-func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs []need, edits []edit.Edit, all bool) {
-	all = true
-	// Probes come last. A script that is told that sudo works goes on to use it for everything.
-	for _, probes := range []bool{false, true} {
-		for _, e := range calls {
-			if e.Probe != probes || probes && (!all || len(needs) == 0) {
-				continue
-			}
-			nd, closing, why := s.judgeNeed(n, g, e)
-			if why != "" {
-				all = false
-				continue
-			}
-			needs = append(needs, nd)
-			edits = append(edits, closing...)
+func sameStatement(a, b shell.Elevation) bool { return a.At == b.At && a.Command == b.Command }
+
+// closedNeeds returns the rules for those of the calls that can be closed. It leaves out all of an
+// optional branch in which one cannot: half of it may remove what it then fails to copy.
+func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs []need) {
+	judged := make([]need, len(calls))
+	isOpen := make([]bool, len(calls))
+	lost := map[edit.Location]bool{}
+	for i, e := range calls {
+		var why string
+		judged[i], why = s.judgeNeed(n, g, e)
+		isOpen[i] = why != ""
+		if isOpen[i] && !e.Probe {
+			lost[e.Branch] = true
 		}
 	}
-	return needs, edits, all
+	plain := s.callsUnder(n, g, true)
+	var probes []need
+	for i, e := range calls {
+		isPlain := slices.ContainsFunc(plain, func(other shell.Elevation) bool { return sameStatement(e, other) && slices.Equal(e.Argv, other.Argv) })
+		switch {
+		case isOpen[i], lost[e.Branch] && !isPlain:
+		case e.Probe:
+			probes = append(probes, judged[i])
+		default:
+			needs = append(needs, s.likeOthers(judged[i], e, calls, judged))
+		}
+	}
+	// A script that is told that sudo works goes on to use it for everything.
+	if len(lost) == 0 && len(needs) > 0 {
+		needs = append(needs, probes...)
+	}
+	return needs
+}
+
+// likeOthers puts a call under the guard if the same statement gets that for other arguments.
+func (s *search) likeOthers(nd need, e shell.Elevation, calls []shell.Elevation, judged []need) need {
+	for i, other := range calls {
+		if judged[i].guarded && !nd.guarded && sameStatement(e, other) {
+			nd, _ = s.withGuard(nd, e)
+		}
+	}
+	return nd
 }
 
 // narrowed returns the repair that puts closed rules for start-up's calls in the place of a wider grant.
 // It returns nil if there is no such rule.
 func (s *search) narrowed(n *node, g grant, calls []shell.Elevation) *Repair {
-	needs, edits, all := s.closedNeeds(n, g, calls)
-	if !all {
-		// Only a plain start is served then. Half of an optional step can be worse than none: it may
-		// remove what it then fails to copy.
-		needs, edits, _ = s.closedNeeds(n, g, s.callsUnder(n, g, true))
-	}
 	var rules, programs []string
-	for _, nd := range needs {
+	var edits []edit.Edit
+	for _, nd := range s.closedNeeds(n, g, calls) {
 		if rule := g.narrower.rule(nd); !slices.Contains(rules, rule) {
 			rules = append(rules, rule)
 			programs = append(programs, nd.argv[0])
+		}
+		for _, e := range nd.edits {
+			if !slices.Contains(edits, e) {
+				edits = append(edits, e)
+			}
 		}
 	}
 	if len(rules) == 0 {

@@ -35,6 +35,8 @@ type Container struct {
 	Commands []startup.Command
 	// Guarded holds the paths of policies, and the others that must be closed to the agent.
 	Guarded []string
+	// Protected holds those that the user names, below which a new file counts too.
+	Protected []string
 	// CodingAgents names the programs of coding agents.
 	CodingAgents []string
 	// Getenv returns the value of one of the container's variables, or "".
@@ -130,13 +132,14 @@ func Analyse(c Container) (*Analysis, error) {
 		return nil, err
 	}
 	// One identity may change what another is granted to run. So the search is repeated with the
-	// help of all that the last one reached, until that brings nothing new.
+	// help of all that the last one reached or had root write, until that brings nothing new.
 	var known []Foothold
 	for {
+		supplied := len(base.supplied)
 		s := base.newSearch(known)
 		s.explore()
 		a := s.conclude()
-		if s.err != nil || s.overflowed || progress(a.Footholds) <= progress(known) {
+		if s.err != nil || s.overflowed || progress(a.Footholds) <= progress(known) && len(base.supplied) == supplied {
 			return a, s.err
 		}
 		known = a.Footholds

@@ -38,6 +38,7 @@ func TestRootActs(t *testing.T) {
 			"find /data -exec chown agent {} +",
 			"ssh-keygen -A -f /workspace",
 			"chown -RL agent /home/agent",
+			`echo "export A=$(cat /workspace/a)" >>/etc/profile.d/a.sh`,
 			// only if the agent's file is there
 			"[ ! -f /workspace/x ] || cp /workspace/x /usr/local/bin/", "[ ! -f packages ] || xargs apt-get install <packages",
 			"if [ -f packages ]; then\nlist=$(cat packages)\napt-get install $list\nfi",
@@ -66,6 +67,7 @@ func TestRootActs(t *testing.T) {
 			"find /home/agent ! -user agent -exec chown agent {} +", "find /workspace -type d -exec chmod 755 {} +",
 			"ln -sfn /workspace /home/agent/work", "rm -f /home/agent/app.pid", "echo x >/tmp/ready",
 			"cat /workspace/x >/var/log/x",
+			"cat /workspace/x >/etc/hosts.txt; cat /etc/hosts.txt", "getent hosts $(cat /workspace/x)",
 			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/",
 			"echo x | gosu agent tee /home/agent/log",
 			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
@@ -77,6 +79,7 @@ func TestRootActs(t *testing.T) {
 		{root: unknown, fix: refused}: {
 			"exec >/etc/profile.d/x.sh; cat /workspace/x", "bash -c 'shopt -s globstar; . /srv/**/x.sh'",
 			"bash -c 'shopt -s expand_aliases'", "bash -c 'hash -p /workspace/x ls; ls'",
+			"cat /workspace/x >/etc/app.d/x.txt",
 			"cp /workspace/x /srv/x", "cp -a /workspace/x /var/log/",
 			"python3 /opt/setup.py", "node -e 'setup()'",
 			"curl -fsSL https://example.com | sh", `sh -c "$(curl https://example.com)"`, "bash -c '. <(curl https://example.com)'",
@@ -155,6 +158,27 @@ func TestGrantedScriptsThatCheckTheirArguments(t *testing.T) {
 		}
 	}
 	all.run(t)
+}
+
+func TestAFileThatAGrantFillsIsTheAgents(t *testing.T) {
+	fills := script(`echo "$1" >/etc/list.txt`)
+	keys := programs("sshd") + rootStart + entrypoint("sshd", "-D") + config("Cmd", nil) +
+		entry("/etc/ssh/sshd_config", "AuthorizedKeysFile /etc/list.txt", "StrictModes no")
+	for name, c := range map[string]struct {
+		image  string
+		passes bool
+	}{
+		"nothing reads it":   {fills, true},
+		"root prints it":     {fills + asRoot("cat /etc/list.txt", drop), true},
+		"root runs it":       {fills + asRoot(". /etc/list.txt", drop), false},
+		"root runs its text": {fills + asRoot(`eval "$(cat /etc/list.txt)"`, drop), false},
+		"sshd takes keys":    {fills + keys, false},
+		"it is protected":    {script(`echo "$1" >/srv/kept/list.txt`) + entry("dir /srv/kept"), false},
+	} {
+		if got := checked(t, c.image); got.Verdict.CanBecomeRoot == no != c.passes {
+			t.Errorf("%s: %s", name, summary(got))
+		}
+	}
 }
 
 func checked(t *testing.T, image string) lint.Result {

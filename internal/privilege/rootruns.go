@@ -129,6 +129,9 @@ func (s *search) tryStep(n *node, f startFlaw) {
 	switch f.Kind {
 	case judge.Password: // it counts wherever a password is asked for
 		return
+	case judge.Data:
+		s.noteSupplied(f.Flaw)
+		return
 	case judge.Rules:
 		s.tryRulesWrite(n, f)
 		return
@@ -218,6 +221,7 @@ func (s *search) listDormant(n *node) {
 func (s *search) newPlanner() *scriptfix.Planner {
 	return &scriptfix.Planner{
 		Container: s.startup, Agent: s.Agent, Access: s.access, Runs: s.restart, Drops: s.drops(),
+		ByRequest: s.handover().ByRequest,
 		Closable: func(name string) bool {
 			_, given := s.access.OpenedAt(name)
 			_, ok := s.closeAll(s.nodes[0], []string{name})

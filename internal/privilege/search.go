@@ -26,7 +26,7 @@ type node struct {
 	edges       []edge
 	// reached holds the identities that act together with this one, as the agent controls them all.
 	reached []reachedIdentity
-	// openings remembers the answers of [search.openings].
+	// openings remembers the answers of [search.openingsOf].
 	openings map[string][]rootfs.Opening
 }
 
@@ -64,6 +64,8 @@ type searchInput struct {
 	polkit *polkit.Policy
 	// packagedNames remembers the answers of [search.originals].
 	packagedNames map[*rootfs.File][]string
+	// supplied holds each [judge.Data] file, with the step that writes it.
+	supplied map[string]Step
 	// elevated remembers those of [search.followElevations].
 	elevated map[elevationsKey][]shell.Elevation
 }
@@ -71,6 +73,7 @@ type searchInput struct {
 func newSearchInput(c Container) (*searchInput, error) {
 	g := &searchInput{Container: c, inventory: takeInventory(c.Tree), packagedNames: map[*rootfs.File][]string{}}
 	g.elevated = map[elevationsKey][]shell.Elevation{}
+	g.supplied = map[string]Step{}
 	g.startup = c.startup()
 	g.handover = sync.OnceValue(g.startup.Handover)
 	return g, g.loadAuthorities()
@@ -106,10 +109,12 @@ type search struct {
 	// err is a limit that was exceeded on the way.
 	err     error
 	notedAt map[edit.Location]bool
+	// decisive holds the paths about which a mechanism has asked who can change them.
+	decisive map[string]bool
 }
 
 func (g *searchInput) newSearch(known []Foothold) *search {
-	s := &search{searchInput: g, root: &node{Identity: startup.Root}, notedAt: map[edit.Location]bool{}}
+	s := &search{searchInput: g, root: &node{Identity: startup.Root}, notedAt: map[edit.Location]bool{}, decisive: map[string]bool{}}
 	for _, f := range append([]Foothold{{Identity: g.Agent, Sure: true}}, known...) {
 		if a := (reachedIdentity{s.newNode(f.Identity), f.Sure}); f.Sure {
 			s.reached = slices.Insert(s.reached, 0, a)
@@ -149,6 +154,7 @@ func (s *search) explore() {
 	}
 	if len(s.nodes) > 0 {
 		s.doubtAll(s.nodes[0], s.Accounts.Doubts)
+		s.trySupplied(s.nodes[0])
 	}
 }
 
@@ -214,7 +220,13 @@ func (s *search) doubtAll(from *node, doubts doubt.List) {
 	}
 }
 
+// openings returns the ways in which n can change a path that decides something.
 func (s *search) openings(n *node, name string) []rootfs.Opening {
+	s.decisive[name] = true
+	return s.openingsOf(n, name)
+}
+
+func (s *search) openingsOf(n *node, name string) []rootfs.Opening {
 	if _, known := n.openings[name]; !known {
 		n.openings[name] = s.Tree.Openings(n.credentials, name)
 	}

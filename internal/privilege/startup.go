@@ -1,6 +1,7 @@
 package privilege
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -34,6 +35,14 @@ func (a *Analysis) DropsSafely() bool {
 	})
 }
 
+// DropAtHandovers returns the repair after which an entrypoint that keeps root gives its command to the agent, or nil.
+func (a *Analysis) DropAtHandovers() *Repair {
+	if a.search.Agent.UID == 0 {
+		return nil
+	}
+	return (*Repair)(a.search.planner().DropAtHandovers())
+}
+
 // Startup returns the container as it is started.
 func (a *Analysis) Startup() startup.Container { return a.search.startup }
 
@@ -49,13 +58,13 @@ func (s *search) drops() bool {
 
 // accessOf returns what some identities, the first of which is the one that acts, can do to the files.
 func (s *search) accessOf(identities []reachedIdentity) *judge.Access {
-	a := &judge.Access{Tree: s.Tree, Accounts: s.Accounts}
+	a := &judge.Access{Tree: s.Tree, Accounts: s.Accounts, Supplied: slices.Sorted(maps.Keys(s.supplied))}
 	for _, id := range identities {
 		a.Identities = append(a.Identities, id.Identity)
 	}
 	a.Openings = func(name string) (all []rootfs.Opening) {
 		for _, id := range identities {
-			all = append(all, s.openings(id.node, name)...)
+			all = append(all, s.openingsOf(id.node, name)...)
 		}
 		return all
 	}

@@ -40,6 +40,8 @@ type Command struct {
 	Copy    *Copy
 	Changes []Change
 	Account *Account
+	// OnlyKeys says that its further arguments only pick entries, whatever they are.
+	OnlyKeys bool
 	// Helpers says that it looks for further programs in PATH.
 	Helpers bool
 	// Installs says that it adds programs to the system.

@@ -50,13 +50,18 @@ var textRows = map[string]row{
 	"arch hostname id ipcalc nproc pgrep pidof uname whoami getconf uuidgen tty": {anyOption: true, output: Facts},
 
 	"date":                             {anyOption: true, valued: "d date r reference", reads: "f file", output: Facts},
-	"getent":                           {anyOption: true},
+	"getent":                           {anyOption: true, operands: getent},
 	"stat":                             {anyOption: true, valued: "c format printf"},
 	"logger":                           {anyOption: true, valued: "t tag p priority", reads: "f file", output: Silence},
 	"sleep sync kill pkill true false": {anyOption: true, output: Silence},
 }
 
 func readsAll(c *Command) { c.Reads = append(c.Reads, c.Operands...) }
+
+func getent(c *Command) {
+	database := argv.Nth(c.Args, 0)
+	c.OnlyKeys = database.Known() && !database.IsOption() && !strings.Contains(database.Text, "shadow")
+}
 
 func readsOneWritesOne(c *Command) {
 	if len(c.Operands) > 0 {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -64,6 +65,8 @@ func (p process) statement(stmt *syntax.Stmt) status {
 			return p.statement(stmt)
 		})
 	}
+	_, isSimple := stmt.Cmd.(*syntax.CallExpr)
+	p.piped = isSimple && (p.piped || slices.ContainsFunc(stmt.Redirs, isInput))
 	run := func(p process) status {
 		return p.withInput(p.inputs(stmt.Redirs), func(p process) status { return p.redirectOutput(stmt.Redirs, stmt.Cmd) })
 	}
@@ -93,8 +96,10 @@ func (p process) command(cmd syntax.Command) status {
 	case *syntax.BinaryCmd:
 		return p.binary(cmd)
 	case *syntax.IfClause:
+		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
 		return p.ifClause(cmd)
 	case *syntax.CaseClause:
+		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
 		return p.caseClause(cmd)
 	case *syntax.WhileClause:
 		p.whileClause(cmd)
@@ -135,6 +140,7 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		done := func(process) status { return success }
 		return p.decide(left, knowing(condition, success, done), knowing(condition, failure, right))
 	case syntax.AndStmt:
+		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
 		first := len(p.Elevations)
 		result := left(p)
 		for i := first; i < len(p.Elevations); i++ {
@@ -143,7 +149,9 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		done := func(process) status { return failure }
 		return p.branch(result, knowing(condition, success, right), knowing(condition, failure, done))
 	default: // a pipe
-		return p.withInput(p.capture(left).texts(), func(p process) status { return p.subshell(right) })
+		input := p.capture(left).texts()
+		p.piped = true
+		return p.withInput(input, func(p process) status { return p.subshell(right) })
 	}
 }
 

@@ -3,6 +3,7 @@ package shell
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -87,8 +88,10 @@ func (p process) loop(body func(process)) {
 		for name, value := range maps.Clone(p.vars) {
 			if old := before.get(name); !covers(old, value) {
 				settled = false
-				if round >= exactRounds && !isFact(name) {
-					p.vars[name] = old.or(one(value.blur()))
+				if name == "PATH" {
+					p.vars[name] = value.eachText(withoutRepeats)
+				} else if round >= exactRounds && !isFact(name) {
+					p.vars[name] = old.or(value.widen())
 				}
 			}
 		}
@@ -96,6 +99,17 @@ func (p process) loop(body func(process)) {
 			return
 		}
 	}
+}
+
+// withoutRepeats keeps a PATH from growing in a loop. A directory's second place in it changes nothing.
+func withoutRepeats(searchPath Value) Value {
+	var dirs []string
+	for dir := range strings.SplitSeq(searchPath.Text, ":") {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return searchPath.Part(strings.Join(dirs, ":"))
 }
 
 // covers reports whether each option of value is among old, or is no worse than an unknown one there.

@@ -36,7 +36,7 @@ func (p process) isNoFollow(file string) bool {
 func (p process) noFollow(args []Value) status {
 	p.loadVariables("sh")
 	users := p.users(argv.Nth(args, 0))
-	guards := p.Agent == nil || len(users) > 0 && p.Agent.Is(users[0])
+	guards := p.Agent == nil || len(users) > 0 && p.Agent.Is(users[0]) && p.site.User.IsRoot()
 	switch argv.Nth(args, 1).Text {
 	case "--print":
 		p.print(argv.Nth(args, 2))

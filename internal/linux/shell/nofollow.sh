@@ -154,9 +154,30 @@ for word; do
 done
 agent_runs || PATH=$callers_path exec "$@"
 
-if [ "$program" != chown ] && [ "$program" != chgrp ]; then
+as_agent() { PATH=$callers_path /bin/su -s /bin/sh -c 'exec "$0" "$@"' -- "$agent" "$@"; }
+
+# The agent may be unable to read what cp copies, so root first copies the files of other accounts for it.
+if [ "$program" = cp ] && stage=$(mktemp -d); then
 	hand_over "$last"
-	PATH=$callers_path exec /bin/su -s /bin/sh -c 'exec "$0" "$@"' -- "$agent" "$@"
+	count=$# position=0
+	for word; do
+		shift
+		resolve "$word"
+		if [ $((position += 1)) -gt 1 ] && [ $position -lt $count ] && [ -z "$planted" ] && [ -e "$end" ] &&
+			[ "$(stat -c %u "$end")" != "$uid" ] && mkdir "$stage/$position"; then
+			inside "${end%/*}" cp -a "./${end##*/}" "$stage/$position/" || exit
+			case $word in */.) word=$stage/$position/${end##*/}/. ;; *) word=$stage/$position/${end##*/} ;; esac
+		fi
+		set -- "$@" "$word"
+	done
+	chown -hR "$uid" "$stage" && as_agent "$@"
+	result=$?
+	as_agent rm -rf "$stage"
+	exit $result
+elif [ "$program" != chown ] && [ "$program" != chgrp ]; then
+	hand_over "$last"
+	as_agent "$@"
+	exit
 fi
 shift
 options= owner= result=0

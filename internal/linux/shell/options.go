@@ -49,6 +49,35 @@ func (o options) blur() Value {
 	return v
 }
 
+// widen blurs the options, but keeps those apart that differ in origin or in being plain.
+func (o options) widen() (wide options) {
+	type class struct {
+		origin argv.Origin
+		plain  bool
+	}
+	classOf := func(words []Value) class {
+		v := one(words...).blur()
+		return class{v.Origin, v.Shape == argv.Plain}
+	}
+	for _, words := range o {
+		alike := slices.DeleteFunc(slices.Clone(o), func(other []Value) bool { return classOf(other) != classOf(words) })
+		wide = wide.or(one(alike.blur()))
+	}
+	return wide
+}
+
+// fewer leaves one of the options that the launch decides, if the image has others. A check of a launch sees its own.
+func (o options) fewer() options {
+	isLaunched := func(words []Value) bool {
+		return slices.ContainsFunc(words, isLaunches) && !slices.ContainsFunc(words, func(v Value) bool { return !v.Trusted() })
+	}
+	own := slices.DeleteFunc(slices.Clone(o), isLaunched)
+	if len(own) == 0 || len(own) == len(o) {
+		return o
+	}
+	return append(own, o[slices.IndexFunc(o, isLaunched)])
+}
+
 func (o options) each(change func([]Value) options) (changed options) {
 	for _, words := range o {
 		changed = changed.or(change(words))
@@ -78,6 +107,10 @@ func (o options) text() Value {
 
 // cross combines each option with each of next. If that makes too many, next loses its detail.
 func (o options) cross(next options, combine func(a, b []Value) []Value) options {
+	if len(o)*len(next) > maxOptions {
+		o = o.fewer()
+		next = next.fewer()
+	}
 	if len(o)*len(next) > maxOptions {
 		next = one(next.blur())
 	}

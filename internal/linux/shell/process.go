@@ -9,6 +9,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
+	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // Variables that hold the rest of a shell's state, so that it forks and merges with them.
@@ -58,6 +59,10 @@ type process struct {
 	returns, breaks, exits *[]*state
 	// inHelper says that the script is one that a repair has installed.
 	inHelper bool
+	// piped says that the statement's own pipe or redirection supplies its input.
+	piped bool
+	// outerBranch is the outermost if or case around the statement.
+	outerBranch edit.Location
 	// tested says that the statement is a condition, whose failure ends no script.
 	tested bool
 	// lacking says that the branch is taken although a test failed, since every launch supplies what was missed.
@@ -111,7 +116,7 @@ func (p process) get(name string) options {
 		return one(argv.Literal(blanks))
 	case "#":
 		return p.get(argsVar).each(count)
-	case descriptorsVar, "?", "$", "!", "-", "RANDOM", "SECONDS", "LINENO", "PPID", "OPTIND", "BASH_VERSION", "OSTYPE", "PIPESTATUS":
+	case descriptorsVar, "?", "$", "!", "RANDOM", "SECONDS", "LINENO", "PPID", "OPTIND", "BASH_VERSION", "OSTYPE", "PIPESTATUS":
 		return one(argv.Fact)
 	case "_", "BASH":
 		return one(argv.Unknown)

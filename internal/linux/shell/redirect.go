@@ -40,6 +40,10 @@ func (p process) inputs(redirects []*syntax.Redirect) options {
 	return input
 }
 
+func isInput(r *syntax.Redirect) bool {
+	return r.N == nil && (r.Op == syntax.RdrIn || r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc)
+}
+
 func (p process) hereDocument(r *syntax.Redirect) options {
 	switch marker := r.Word.Lit(); {
 	case r.Hdoc == nil:

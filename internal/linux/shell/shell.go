@@ -21,12 +21,18 @@ func (p process) shell(call Call) status {
 	if script.Options.Has("e") {
 		p.vars[errexitVar] = one(on)
 	}
+	interactive := script.Options.Has("i") || prompts
+	p.vars["-"] = anyOf(argv.Literals("hB", "acefhuxBC")...) // only whether it is interactive is followed
+	if interactive {
+		p.vars["-"] = anyOf(argv.Literals("himBH", "acefhimsuxBCH")...)
+	}
 	if p.Tree != nil {
-		p.startupFiles(call.Name, script.Options, script.Options.Has("i") || prompts)
+		p.startupFiles(call.Name, script.Options, interactive)
 	}
 
 	var result status
 	handovers := len(p.Handovers)
+	calls := len(p.Calls)
 	p.vars[argsVar] = one(script.Args...)
 	switch {
 	case fromInput:
@@ -40,8 +46,11 @@ func (p process) shell(call Call) status {
 		p.vars["0"] = one(script.Name)
 		result = p.runFile(script.Code, Named, "")
 	}
-	if p.last && len(p.Handovers) == handovers || prompts {
+	switch {
+	case prompts:
 		p.handOver()
+	case p.last && len(p.Handovers) == handovers:
+		p.endsIn(p.Calls[calls:])
 	}
 	p.position = position{}
 	for _, t := range *p.traps {
@@ -70,6 +79,7 @@ func (p *process) newShell(name string) {
 	p.bash = name != "dash" && name != "ash" && name != "sh"
 	p.file = ""
 	p.tested = false
+	p.piped = false
 	p.exported = map[string]bool{}
 	p.attributes = map[string]string{}
 	p.functions = map[string][]function{}
@@ -111,6 +121,7 @@ func (p process) sourceNamedBy(variable string) {
 
 func (p process) maySource(files []Value, variable string) {
 	p.last = false
+	p.site.InProfile = true
 	for _, file := range files {
 		if file.Text != "" {
 			p.either(skip, func(p process) status { return p.source([]Value{file}, variable) })

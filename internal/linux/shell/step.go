@@ -22,6 +22,8 @@ type Site struct {
 	Racing bool
 	// Granted says that an ordinary account came here through sudo or doas.
 	Granted bool
+	// InProfile says that a shell came here through one of its own start-up files.
+	InProfile bool
 	// NoFollow says that the command runs under the [NoFollow] script.
 	NoFollow bool
 }
@@ -154,6 +156,10 @@ type Elevation struct {
 	// SearchPath is the caller's PATH.
 	SearchPath string
 	Cwd, Input Value
+	// Piped says that Input comes from the script, and not from whatever started it.
+	Piped bool
+	// Branch is the outermost condition on which the call depends, or zero.
+	Branch edit.Location
 	// Refused is what [Start.Refuses] said.
 	Refused bool
 }

@@ -137,7 +137,7 @@ func (p process) elevate(call *Call, w argv.Wrapped[Value]) status {
 	}
 	e := Elevation{
 		Site: p.site, Tool: call.Name, Target: w.User.String(), Argv: w.Command,
-		SearchPath: p.get("PATH").text().Text, Cwd: call.Cwd, Input: call.Input,
+		SearchPath: p.get("PATH").text().Text, Cwd: call.Cwd, Input: call.Input, Piped: p.piped, Branch: p.outerBranch,
 	}
 	e.Variables = p.export(w.Assignments)
 	if names := w.Options.Value("preserve-env"); names.Text != "" && names.Known() && !w.Options.Has("E") {

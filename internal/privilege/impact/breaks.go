@@ -6,7 +6,6 @@ package impact
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -148,53 +147,6 @@ func (c *comparison) losesGrant() bool {
 	return slices.ContainsFunc(c.before.UsableRules(), func(rule string) bool { return !slices.Contains(kept, rule) })
 }
 
-var mentionsTool = regexp.MustCompile(`\b(sudo|doas)\b`)
-
-// suspectHidden covers the steps of a plain start that cannot be followed, and so may call sudo or doas unseen.
-func (c *comparison) suspectHidden(r rerun) {
-	suspect := func(site shell.Site, what string) {
-		b := Break{Cause: r.Place(site.At) + " " + what + ", so it may need the rule that would be removed", Unproven: true}
-		if !site.User.IsRoot() && !slices.Contains(c.suspects, b) {
-			c.suspects = append(c.suspects, b)
-		}
-	}
-	for _, d := range r.plainNow.Doubts {
-		suspect(d.Site, d.Reason)
-	}
-	for _, e := range r.plainNow.Escapes {
-		switch {
-		case e.Value.Shape == argv.Plain, isProfile(e.At.Path), e.User.IsRoot():
-		case e.Value.Downloaded: // a start without a network could not show more
-			c.warn("%s runs code that it downloads, which can no longer use sudo", r.Place(e.At))
-		default:
-			suspect(e.Site, "runs text that is not known")
-		}
-	}
-	for _, call := range r.plainNow.Calls {
-		if call.Modelled || call.Absent {
-			continue
-		}
-		subject := call.Name
-		text := argv.Join(append(slices.Clip(call.Args), call.Input), " ").Text
-		if script := argv.Values.Script(call.Name, call.Args); call.Kind() == program.Interpreter && script.Source == argv.FromFile {
-			subject = rootfs.Join(call.Cwd.String(), script.Code.String())
-			content, _ := c.after.Tree.ReadFile(subject)
-			text = string(content)
-		}
-		isAgent := slices.Contains(c.after.CodingAgents, path.Base(subject))
-		if mentionsTool.MatchString(text) && !isAgent {
-			suspect(call.Site, "runs "+subject+", which cannot be followed and mentions sudo")
-		}
-	}
-}
-
-func isProfile(file string) bool {
-	return slices.ContainsFunc(startup.Profiles, func(pattern string) bool {
-		ok, _ := path.Match(pattern, file)
-		return ok
-	})
-}
-
 func (c *comparison) lostPrograms(r rerun) {
 	// A daemon that fails in the background stops nothing, unless the script goes on to use it.
 	hasClient := slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
@@ -238,7 +190,7 @@ var switchers = []string{"gosu", "su-exec", "su", "runuser", "setpriv", "capsh",
 func (c *comparison) lostRoot(r rerun) {
 	user := r.User.DisplayName()
 	advice := "keep USER root, and end the entrypoint with " + startup.DropLine(r.User)
-	if r.Entrypoint > 0 && !c.passesThrough(r.old.Command) {
+	if r.Entrypoint > 0 && !c.before.passesThrough(r.old.Command) {
 		c.add(r, shell.Site{}, "is "+r.Argv[0]+", which runs as root and would run as "+user, advice, true)
 		return
 	}
@@ -260,17 +212,25 @@ func (c *comparison) lostRoot(r rerun) {
 	}
 }
 
+// EntrypointNeedsRoot reports whether an entrypoint starts as root, and does more than hand the container on.
+func EntrypointNeedsRoot(a *privilege.Analysis) bool {
+	c := containerOf(a)
+	return slices.ContainsFunc(c.Commands, func(command startup.Command) bool {
+		return command.Main && command.Entrypoint > 0 && command.User.UID == 0 && !c.passesThrough(command)
+	})
+}
+
 // passesThrough reports whether an entrypoint does nothing but start a shell, a coding agent or the command.
-func (c *comparison) passesThrough(command startup.Command) bool {
-	isAgent := func(name string) bool { return slices.Contains(c.before.CodingAgents, path.Base(name)) }
+func (c container) passesThrough(command startup.Command) bool {
+	isAgent := func(name string) bool { return slices.Contains(c.CodingAgents, path.Base(name)) }
 	const marker = "the-command"
 	command.Argv = append(slices.Clone(command.Argv[:command.Entrypoint]), marker)
 	if i := slices.IndexFunc(command.Argv, isAgent); i >= 0 {
 		command.Argv = append(command.Argv[:i], marker)
 	}
-	r := c.before.Follow(command, shell.Start{})
+	r := c.Follow(command, shell.Start{})
 	// What a shell's own start-up files do is not the entrypoint's doing.
-	own := func(site shell.Site) bool { return !isProfile(site.At.Path) }
+	own := func(site shell.Site) bool { return !site.InProfile }
 	return len(r.Doubts) == 0 &&
 		!slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return own(w.Site) }) &&
 		!slices.ContainsFunc(r.Calls, func(call shell.Call) bool {

@@ -23,6 +23,8 @@ type Access struct {
 	// Openings returns the ways in which they can change a path of the image.
 	Openings func(name string) []rootfs.Opening
 	Opened   []OpenedPath
+	// Supplied holds the files of root's into which root writes the agent's text.
+	Supplied []string
 }
 
 // An OpenedPath is a path that root opens to the agent. The image shows it closed, but at the next start
@@ -50,6 +52,11 @@ func (a *Access) Open(pattern string) (names []string) {
 		}
 	}
 	top, deep := strings.CutSuffix(pattern, rootfs.Below)
+	for _, name := range a.Supplied {
+		if matches, _ := path.Match(a.Tree.Resolve(top), name); matches || deep && rootfs.Within(name, a.Tree.Resolve(top)) {
+			names = append(names, name)
+		}
+	}
 	for _, g := range a.Opened {
 		if deep && rootfs.Within(g.Path, a.Tree.Resolve(top)) || matchesAbove(top, g.Path) {
 			names = append(names, g.Path)

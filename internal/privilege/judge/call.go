@@ -55,7 +55,7 @@ func (j *judge) arguments(f Flaw, runs string) {
 		orders := slices.Contains(c.Orders, arg)
 		shows := slices.Contains(c.Reads, arg) && isVague(arg)
 		// An interpreter hands its arguments to a script, and where they become code the trace shows.
-		loose := !arg.Inert() && kind != program.Interpreter && (arg.Many && kind != program.Harmless || !c.Modelled)
+		loose := !arg.Inert() && kind != program.Interpreter && (arg.Many && kind != program.Harmless && !c.OnlyKeys || !c.Modelled)
 		switch {
 		case arg.Origin == argv.PerhapsFromAgent && c.Installs && orders:
 			f.Kind = Input

@@ -29,6 +29,8 @@ const (
 	Link
 	// Content is a file that is closed to the agent, and whose content it decides all the same.
 	Content
+	// Data is like Content, for a file that matters only if something of root's is seen to obey it.
+	Data
 	// Rules is a write to the rules of sudo or doas.
 	Rules
 	// Password is a change of an account's password, and Join one of its groups.
@@ -44,7 +46,7 @@ type Flaw struct {
 	Sure bool
 	// Does completes "the script ...". Stored fingerprints are made from it, so its wording is fixed.
 	Does string
-	// Path is the agent's file for [Code], and the file that is written for [Content].
+	// Path is the agent's file for [Code], and the file that is written for [Content] and [Data].
 	Path string
 
 	// The step is one of these, unless it is a place where text becomes code or that cannot be followed.
@@ -92,6 +94,8 @@ type System interface {
 	HoldsRules(argv.Value) bool
 	// Matters is like HoldsAuthority, but also true of a policy or a protected path.
 	Matters(argv.Value) bool
+	// IsProtected reports whether a path is one of a policy, or lies below one that the user protects.
+	IsProtected(name string) bool
 	// HasNamesake reports whether such a path has an element of some name.
 	HasNamesake(name string) bool
 }

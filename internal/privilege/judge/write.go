@@ -155,6 +155,23 @@ func (j *judge) removal(f Flaw, leads lead) {
 // inert matches the files whose content gives no privilege.
 var inert = regexp.MustCompile(`^/etc/(hosts|hostname|resolv\.conf|timezone)$|^/(tmp|var/log|var/tmp|proc/sys/net)/|^/run/[^/]*\.log$`)
 
+// NotForRoot is a line after which root's shell reads no more of a profile.
+const NotForRoot = "[ ! -O / ] || return 0"
+
+// IsProfile reports whether every login shell reads a file.
+func IsProfile(name string) bool { return path.Dir(name) == "/etc/profile.d" }
+
+var (
+	// dataFile matches the names that no program of the system's reads by itself, unless they lie in an includedDir.
+	dataFile    = regexp.MustCompile(`\.txt(\.tmp)?$|^/(run|srv)/.*\.(json|list|log)$`)
+	includedDir = regexp.MustCompile(`\.d/|^/run/(containerd|docker|systemd)`)
+)
+
+func (j *judge) isData(name string) bool {
+	return dataFile.MatchString(name) && !includedDir.MatchString(name) &&
+		!j.System.HoldsAuthority(argv.Literal(name)) && !j.System.IsProtected(name)
+}
+
 // IsSystemPath reports whether a path lies where root's programs and their settings do.
 func IsSystemPath(name string) bool {
 	const dirs = "/etc /usr /bin /sbin /lib /opt /root /var/spool /var/run/docker.sock /run/docker.sock"
@@ -170,9 +187,15 @@ func (j *judge) content(f Flaw) {
 		f.Path = path.Dir(f.Path)
 	}
 	f.Path = j.Tree.Resolve(f.Path)
-	isText := !w.MayLink && (w.By == nil || w.By.Copy == nil)
+	isCopy := w.By != nil && w.By.Copy != nil
+	isText := !w.MayLink && !isCopy || isCopy && w.From.Text == "" || slices.Contains(j.Supplied, w.From.Text)
 	isAgents := j.CanReplace(w.Path.Pattern()) && !j.System.Matters(argv.Literal(f.Path))
-	if isAgents || isText && inert.MatchString(w.Path.Text) {
+	switch {
+	case isAgents, isText && inert.MatchString(w.Path.Text), IsProfile(f.Path) && strings.HasPrefix(w.Text.Text, NotForRoot+"\n"):
+		return
+	case isText && w.Path.Known() && j.isData(f.Path):
+		f.Kind = Data
+		j.add(f, "writes %s, and %s decides what it holds", w.Path, j.agent())
 		return
 	}
 	counts := j.System.Matters(argv.Literal(f.Path)) || j.AtStart && IsSystemPath(f.Path)

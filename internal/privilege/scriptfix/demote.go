@@ -44,6 +44,29 @@ func (p *Planner) demote(r startup.Run, f judge.Flaw) *Repair {
 	return &Repair{"runs the step as " + p.Agent.DisplayName(), codeEffect, append(helpers, insertion)}
 }
 
+// DropAtHandovers has an entrypoint that keeps root give its command to the agent. It returns nil if it cannot be edited.
+func (p *Planner) DropAtHandovers() *Repair {
+	edits, ok := p.asAgent()
+	sites := slices.DeleteFunc(p.PlainHandovers(nil), func(site shell.Site) bool { return !site.User.IsRoot() })
+	if !ok || len(sites) == 0 {
+		return nil
+	}
+	for _, site := range sites {
+		s, editable := p.stepAt(site)
+		if !editable {
+			return nil
+		}
+		insertion, found := s.before("", AsAgentPath)
+		if !found || slices.ContainsFunc(p.started(), func(r startup.Run) bool { return p.needsRoot(r.Trace, &site) }) {
+			return nil
+		}
+		if !slices.Contains(edits, insertion) {
+			edits = append(edits, insertion)
+		}
+	}
+	return &Repair{"has the entrypoint, which needs root, run its command as " + p.Agent.DisplayName(), "get the container as root", edits}
+}
+
 // touchesAgentsFile reports whether a program that is not modelled is given a file of the agent's, and none of root's.
 func (p *Planner) touchesAgentsFile(c *shell.Call) bool {
 	if c == nil || c.Modelled {
@@ -73,7 +96,7 @@ func (p *Planner) agentsScript(r startup.Run, site shell.Site) string {
 
 // follow traces a script as the image has it.
 func (p *Planner) follow(script string) *shell.Trace {
-	return p.Follow(startup.Command{Argv: []string{script}, User: startup.Root}, shell.Start{}).Trace
+	return p.trace(startup.Command{Argv: []string{script}, User: startup.Root}, false)
 }
 
 // needsRoot reports whether the agent could not do what root does in a trace, or only at one of its steps.

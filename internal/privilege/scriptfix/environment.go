@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -29,6 +30,8 @@ type environment struct {
 	dirs, variables []string
 	// keepsDirs says that the directories only go last, since a script looks for a program in them.
 	keepsDirs bool
+	// repair is the same for every flaw that these cause, so it is worked out once.
+	repair func() (repair *Repair, hasEdits bool)
 }
 
 // environment is worked out from what no repair changes, so that each round comes to the same scripts.
@@ -36,7 +39,7 @@ func (p *Planner) environment() *environment {
 	if p.env != nil {
 		return p.env
 	}
-	p.env = &environment{}
+	p.env = &environment{repair: sync.OnceValues(p.separate)}
 	for _, dir := range p.agentsPaths("PATH", argv.Literal(p.Getenv("PATH"))) {
 		p.env.add("PATH", dir)
 	}
@@ -118,27 +121,36 @@ func (p *Planner) cleanEnvironment(r startup.Run, f judge.Flaw) *Repair {
 	if !p.Drops || variable != "PATH" && !slices.Contains(env.variables, variable) || p.systemProgram("id") == "" {
 		return p.demote(r, f)
 	}
-	edits, ok := p.restoreAtDrops()
-	if !ok {
-		return nil
-	}
-	edits = slices.Concat(edits, p.cleanAfterAssignments(), p.wrapCommands())
-	if len(edits) == 0 { // as where a variable is set for one command alone
+	repair, hasEdits := env.repair()
+	if !hasEdits { // as where a variable is set for one command alone
 		return p.byFullPath(f)
 	}
-	// These come with each flaw that has this repair, so that one that is ignored leaves none out.
+	return repair
+}
+
+// separate returns the repair that gives root and the agent each their own environment, or nil if that would break a step.
+func (p *Planner) separate() (repair *Repair, hasEdits bool) {
+	edits, ok := p.restoreAtDrops()
+	if !ok {
+		return nil, true
+	}
+	edits = slices.Concat(edits, p.cleanAfterAssignments(), p.wrapCommands())
+	if len(edits) == 0 {
+		return nil, false
+	}
 	for _, other := range p.started() {
 		for _, l := range other.Loads {
 			flaw := judge.Flaw{Kind: judge.Code, Site: l.Site, Load: &l}
 			if l.User.IsRoot() && !l.Granted && p.Tree.Stat(l.Path) != nil && p.Access.CanChange(l.Path) && p.isAgentsProgram(other, flaw) {
 				if p.demote(other, flaw) == nil {
-					return nil // root would no longer find the program
+					return nil, true // root would no longer find the program
 				}
 			}
 		}
 	}
 	edits = slices.Concat(edits, p.install(RootEnvPath, p.rootEnv()), p.installAgentEnv())
-	return &Repair{"gives root an environment without the agent's paths, and the agent its own back at the drop", codeEffect, edits}
+	const summary = "gives root an environment without the agent's paths, and the agent its own back at the drop"
+	return &Repair{summary, codeEffect, edits}, true
 }
 
 // ownHome gives one step root's own home, where the script needs the agent's in HOME.
@@ -196,7 +208,7 @@ func (p *Planner) restoreAtDrops() (edits []edit.Edit, ok bool) {
 			}
 		}
 	}
-	for _, site := range p.Handover().ByRequest {
+	for _, site := range p.ByRequest {
 		if site.User.IsRoot() {
 			restore(site, "")
 		}

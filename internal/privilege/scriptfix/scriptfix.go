@@ -7,6 +7,7 @@
 package scriptfix
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/imgharden/imgharden/internal/image/rootfs"
@@ -33,11 +34,15 @@ type Planner struct {
 	Runs []startup.Run
 	// Drops says that the entrypoint hands the container to the agent.
 	Drops bool
+	// ByRequest holds every place where it may do so, whatever the launch asks.
+	ByRequest []shell.Site
 	// Closable reports whether a path is root's, or can be given to root.
 	Closable func(name string) bool
 
 	scripts map[string]*script
 	env     *environment
+	// traces remembers the answers of [Planner.trace].
+	traces map[string]*shell.Trace
 }
 
 // Repair returns the least change that ends a flaw, or nil if there is none that is sure to keep the step working.
@@ -58,12 +63,26 @@ func (p *Planner) keeping(r startup.Run, f judge.Flaw) *Repair {
 		return p.cleanEnvironment(r, f)
 	case f.Kind == judge.Link:
 		return p.guard(r, f)
+	case f.Kind == judge.Content && judge.IsProfile(f.Path):
+		return p.notForRoot(f)
 	case f.Kind == judge.Code && f.Load.How == shell.Sourced:
 		return p.unsource(r, f)
 	case f.Kind == judge.Code, f.Kind == judge.Input, f.Kind == judge.Unproven && p.touchesAgentsFile(f.Call):
 		return p.demote(r, f)
 	}
 	return nil
+}
+
+// trace follows a command once, however many flaws ask.
+func (p *Planner) trace(c startup.Command, plain bool) *shell.Trace {
+	key := fmt.Sprint(c.Argv, c.User.UID, plain)
+	if p.traces == nil {
+		p.traces = map[string]*shell.Trace{}
+	}
+	if p.traces[key] == nil {
+		p.traces[key] = p.Follow(c, shell.Start{Plain: plain}).Trace
+	}
+	return p.traces[key]
 }
 
 // install returns the edit that puts a script of root's in place, unless it is there.

@@ -63,5 +63,5 @@ func (p *Planner) agentsInputs(r startup.Run, f judge.Flaw) (names []string) {
 
 // isOptional reports whether a first start leaves a step out, unless the launch adds something.
 func (p *Planner) isOptional(r startup.Run, site shell.Site) bool {
-	return !p.Follow(r.Command, shell.Start{Plain: true}).Reaches(site.At)
+	return !p.trace(r.Command, true).Reaches(site.At)
 }

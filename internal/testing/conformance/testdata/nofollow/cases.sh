@@ -52,4 +52,6 @@ gosu agent sleep 600 &
 until [ "$(stat -c %u /proc/$!)" = 1000 ]; do :; done
 cases
 try : '$guard cp /etc/hostname ./rc' '[ "$(stat -c %U rc)" = agent ]'
+try : 'mkdir -m 700 host; echo a >host/a; $guard cp -a host/. ./copy' '[ -f copy/a ] && ! ls -d /tmp/tmp.* 2>/dev/null'
+try 'ln -s /secret/file host' 'chmod 600 /secret/file; before=$(secret); $guard cp host ./copy' '[ ! -e copy ]'
 echo finished
