@@ -46,8 +46,8 @@ func (h *hardener) newRepair(ctx context.Context, member oci.Member, findings []
 func (r *repair) perform(ctx context.Context, redact func(context.Context) error) error {
 	// Secrets go first, so that no repaired copy of a file can bring one back.
 	for _, step := range []func(context.Context) error{
-		r.removePaths, redact, r.switchUser, r.installPolicies,
-		r.separateEnvironments, r.repairAll, r.renewHostKeys, r.stageDescriptor,
+		r.removePaths, redact, r.switchUser, r.installPolicies, r.separateEnvironments, r.repairAll,
+		r.prepareVolumes, r.renewHostKeys, r.stageDescriptor,
 	} {
 		if err := step(ctx); err != nil {
 			return err

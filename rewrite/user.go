@@ -66,7 +66,8 @@ func (r *repair) createUser(s *inspect.Subject) (*lint.Fix, error) {
 	}
 	name, group, _ := strings.Cut(r.User, ":")
 	if _, exists := s.Accounts.User(name); exists || !errors.Is(err, account.ErrUnknown) || cmp.Or(group, name) != name {
-		return nil, fault.WithHint(fmt.Errorf("--user: %w", err), "name an account without a group, and fix creates it if need be")
+		return nil, fault.WithHint(fmt.Errorf("--user: %w", err),
+			"name an account without a group, and fix creates it if need be")
 	}
 	creation, err := s.Accounts.Create(name)
 	fix := &lint.Fix{Summary: "creates the account " + name, Edits: creation}
@@ -80,7 +81,8 @@ func (r *repair) createUser(s *inspect.Subject) (*lint.Fix, error) {
 func runsAs(s *inspect.Subject, wanted account.Identity) bool {
 	user := s.Image.Config.User
 	label := s.Image.Label
-	return !slices.ContainsFunc([]string{user, cmp.Or(label.RemoteUser.Value, user), cmp.Or(label.User.Value, user)}, func(spec string) bool {
+	specs := []string{user, cmp.Or(label.RemoteUser.Value, user), cmp.Or(label.User.Value, user)}
+	return !slices.ContainsFunc(specs, func(spec string) bool {
 		id, err := s.Accounts.Resolve(spec)
 		return err != nil || id.UID != wanted.UID || !slices.Equal(id.GIDs, wanted.GIDs)
 	})

@@ -114,6 +114,7 @@ func harden(t *testing.T, image string) (lint.Target, *rewrite.Result) {
 
 func TestNarrowing(t *testing.T) {
 	const rule = "agent ALL=(root) NOPASSWD: "
+	const guarded = rule + "/usr/sbin/imgharden-nofollow agent "
 	script := bash(firewall+" 0755", "ls")
 	fixedStep := regexp.MustCompile(`/usr/sbin/imgharden-\w+-\w{6}`)
 	for image, want := range map[string]string{
@@ -123,10 +124,15 @@ func TestNarrowing(t *testing.T) {
 		label(`[{"postStartCommand":"sudo firewall --mode=a,b"}]`) + script:                         rule + firewall + ` --mode\=a\,b`,
 		start("sudo chown -R agent:agent /home/agent || true"):                                      rule + `/usr/bin/chown -R agent\:agent /home/agent`,
 		start("sudo chown -R agent:agent /srv/data"):                                                rule + `/usr/bin/chown -R agent\:agent /srv/data`,
-		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):                          rule + `STEP ""`,
+		start("if [ -d /host ]; then sudo cp -a /host/. /home/agent/; fi"):                          guarded + "cp -a /host/. /home/agent/",
+		start(`for f in a b; do sudo chmod 600 /home/agent/$f; done`):                               guarded + "chmod 600 /home/agent/a\n" + guarded + "chmod 600 /home/agent/b",
+		start(`sudo chmod 600 '/home/agent/a b'`):                                                   rule + `STEP ""`,
+		start(`echo "$LIST" | sudo tee /etc/list.txt`):                                              rule + `STEP ""`,
+		start(`t=$(mktemp); echo "$LIST" >$t; sudo cp "$t" /etc/list.txt`) + programs("mktemp"):     rule + `STEP ""`,
+		start(`sudo ls; if [ -d /a ]; then sudo ls /; fi; if [ -d /b ]; then sudo sh; fi`):          rule + `/usr/bin/ls ""` + "\n" + rule + "/usr/bin/ls /",
 		start("if sudo -n true; then sudo ls; sudo sh /home/agent/x; fi") + script:                  rule + `/usr/bin/ls ""`,
 		start(`sudo ls; if [ -d /host ]; then sudo rm -r /home/agent/x; sudo sh /home/agent/y; fi`): rule + `/usr/bin/ls ""`,
-		start(`sudo rm -r /home/agent/.config/x || true`):                                           rule + `STEP ""`,
+		start(`sudo rm -r /home/agent/.config/x || true`):                                           guarded + "rm -r /home/agent/.config/x",
 	} {
 		_, result := harden(t, allowAll+image)
 		got, err := imagetest.TreeOf(t, result.Plans[0].Repaired).ReadFile("/etc/sudoers.d/site")
@@ -134,6 +140,14 @@ func TestNarrowing(t *testing.T) {
 		if err != nil || strings.TrimSpace(string(got)) != want || result.Image == nil {
 			t.Errorf("the rules are %q (%v), want %q\n%s\n%q", got, err, want, summary(result.After.Targets[0]), result.Plans[0].Breaks)
 		}
+	}
+}
+
+func TestAVolumeNeedsNoSudoAfterTheRepair(t *testing.T) {
+	_, result := harden(t, allowAll+label(`[{"mounts":["type=volume,source=a,target=/home/agent/.a/b","type=volume,source=b,target=/srv/b"]}]`))
+	tree := imagetest.TreeOf(t, result.Image)
+	if dir := tree.Stat("/home/agent/.a/b"); dir == nil || dir.UID != 1000 || dir.Parent().UID != 1000 || tree.Stat("/srv/b") != nil {
+		t.Errorf("the mount points are %+v and %+v", dir, tree.Stat("/srv/b"))
 	}
 }
 

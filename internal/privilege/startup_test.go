@@ -84,7 +84,7 @@ func TestSwitchingTheUser(t *testing.T) {
 		"a pass-through":    {yes, repaired, start("set -e", "echo hello", `exec "$@"`)},
 		"a default program": {yes, repaired, start(`if [ "${1#-}" != "$1" ] || [ -z "$(command -v "$1")" ]; then set -- node "$@"; fi`, `exec "$@"`)},
 		"a coding agent":    {yes, repaired, binary("/opt/claude 0755") + entrypoint("/opt/claude", "--verbose")},
-		"any other work":    {yes, breaks, start("mkdir -p /run/app", `exec "$@"`)},
+		"any other work":    {yes, repaired, start("mkdir -p /run/app", `exec "$@"`)},
 		"dropping root":     {no, breaks, start(`exec gosu agent "$@"`)},
 		"a program":         {yes, breaks, binary("/opt/server 0755") + entrypoint("/opt/server")},
 		"a daemon":          {yes, breaks, programs("sshd") + config("Cmd", []string{"sshd", "-D"})},

@@ -112,7 +112,10 @@ func (p *Planner) readAtHandovers() (edits []edit.Edit, ok bool) {
 // notForRoot repairs a step that writes the agent's text into a profile. Other accounts' shells still read it.
 func (p *Planner) notForRoot(f judge.Flaw) *Repair {
 	s, ok := p.stepAt(f.Site)
-	if !ok || s.Stmt == nil || f.Write.By != nil || f.Write.Word.Start < end(s.Cmd) || strings.Contains(s.text[start(s.Cmd):end(s.Cmd)], judge.NotForRoot) {
+	if !ok || s.Stmt == nil || f.Write.By != nil || f.Write.Word.Start < end(s.Cmd) {
+		return nil
+	}
+	if text := s.text[start(s.Cmd):end(s.Cmd)]; text == "exec" || strings.Contains(text, judge.NotForRoot) {
 		return nil
 	}
 	edits := s.around(s.Cmd, "{ echo '"+judge.NotForRoot+"'; ", "; }")

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,5 +78,19 @@ USER agent
 ENTRYPOINT ["/start"]`)
 	if got := strings.Join(startWith(t, image, "stat -c %U /srv/a,b"), " "); got != "agent agent" {
 		t.Errorf("the container prints %q, want the agent as its account and as the owner", got)
+	}
+}
+
+func TestTheAgentCannotRepeatAStepWithItsOwnInput(t *testing.T) {
+	image := hardened(t, `RUN rm -f /etc/ssh/ssh_host_* && echo 'agent ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/agent \
+ && printf '%s\n' '#!/bin/sh -e' 'echo "$HOSTS" >/etc/hosts.txt' >/usr/local/sbin/fence \
+ && printf '%s\n' '#!/bin/sh -e' 'sudo HOSTS="$HOSTS" fence' 'echo "$HOSTS" | sudo tee /etc/list.txt >&2' 'exec "$@"' >/start \
+ && chmod +x /start /usr/local/sbin/fence
+ENV HOSTS=first
+USER agent
+ENTRYPOINT ["/start"]`)
+	got := startWith(t, image, "HOSTS=second /start cat /etc/hosts.txt /etc/list.txt")
+	if !slices.Equal(got, []string{"agent", "first", "first"}) {
+		t.Errorf("the container prints %q, want the agent and what start-up gave", got)
 	}
 }
