@@ -19,6 +19,14 @@ func (e engine) docker(args ...string) (string, error) {
 	return output(exec.Command("docker", append([]string{"--host", e.host}, args...)...))
 }
 
+const container = "imgharden-bench"
+
+func (e engine) remove() {
+	if _, err := e.docker("rm", "--force", container); err != nil {
+		log.Print(err)
+	}
+}
+
 // timeEngines prints each job's time as a multiple of the floor. Each runs once, since an export is slow.
 func (b bench) timeEngines(engines []engine, image string, floor float64) error {
 	if len(engines) == 0 {
@@ -54,15 +62,20 @@ func (b bench) timeEngine(e engine, image string) ([]*job, error) {
 		return nil, err
 	}
 	_, _ = e.docker("rmi", hardened) // An earlier run may have left it, and its layer would then need no load.
+	if _, err := e.docker("run", "--detach", "--name", container, "--pull", "never", "--network", "none", image, "sleep", "3600"); err != nil {
+		return nil, err
+	}
+	defer e.remove()
 	check := func(name string) []string { return b.tool("check", "docker-daemon:"+name) }
 	jobs := []*job{
 		{name: "`docker save` alone", argv: []string{"sh", "-c", `docker save "$0" >/dev/null`, image}},
 		{name: "`check`, cold", argv: check(image), exit: 1},
 		{name: "`check` again", argv: check(image), exit: 1, warm: true},
-		{name: "`fix` after `check`, no secret to remove", argv: b.tool("fix", "docker-daemon:"+image), warm: true},
+		{name: "`fix` after `check`", argv: b.tool("fix", "docker-daemon:"+image), warm: true},
 		{name: "`check` of what `fix` wrote", argv: check(hardened), warm: true},
-		{name: "`check` after a rebuild: one new layer, and a token in the config", argv: check(rebuilt), exit: 1, warm: true},
-		{name: "`check` again, with that token", argv: check(rebuilt), exit: 1, warm: true},
+		{name: "`check` of a running container", argv: b.tool("check", "container:"+container), exit: 1, warm: true},
+		{name: "`check` after a rebuild", argv: check(rebuilt), exit: 1, warm: true},
+		{name: "`check` again, a token in the config", argv: check(rebuilt), exit: 1, warm: true},
 	}
 	if b.trivy != nil {
 		jobs = append(jobs, &job{name: "Trivy", argv: slices.Concat(b.trivy, []string{"--image-src", "docker", image})})
@@ -84,11 +97,10 @@ func (e engine) rebuild(image, rebuilt string) error {
 	if _, err := e.docker("image", "inspect", rebuilt); err == nil {
 		return nil
 	}
-	const container = "imgharden-bench"
 	if _, err := e.docker("create", "--name", container, "--pull", "never", "--network", "none", image); err != nil {
 		return err
 	}
-	defer e.docker("rm", container) //nolint:errcheck // The next run would name a container that is left.
+	defer e.remove()
 	if _, err := e.docker("cp", "LICENSE", container+":/"); err != nil {
 		return err
 	}
