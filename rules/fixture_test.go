@@ -111,7 +111,7 @@ func (f fixture) check(t *testing.T, target lint.Target) {
 			line += fmt.Sprint(":", finding.Line)
 		}
 		got = append(got, line)
-		said = said + fmt.Sprintln(line, finding.Message, finding.Advice)
+		said += fmt.Sprintln(line, finding.Message, finding.Advice)
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(f.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("findings (-want +got):\n%s\n%s", diff, said)

@@ -167,7 +167,7 @@ func (c launchCase) run(t *testing.T) {
 			line += fmt.Sprintf(" %s:%d", f.Path, f.Line)
 		}
 		got = append(got, line)
-		said = said + fmt.Sprintln(line, f.Message)
+		said += fmt.Sprintln(line, f.Message)
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(c.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("%s\n\nfindings (-want +got):\n%s%s", c.text, diff, said)

@@ -82,9 +82,9 @@ func (st *stream) fill() {
 		st.level.buffer = make([]byte, margin+coreSize+reach+1)
 	}
 	dropped := max(0, st.searched-margin)
-	st.offset = st.offset + int64(dropped)
-	st.searched = st.searched - dropped
-	st.served = st.served - dropped
+	st.offset += int64(dropped)
+	st.searched -= dropped
+	st.served -= dropped
 	buffer := st.level.buffer[:st.searched+coreSize+reach+1]
 	kept := copy(buffer, st.data[dropped:])
 	filled := kept

@@ -135,7 +135,7 @@ func (f *frames) nextBlock() error {
 	}
 	f.left = headerSize + size
 	if last {
-		f.left = f.left + f.checksum
+		f.left += f.checksum
 		f.inFrame = false
 	}
 	return nil

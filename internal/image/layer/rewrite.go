@@ -172,8 +172,8 @@ func (w *tarWriter) encode(h tar.Header, content io.Reader) error {
 		}
 		maps.DeleteFunc(h.PAXRecords, func(key, value string) bool { return w.holdsSecret([]byte(key + "=" + value)) })
 	}
-	h.Xattrs = nil
-	h.Format = tar.FormatPAX //nolint:staticcheck // the deprecated copy would bring dropped records back
+	h.Xattrs = nil //nolint:staticcheck // the deprecated copy would bring dropped records back
+	h.Format = tar.FormatPAX
 	if h.Typeflag == tar.TypeGNUSparse {
 		h.Typeflag = tar.TypeReg
 	}

@@ -78,8 +78,8 @@ func parse(content []byte, l layout) table {
 	var offset, number, items int
 	for raw := range bytes.Lines(content) {
 		start := offset
-		offset = offset + len(raw)
-		number = number + 1
+		offset += len(raw)
+		number++
 		line := field{string(raw), span{start, offset}}.trimLeft().trimRight()
 		if strings.HasPrefix(line.text, "+") && t.NISLine == 0 {
 			t.NISLine = number

@@ -33,8 +33,8 @@ func parse(path, content string) []*line {
 	)
 	for raw := range strings.Lines(content) {
 		start := offset
-		offset = offset + len(raw)
-		number = number + 1
+		offset += len(raw)
+		number++
 		if joined.Len()+len(raw) >= bufferSize && len(lines) < maxLines {
 			lines = append(lines, &line{at: edit.Location{Path: path, Line: number}, words: []string{"#"}, overlong: true})
 		}

@@ -177,7 +177,7 @@ func column(record span, index int) (value span) {
 			size = [12]int{1: 1, 2, 3, 4, 6, 8, 8}[serialType]
 		}
 		value = record.cut(offset, size)
-		offset = offset + size
+		offset += size
 	}
 	return value
 }

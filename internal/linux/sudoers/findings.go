@@ -25,7 +25,7 @@ type finding struct {
 // A grantKey tells apart the grants that cannot be merged.
 type grantKey struct {
 	reference
-	terms       string
+	terms          string
 	needsDirectory bool
 }
 

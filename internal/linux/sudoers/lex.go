@@ -105,7 +105,7 @@ func (l *lexer) fill() bool {
 	}
 	l.bounds = span{l.bounds.end, l.bounds.end + length}
 	l.column = 0
-	l.number = l.number + 1
+	l.number++
 	return true
 }
 
@@ -174,7 +174,7 @@ func (l *lexer) quoted(t *token) {
 			t.kind = invalid
 			return
 		case rest[0] == '\r':
-			l.column = l.column + 1
+			l.column++
 			t.kind = invalid
 		case strings.HasPrefix(rest, `\"`):
 			text.WriteString(l.take(2)[1:])
@@ -243,7 +243,7 @@ func (l *lexer) arguments(t *token) {
 		case strings.IndexByte(":\\,= \t#", rest[1]) >= 0:
 			add(l.take(2)[1:])
 		default:
-			l.column = l.column + 1
+			l.column++
 			t.kind = invalid
 		}
 	}

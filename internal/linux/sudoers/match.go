@@ -117,7 +117,7 @@ func (m *matcher) member(item member, q *listQuery) result {
 	}
 	m.spend(len(q.open))
 	if slices.Contains(q.open, a) {
-		q.cycles = q.cycles + 1
+		q.cycles++
 		a = nil
 	}
 	if a == nil {

@@ -32,14 +32,14 @@ func (b bench) timeEngines(engines []engine, image string, floor float64) error 
 	if len(engines) == 0 {
 		return nil
 	}
-	header := "| × floor |"
+	header := []string{"× floor"}
 	var rows []string
 	for _, e := range engines {
 		jobs, err := b.timeEngine(e, image)
 		if err != nil {
 			return fmt.Errorf("%s: %w", e.label, err)
 		}
-		header += " " + e.label + " |"
+		header = append(header, e.label)
 		for i, j := range jobs {
 			if i == len(rows) {
 				rows = append(rows, "| "+j.name+" |")
@@ -51,7 +51,8 @@ func (b bench) timeEngines(engines []engine, image string, floor float64) error 
 			rows[i] += " " + cell + " |"
 		}
 	}
-	fmt.Printf("%s\n|---|%s\n%s\n\n", header, strings.Repeat("--:|", len(engines)), strings.Join(rows, "\n"))
+	fmt.Printf("| %s |\n|---|%s\n", strings.Join(header, " | "), strings.Repeat("--:|", len(engines)))
+	fmt.Printf("%s\n\n", strings.Join(rows, "\n"))
 	return nil
 }
 

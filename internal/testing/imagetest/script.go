@@ -107,7 +107,7 @@ func (s *script) apply(words []string, body string) error {
 		if !known {
 			return fmt.Errorf("%s: there is no %s", verb, operand)
 		}
-		e.Content = e.Content + body
+		e.Content += body
 		e.PAXRecords = maps.Clone(e.PAXRecords)
 		if verb == "hardlink" {
 			e.Typeflag = tar.TypeLink

@@ -148,7 +148,7 @@ func (d *download) Read(p []byte) (int, error) {
 		n -= skipped
 		if n > 0 {
 			copy(p, p[skipped:skipped+n])
-			d.offset = d.offset + int64(n)
+			d.offset += int64(n)
 			d.failures = 0
 		}
 		switch {
