@@ -24,7 +24,8 @@ func TestDamagedBlob(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir, image := t.TempDir(), imagetest.Image(t, "-- layer plain --\n-- /opt/a --\nbefore\n")
+			dir := t.TempDir()
+			image := imagetest.Image(t, "-- layer plain --\n-- /opt/a --\nbefore\n")
 			store, err := layout.Write(filepath.Join(dir, "image"), empty.Index)
 			if err == nil {
 				err = store.AppendImage(image)
@@ -35,7 +36,9 @@ func TestDamagedBlob(t *testing.T) {
 			run := func(args ...string) (exit int, stdout, stderr string) {
 				var errors bytes.Buffer
 				cmd := exec.Command("imgharden", args...)
-				cmd.Dir, cmd.Stderr, cmd.Env = dir, &errors, append(append(os.Environ(), lab.Isolation(dir)...), "XDG_CACHE_HOME="+dir)
+				cmd.Dir = dir
+				cmd.Stderr = &errors
+				cmd.Env = append(append(os.Environ(), lab.Isolation(dir)...), "XDG_CACHE_HOME="+dir)
 				out, _ := cmd.Output()
 				return cmd.ProcessState.ExitCode(), string(out), errors.String()
 			}

@@ -112,7 +112,8 @@ func (f *fixFlags) run(cmd *cobra.Command, args []string) error {
 		if f.output != "" {
 			return fault.WithHint(errors.New("--format dockerfile writes no image"), "leave out --output, or choose another format")
 		}
-		f.format, f.dryRun = "", true
+		f.format = ""
+		f.dryRun = true
 	}
 	outputs, err := f.parse(slices.Concat(args, f.launchFiles, slices.Collect(maps.Values(in.settings.Policies)), []string{f.output, in.settings.Path}))
 	if err != nil {
@@ -229,7 +230,9 @@ func publish(ctx context.Context, destination *transport.Destination, run *repor
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", destination, err)
 	}
-	run.Fix.Written, run.Fix.Output, run.Fix.Digest = true, written.Name, written.Digest.String()
+	run.Fix.Written = true
+	run.Fix.Output = written.Name
+	run.Fix.Digest = written.Digest.String()
 	run.Notes = append(run.Notes, written.Notes...)
 	if manifest, err := run.Fix.Plans[0].Repaired.Manifest(); err == nil && manifest.Annotations[kit.Annotation] != "" && destination.MayDropAnnotations() {
 		run.Notes = append(run.Notes, "the kit's descriptor is kept under "+kit.StagedDir+", but "+written.Name+
@@ -242,7 +245,8 @@ func publish(ctx context.Context, destination *transport.Destination, run *repor
 func (in *invocation) printDockerfile(ctx context.Context, result *rewrite.Result, options rewrite.Options) error {
 	if !result.After.Passed() || result.BreaksStartUp() {
 		run := in.newRun()
-		run.Report, run.Fix = result.After, &report.Fix{Result: result, DryRun: true}
+		run.Report = result.After
+		run.Fix = &report.Fix{Result: result, DryRun: true}
 		if err := report.Write(in.stderr, report.Text, run, false); err != nil || !options.Force {
 			return err
 		}

@@ -95,10 +95,12 @@ func (f *checkFlags) rehearseFiles(
 }
 
 func (in *invocation) printDiff(name string, change userfile.Change, run *report.Run) error {
-	before, after := change.Before, change.After
+	before := change.Before
+	after := change.After
 	isUTF16 := !utf8.Valid(before) && bytes.IndexByte(before, 0) >= 0
 	if isUTF16 {
-		before, after = userfile.Text(before), userfile.Text(after)
+		before = userfile.Text(before)
+		after = userfile.Text(after)
 	}
 	diff := report.DiffOf(filepath.ToSlash(name), before, after)
 	switch {

@@ -182,7 +182,8 @@ func (t *terminal) read(deadline <-chan time.Time, awaited string) bool {
 
 // answer waits for a pattern, and then types.
 func (t *terminal) answer(pattern string, keys ...string) {
-	awaited, deadline := regexp.MustCompile(strings.ReplaceAll(pattern, " ", "")), time.After(patience)
+	awaited := regexp.MustCompile(strings.ReplaceAll(pattern, " ", ""))
+	deadline := time.After(patience)
 	for !awaited.Match(notText.ReplaceAll(t.screen, nil)) {
 		if !t.read(deadline, pattern) {
 			t.Fatalf("it ended before %q:\n%s", pattern, notText.ReplaceAll(t.screen, nil))

@@ -21,7 +21,9 @@ func TestCtrlCLeavesOnlyAFailedReport(t *testing.T) {
 	var output strings.Builder
 	dir := t.TempDir()
 	cmd := exec.Command("imgharden", "fix", "-", "--no-cache", "--output", "oci:fixed", "--report", "json=report.json")
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
+	cmd.Dir = dir
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	cmd.Env = append(append(os.Environ(), lab.Isolation(t.TempDir())...), "TMPDIR="+dir)
 	input := must.Get(cmd.StdinPipe())
 	must.Do(cmd.Start())

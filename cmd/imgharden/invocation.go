@@ -78,7 +78,8 @@ func newInvocation(cmd *cobra.Command, s *settings) (*invocation, error) {
 	for name, value := range file.Limits {
 		limits[limit.Name(name)] = value
 	}
-	in.settings, in.progress = file, &progress{out: in.stderr}
+	in.settings = file
+	in.progress = &progress{out: in.stderr}
 	// In a build step, a cache would become a part of the image.
 	noCache := file.NoCache || slices.ContainsFunc(cmd.Flags().Args(), targets.IsRootFS)
 	in.lint = lint.Options{

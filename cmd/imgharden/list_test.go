@@ -15,7 +15,9 @@ var targetNames = rapid.SliceOfNDistinct(rapid.StringMatching(`[a-c./]([a-c:@#]|
 func TestAListReadsAlikeHoweverItIsSaved(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		oneOf := func(texts ...string) string { return rapid.SampledFrom(texts).Draw(t, "text") }
-		want, newline, text := targetNames.Draw(t, "names"), oneOf("\n", "\r\n", "\r"), oneOf("", "\ufeff")
+		want := targetNames.Draw(t, "names")
+		newline := oneOf("\n", "\r\n", "\r")
+		text := oneOf("", "\ufeff")
 		for _, name := range want {
 			text += oneOf("", " \t", newline, "# a"+newline) + name + oneOf("", " ", "\t# b # c") + newline
 		}
@@ -28,7 +30,8 @@ func TestAListReadsAlikeHoweverItIsSaved(t *testing.T) {
 
 func TestEachTargetIsInOneShard(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		names, count := targetNames.Draw(t, "names"), rapid.IntRange(1, 25).Draw(t, "count")
+		names := targetNames.Draw(t, "names")
+		count := rapid.IntRange(1, 25).Draw(t, "count")
 		var dealt []string
 		for index := range count {
 			own := shard{index, count}.of(rapid.Permutation(names).Draw(t, "order"))

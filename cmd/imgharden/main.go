@@ -40,7 +40,8 @@ func main() {
 	// The first signal lets the run clean up. A second one ends it at once.
 	context.AfterFunc(ctx, stop)
 
-	root, accepted := newRootCommand(), false
+	root := newRootCommand()
+	accepted := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
 	cmd, err := root.ExecuteContextC(ctx)
 	code, said := errors.AsType[exitCode](err)
@@ -73,7 +74,8 @@ Exit codes: 0 passed, 1 findings at or above --fail-on, 2 could not finish.`,
 		SilenceUsage:  true,
 	}
 	root.SetOut(os.Stdout)
-	root.Args, root.RunE = rejectUnknownCommand, func(cmd *cobra.Command, _ []string) error {
+	root.Args = rejectUnknownCommand
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
 		// A CI job whose arguments got lost must not pass.
 		cmd.SetOut(os.Stderr)
 		return errors.Join(cmd.Help(), exitUnfinished)

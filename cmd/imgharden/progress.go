@@ -61,5 +61,6 @@ func (p *progress) clear() {
 		bar.Abort(true)
 	}
 	p.view.Wait()
-	p.view, p.bars = nil, nil
+	p.view = nil
+	p.bars = nil
 }

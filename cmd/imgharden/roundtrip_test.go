@@ -30,7 +30,9 @@ cat /etc/claude-code/managed-settings.json && touch ~/mine /tmp/mine`
 
 // TestRoundTrip takes a real image from the engine, through a registry and a layout, and back.
 func TestRoundTrip(t *testing.T) {
-	engine, registry, home := lab.Docker(t), lab.StartRegistry(t), t.TempDir()
+	engine := lab.Docker(t)
+	registry := lab.StartRegistry(t)
+	home := t.TempDir()
 	umoci := lab.Program(t, "umoci")
 	name := "imgharden-test/round-trip:" + strings.ToLower(rand.Text())
 	engine.Run(t, strings.NewReader(imagetest.Expand(openImage)), "build", "--force-rm", "--network=none", "--tag", name, "-")
@@ -57,7 +59,8 @@ func TestRoundTrip(t *testing.T) {
 	imgharden(0, "fix", name)
 	engine.Run(t, nil, "run", "--rm", "--network=none", name+"-hardened", "sh", "-c", closedInside)
 
-	remote, layout := fmt.Sprintf("docker://%s/agent:1", registry.Host), filepath.Join(home, "layout:x")
+	remote := fmt.Sprintf("docker://%s/agent:1", registry.Host)
+	layout := filepath.Join(home, "layout:x")
 	if refusal := imgharden(2, "fix", name, "--output", remote); !strings.Contains(refusal, "login") {
 		t.Errorf("a refused push says:\n%s", refusal)
 	}

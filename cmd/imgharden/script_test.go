@@ -41,9 +41,11 @@ func TestScripts(t *testing.T) {
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {
-	got, err := 0, ts.Exec("imgharden", args[1:]...)
+	got := 0
+	err := ts.Exec("imgharden", args[1:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		got, err = exit.ExitCode(), nil
+		got = exit.ExitCode()
+		err = nil
 	}
 	ts.Check(err)
 	if strconv.Itoa(got) != args[0] {

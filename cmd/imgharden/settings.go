@@ -75,8 +75,11 @@ func completeWith[S ~string](cmd *cobra.Command, flag string, words []S) {
 // mergeInto overrides the config file's settings with the flags. Lists of demands add up instead,
 // so that naming one more on the command line never lifts another.
 func (s *settings) mergeInto(file *config.File) error {
-	file.User, file.Platform, file.Baseline = cmp.Or(s.user, file.User), cmp.Or(s.platform, file.Platform), cmp.Or(s.baseline, file.Baseline)
-	file.Deny, file.Protect = slices.Concat(file.Deny, s.deny), slices.Concat(file.Protect, s.protect)
+	file.User = cmp.Or(s.user, file.User)
+	file.Platform = cmp.Or(s.platform, file.Platform)
+	file.Baseline = cmp.Or(s.baseline, file.Baseline)
+	file.Deny = slices.Concat(file.Deny, s.deny)
+	file.Protect = slices.Concat(file.Protect, s.protect)
 	file.NoCache = file.NoCache || s.noCache
 	file.Strict = file.Strict || s.strict
 	file.FailOn = cmp.Or(file.FailOn, lint.Medium)
@@ -86,7 +89,8 @@ func (s *settings) mergeInto(file *config.File) error {
 		}
 	}
 
-	limits, policies := map[string]int64{}, map[string]string{}
+	limits := map[string]int64{}
+	policies := map[string]string{}
 	maps.Copy(limits, file.Limits)
 	maps.Copy(policies, file.Policies)
 	for _, pair := range s.limits {
@@ -104,6 +108,7 @@ func (s *settings) mergeInto(file *config.File) error {
 		}
 		policies[agent] = path
 	}
-	file.Limits, file.Policies = limits, policies
+	file.Limits = limits
+	file.Policies = policies
 	return nil
 }

@@ -22,7 +22,8 @@ CMD ["sleep", "600"]
 `
 
 func TestVerifyAsAUserRunsIt(t *testing.T) {
-	engine, dir := lab.Docker(t), t.TempDir()
+	engine := lab.Docker(t)
+	dir := t.TempDir()
 	open := engine.Build(t, needsSudo)
 	fragile := engine.Build(t, "FROM "+open+"\nCMD [\"perl\", \"/opt/start.pl\", \"sleep\", \"600\"]\n")
 	command := func(args string) *exec.Cmd {
@@ -68,7 +69,8 @@ func TestVerifyAsAUserRunsIt(t *testing.T) {
 }
 
 func TestAStartLiftsAStopForWhatCannotBeFollowed(t *testing.T) {
-	engine, dir := lab.Docker(t), t.TempDir()
+	engine := lab.Docker(t)
+	dir := t.TempDir()
 	open := engine.Build(t, needsSudo+`USER root
 RUN echo 'system("sudo -n true") if $ARGV[0]; sleep 600' >/opt/start.pl
 USER agent

@@ -105,7 +105,8 @@ func (d *Document) Patch(changes []Change) ([]edit.Splice, error) {
 // Splices returns what makes changes that name their nodes, in any documents of one file. It does not
 // parse the result, and so costs no more than the lists and objects that change; see [Document.Accepts].
 func Splices(changes []Change) (splices []edit.Splice, err error) {
-	removed, added := map[*Node]bool{}, map[*Node][]string{}
+	removed := map[*Node]bool{}
+	added := map[*Node][]string{}
 	rearranged := map[*Node]bool{}
 	for _, c := range changes {
 		switch {
@@ -197,7 +198,8 @@ func (d *Document) setInTable(c Change) []edit.Splice {
 	if len(c.key) != 2 {
 		return nil
 	}
-	table, assignment := d.Get(c.key[0]), c.key[1]+" = "+c.literal
+	table := d.Get(c.key[0])
+	assignment := c.key[1] + " = " + c.literal
 	if old := table.Get(c.key[1]); old != nil {
 		return []edit.Splice{d.splice(old.value.Start, old.value.End, c.literal)}
 	}
@@ -279,8 +281,10 @@ func (d *Document) patchObject(object *Node, changes []Change, added map[*Node][
 	var splices []edit.Splice
 	keys, groups := byFirstKey(changes)
 	for _, key := range keys {
-		old, group := object.Get(key), groups[key]
-		nested, items := len(group[0].key) > 0, quoted(itemsOf(group))
+		old := object.Get(key)
+		group := groups[key]
+		nested := len(group[0].key) > 0
+		items := quoted(itemsOf(group))
 		switch {
 		case old == nil:
 			added[object] = append(added[object], object.Quote(key)+": "+valueOf(group))
@@ -297,7 +301,8 @@ func (d *Document) patchObject(object *Node, changes []Change, added map[*Node][
 		case !nested && old.Is(List):
 			added[old] = append(added[old], items...)
 		case !nested && old.Is(String) && !d.syntax.yaml:
-			start, end := old.value.Start, old.value.End
+			start := old.value.Start
+			end := old.value.End
 			splices = append(splices, d.splice(start, start, "["), d.splice(end, end, ", "+strings.Join(items, ", ")+"]"))
 		default:
 			return nil, &SyntaxError{old.Line, strconv.Quote(key) + " has the wrong type"}

@@ -103,13 +103,16 @@ func decode(content []byte, syntax Syntax) (*Document, *SyntaxError) {
 	case starts(mark8):
 		d.markSize = len(mark8)
 	case starts(mark16LE) && syntax.UTF16:
-		d.markSize, d.wide = len(mark16LE), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+		d.markSize = len(mark16LE)
+		d.wide = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case starts(mark16BE) && syntax.UTF16BE:
-		d.markSize, d.wide = len(mark16BE), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+		d.markSize = len(mark16BE)
+		d.wide = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	case starts(mark16LE), starts(mark16BE), bytes.IndexByte(content[:min(len(content), 2)], 0) >= 0:
 		return nil, &SyntaxError{1, "the file is not UTF-8 text; save it as UTF-8"}
 	}
-	d.content, d.text = content, content[d.markSize:]
+	d.content = content
+	d.text = content[d.markSize:]
 	if d.wide != nil {
 		d.text, _ = d.wide.NewDecoder().Bytes(d.text) // it replaces what it cannot decode
 	}
@@ -166,7 +169,8 @@ func (d *Document) inFile(at Span) Span {
 func wideSize(text []byte) (size int) {
 	for len(text) > 0 {
 		r, n := utf8.DecodeRune(text)
-		size, text = size+2*utf16.RuneLen(r), text[n:]
+		size += 2*utf16.RuneLen(r)
+		text = text[n:]
 	}
 	return size
 }

@@ -39,13 +39,15 @@ func explain(err *json.SyntaxError, before, from []byte) string {
 // standardized overwrites the comments and trailing commas that the syntax allows with spaces,
 // so that every offset stays.
 func (d *Document) standardized() []byte {
-	text, comma := bytes.Clone(d.text), -1
+	text := bytes.Clone(d.text)
+	comma := -1
 	for i, quoted := 0, false; i < len(text); i++ {
 		switch rest := text[i:]; {
 		case quoted && rest[0] == '\\':
 			i++
 		case rest[0] == '"':
-			quoted, comma = !quoted, -1
+			quoted = !quoted
+			comma = -1
 		case quoted, rest[0] == ' ', rest[0] == '\t', rest[0] == '\r', rest[0] == '\n':
 		case d.syntax.Comments && bytes.HasPrefix(rest, []byte("//")):
 			i += blankComment(rest, "\n") - 1
@@ -54,7 +56,8 @@ func (d *Document) standardized() []byte {
 		case d.syntax.TrailingCommas && rest[0] == ',':
 			comma = i
 		case comma >= 0 && (rest[0] == ']' || rest[0] == '}'):
-			text[comma], comma = ' ', -1
+			text[comma] = ' '
+			comma = -1
 		default:
 			comma = -1
 		}
@@ -75,8 +78,10 @@ func (d *Document) fromJSON(v hujson.Value) *Node {
 		n.Kind = Object
 		for _, m := range value.Members {
 			child := d.fromJSON(m.Value)
-			child.Key, child.key = m.Name.Value.(hujson.Literal).String(), Span{m.Name.StartOffset, m.Name.EndOffset}
-			child.Line, child.entryStart = d.line(child.key.Start), child.key.Start
+			child.Key = m.Name.Value.(hujson.Literal).String()
+			child.key = Span{m.Name.StartOffset, m.Name.EndOffset}
+			child.Line = d.line(child.key.Start)
+			child.entryStart = child.key.Start
 			n.add(child)
 		}
 	case *hujson.Array:
@@ -85,7 +90,8 @@ func (d *Document) fromJSON(v hujson.Value) *Node {
 			n.add(d.fromJSON(item))
 		}
 	case hujson.Literal:
-		n.Kind, n.Text = literalKinds[value.Kind()], value.String()
+		n.Kind = literalKinds[value.Kind()]
+		n.Text = value.String()
 	}
 	return n
 }

@@ -123,7 +123,8 @@ func (d *Document) widened(container *Node, cuts []Span) (wide []Span) {
 		}
 	}
 	for i, cut := range wide {
-		margin, lineEnd := d.margin(cut.Start), d.lineEnd(cut.End)
+		margin := d.margin(cut.Start)
+		lineEnd := d.lineEnd(cut.End)
 		next := len(d.text) - len(bytes.TrimLeft(d.text[cut.End:], " \t\r\n"))
 		switch {
 		case isBlank(margin) && next >= lineEnd:
@@ -143,7 +144,8 @@ func (d *Document) extend(container, last *Node, entries []string) []edit.Splice
 	if last == nil {
 		return insert(container.value.Start+1, strings.Join(entries, ", "))
 	}
-	margin, hasComma := string(d.margin(last.entryStart)), last.afterComma() > last.value.End
+	margin := string(d.margin(last.entryStart))
+	hasComma := last.afterComma() > last.value.End
 	switch {
 	case container.block:
 		lead := strings.Repeat(" ", len(margin))

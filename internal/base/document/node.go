@@ -113,13 +113,16 @@ func (n *Node) Value() any {
 }
 
 func (n *Node) add(child *Node) *Node {
-	child.Parent, child.Index, child.doc = n, len(n.children), n.doc
+	child.Parent = n
+	child.Index = len(n.children)
+	child.doc = n.doc
 	n.children = append(n.children, child)
 	if n.Kind == Object {
 		if n.byKey == nil {
 			n.byKey = map[string]*Node{}
 		}
-		child.Replaces, n.byKey[child.Key] = n.byKey[child.Key], child
+		child.Replaces = n.byKey[child.Key]
+		n.byKey[child.Key] = child
 	}
 	return child
 }

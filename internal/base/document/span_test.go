@@ -201,7 +201,8 @@ func TestEditsChangeOnlyTheirNodes(t *testing.T) {
 			if !n.Is(List, Object) {
 				return plain(n)
 			}
-			members, items := map[string]any{}, []any{}
+			members := map[string]any{}
+			items := []any{}
 			for _, child := range n.Children() {
 				if rapid.IntRange(0, 3).Draw(t, "remove") == 3 {
 					changes = append(changes, Remove(child))
@@ -212,7 +213,8 @@ func TestEditsChangeOnlyTheirNodes(t *testing.T) {
 			}
 			if rapid.IntRange(0, 3).Draw(t, "add") == 3 {
 				changes = append(changes, Append(n, map[Kind]string{Object: `"new": 1`, List: "1"}[n.Kind]))
-				members["new"], items = 1, append(items, 1)
+				members["new"] = 1
+				items = append(items, 1)
 			}
 			return map[Kind]any{Object: members, List: items}[n.Kind]
 		}

@@ -56,7 +56,8 @@ func (d *Document) parseTOML() *SyntaxError {
 		}
 		s := statement{top: top, start: int(first.Node().Raw.Offset), end: int(first.Node().Raw.Offset)}
 		if e.Kind == unstable.KeyValue {
-			s.end, s.inRoot = spanOf(e).End, table == d.Node
+			s.end = spanOf(e).End
+			s.inRoot = table == d.Node
 			r.assign(table, e)
 		} else {
 			table = r.header(e)

@@ -158,18 +158,22 @@ func (r *yamlReader) indicator(sign byte, flow bool) {
 }
 
 func (r *yamlReader) read(y *yaml.Node, flow bool) *Node {
-	n, sizeBefore := &Node{doc: r.Document}, r.size
+	n := &Node{doc: r.Document}
+	sizeBefore := r.size
 	r.size += 1 + len(y.Value)
 	r.properties(y)
 	switch y.Kind {
 	case yaml.AliasNode:
 		r.resolve(n, y)
 	case yaml.ScalarNode:
-		n.Kind, n.Text, n.value = yamlKind(y), y.Value, r.scalar(y)
+		n.Kind = yamlKind(y)
+		n.Text = y.Value
+		n.value = r.scalar(y)
 	default:
 		r.collection(n, y, flow)
 	}
-	n.Line, n.ValueLine = y.Line, y.Line
+	n.Line = y.Line
+	n.ValueLine = y.Line
 	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
 		n.Tag = y.Tag
 	}
@@ -181,7 +185,8 @@ func (r *yamlReader) read(y *yaml.Node, flow bool) *Node {
 
 // properties moves past the node's anchor and tag, which come in either order.
 func (r *yamlReader) properties(y *yaml.Node) {
-	tag, before := bareTag, r.offset
+	tag := bareTag
+	before := r.offset
 	if y.Style&yaml.TaggedStyle != 0 {
 		tag = tagName
 	}
@@ -208,10 +213,15 @@ func (r *yamlReader) resolve(n *Node, y *yaml.Node) {
 	default:
 		from := target.node
 		from.aliased = true
-		n.Kind, n.Text, n.Tag = from.Kind, from.Text, from.Tag
-		n.children, n.merged, n.byKey = from.children, from.merged, from.byKey
+		n.Kind = from.Kind
+		n.Text = from.Text
+		n.Tag = from.Tag
+		n.children = from.children
+		n.merged = from.merged
+		n.byKey = from.byKey
 	}
-	n.alias, n.value = true, r.take(anchorName)
+	n.alias = true
+	n.value = r.take(anchorName)
 }
 
 func yamlKind(y *yaml.Node) Kind {
@@ -262,7 +272,8 @@ func (r *yamlReader) skipPlain(value string) {
 }
 
 func (r *yamlReader) collection(n *Node, y *yaml.Node, flow bool) {
-	n.Kind, n.value.Start = List, r.next()
+	n.Kind = List
+	n.value.Start = r.next()
 	if y.Kind == yaml.MappingNode {
 		n.Kind = Object
 	}
@@ -300,7 +311,9 @@ func (r *yamlReader) member(object *Node, key, value *yaml.Node, flow bool) *Nod
 	name := r.read(key, flow)
 	r.indicator(':', flow)
 	n := r.read(value, flow)
-	n.Key, n.key, n.Line = name.Text, name.value, name.Line
+	n.Key = name.Text
+	n.key = name.value
+	n.Line = name.Line
 	n.merges = key.Tag == "!!merge"
 	return object.add(n)
 }

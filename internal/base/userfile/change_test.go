@@ -92,7 +92,8 @@ func TestAFailedWriteIsUndone(t *testing.T) {
 		changes := planned(t, "a", "b")
 		t.Setenv("TMPDIR", t.TempDir())
 		change := changes[Canonical("a")]
-		a, b := must.Get(change.open(Canonical("a"))), must.Get(change.open(Canonical("b")))
+		a := must.Get(change.open(Canonical("a")))
+		b := must.Get(change.open(Canonical("b")))
 		err := writeAll([]openFile{{a, Canonical("a"), change}, {&fullDisk{b, failures}, Canonical("b"), change}})
 		must.Do(errors.Join(a.Close(), b.Close()))
 		if err == nil {

@@ -63,11 +63,14 @@ func Resolve(path string) string {
 		}
 		switch target, err := os.Readlink(path); {
 		case err != nil || links == maxLinks:
-			path, rest = filepath.Dir(path), filepath.Join(filepath.Base(path), rest)
+			rest = filepath.Join(filepath.Base(path), rest)
+			path = filepath.Dir(path)
 		case filepath.IsAbs(target):
-			path, links = filepath.Clean(target), links+1
+			path = filepath.Clean(target)
+			links++
 		default:
-			path, links = filepath.Join(filepath.Dir(path), target), links+1
+			path = filepath.Join(filepath.Dir(path), target)
+			links++
 		}
 	}
 	return filepath.Join(path, rest)

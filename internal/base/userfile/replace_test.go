@@ -11,7 +11,8 @@ import (
 
 func TestOnlyAnAbandonedStageIsRemoved(t *testing.T) {
 	dir := t.TempDir()
-	live, killed := must.Get(NewStage(dir)), must.Get(NewStage(dir))
+	live := must.Get(NewStage(dir))
+	killed := must.Get(NewStage(dir))
 	for _, stage := range []*Stage{live, killed} {
 		if err := os.MkdirAll(filepath.Join(stage.Path, "blobs"), 0o700); err != nil {
 			t.Fatal(err)
@@ -39,7 +40,8 @@ func TestReplaceKeepsLinkAndMode(t *testing.T) {
 	if err := Replace("link", []byte("new")); err != nil {
 		t.Fatal(err)
 	}
-	content, mode := string(must.Get(os.ReadFile("file"))), must.Get(os.Stat("file")).Mode()
+	content := string(must.Get(os.ReadFile("file")))
+	mode := must.Get(os.Stat("file")).Mode()
 	if names := must.Get(os.ReadDir(".")); content != "new" || mode != 0o640 || len(names) != 2 {
 		t.Errorf("the file holds %q with mode %v, among %v", content, mode, names)
 	}

@@ -59,8 +59,10 @@ func (f *File) Permits(c Credentials, want Access) bool {
 // mode after the list, so the mode's group digit is the mask, and its other digits stand.
 func (f *File) aclPermits(c Credentials, grants func(uint32) bool) (granted, decided bool) {
 	const (
-		headerSize, entrySize                  = 4, 8
-		tagUser, tagOwningGroup, tagNamedGroup = 0x02, 0x04, 0x08
+		headerSize, entrySize = 4, 8
+		tagUser               = 0x02
+		tagOwningGroup        = 0x04
+		tagNamedGroup         = 0x08
 	)
 	acl := []byte(f.Xattrs[XattrACL])
 	mask := uint32(f.Mode.Perm()) >> 3 & 7

@@ -28,7 +28,7 @@ var (
 )
 
 // A differential holds the verdict on generated images against a real program, and then asks the
-// program again about the repaired ones. docs/testing-sudo.md describes the method.
+// program again about the repaired ones. docs/testing.md describes the method.
 type differential struct {
 	cases uint64
 	// runsIn names the image that has the program. The default is [lab.BaseImage].

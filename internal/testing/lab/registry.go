@@ -72,11 +72,13 @@ func StartTLSRegistry(t testing.TB) *Registry {
 var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 
 func startRegistry(t testing.TB, tls string) *Registry {
-	program, dir := Program(t, "docker-registry"), t.TempDir()
+	program := Program(t, "docker-registry")
+	dir := t.TempDir()
 	r := &Registry{User: "tester", Password: rand.Text(), log: filepath.Join(dir, "log")}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost)
 	must.Do(err)
-	logins, config := filepath.Join(dir, "logins"), filepath.Join(dir, "config.yaml")
+	logins := filepath.Join(dir, "logins")
+	config := filepath.Join(dir, "config.yaml")
 	WriteFile(t, logins, r.User+":"+string(hash)+"\n")
 	WriteFile(t, config, fmt.Sprintf(`version: 0.1
 storage: {filesystem: {rootdirectory: %q}}
@@ -87,7 +89,9 @@ http: {addr: "127.0.0.1:0"%s}
 	must.Do(err)
 	defer log.Close()
 	cmd := exec.Command(program, "serve", config)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, log, log // It reads any REGISTRY_ variable as a setting.
+	cmd.Env = []string{}
+	cmd.Stdout = log
+	cmd.Stderr = log // It reads any REGISTRY_ variable as a setting.
 	must.Do(cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
@@ -138,7 +142,8 @@ func Certificate(t testing.TB) (certificateFile, keyFile string) {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	must.Do(err)
 	dir := t.TempDir()
-	certificateFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certificateFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	WriteFile(t, certificateFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	WriteFile(t, keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
 	return certificateFile, keyFile

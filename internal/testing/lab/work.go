@@ -24,7 +24,8 @@ RUN ln -s git /usr/bin/git-upload-pack && ln -s git /usr/bin/git-receive-pack &&
 // the build's context under its base name.
 func (e Engine) Build(t testing.TB, dockerfile string, files ...string) string {
 	t.Helper()
-	dir, name := t.TempDir(), "lab-"+strings.ToLower(rand.Text()[:10])
+	dir := t.TempDir()
+	name := "lab-" + strings.ToLower(rand.Text()[:10])
 	write := func(base string, content io.Reader) {
 		out, err := os.OpenFile(filepath.Join(dir, base), os.O_CREATE|os.O_WRONLY, 0o755)
 		if err != nil {
@@ -59,7 +60,8 @@ func (e Engine) Shell(t testing.TB, dir, script string) *exec.Cmd {
 		t.Fatal(err)
 	}
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, e.Command().Env
+	cmd.Dir = dir
+	cmd.Env = e.Command().Env
 	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL="+config, "GIT_CONFIG_NOSYSTEM=1")
 	return cmd
 }

@@ -73,7 +73,8 @@ func (j job) shell(script string, env ...string) (log string, code int) {
 	goEnv := strings.Split(lab.Output(j.t, exec.Command("go", "env", "GOENV", "GOCACHE")), "\n")
 	env = append(env, "GOENV="+goEnv[0], "GOCACHE="+goEnv[1], "GOPROXY=off", "XDG_CACHE_HOME="+j.dir, "TMPDIR="+j.dir, "PATH="+j.dir+":"+os.Getenv("PATH"))
 	cmd := exec.Command(lab.Program(j.t, "bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = j.dir, slices.Concat(os.Environ(), lab.Isolation(j.dir), env)
+	cmd.Dir = j.dir
+	cmd.Env = slices.Concat(os.Environ(), lab.Isolation(j.dir), env)
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		must.Do(err)
@@ -102,7 +103,8 @@ func TestInputsStayText(t *testing.T) {
 	for name := range readYAML[struct{ Inputs map[string]any }]("action.yml").Inputs {
 		j.values["inputs."+name] = hostile
 	}
-	j.values["inputs.targets"], j.values["inputs.user"] = " "+hostile+"\r\n\nsecond", "me\n--force"
+	j.values["inputs.targets"] = " " + hostile + "\r\n\nsecond"
+	j.values["inputs.user"] = "me\n--force"
 	log, code := j.run("check")
 	want := []string{
 		"--fail-on=" + hostile, "--user=me\n--force", "--deny=" + hostile, "--platform=" + hostile, "--config=" + hostile,
@@ -134,7 +136,9 @@ func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
 		t.Fatal(log)
 	}
 	lab.WriteFile(t, filepath.Join(j.dir, "Dockerfile"), "FROM debian:12\nRUN useradd agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers\nUSER agent\n")
-	j.values["inputs.targets"], j.values["inputs.sarif"], j.values["inputs.fail-on"] = "Dockerfile", "out.sarif", "high"
+	j.values["inputs.targets"] = "Dockerfile"
+	j.values["inputs.sarif"] = "out.sarif"
+	j.values["inputs.fail-on"] = "high"
 	j.values["inputs.args"] = "--skip-images"
 	log, code := j.run("check")
 	for _, report := range []string{log, j.read("summary"), j.read("out.sarif")} {
@@ -149,7 +153,8 @@ func TestTheActionAndTheHookRunTheRealProgram(t *testing.T) {
 }
 
 func TestTheGitLabJobLogsInAndReports(t *testing.T) {
-	j, registry := newJob(t), lab.StartRegistry(t)
+	j := newJob(t)
+	registry := lab.StartRegistry(t)
 	registry.Login(t, lab.Isolate(t))
 	image := imagetest.Image(t, "-- /home/agent/.env --\nTOKEN=<<github>>\n")
 	must.Get(must.Get(transport.ParseDestination("docker://"+registry.Host+"/agent:abc", nil, transport.Options{})).Write(t.Context(), image))

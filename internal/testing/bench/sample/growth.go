@@ -70,11 +70,12 @@ var Repositories = []Repository{
 		return files
 	}},
 	{Name: "stages", Count: 40, files: func(count int) map[string]string {
-		text := "FROM debian AS s0\nRUN useradd -m agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/agent\nUSER agent\n"
+		var text strings.Builder
+		text.WriteString("FROM debian AS s0\nRUN useradd -m agent && echo 'agent ALL=(ALL) NOPASSWD:ALL' > /etc/sudoers.d/agent\nUSER agent\n")
 		for i := range count {
-			text += fmt.Sprintf("FROM s%d AS s%d\nRUN touch /tmp/%[1]d\n", i, i+1)
+			fmt.Fprintf(&text, "FROM s%d AS s%d\nRUN touch /tmp/%[1]d\n", i, i+1)
 		}
-		return map[string]string{"Dockerfile": text}
+		return map[string]string{"Dockerfile": text.String()}
 	}},
 	{Name: "findings in one service", Count: 100, files: func(count int) map[string]string {
 		mounts := repeated(count, "    - /var/run/docker.sock:/%d\n")
