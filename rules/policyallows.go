@@ -32,7 +32,7 @@ var policyAllows = &lint.Rule{
 			}
 		}
 		for _, word := range s.Deny {
-			if reason, advice := unjudged(s, word); reason != "" {
+			if reason, advice := whyUnknown(s, word); reason != "" {
 				p.Report(lint.Finding{Message: fmt.Sprintf("--deny %s cannot be judged: %s", word, reason), Advice: advice, Key: string(word)})
 			}
 		}
@@ -110,8 +110,8 @@ func unknownTool(s *inspect.Subject, tool deny.Word) (reason, advice string) {
 	return "no coding agent in the image is known to have that tool", advice
 }
 
-// unjudged says why nothing in the run covers a word, or returns no reason.
-func unjudged(s *inspect.Subject, word deny.Word) (reason, advice string) {
+// whyUnknown says why nothing in the run covers a word, or returns no reason.
+func whyUnknown(s *inspect.Subject, word deny.Word) (reason, advice string) {
 	const giveLaunch = "check the run command, compose file or devcontainer.json that starts the image"
 	switch {
 	case word == deny.Egress && s.Launch == nil:

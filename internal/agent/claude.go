@@ -59,8 +59,8 @@ var (
 			"ScheduleWakeup", "Skill", "TaskStop", "TodoWrite", "Workflow", "Write",
 		},
 		// With a claude.ai login, one publishes pages and the other starts agents in the cloud.
-		Unconfirmed:     map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
-		otherNames: map[string][]string{"WebSearch": {"google_web_search"}},
+		Unconfirmed: map[deny.Word][]deny.Word{deny.Web: {"Artifact"}, deny.Peers: {"RemoteTrigger"}},
+		otherNames:  map[string][]string{"WebSearch": {"google_web_search"}},
 	}
 	// claudeOutlasting are the settings that deny nothing, and those that a cached server policy cannot undo.
 	claudeOutlasting = []string{

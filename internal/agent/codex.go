@@ -51,8 +51,8 @@ var (
 			"list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource", "request_user_input", "resume_agent",
 			"send_input", "spawn_agent", "update_goal", "view_image", "wait_agent", "write_stdin",
 		},
-		Unconfirmed:     map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
-		otherNames: map[string][]string{"web_search": {"web_search_request"}},
+		Unconfirmed: map[deny.Word][]deny.Word{deny.Web: codexWebFeatures},
+		otherNames:  map[string][]string{"web_search": {"web_search_request"}},
 	}
 	// codexWebFeatures are on by default, though no terminal session was seen to get their tools.
 	codexWebFeatures = []deny.Word{"browser_use", "computer_use"}

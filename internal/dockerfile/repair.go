@@ -61,7 +61,7 @@ func (f *File) Repairs(fault Fault) (repairs []Repair) {
 		case grantFile.MatchString(fault.Path) && grantFile.MatchString(file.text) && len(fault.Rules) > 0:
 			add("narrows the rule to what start-up runs", writing(s, fault.Rules))
 		case grantFile.MatchString(fault.Path) && grantFile.MatchString(file.text):
-			add("drops the command that writes the rule", untended(s.dropped(), file.text))
+			add("drops the command that writes the rule", dropStatementsOn(s.dropped(), file.text))
 		case fault.Path == "/etc/shadow" && s.calls("chpasswd", "passwd"):
 			add("drops the command that sets the password", s.dropped())
 		case s.calls("chmod") && len(s.operands) > 1 && !onlyOpens.MatchString(s.operands[0].text):
@@ -78,16 +78,16 @@ var (
 	makesDir   = regexp.MustCompile(`mkdir( -\w+)* /etc/(sudoers|doas)\.d\s`)
 )
 
-// untended drops the statements that only tend a file of rules which is no longer written. It returns nil
+// dropStatementsOn drops the statements that only act on a file of rules which is no longer written. It returns nil
 // if anything else names such a file, since a variable or a pattern may stand for this one.
-func untended(content []byte, file string) []byte {
+func dropStatementsOn(content []byte, file string) []byte {
 	instructions := instructionsOf(content)
 	all := statementsOf(instructions)
 	i := slices.IndexFunc(all, func(s statement) bool {
 		return s.calls("chmod", "chown", "visudo") && len(s.operands) <= 2 && s.lastOperand().text == file
 	})
 	if i >= 0 {
-		return untended(all[i].dropped(), file)
+		return dropStatementsOn(all[i].dropped(), file)
 	}
 	for _, in := range instructions {
 		if namesRules.MatchString(makesDir.ReplaceAllString(in.text(), "")) {

@@ -104,7 +104,7 @@ func (s *Subject) Facts() []Fact {
 		return s.facts
 	}
 	facts := slices.Concat(unreadFacts(s.Started()), s.scopeFacts(), s.policyFacts(), s.rootFacts(), s.launchFacts(),
-		s.promiseFacts(), s.proxyFacts(), s.unseenFacts(), s.directoryFacts())
+		s.promiseFacts(), s.proxyFacts(), s.unreadMountFacts(), s.directoryFacts())
 	s.placeKitFacts(facts)
 	if s.Sketch != nil {
 		s.discountSketch(facts)

@@ -80,7 +80,7 @@ func (s *Subject) applyLaunch() {
 		return
 	}
 	s.Process.amend(s.Launch)
-	for _, gap := range s.Launch.Gaps {
+	for _, gap := range s.Launch.Doubts {
 		s.Notes = append(s.Notes, placed(gap.At, gap.Reason))
 	}
 	if s.Launch.Workspace != nil {
@@ -199,18 +199,18 @@ func (s *Subject) hidesSystemPrograms(m launch.Mount) bool {
 		func(dir string) bool { return rootfs.Within(s.resolve(dir), s.resolve(m.Target)) })
 }
 
-// unseen lists the files that the launch puts in the container, and that were not read.
-func (s *Subject) unseen() (unseen doubt.List) {
+// unreadMounts lists the files that the launch puts in the container, and that were not read.
+func (s *Subject) unreadMounts() (doubts doubt.List) {
 	if extended := s.Started().Extended; extended.Value {
-		unseen.Add(extended.At.Location, "features install more on top of the image")
+		doubts.Add(extended.At.Location, "features install more on top of the image")
 	}
 	for _, m := range s.host.unread {
-		unseen.Add(m.At.Location, "what is mounted at %s was not read", m.Target)
+		doubts.Add(m.At.Location, "what is mounted at %s was not read", m.Target)
 	}
 	if s.Image != nil && s.Image.Changes != nil {
-		unseen = append(unseen, s.Image.Changes.Unread...)
+		doubts = append(doubts, s.Image.Changes.Unread...)
 	}
-	return unseen
+	return doubts
 }
 
 // unreadMountOf returns a mount in or above a directory whose content was not seen.

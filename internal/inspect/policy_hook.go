@@ -73,7 +73,7 @@ func (h steeredHook) fact(account string) Fact {
 	default:
 		f.Severity = Medium
 		f.Message = fmt.Sprintf("text that is not known reaches %s in %s", h.Sink, command)
-		f.Advice = "spell out what runs there, or ignore this with a reason"
+		f.Advice = "write out what runs there, or ignore this with a reason"
 	}
 	f.Answers = yesIf(h.Sure).because(f.Message).to(Policy)
 	return f

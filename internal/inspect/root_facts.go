@@ -146,13 +146,13 @@ func (s *Subject) launchUserFacts() []Fact {
 	}}
 }
 
-// unseenFacts are the files that the launch puts in the container, and that were not read.
-func (s *Subject) unseenFacts() (facts []Fact) {
+// unreadMountFacts are the files that the launch puts in the container, and that were not read.
+func (s *Subject) unreadMountFacts() (facts []Fact) {
 	advice := "check the running container, with container:NAME"
 	if s.Started().Present != nil {
 		advice = "put it in the image, or in a small mount that is read-only"
 	}
-	for _, d := range s.unseen() {
+	for _, d := range s.unreadMounts() {
 		facts = append(facts, Fact{
 			Answers: Unknown.at(d.At, d.Reason).to(Root, Policy),
 			Rule:    Unproven, Severity: Medium, At: d.At, Local: d.At.Path != "",

@@ -124,10 +124,10 @@ secrets: {key: {file: key.txt}}
 B="two"
 `)
 	a := services["a"]
-	if len(a.Gaps) != 2 || !strings.Contains(a.Gaps[1].Reason, "env file") {
-		t.Fatalf("gaps: %v", a.Gaps)
+	if len(a.Doubts) != 2 || !strings.Contains(a.Doubts[1].Reason, "env file") {
+		t.Fatalf("gaps: %v", a.Doubts)
 	}
-	a.Gaps = a.Gaps[:1]
+	a.Doubts = a.Doubts[:1]
 	wantSettings(t, a, `
 		image work-a @compose.yaml:2
 		network work_inner internal @compose.yaml:5
@@ -238,8 +238,8 @@ func FuzzReadCompose(f *testing.F) {
 func TestComposeNotesAnUnknownNetworkMode(t *testing.T) {
 	for mode, want := range map[string]int{"host": 0, "none": 0, "bridge": 0, "Host": 1} {
 		c := readCompose(t, "-- compose.yaml --\nservices: {a: {image: a, network_mode: "+mode+"}}\n")["a"]
-		if len(c.Gaps) != want {
-			t.Errorf("%s gives the notes %v", mode, c.Gaps)
+		if len(c.Doubts) != want {
+			t.Errorf("%s gives the notes %v", mode, c.Doubts)
 		}
 	}
 }

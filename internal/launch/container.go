@@ -87,8 +87,8 @@ type Container struct {
 	Unknown Unknowns
 	// Unread is set in place of all else, where the definition itself could not be judged.
 	Unread []Unread
-	// Gaps describes what else was not seen, and holds no value.
-	Gaps doubt.List
+	// Doubts describes what else was not seen, and holds no value.
+	Doubts doubt.List
 
 	// No rule judges these, so the readers skip them. They are here for the sandbox command to print.
 	ProcessLimit int
@@ -104,8 +104,8 @@ type Container struct {
 	Neighbours []*Container
 	// Agent is set on the containers that are judged as agents.
 	Agent bool
-	// Presumed says that nothing shows which of several is the agent, so this one is judged but not edited.
-	Presumed bool
+	// AgentIsGuessed says that nothing shows which of several is the agent, so this one is judged but not edited.
+	AgentIsGuessed bool
 }
 
 // A Build holds what a launch tells the builder of its image.

@@ -79,7 +79,7 @@ func describe(c *launch.Container) (lines []string) {
 		add(true, h.At, "hook", h.Name, h.Script+strings.Join(h.Argv, "|"))
 	}
 	each("unknown:", c.Unknown)
-	for _, d := range c.Gaps {
+	for _, d := range c.Doubts {
 		add(true, launch.Position{Location: d.At}, "gap:", d.Reason)
 	}
 	for i := range lines {

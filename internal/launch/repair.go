@@ -41,12 +41,12 @@ func (c *Container) MayMakeReadOnly(at Position) bool {
 }
 
 // IsEditable reports whether a container is shown to be an agent.
-func (c *Container) IsEditable() bool { return c.Agent && !c.Presumed }
+func (c *Container) IsEditable() bool { return c.Agent && !c.AgentIsGuessed }
 
 // mayEdit reports whether a setting is written in a file, and for agents alone. An anchor or
 // "extends" can give the same text to a service that needs it.
 func (c *Container) mayEdit(at Position) bool {
-	if c.Presumed || at.Path == "" || at.Node == nil || at.Node.Parent == nil {
+	if c.AgentIsGuessed || at.Path == "" || at.Node == nil || at.Node.Parent == nil {
 		return false
 	}
 	isSame := func(other Position) bool { return other.Node != nil && other.Setting() == at.Setting() }

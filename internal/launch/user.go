@@ -46,7 +46,7 @@ func (c *Container) ApplyKeepID(caller string) {
 		c.Unknown.Add(ns.At, "keep-id starts the container as an account that is not known")
 		return
 	default:
-		c.Gaps.Add(ns.At.Location, "keep-id was judged for uid %s; keep-id:uid=N names one that holds for everyone", uid)
+		c.Doubts.Add(ns.At.Location, "keep-id was judged for uid %s; keep-id:uid=N names one that holds for everyone", uid)
 	}
 	user := cmp.Or(ids["uid"], uid) + ":" + cmp.Or(ids["gid"], gid)
 	c.keptUser = Set(strings.TrimSuffix(user, ":"), ns.At)

@@ -169,7 +169,7 @@ func (d *Document) inFile(at Span) Span {
 func wideSize(text []byte) (size int) {
 	for len(text) > 0 {
 		r, n := utf8.DecodeRune(text)
-		size += 2*utf16.RuneLen(r)
+		size += 2 * utf16.RuneLen(r)
 		text = text[n:]
 	}
 	return size

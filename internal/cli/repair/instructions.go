@@ -72,11 +72,11 @@ func (w *writer) makeRepairs(ctx context.Context, plan rewrite.Plan, options rew
 	if err != nil {
 		return err
 	}
-	return w.spell(ctx, source.Config, repaired, len(source.RootFS.DiffIDs), options.Remove)
+	return w.render(ctx, source.Config, repaired, len(source.RootFS.DiffIDs), options.Remove)
 }
 
-// spell writes the instructions that turn the lowest layers of an image, with the source's config, into the whole.
-func (w *writer) spell(ctx context.Context, source v1.Config, repaired *inspect.Image, lowest int, remove []string) error {
+// render writes the instructions that turn the lowest layers of an image, with the source's config, into the whole.
+func (w *writer) render(ctx context.Context, source v1.Config, repaired *inspect.Image, lowest int, remove []string) error {
 	commands, err := w.commandsOf(ctx, repaired, lowest, remove)
 	if err != nil {
 		return err
@@ -155,7 +155,7 @@ func (w *writer) describe(plan rewrite.Plan, removed []string) {
 const openBase = "; leave out --skip-images, so that it is opened"
 
 var (
-	errUnprintable = errors.New("it holds text that an instruction cannot spell")
+	errUnprintable = errors.New("it holds text that cannot be written in a Dockerfile")
 	errSecret      = errors.New("it holds a secret")
 )
 

@@ -184,7 +184,7 @@ func (r *Recipe) closing(ctx context.Context, g *goal) (userfile.Changes, error)
 		return nil, err
 	}
 	w := &writer{sketch: r.sketch, atSource: atSource}
-	if err := w.spell(ctx, r.sketch.Image.Config, g.image, len(r.sketch.Image.Layers), nil); err != nil || w.Len() == 0 {
+	if err := w.render(ctx, r.sketch.Image.Config, g.image, len(r.sketch.Image.Layers), nil); err != nil || w.Len() == 0 {
 		return changes, err
 	}
 	if line := r.file.NeedAfterEnd(); line > 0 {

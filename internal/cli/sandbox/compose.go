@@ -76,7 +76,7 @@ var (
 	internalNetwork = network{true, map[string]string{launch.HideHostOption: "true"}}
 )
 
-func serviceOf(c *launch.Container, spell func(path string) string) service {
+func serviceOf(c *launch.Container, render func(path string) string) service {
 	s := service{
 		Image: c.Image.Value, Platform: c.Platform, Labels: c.Labels, User: c.User.Value,
 		Entrypoint: c.Entrypoint.Value, Command: c.Command.Value, WorkingDir: c.WorkingDir, StdinOpen: c.Stdin,
@@ -87,7 +87,7 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 		s.MemLimit = memoryText(c.Memory)
 	}
 	if c.Dockerfile != "" {
-		s.Build = spell(path.Dir(c.Dockerfile))
+		s.Build = render(path.Dir(c.Dockerfile))
 	}
 	for _, name := range c.DependsOn {
 		s.DependsOn[name] = dependency{"service_started"}
@@ -114,7 +114,7 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 			s.Tmpfs = append(s.Tmpfs, m.Target+":"+m.Options)
 			continue
 		case m.Type == launch.Bind:
-			v.Source = spell(m.Source)
+			v.Source = render(m.Source)
 			v.Bind = bindOptions
 		case m.NoCopy:
 			v.Volume = map[string]bool{"nocopy": true}
@@ -127,8 +127,8 @@ func serviceOf(c *launch.Container, spell func(path string) string) service {
 	return s
 }
 
-// composeText writes each path of the host as spell returns it.
-func (s *Sandbox) composeText(project string, containers []*launch.Container, spell func(path string) string) (string, error) {
+// composeText writes each path of the host as render returns it.
+func (s *Sandbox) composeText(project string, containers []*launch.Container, render func(path string) string) (string, error) {
 	file := composeFile{project, map[string]service{}, map[string]network{}, map[string]namedVolume{}}
 	for _, v := range s.Volumes() {
 		switch {
@@ -141,7 +141,7 @@ func (s *Sandbox) composeText(project string, containers []*launch.Container, sp
 		}
 	}
 	for _, c := range containers {
-		service := serviceOf(c, spell)
+		service := serviceOf(c, render)
 		for _, n := range c.Networks {
 			service.Networks = append(service.Networks, n.Name)
 			file.Networks[n.Name] = network{}

@@ -61,14 +61,14 @@ func (s *Sandbox) devContainerText() (string, error) {
 		Name: c.Name, ContainerUser: c.User.Value, RemoteUser: c.User.Value,
 		WorkspaceFolder: cmp.Or(c.WorkingDir, s.members[0].home()), PostAttachCommand: c.Command.Value,
 	}
-	spell := func(name string) string {
+	render := func(name string) string {
 		if relative := s.pathsFrom(".")(name); relative != name {
 			return openFolder + "/" + strings.TrimPrefix(relative, "./")
 		}
 		return name
 	}
 	if compose != nil {
-		file.DockerComposeFile = spell(path.Join(s.PathOf(*compose), composeFileName))
+		file.DockerComposeFile = render(path.Join(s.PathOf(*compose), composeFileName))
 		file.Service = c.Name
 		file.OverrideCommand = true
 		return file.text()
@@ -79,7 +79,7 @@ func (s *Sandbox) devContainerText() (string, error) {
 	file.InitializeCommand = strings.Join(createNetworks(c), " && ")
 	for _, m := range c.Mounts {
 		if m.Type == launch.Bind {
-			m.Source = spell(m.Source)
+			m.Source = render(m.Source)
 		}
 		if m.Target == c.WorkingDir {
 			file.WorkspaceMount = new(mountValue(m))

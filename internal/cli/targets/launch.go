@@ -111,7 +111,7 @@ func (c Checker) findEngine(ctx context.Context, containers []*launch.Container)
 	for _, container := range containers {
 		container.SetEngine(launch.Engine{Podman: identity.Podman, Remote: identity.Remote, Settled: true})
 		if named && !c.SkipImages {
-			container.Gaps.Add(container.At.Location, "the image was not taken from the engine that the command names")
+			container.Doubts.Add(container.At.Location, "the image was not taken from the engine that the command names")
 		}
 	}
 }
@@ -165,22 +165,22 @@ func (c Checker) chooseAgents(ctx context.Context, services []*launch.Container)
 	}
 	for _, s := range services {
 		chosen := slices.ContainsFunc(c.Services, s.IsNamed) || s.Labels[launch.RoleLabel] == launch.RoleAgent
-		s.Presumed = s.Agent && !chosen && !isNamedAsAgent(s) && holdsAgent(s) != lint.Yes
+		s.AgentIsGuessed = s.Agent && !chosen && !isNamedAsAgent(s) && holdsAgent(s) != lint.Yes
 	}
 }
 
 // choiceNotes name the containers that are not edited, and those that are not judged.
 func (c Checker) choiceNotes(services []*launch.Container) (notes []string) {
-	var presumed, others []string
+	var guessed, others []string
 	for _, s := range services {
 		if !s.Agent {
 			others = append(others, s.Name)
-		} else if s.Presumed && c.Lint.RepairFiles {
-			presumed = append(presumed, s.Name)
+		} else if s.AgentIsGuessed && c.Lint.RepairFiles {
+			guessed = append(guessed, s.Name)
 		}
 	}
-	if len(presumed) > 0 {
-		notes = append(notes, "not edited, unless --service names them as agents: "+strings.Join(presumed, ", "))
+	if len(guessed) > 0 {
+		notes = append(notes, "not edited, unless --service names them as agents: "+strings.Join(guessed, ", "))
 	}
 	if len(others) > 0 {
 		notes = append(notes, "not judged as agents, unless --service names them: "+strings.Join(others, ", "))
@@ -253,7 +253,7 @@ func (c Checker) checkLaunch(ctx context.Context, name string, container *launch
 	case err == nil:
 		defer release()
 	case errors.Is(err, errNotBuilt):
-		container.Gaps.Add(container.At.Location, "the image is not built yet; check again once it is")
+		container.Doubts.Add(container.At.Location, "the image is not built yet; check again once it is")
 		return unbuilt()
 	default:
 		return Outcome{Name: name, Err: offerToSkip(err, "launch")}

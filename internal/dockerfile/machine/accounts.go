@@ -49,7 +49,7 @@ func manageAccounts(p *process, name string, args []string) status {
 	default:
 		p.changeGroup(a)
 	}
-	return presumed
+	return assumedOK
 }
 
 func (p *process) newUser(a *command.Account, makeHome bool) {

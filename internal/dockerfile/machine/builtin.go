@@ -39,7 +39,7 @@ var builtins = map[string]program{
 		for _, variable := range args {
 			p.vars[variable] = map[string]string{"read": unknown.Output}[name]
 		}
-		return presumed
+		return assumedOK
 	},
 	"exit return break continue": func(p *process, name string, args []string) status {
 		p.leaving = map[string]jump{"exit": exiting, "return": returning, "break": breaking, "continue": continuing}[name]
@@ -120,7 +120,7 @@ func (p *process) shell(name string, args []string) status {
 	case argv.FromFile:
 		return child.evaluate(p.content(script.Code), nil)
 	default:
-		return presumed
+		return assumedOK
 	}
 }
 

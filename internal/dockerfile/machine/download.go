@@ -62,7 +62,7 @@ func download(p *process, program string, args []string) status {
 	} else {
 		p.write(p.abs(target), fetch(operands...), false)
 	}
-	return presumed
+	return assumedOK
 }
 
 func unpack(p *process, _ string, args []string) status {

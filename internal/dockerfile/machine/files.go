@@ -236,7 +236,7 @@ func (p *process) found(search *command.Find, action *command.FindAction) (files
 func (p *process) forEach(files []*memfs.File, words []string) status {
 	at := slices.Index(words, "{}")
 	if at < 0 || len(files) == 0 {
-		return presumed
+		return assumedOK
 	}
 	names := make([]string, len(files))
 	for i, f := range slices.Backward(files) {

@@ -145,7 +145,7 @@ func (p *process) command(command syntax.Command) status {
 func (p *process) call(c *syntax.CallExpr) status {
 	if len(c.Args) == 0 {
 		p.assign(p, c.Assigns)
-		return presumed
+		return assumedOK
 	}
 	argv := p.fields(c.Args...)
 	callee := p
@@ -207,7 +207,7 @@ func (p *process) binary(c *syntax.BinaryCmd) status {
 	if right == undecided {
 		return left
 	}
-	return presumed // one side has to succeed for the build to go on
+	return assumedOK // one side has to succeed for the build to go on
 }
 
 func (p *process) ifClause(c *syntax.IfClause) status {
@@ -222,7 +222,7 @@ func (p *process) ifClause(c *syntax.IfClause) status {
 	default:
 		p.perhaps(func() { p.list(c.Then) })
 		p.perhaps(func() { p.ifClause(c.Else) })
-		return presumed
+		return assumedOK
 	}
 }
 

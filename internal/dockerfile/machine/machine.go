@@ -93,8 +93,8 @@ type status uint8
 
 const (
 	succeeded status = iota
-	// presumed is the status of a program that would fail the build if it failed.
-	presumed
+	// assumedOK is the status of a program that would fail the build if it failed.
+	assumedOK
 	undecided
 	failed
 )
@@ -107,7 +107,7 @@ func statusOf(ok bool) status {
 }
 
 func (s status) not() status {
-	return map[status]status{succeeded: failed, failed: succeeded, presumed: undecided, undecided: undecided}[s]
+	return map[status]status{succeeded: failed, failed: succeeded, assumedOK: undecided, undecided: undecided}[s]
 }
 
 // exists is the status of a search for something that may lie in what the machine does not know.
@@ -180,7 +180,7 @@ func (p *process) execute(words []string) status {
 		words = words[1:]
 	}
 	if len(words) == 0 {
-		return presumed
+		return assumedOK
 	}
 	p.steps++
 	if p.depth > maxDepth || p.Exhausted() {
@@ -241,7 +241,7 @@ func (p *process) isOwnScript(name string) bool {
 func (p *process) unknownProgram() status {
 	p.exact = false
 	p.print(unknown.Output + "\n")
-	return presumed
+	return assumedOK
 }
 
 func (p *process) unfollowed() status {

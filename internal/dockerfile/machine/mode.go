@@ -29,7 +29,7 @@ func changeRights(p *process, name string, args []string) status {
 	case len(c.Changes) == 0 && name == "chmod":
 		return failed
 	case len(c.Changes) == 0, c.Has("reference from"):
-		return presumed
+		return assumedOK
 	}
 	for _, change := range c.Changes {
 		if change.Mode.Text != "" {

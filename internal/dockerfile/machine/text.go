@@ -48,7 +48,7 @@ var textPrograms = map[string]program{
 			name = f.Path()
 		}
 		p.print(name + "\n")
-		return presumed
+		return assumedOK
 	},
 	// Dockerfiles call it as EDITOR='tee -a' visudo.
 	"visudo": func(p *process, _ string, args []string) status {

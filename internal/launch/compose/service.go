@@ -68,7 +68,7 @@ func (s service) convert() error {
 			err := fmt.Errorf("the variable %s is not set", u.Value.name)
 			return fault.WithHint(launch.ErrorAt(u.At, err), "set it in the environment or in .env")
 		}
-		s.c.Gaps.Add(u.At.Location, "the variable %s is not set, and was read as blank", u.Value.name)
+		s.c.Doubts.Add(u.At.Location, "the variable %s is not set, and was read as blank", u.Value.name)
 	}
 	s.c.Resolved = func() any { return s.ServiceConfig }
 	s.convertProcess()
@@ -190,7 +190,7 @@ func (s service) convertEnvironment() {
 		at := s.lines.key("env_file")
 		values, lines, err := readDotEnv(file.Path, s.project.Environment, s.lines.limits)
 		if err != nil && bool(file.Required) {
-			s.c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
+			s.c.Doubts.Add(at.Location, "the variables of an env file were not read: %v", err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			written := launch.InFile(file.Path, lines[name])
@@ -292,7 +292,7 @@ func (s service) convertNetworks() {
 		// Compose passes any word on, so a misspelt mode would read as a harmless network.
 		s.c.Attach(s.NetworkMode, at)
 		if slices.ContainsFunc(s.c.Networks, func(n launch.Network) bool { return n.Reach == launch.Undeclared }) {
-			s.c.Gaps.Add(at.Location, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
+			s.c.Doubts.Add(at.Location, "network_mode is none of host, none and bridge, so it is taken for the name of a network")
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Networks)) {

@@ -255,7 +255,7 @@ func (d *devContainer) readService(ctx context.Context) (*launch.Container, erro
 		return nil, err
 	}
 	if n := d.root.get("runArgs"); len(n.elements()) > 0 {
-		c.Gaps.Add(n.at().Location, `"runArgs" has no effect beside a compose file`)
+		c.Doubts.Add(n.at().Location, `"runArgs" has no effect beside a compose file`)
 	}
 	return c, nil
 }

@@ -70,7 +70,7 @@ func publishedFeature(c *launch.Container, feature node) []node {
 		return []node{{&source{locate: locate, expand: feature.expand}, known.Node}}
 	}
 	if !official || !plainFeatures.MatchString(name) {
-		c.Gaps.Add(feature.at().Location, "the feature %s is not known, and may add privileges or mounts", name)
+		c.Doubts.Add(feature.at().Location, "the feature %s is not known, and may add privileges or mounts", name)
 	}
 	return nil
 }

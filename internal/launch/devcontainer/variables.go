@@ -50,7 +50,7 @@ func (d *devContainer) noteUnset(c *launch.Container) {
 				// USERPROFILE stands beside HOME, so that one file serves Windows too.
 				local := (match[1] == "localEnv" || match[1] == "env") && match[3] == "" && match[2] != "USERPROFILE"
 				if _, ok := os.LookupEnv(match[2]); local && !ok && !envArgument.MatchString(n.raw()) {
-					c.Gaps.Add(n.at().Location, "the variable %s is not set, and was read as blank", match[2])
+					c.Doubts.Add(n.at().Location, "the variable %s is not set, and was read as blank", match[2])
 				}
 			}
 		}

@@ -226,7 +226,7 @@ func (r *reader) text(n *document.Node) string {
 		case parts[1] == "env" && parts[2] == "WORKSPACE_DIR":
 			return "/home/agent/workspace"
 		}
-		r.c.Gaps.Add(r.at(n).Location, "kit.%s.%s has no default, and was read as a plain word", parts[1], parts[2])
+		r.c.Doubts.Add(r.at(n).Location, "kit.%s.%s has no default, and was read as a plain word", parts[1], parts[2])
 		return cmp.Or(parts[2], match)
 	})
 }

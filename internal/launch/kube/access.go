@@ -68,7 +68,7 @@ func (m *member) convertAccess() {
 		_, given := find(w.set.accounts, token.Value, w.header)
 		switch {
 		case given:
-			m.c.Gaps.Add(token.At.Location, "the service account %s was judged by the bindings that are given", token.Value)
+			m.c.Doubts.Add(token.At.Location, "the service account %s was judged by the bindings that are given", token.Value)
 		case token.Value == "default":
 			m.grant(launch.Grant{
 				What:  "the default service account's token is mounted, and its roles are not known",

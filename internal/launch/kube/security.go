@@ -96,7 +96,7 @@ func (m *member) convertProfiles() {
 		}
 	}
 	if m.setting("seccompProfile").get("type").text() == "" {
-		c.Gaps.Add(c.At.Location, "without a seccompProfile, a node filters system calls only if its kubelet has seccompDefault")
+		c.Doubts.Add(c.At.Location, "without a seccompProfile, a node filters system calls only if its kubelet has seccompDefault")
 	}
 	if old := m.w.metadata.get("annotations", appArmorAnnotation+m.Name); old.text() != "" && old.text() != "runtime/default" {
 		c.AddSecurityOption("apparmor="+old.text(), old.at())

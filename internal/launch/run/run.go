@@ -141,7 +141,7 @@ func applyProcessFlag(c *launch.Container, f flag) {
 		c.Hooks = append(c.Hooks, launch.Hook{Name: "--" + f.name, Script: f.value, AsContainerUser: true, At: f.at})
 	case "env-host":
 		if f.value == "true" {
-			c.Gaps.Add(f.at.Location, "--env-host passes variables that are not known")
+			c.Doubts.Add(f.at.Location, "--env-host passes variables that are not known")
 		}
 	}
 }
@@ -224,7 +224,7 @@ func applyMountFlag(c *launch.Container, f flag) error {
 func readEnvFile(c *launch.Container, name string, at launch.Position, limits limit.Set) {
 	content, err := userfile.ReadRegular(name, limits)
 	if err != nil {
-		c.Gaps.Add(at.Location, "the variables of an env file were not read: %v", err)
+		c.Doubts.Add(at.Location, "the variables of an env file were not read: %v", err)
 		return
 	}
 	for i, line := range strings.Split(string(userfile.Text(content)), "\n") {
