@@ -185,6 +185,9 @@ func (s *starter) startOnce(ctx context.Context, how variant) (seen sighting, er
 	seen.Result = s.Result
 	seen.Notes = slices.Clone(s.Notes)
 	err = s.watch(ctx, id, t.idle, &seen)
+	if named == nil && seen.failure != nil {
+		t.note("if it needs a variable, a mount or a capability, give its launch with --launch FILE, or a run command after --")
+	}
 	if t.host.NetworkMode == "" && (t.lostNetwork || seen.failure != nil) {
 		t.note("it was started with no network; --network NAME gives it one")
 	}
