@@ -39,7 +39,7 @@ root:*:20000:0:99999:7:::
 agent:!:20000:0:99999:7:::
 -- dir /home/agent 0755 1000:1000 --
 -- ` + policy + ` --
-{"permissions": {"deny": ["WebFetch", "WebSearch", "Monitor"]}}
+{"permissions": {"deny": ["WebFetch", "WebSearch", "Monitor"]}, "forceRemoteSettingsRefresh": true}
 -- /start 0755 --
 #!/usr/bin/perl
 use POSIX;
@@ -318,9 +318,10 @@ exec setpriv --reuid=1000 --regid=1000 --clear-groups "$@"
 		}
 	}
 
+	b.Command = nil
 	b.Network = ""
 	b.Timeout = time.Second
-	slow := imageOn(base, programs, `{"Entrypoint": ["/slow"], "Cmd": ["sh"]}`)
+	slow := imageOn(base, programs, `{"User": "0", "Entrypoint": ["/slow"], "Cmd": ["sh"]}`)
 	if got, err := b.start(t.Context(), lint.Target{Image: slow}, "", false); err != nil || !saw(got.Result, startProbe, unknown) {
 		t.Errorf("before root has finished: %+v, %v", got.Observed, err)
 	}

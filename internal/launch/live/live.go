@@ -181,6 +181,9 @@ func (r *record) convert() *launch.Container {
 	}
 	// The record holds what came of the image's own command, so none means none.
 	c.Entrypoint.Value = append([]string{}, r.Config.Entrypoint...)
+	if len(r.Config.Entrypoint) == 1 && r.Config.Entrypoint[0] == "" { // Podman keeps the word that cleared it.
+		c.Entrypoint.Value = []string{}
+	}
 	c.Command.Value = append([]string{}, r.Config.Cmd...)
 	for _, text := range r.Config.Env {
 		c.SetEnv(text, c.At)
