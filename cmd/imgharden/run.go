@@ -169,9 +169,11 @@ func (f *runFlags) plan(ctx context.Context, in *invocation, name string, engine
 func (f *runFlags) wayToStart(ctx context.Context, in *invocation, name string, image sandbox.Image) string {
 	const otherwise = "--skip-entrypoint starts the command without it, and --force tries it as it is"
 	source := lint.Target{Name: name, Image: image.Native}
+	// The flag's words are left to the launch, as no image can hold one such as egress. They follow the config's.
+	configured := in.lint.Deny[:len(in.lint.Deny)-len(f.deny)]
 	for _, words := range [][]string{nil, {"sudo"}} {
 		options := in.lint
-		options.Deny = slices.Concat(options.Deny, words)
+		options.Deny = slices.Concat(configured, words)
 		result, err := rewrite.Harden(ctx, source, in.rules, rewrite.Options{Options: options})
 		if err != nil {
 			break
@@ -186,7 +188,7 @@ func (f *runFlags) wayToStart(ctx context.Context, in *invocation, name string, 
 		in.progress.clear()
 		if starts {
 			command := withFlag([]string{"imgharden", "fix", name}, "--user", f.user)
-			command = withFlag(command, "--deny", strings.Join(slices.Concat(f.deny, words), ","))
+			command = withFlag(command, "--deny", strings.Join(words, ","))
 			return strings.Join(argv.Quote(command...), " ") + " writes an image that starts; " + otherwise
 		}
 	}

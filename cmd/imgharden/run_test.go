@@ -73,6 +73,7 @@ func TestRun(t *testing.T) {
 		"docker":        (*reader).agentIsClosed,
 		"two clones":    (*reader).clonesKeepApart,
 		"side work":     (*reader).sideWorkIsKept,
+		"offered fix":   (*reader).offeredFixStarts,
 		"compose":       (*reader).composeFileServesEachClone,
 		"older volumes": (*reader).olderVolumesAreFound,
 		"updated image": (*reader).newPolicyHolds,
@@ -229,4 +230,14 @@ func (r *reader) lostStartUpIsRefused(base string) {
 		`RUN printf '#!/bin/sh -e\nsudo iptables -P OUTPUT DROP\nexec "$@"\n' >/start && chmod +x /start`+"\nUSER agent\nENTRYPOINT [\"/start\"]\n")
 	r.want(asAgent(image, "echo started"), 2, "/start:2 runs sudo iptables", "--skip-entrypoint")
 	r.want(asAgent(image, "echo started", "--skip-entrypoint"), 0, "started")
+}
+
+// offeredFixStarts has root write where the agent can plant a link, which a launch does not allow and fix repairs.
+func (r *reader) offeredFixStarts(base string) {
+	const start = `#!/bin/sh -e\necho text >/home/agent/note\nexec gosu agent "$@"\n`
+	image := r.engine.Build(r, "FROM "+base+"\nUSER root\nRUN printf '"+start+"' >/start && chmod +x /start\nENTRYPOINT [\"/start\"]\n")
+	r.want(asAgent(image, "true"), 2, "imgharden fix "+image+" writes an image that starts")
+	r.sh("imgharden fix " + image + " --output " + image + ":fixed")
+	r.Cleanup(func() { r.sh(removeAgents + "; docker rmi " + image + ":fixed") })
+	r.want(asAgent(image+":fixed", "id -un; cat ~/note"), 0, "agent\ntext\n")
 }
