@@ -83,7 +83,7 @@ USER agent
 		{"0", "", 1, "add --verify"},
 		{"0", "--verify", 0, "it was seen to work"},
 		// It stays, although a step was refused.
-		{"1", "--verify", 1, "is now refused root"},
+		{"1", "--verify", 1, "refusals: expected none, but saw"},
 	} {
 		image := engine.Build(t, "FROM "+open+"\nCMD [\"perl\", \"/opt/start.pl\", \""+c.argument+"\"]\n")
 		cmd := engine.Shell(t, dir, "XDG_CACHE_HOME=$PWD exec imgharden fix --dry-run "+c.flags+" docker-daemon:"+image)

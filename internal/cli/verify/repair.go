@@ -55,8 +55,12 @@ func (v Verifier) repairUnder(ctx context.Context, result *rewrite.Result, platf
 		}
 	}
 	if len(refusals) > 0 {
-		plan.Warnings = append(plan.Warnings, secret.Mask(fmt.Sprintf("start-up is now refused root: it printed %.200q",
-			refusals[0])))
+		printed := secret.Mask(fmt.Sprintf("%.200q", refusals[0]))
+		if suspects { // It is why the stop stays.
+			seen.Observed = append(seen.Observed, lint.Observation{Probe: "refusals", Expected: none, Seen: printed, Fails: true})
+		} else {
+			plan.Warnings = append(plan.Warnings, "start-up is now refused root: it printed "+printed)
+		}
 	}
 	absorb(after, seen.Result, l != nil)
 	if suspects && seen.failure == nil && seen.unfinished == "" && len(refusals) == 0 {
