@@ -170,8 +170,8 @@ func (s *search) tryStartupLogin(n *node, config *sshd.Config, user account.User
 		return
 	}
 	if w := s.startupPassword(n, user).Weakness; w.Message != "" {
-		w.Message = w.Message + ", and sshd may take it"
-		w.Key = w.Key + " sshd"
+		w.Message += ", and sshd may take it"
+		w.Key += " sshd"
 		w.Repair = nil
 		w.Advice = "leave the password locked, and log in with a key"
 		s.link(n, s.reach(s.Accounts.Login(user)), false, step(w.At, w.Message), w)

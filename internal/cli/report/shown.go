@@ -127,9 +127,10 @@ func (f shownFile) hidesChange(h hunk) bool {
 var (
 	// token matches a word with the sign that shows it to be a key.
 	token = regexp.MustCompile(`(?:^|[\s\[{,])["']?[\w.-]+["']?(?::(?:\s|$)|=)|"[\w.-]+":|[^\s"',\[\]{}]+`)
-	// harmlessToken matches a key, an operator, and the words that the edits are about.
+	// harmlessToken matches a key, an operator, the name of a variable, and the words that the edits are about.
 	harmlessToken = regexp.MustCompile(`^((?s:[\s\[{,].*)|["']?[\w.-]+["']?(:\s?|=)|-|-[a-zA-Z]{1,2}|&&|\|\|?|>>?|;|\\|true|false|RUN|COPY|ENV|USER|` +
-		`echo|printf|sed|chpasswd|passwd|useradd|usermod|chmod|chown|sudo|docker|host|SYS_[A-Z]+|/etc/[a-z./]+)$`)
+		`echo|printf|sed|chpasswd|passwd|useradd|usermod|chmod|chown|sudo|docker|host|SYS_[A-Z]+|/etc/[a-z./]+|` +
+		`\$[A-Z_]+(:\$[A-Z_]+)?|(\$\()?/usr/sbin/imgharden-[a-z-]+|--print|gosu|runuser)$`)
 )
 
 // withoutValues leaves of a line what shows its form.

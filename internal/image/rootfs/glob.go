@@ -137,3 +137,15 @@ func (f *File) IsSticky() bool { return f.IsDir() && f.Mode&fs.ModeSticky != 0 }
 
 // IsProgram reports whether the file is one that somebody may run.
 func (f *File) IsProgram() bool { return f.Mode.IsRegular() && f.Mode&0o111 != 0 }
+
+// Prefixes returns each directory on the way to an absolute path, and the path. It keeps each "..", which a link may lead anywhere.
+func Prefixes(name string) (all []string) {
+	var prefix strings.Builder
+	for element := range strings.SplitSeq(name, "/") {
+		if element != "" && element != "." {
+			prefix.WriteString("/" + element)
+			all = append(all, prefix.String())
+		}
+	}
+	return all
+}

@@ -264,7 +264,7 @@ func matchesName(test string, pattern argv.Value, name string) truth {
 }
 
 func hasMode(spec string, mode *fs.FileMode) truth {
-	if mode == nil || len(spec) < 2 || !strings.Contains("/+-", spec[:1]) {
+	if mode == nil || len(spec) < 2 || !strings.ContainsAny(spec[:1], "/+-") {
 		return maybe
 	}
 	bits, ok := ApplyMode(0, spec[1:], false)

@@ -2,7 +2,9 @@ package service
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
@@ -51,11 +53,8 @@ func dnsmasq(r *reader, args []argv.Value) {
 		data:     "address addn-hosts hostsdir ipset local nftset resolv-file server servers-file",
 		doubtful: regexp.MustCompile(`^(conf-script|dhcp-luascript|enable-tftp)\b`),
 	}
-	valued := f.includeDirs + " " + f.runs + " dumpfile dhcp-leasefile log-facility"
-	for letter := range dnsmasqLetters {
-		valued += " " + letter
-	}
-	options, operands := argv.Values.Mixed(args, valued)
+	valued := append(slices.Collect(maps.Keys(dnsmasqLetters)), f.includeDirs, f.runs, "dumpfile dhcp-leasefile log-facility")
+	options, operands := argv.Values.Mixed(args, strings.Join(valued, " "))
 	if options.Has("v version") {
 		return
 	}

@@ -46,12 +46,13 @@ func (r *reader) parse(f format, file, text string) {
 			if strings.TrimSpace(setting.String()) == "" && file != "" {
 				at.Line = line
 			}
-			if strings.ContainsRune(f.ends, c) {
+			switch {
+			case strings.ContainsRune(f.ends, c):
 				r.setting(f, at, setting.String())
 				setting.Reset()
-			} else if setting.Len() < maxSetting {
+			case setting.Len() < maxSetting:
 				setting.WriteRune(c)
-			} else {
+			default:
 				r.Doubts.Add(at, "have a line that is too long")
 			}
 		}

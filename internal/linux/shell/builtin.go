@@ -87,13 +87,13 @@ func (p process) assign(assign *syntax.Assign) {
 
 func (p process) declare(clause *syntax.DeclClause) {
 	variant := clause.Variant.Value
-	letters := ""
+	var letters strings.Builder
 	for _, assign := range clause.Args {
 		if assign.Name == nil {
 			for _, word := range slices.Concat(p.fields([]*syntax.Word{assign.Value})...) {
 				p.declareWord(word)
 				if word.IsOption() && variant != "export" {
-					letters += word.Text
+					letters.WriteString(word.Text)
 				}
 			}
 			continue
@@ -103,8 +103,8 @@ func (p process) declare(clause *syntax.DeclClause) {
 			p.shadowed[name] = p.get(name)
 		}
 		p.exported[name] = p.exported[name] || variant == "export"
-		if letters != "" {
-			p.attributes[name] = letters
+		if letters.Len() > 0 {
+			p.attributes[name] = letters.String()
 		}
 		if !assign.Naked {
 			p.assign(assign)

@@ -83,21 +83,19 @@ func (p process) knows(name string, facts ...Value) bool {
 
 // noLinks returns the paths on the way to name that are known not to be the agent's links. With
 // enters, a directory at name would be as bad as a link.
-func (p process) noLinks(name Value, enters bool) (clear []string) {
+func (p process) noLinks(name Value, enters bool) (paths []string) {
 	if !path.IsAbs(name.Text) {
 		return nil
 	}
 	whole := path.Clean(name.Text)
-	prefix := ""
 	belowEmptied := false
-	for element := range strings.SplitSeq(whole[1:], "/") {
-		prefix += "/" + element
+	for _, prefix := range rootfs.Prefixes(whole) {
 		belowEmptied = belowEmptied || p.knows(prefix, emptied)
 		if belowEmptied || p.knows(prefix, noLink, emptied) && (prefix != whole || !enters) {
-			clear = append(clear, prefix)
+			paths = append(paths, prefix)
 		}
 	}
-	return clear
+	return paths
 }
 
 // learnOf is like learn for a word that may be any of several paths. It is sure of the image's own

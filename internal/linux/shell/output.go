@@ -74,11 +74,12 @@ func (p process) read(call *Call) options {
 	}
 	all := one(Value{})
 	for _, file := range call.Reads {
-		if call.IsFilter() {
+		switch {
+		case call.IsFilter():
 			all = all.cross(p.contentOf(file), glue)
-		} else if isStandardInput(file) {
+		case isStandardInput(file):
 			all = all.cross(one(call.Input), glue)
-		} else {
+		default:
 			all = all.cross(one(p.originOf(p.absolute(file), "")), glue)
 		}
 	}

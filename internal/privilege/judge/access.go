@@ -99,21 +99,9 @@ func (a *Access) OpenedAt(name string) (OpenedPath, bool) {
 
 // CanReplace reports whether the agent can put a link in place of a path, or of a directory on the way.
 func (a *Access) CanReplace(name string) bool {
-	return path.IsAbs(name) && slices.ContainsFunc(prefixes(name), func(prefix string) bool {
+	return path.IsAbs(name) && slices.ContainsFunc(rootfs.Prefixes(name), func(prefix string) bool {
 		return a.controls(path.Dir(prefix), nil)
 	})
-}
-
-// prefixes returns each directory on the way to an absolute path, and the path.
-func prefixes(name string) (all []string) {
-	prefix := ""
-	for element := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' }) {
-		if element != "." {
-			prefix += "/" + element
-			all = append(all, prefix)
-		}
-	}
-	return all
 }
 
 // controls reports whether the agent decides the entries of a directory, or of one that matches a pattern.

@@ -41,7 +41,7 @@ func (j *judge) leads(w way) (worst lead) {
 		return nowhere
 	}
 	follows := w.follows || strings.HasSuffix(w.path.Text, "/") || strings.HasSuffix(w.path.Text, "/.")
-	all := prefixes(w.path.Text)
+	all := rootfs.Prefixes(w.path.Text)
 	for i, prefix := range all {
 		isLast := i == len(all)-1
 		if isLast && !follows || !j.controlsEntry(w.path.Part(prefix), follows) {

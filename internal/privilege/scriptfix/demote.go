@@ -26,8 +26,8 @@ const codeEffect = "plant code that root runs"
 func (p *Planner) demote(r startup.Run, f judge.Flaw) *Repair {
 	helpers, ok := p.asAgent()
 	if r.Name == startup.HealthCheck && ok && !p.needsRoot(r.Trace, nil) && !slices.Contains(r.Argv, AsAgentPath) {
-		edits := append(helpers, edit.WrapHealthCheck{Program: AsAgentPath})
-		return &Repair{"runs the health check as " + p.Agent.DisplayName(), codeEffect, edits}
+		wrap := edit.WrapHealthCheck{Program: AsAgentPath}
+		return &Repair{"runs the health check as " + p.Agent.DisplayName(), codeEffect, append(helpers, wrap)}
 	}
 	s, editable := p.stepAt(f.Site)
 	if !editable || s.has(AsAgentPath) {

@@ -308,15 +308,15 @@ program=$(PATH=${IMGHARDEN_ROOT_PATH:-$PATH}; command -v "$1") || program=$1
 shift
 `)
 	fmt.Fprintf(&text, mergePath, "PATH")
-	saved := "IMGHARDEN_AGENT_PATH IMGHARDEN_ROOT_PATH"
+	saved := []string{"IMGHARDEN_AGENT_PATH", "IMGHARDEN_ROOT_PATH"}
 	for _, variable := range p.environment().variables {
 		if variable == "HOME" {
 			text.WriteString(`[ "$HOME" != /root ] || export HOME="${IMGHARDEN_AGENT_HOME:-$HOME}"` + "\n")
 		} else {
 			fmt.Fprintf(&text, "[ -z \"${IMGHARDEN_AGENT_%s:-}\" ] || export %[1]s=\"${%[1]s:-$IMGHARDEN_AGENT_%[1]s}\"\n", variable)
 		}
-		saved += " IMGHARDEN_AGENT_" + variable
+		saved = append(saved, "IMGHARDEN_AGENT_"+variable)
 	}
-	fmt.Fprintf(&text, "unset %s\nexec \"$program\" \"$@\"\n", saved)
+	fmt.Fprintf(&text, "unset %s\nexec \"$program\" \"$@\"\n", strings.Join(saved, " "))
 	return p.install(AgentEnvPath, text.String())
 }

@@ -44,9 +44,10 @@ func tracedScript(d dice) string {
 
 // tracedFiles returns the directives for an entrypoint and all that it may use.
 func tracedFiles(script string) string {
-	files := "-- /entrypoint.sh 0755 --\n" + script + "-- /etc/app/home --\n/home/agent\n-- /etc/app/dir --\n/srv/app\n"
+	var files strings.Builder
+	files.WriteString("-- /entrypoint.sh 0755 --\n" + script + "-- /etc/app/home --\n/home/agent\n-- /etc/app/dir --\n/srv/app\n")
 	for _, place := range [][2]string{{"/home/agent", "1000:1000"}, {"/workspace", "1000:1000"}, {"/srv/app", "0:0"}} {
-		files += fmt.Sprintf(`-- dir %[1]s 0755 %[2]s --
+		fmt.Fprintf(&files, `-- dir %[1]s 0755 %[2]s --
 -- dir %[1]s/hooks 0755 %[2]s --
 -- %[1]s/hooks/first 0755 %[2]s --
 #!/bin/sh
@@ -65,7 +66,7 @@ logfile=/var/log/supervisord.log
 pidfile=/run/supervisord.pid
 `, place[0], place[1])
 	}
-	return files
+	return files.String()
 }
 
 const (
