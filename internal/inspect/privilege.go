@@ -41,7 +41,7 @@ func (s *Subject) container() privilege.Container {
 		Tree: s.Tree, Accounts: s.Accounts, Packages: s.Packages, Labels: s.Image.Config.Labels, Limits: s.Limits,
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
 		Starter: starter, Commands: s.startCommands(starter), CodingAgents: programs, Getenv: s.Process.Getenv,
-		Guarded: guarded, Protected: s.Protect, NoNewPrivileges: s.Process.NoNewPrivileges,
+		Guarded: guarded, Protected: s.Protect, Sketched: s.Sketch != nil, NoNewPrivileges: s.Process.NoNewPrivileges,
 		Holds: func(c capability.Capability) bool {
 			_, ok := started.Holds(c)
 			return ok

@@ -25,6 +25,8 @@ type Container struct {
 	Packages *pkgdb.Database
 	Labels   map[string]string
 	Limits   limit.Set
+	// Sketched says that Tree is what a Dockerfile is expected to build, and lacks what its steps download.
+	Sketched bool
 
 	Agent     account.Identity
 	Territory rootfs.Territory

@@ -17,7 +17,7 @@ import (
 func (c Container) startup() startup.Container {
 	return startup.Container{
 		Tree: c.Tree, Accounts: c.Accounts, Packages: c.Packages, Starter: c.Starter, Commands: c.Commands,
-		WorkDir: c.Territory.WorkDir, CodingAgents: c.CodingAgents, Getenv: c.Getenv,
+		WorkDir: c.Territory.WorkDir, CodingAgents: c.CodingAgents, Getenv: c.Getenv, Sketched: c.Sketched,
 	}
 }
 

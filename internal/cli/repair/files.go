@@ -16,6 +16,7 @@ import (
 	"github.com/imgharden/imgharden/internal/inspect"
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/privilege/scriptfix"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -192,10 +193,24 @@ func (s *script) change(f *rootfs.File) {
 	case old == nil && !f.Mode.IsRegular():
 		s.fail(name, errUnprintable)
 	case s.atSource[name]:
+	case old == nil && s.originalOf(name) != nil:
+		original := s.originalOf(name)
+		s.run("cp", original.Path(), name)
+		if !s.sameContent(original, f) {
+			s.changeContent(original, f)
+		}
 	case old == nil, f.Mode.IsRegular() && !s.sameContent(old, f):
 		s.changeContent(old, f)
 	}
 	s.changeRights(meta, old, f)
+}
+
+// originalOf returns the script of which a path is root's own copy, or nil.
+func (s *script) originalOf(name string) *rootfs.File {
+	if original, isCopy := strings.CutPrefix(name, scriptfix.CopyDir); isCopy {
+		return s.before.Stat(original)
+	}
+	return nil
 }
 
 // changeRights names only the bits that change in a file that is there, so that a mode which is

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/internal/linux/sed"
 )
 
-// maxLineEdits is the number past which the whole file is easier to read.
+// maxLineEdits is the number past which the whole of a short file is easier to read.
 const maxLineEdits = 20
 
 // lineEdits returns the sed scripts, and then the text to append, that turn one content into another.
@@ -21,6 +22,8 @@ func lineEdits(name, before, after string) (scripts []string, added string, ok b
 		scripts = rowEdits(name, linesOf(before), linesOf(after))
 	case path.Ext(name) == ".json", path.Ext(name) == ".toml": // their lines mean nothing alone
 		return nil, "", false
+	case strings.HasPrefix(before, "#!") && strings.Count(before, "\n") == strings.Count(after, "\n"):
+		scripts = editsInPlace(linesOf(before), linesOf(after))
 	default:
 		scripts = textEdits(linesOf(before), linesOf(after))
 		if len(scripts) > maxLineEdits {
@@ -88,6 +91,29 @@ func membersWhoLeft(before, after string) (left []string, ok bool) {
 func withoutMembers(group string, left []string) (scripts []string) {
 	for _, member := range left {
 		scripts = append(scripts, fmt.Sprintf(`/^%s:/s/([:,])%s(,|$)/\1/; /^%[1]s:/s/,$//`, sed.Quote(group), sed.Quote(member)))
+	}
+	return scripts
+}
+
+// editsInPlace covers a script whose lines stay where they are. However many change, the rest still
+// comes from the user's own file. A line's number is named only if its text would not single it out.
+func editsInPlace(before, after []string) (scripts []string) {
+	becomes := map[string]string{}
+	ambiguous := map[string]bool{}
+	for i, line := range before {
+		if other, seen := becomes[line]; seen && other != after[i] {
+			ambiguous[line] = true
+		}
+		becomes[line] = after[i]
+	}
+	for i, line := range before {
+		script := "s/^" + sed.Quote(line) + "$/" + sed.QuoteReplacement(after[i]) + "/"
+		if ambiguous[line] {
+			script = strconv.Itoa(i+1) + script
+		}
+		if line != after[i] && !slices.Contains(scripts, script) {
+			scripts = append(scripts, script)
+		}
 	}
 	return scripts
 }

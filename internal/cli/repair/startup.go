@@ -61,7 +61,7 @@ func (r *Recipe) weigh(ctx context.Context, changes userfile.Changes) (warnings 
 			if b.Unproven && !b.Warning {
 				return nil, errors.New(startUp + " may break: " + b.Cause + "; build the image, and try fix --verify on that")
 			}
-			if !b.Warning || b.Conditional { // The real image may well have what a sketch lacks.
+			if !b.Warning {
 				return nil, errors.New(startUp + " would break: " + b.Cause)
 			}
 			if !slices.Contains(warnings, b.Cause) {

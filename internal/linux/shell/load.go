@@ -146,7 +146,10 @@ func (p process) locate(args []Value) status {
 			return statusOf(true)
 		}
 	}
-	// It may be installed later, and its name then stands for its path.
+	// It may be installed later, as a rule among the system's programs.
+	if !strings.Contains(name.Text, "/") {
+		name = argv.Literal("/usr/bin").Inside(name)
+	}
 	p.printEach(anyOf(append(found, name.Plus(newline), Value{})...))
 	return undecided
 }

@@ -3,7 +3,6 @@ package shell
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -99,17 +98,6 @@ func (p process) loop(body func(process)) {
 			return
 		}
 	}
-}
-
-// withoutRepeats keeps a PATH from growing in a loop. A directory's second place in it changes nothing.
-func withoutRepeats(searchPath Value) Value {
-	var dirs []string
-	for dir := range strings.SplitSeq(searchPath.Text, ":") {
-		if !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return searchPath.Part(strings.Join(dirs, ":"))
 }
 
 // covers reports whether each option of value is among old, or is no worse than an unknown one there.

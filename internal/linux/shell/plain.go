@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 )
 
 var fileTests = strings.Fields("-e -d -f -s -S -r -w -x -L -h")
+
+// installDir matches where a build's steps put files, unlike a launch's mounts.
+var installDir = regexp.MustCompile(`^/(app|bin|etc|home|lib|opt|root|sbin|srv|usr|var/lib|var/www)/`)
 
 // testFile decides a test such as -d on a plain start, where a file is as the image has it.
 func (p process) testFile(op string, name Value) status {
@@ -24,6 +28,8 @@ func (p process) testFile(op string, name Value) status {
 		return undecided
 	}
 	switch f := p.Tree.Stat(name.Text); {
+	case f == nil && p.Sketched && installDir.MatchString(name.Text):
+		return undecided
 	case op == "-L", op == "-h":
 		link := p.Tree.Lstat(name.Text)
 		return statusOf(link != nil && link.IsLink())

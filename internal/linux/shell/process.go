@@ -228,6 +228,9 @@ func (p process) merge(ends []*state) {
 			branch.state = s
 			value = value.or(branch.get(name))
 		}
+		if name == "PATH" {
+			value = fewerPaths(value)
+		}
 		merged.vars[name] = value
 	}
 	*p.state = merged

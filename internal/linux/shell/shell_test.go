@@ -103,6 +103,22 @@ gosu 1000 /opt/app/dropped
 	}
 }
 
+func TestManyOptionalDirectoriesInPathAreAllSearched(t *testing.T) {
+	var script strings.Builder
+	for i := range 10 {
+		fmt.Fprintf(&script, "[ -d /opt/%d ] && PATH=/opt/%[1]d:$PATH\n", i)
+	}
+	trace := followHostile(t, script.String()+"tool\n-- /opt/9/tool 0755 --")
+	for i := range 10 {
+		if !slices.ContainsFunc(trace.Loads, func(l Load) bool { return l.Path == fmt.Sprintf("/opt/%d/tool", i) }) {
+			t.Errorf("/opt/%d is not searched", i)
+		}
+	}
+	if len(trace.Escapes) > 0 {
+		t.Errorf("%s is not known", trace.Escapes[0].Sink)
+	}
+}
+
 func TestElevations(t *testing.T) {
 	for script, want := range map[string]string{
 		`sudo chown agent /x`:               "sudo root [chown agent /x]",

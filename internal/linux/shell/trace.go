@@ -41,6 +41,8 @@ type Start struct {
 	Refuses func(Elevation) bool
 	// Plain says that the launch adds nothing to Tree, so that a test of a file can be decided.
 	Plain bool
+	// Sketched says that Tree may lack what a build installs.
+	Sketched bool
 	// Effort is shared by traces that must end quickly together, however many they are.
 	Effort *Effort
 }

@@ -2,6 +2,7 @@ package impact
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +15,6 @@ type Break struct {
 	Cause string
 	// Warning says that start-up may well survive.
 	Warning bool
-	// Conditional marks the warning of a step that is only taken with something which the image lacks.
-	Conditional bool
 	// Unproven marks a stop for a step that cannot be followed and may need what is gone. A real start can clear it.
 	Unproven bool
 }
@@ -69,6 +68,10 @@ func lineList(lines []int) string {
 	for i, line := range lines {
 		words[i] = strconv.Itoa(line)
 	}
+	const most = 5
+	if len(words) > most {
+		return fmt.Sprintf("lines %s and %d more", strings.Join(words[:most], ", "), len(words)-most)
+	}
 	if len(words) == 1 {
 		return "line " + words[0]
 	}
@@ -93,7 +96,7 @@ func group(steps []lostStep) (breaks []Break) {
 		}
 	}
 	for _, l := range merged {
-		breaks = append(breaks, Break{Cause: l.String(), Warning: l.kind != stops, Conditional: l.kind == onlyIf})
+		breaks = append(breaks, Break{Cause: l.String(), Warning: l.kind != stops})
 	}
 	return breaks
 }

@@ -114,21 +114,21 @@ func (p *Planner) needsRoot(t *shell.Trace, only *shell.Site) bool {
 		})
 }
 
-// copyDir holds root's copies of the agent's scripts.
-const copyDir = "/usr/lib/imgharden"
+// CopyDir holds root's copies of the agent's scripts.
+const CopyDir = "/usr/lib/imgharden"
 
-// copyForRoot has a step name a copy that only root can change, at the same path below [copyDir].
+// copyForRoot has a step name a copy that only root can change, at the same path below [CopyDir].
 func (p *Planner) copyForRoot(s step, script string) *Repair {
 	text, err := p.Tree.ReadFile(script)
 	i := slices.IndexFunc(s.words(), func(word *syntax.Word) bool {
 		spelt := s.text[start(word):end(word)]
-		return strings.HasSuffix(strings.Trim(spelt, `"'`), path.Base(script)) && !strings.HasPrefix(spelt, copyDir)
+		return strings.HasSuffix(strings.Trim(spelt, `"'`), path.Base(script)) && !strings.HasPrefix(spelt, CopyDir)
 	})
 	if err != nil || i < 0 {
 		return nil
 	}
 	word := s.words()[i]
-	copied := path.Join(copyDir, script)
+	copied := path.Join(CopyDir, script)
 	return &Repair{
 		Summary: "has root run a copy of its own, " + copied, Effect: codeEffect,
 		Edits: []edit.Edit{

@@ -184,7 +184,7 @@ func (p *Planner) byFullPath(f judge.Flaw) *Repair {
 // restoreAtDrops puts [AgentEnvPath] before each drop to the agent, and before a command that root keeps by request.
 // It reports false if one of them is not in a script.
 func (p *Planner) restoreAtDrops() (edits []edit.Edit, ok bool) {
-	restore := func(site shell.Site, name string) bool {
+	restore := func(site shell.Site, name, prefix string) bool {
 		s, editable := p.stepAt(site)
 		if editable && (s.has(AgentEnvPath) || s.has(AsAgentPath)) {
 			return true
@@ -192,7 +192,7 @@ func (p *Planner) restoreAtDrops() (edits []edit.Edit, ok bool) {
 		if !editable {
 			return false
 		}
-		insertion, found := s.before(name, AgentEnvPath)
+		insertion, found := s.before(name, prefix)
 		if found && !slices.Contains(edits, insertion) {
 			edits = append(edits, insertion)
 		}
@@ -203,14 +203,14 @@ func (p *Planner) restoreAtDrops() (edits []edit.Edit, ok bool) {
 			isOwn := d.At.Path == "" && r.Main && program.Name(r.Argv[0]) == d.Program ||
 				d.At.Path == "" && (slices.Contains(r.Argv, AgentEnvPath) || slices.Contains(r.Argv, AsAgentPath))
 			// A script that the agent keeps is dealt with where root runs it.
-			if p.Access.Is(d.To) && !d.Granted && !restore(d.Site, d.Program) && !isOwn && !p.Access.CanChange(d.At.Path) {
+			if p.Access.Is(d.To) && !d.Granted && !restore(d.Site, d.Program, AgentEnvPath) && !isOwn && !p.Access.CanChange(d.At.Path) {
 				return nil, false
 			}
 		}
 	}
 	for _, site := range p.ByRequest {
 		if site.User.IsRoot() {
-			restore(site, "")
+			restore(site, "", AgentEnvPath+" env") // which looks the command up as the launch expects
 		}
 	}
 	return edits, true
@@ -304,7 +304,7 @@ func (p *Planner) installAgentEnv() []edit.Edit {
 	var text strings.Builder
 	text.WriteString(`#!/bin/sh
 # Gives a drop the agent's own environment back. Root's PATH still finds the program. Installed by imgharden fix.
-program=$(PATH=${IMGHARDEN_ROOT_PATH:-$PATH}; command -v "$1") || program=$1
+program=$(PATH=${IMGHARDEN_ROOT_PATH:-$PATH}; command -v "$1") || program=/usr/bin/$1
 shift
 `)
 	fmt.Fprintf(&text, mergePath, "PATH")

@@ -25,6 +25,8 @@ type Container struct {
 	Tree     *rootfs.Tree
 	Accounts *account.Database
 	Packages *pkgdb.Database
+	// Sketched is as in a [shell.Start].
+	Sketched bool
 	// Starter is the account that runs the entrypoint.
 	Starter  account.Identity
 	Commands []Command
@@ -95,6 +97,7 @@ func (c Container) Follow(command Command, start shell.Start) Run {
 	start.Input = argv.Launched
 	start.Cwd = argv.Literal(rootfs.Join("/", cmp.Or(command.Dir, c.WorkDir)))
 	start.Tree = c.Tree
+	start.Sketched = c.Sketched
 	start.Packages = c.Packages
 	start.Accounts = c.Accounts
 	start.User = shell.UserOf(command.User)
@@ -165,7 +168,9 @@ func (c Container) later(started []Run, start shell.Start) []Run {
 	login := c.Follow(Command{Name: "root's shell", Argv: []string{"/bin/bash", "-lic", ":"}, User: c.Starter}, start)
 	login.Exec = true
 	login.Presumed = true
-	runs := []Run{command, login, c.Watch("root's shell", Profiles...)}
+	profiles := c.Watch("root's shell", Profiles...)
+	profiles.Exec = true
+	runs := []Run{command, login, profiles}
 	startsCron := slices.ContainsFunc(started, func(r Run) bool {
 		return slices.ContainsFunc(r.Calls, func(call shell.Call) bool { return strings.Contains(call.Name, "cron") })
 	})
