@@ -198,7 +198,7 @@ func sameStatement(a, b shell.Elevation) bool { return a.At == b.At && a.Command
 func (s *search) closedNeeds(n *node, g grant, calls []shell.Elevation) (needs []need) {
 	judged := make([]need, len(calls))
 	isOpen := make([]bool, len(calls))
-	lost := map[edit.Location]bool{}
+	lost := map[shell.Branch]bool{}
 	for i, e := range calls {
 		var why string
 		judged[i], why = s.judgeNeed(n, g, e)

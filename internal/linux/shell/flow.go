@@ -96,10 +96,10 @@ func (p process) command(cmd syntax.Command) status {
 	case *syntax.BinaryCmd:
 		return p.binary(cmd)
 	case *syntax.IfClause:
-		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
+		p.outerBranch = cmp.Or(p.outerBranch, Branch{p.site.At, spanOf(cmd)})
 		return p.ifClause(cmd)
 	case *syntax.CaseClause:
-		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
+		p.outerBranch = cmp.Or(p.outerBranch, Branch{p.site.At, spanOf(cmd)})
 		return p.caseClause(cmd)
 	case *syntax.WhileClause:
 		p.whileClause(cmd)
@@ -140,7 +140,7 @@ func (p process) binary(cmd *syntax.BinaryCmd) status {
 		done := func(process) status { return success }
 		return p.decide(left, knowing(condition, success, done), knowing(condition, failure, right))
 	case syntax.AndStmt:
-		p.outerBranch = cmp.Or(p.outerBranch, p.site.At)
+		p.outerBranch = cmp.Or(p.outerBranch, Branch{p.site.At, spanOf(cmd)})
 		first := len(p.Elevations)
 		result := left(p)
 		for i := first; i < len(p.Elevations); i++ {

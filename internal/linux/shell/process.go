@@ -9,7 +9,6 @@ import (
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
 	"github.com/imgharden/imgharden/internal/linux/program"
-	"github.com/imgharden/imgharden/lint/edit"
 )
 
 // Variables that hold the rest of a shell's state, so that it forks and merges with them.
@@ -62,7 +61,7 @@ type process struct {
 	// piped says that the statement's own pipe or redirection supplies its input.
 	piped bool
 	// outerBranch is the outermost if or case around the statement.
-	outerBranch edit.Location
+	outerBranch Branch
 	// tested says that the statement is a condition, whose failure ends no script.
 	tested bool
 	// lacking says that the branch is taken although a test failed, since every launch supplies what was missed.

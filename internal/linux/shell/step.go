@@ -31,6 +31,12 @@ type Site struct {
 // A Span is the bytes [Start, End) of a file.
 type Span struct{ Start, End int }
 
+// A Branch identifies an if, a case or an &&.
+type Branch struct {
+	at   edit.Location
+	span Span
+}
+
 // An Extra is what a process has that its account would not give it.
 type Extra struct {
 	// Groups holds the names or numbers of further groups, divided by blanks.
@@ -159,7 +165,7 @@ type Elevation struct {
 	// Piped says that Input comes from the script, and not from whatever started it.
 	Piped bool
 	// Branch is the outermost condition on which the call depends, or zero.
-	Branch edit.Location
+	Branch Branch
 	// Refused is what [Start.Refuses] said.
 	Refused bool
 }
