@@ -92,6 +92,9 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 			run.FixCommands[o.Results[0].Target] = f.fixCommand(o.Results[0].Target, o.Source.NeedsOutput())
 			run.FixStops[o.Results[0].Target] = o.Stops
 		}
+		if o.RepairsInPlace {
+			run.FixCommands[o.Name] = f.fixCommand(o.Name, false)
+		}
 	}
 	for _, name := range own {
 		checker.Check(cmd.Context(), name)

@@ -46,6 +46,7 @@ func TestInPlace(t *testing.T) {
 
 	t.Run("as root", func(t *testing.T) {
 		run(t, "", "imgharden check --user agent rootfs:/", `root +YES`, `sudo-nopasswd +/etc/sudoers.d/agent`, `no layers, history`, `exit 1`)
+		run(t, "", "imgharden check --user agent rootfs:/", `To repair it: +imgharden fix rootfs:/ --user agent`)
 		run(t, "", "imgharden fix rootfs:/ && "+sudo, `PLANNED`, `add --write`, `exit 0`)
 		run(t, "", fix+"imgharden check --user agent rootfs:/ && ! "+sudo+" && ! test -e /root/.cache", `root +no`, `exit 0`)
 	})
@@ -60,6 +61,7 @@ func TestInPlace(t *testing.T) {
 		run(t, "--cap-add SYS_TIME", fix+check, `dangerous-capability`)
 		run(t, "", fix+listen+check, `engine-socket +/run/docker.sock`)
 		run(t, "", fix+loop+check, `root-runs-writable +/home/agent`)
+		run(t, "", fix+loop+check+" | grep -c 'To repair'", `(?m)^0$`)
 		run(t, "--tmpfs /t:suid,exec", fix+"install -m 4755 /usr/bin/dash /t/sh; "+check, `root +YES`)
 		run(t, "--tmpfs /t:exec", fix+"install -m 4755 /usr/bin/dash /t/sh; "+check, `root +no`)
 	})

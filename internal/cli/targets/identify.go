@@ -34,12 +34,26 @@ var (
 	templateSuffix = regexp.MustCompile(`\.(j2|jinja2?|tmpl|gotmpl|tpl|tftpl|template|in|erb|ejs|hbs|example|sample|dist)$`)
 )
 
-// otherFormats hold code, prose or media. They may quote a target, but are none.
-var otherFormats = strings.Fields(`.adoc .bash .bats .c .cc .cjs .cpp .cs .css .diff .dockerignore .gif .go .h .html .ico .ipynb .java
-	.jpeg .jpg .js .jsx .kt .lock .log .lua .md .mdx .mjs .nix .patch .pdf .php .png .ps1 .py .pyi .rb .rs .rst .scss .sh .snap
-	.sql .sum .svg .swift .toml .ts .tsx .vim .vue .woff .woff2 .zsh`)
+var (
+	// otherFormats hold prose or media. They may quote a target, but are none.
+	otherFormats = strings.Fields(`.adoc .css .diff .dockerignore .gif .html .ico .ipynb .jpeg .jpg .lock .log .md .mdx .patch
+		.pdf .png .rst .scss .snap .sum .svg .toml .woff .woff2`)
+	// languages end the names of source code, and also of the Dockerfile for one, as in Dockerfile.go.
+	languages = strings.Fields(`.bash .bats .c .cc .cjs .cpp .cs .go .h .java .js .jsx .kt .lua .mjs .nix .php .ps1 .py .pyi
+		.rb .rs .sh .sql .swift .ts .tsx .vim .vue .zsh`)
+)
 
-func isOtherFormat(name string) bool { return slices.Contains(otherFormats, filepath.Ext(name)) }
+func isCode(name string) bool { return slices.Contains(languages, filepath.Ext(name)) }
+
+func isOtherFormat(name string) bool {
+	return slices.Contains(otherFormats, filepath.Ext(name)) || isCode(name) && !dockerfileName.MatchString(name)
+}
+
+// isInDevContainerDir also holds for the directories in it, which each have a configuration.
+func isInDevContainerDir(file string) bool {
+	dir := filepath.Dir(file)
+	return filepath.Base(dir) == ".devcontainer" || filepath.Base(filepath.Dir(dir)) == ".devcontainer" && isJSON(file)
+}
 
 func isYAML(name string) bool { return filepath.Ext(name) == ".yaml" || filepath.Ext(name) == ".yml" }
 func isJSON(name string) bool { return strings.HasPrefix(filepath.Ext(name), ".json") }
@@ -77,7 +91,7 @@ func identify(file string, limits limit.Set) (kind, error) {
 	if err == nil && (info.Size() == 0 || !info.Mode().IsRegular()) {
 		return otherFile, nil
 	}
-	if !suggestiveName.MatchString(name) && filepath.Base(filepath.Dir(file)) != ".devcontainer" {
+	if !suggestiveName.MatchString(name) && !isInDevContainerDir(file) {
 		promising, failure := isPromising(file, isYAML(name) || isJSON(name))
 		// A link that leads nowhere holds nothing, but a file that is closed to us may.
 		if !promising && (failure == nil || err != nil || !isYAML(name) && !isJSON(name)) {
@@ -96,8 +110,9 @@ var (
 	// A lock file or a data set that has none is never held in memory.
 	launchKeys = strings.Fields(`services apiVersion schemaVersion containers dockerComposeFile runArgs remoteUser
 		containerUser workspaceMount postCreateCommand postStartCommand`)
-	launchKey        = regexp.MustCompile(`[\s{,]["']?(` + strings.Join(launchKeys, "|") + `)["']?\s*:`)
-	firstInstruction = regexp.MustCompile(`(?i)^(\s*#.*\n)*\s*(FROM|ARG)\s`)
+	launchKey = regexp.MustCompile(`[\s{,]["']?(` + strings.Join(launchKeys, "|") + `)["']?\s*:`)
+	// firstWord matches how a target starts, after comments and the actions of a template. Those may also fill all that is read.
+	firstWord = regexp.MustCompile(`^(\s*(#|---|\{[{%#]|<%).*\n)*\s*((?i:FROM|ARG)\s|(apiVersion|kind|services|version|name):|(#.*)?$)`)
 )
 
 // isPromising looks through a file in pieces, to spare the parsers what cannot be a target.
@@ -113,7 +128,7 @@ func isPromising(file string, structured bool) (bool, error) {
 	for {
 		window, err := text.Peek(piece)
 		if !structured {
-			return firstInstruction.Match(window), nil
+			return firstWord.Match(window), nil
 		}
 		hasWord := slices.ContainsFunc(launchKeys, func(key string) bool { return bytes.Contains(window, []byte(key)) })
 		if hasWord && launchKey.Match(window) {
@@ -130,6 +145,12 @@ func isPromising(file string, structured bool) (bool, error) {
 // and its reader then names the fault.
 func kindOfContent(file string, content []byte) kind {
 	name := plainName(file)
+	if isCode(name) && dockerfileName.MatchString(name) {
+		if recipe.Resembles(content, false) {
+			return dockerfile
+		}
+		return otherFile
+	}
 	if !isOtherFormat(name) && bytes.Contains(userfile.Text(content), []byte("schemaVersion")) && kit.Resembles(content) {
 		return kitFile
 	}
@@ -139,7 +160,7 @@ func kindOfContent(file string, content []byte) kind {
 	if !isYAML(name) && !isJSON(name) && !isOtherFormat(name) && recipe.Resembles(content, dockerfileName.MatchString(name)) {
 		return dockerfile
 	}
-	inOwnPlace := strings.Contains(name, "devcontainer") || filepath.Base(filepath.Dir(file)) == ".devcontainer"
+	inOwnPlace := strings.Contains(name, "devcontainer") || isInDevContainerDir(file)
 	switch {
 	case !isYAML(name) && devcontainer.Resembles(content, inOwnPlace && isJSON(name)):
 		return devContainerFile

@@ -54,9 +54,16 @@ func (c Checker) checkRootFS(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	files := target
 	if dir.IsLive() {
 		target.Launch = launchOf(inside.Here(dir.Mounts).Read(c.Lint.User == ""))
 	}
-	c.Done(c.judge(ctx, target))
+	outcome := c.judge(ctx, target)
+	outcome.RepairsInPlace = c.Rehearse && isRepairable(&lint.Report{FailOn: outcome.gate, Targets: outcome.Results})
+	if outcome.RepairsInPlace && dir.IsLive() { // Fix sees the files, and not what runs.
+		fails := func(f lint.Finding) bool { return f.Fails(outcome.gate) }
+		outcome.RepairsInPlace = count([]Outcome{c.judge(ctx, files)}, fails) == count([]Outcome{outcome}, fails)
+	}
+	c.Done(outcome)
 	return nil
 }

@@ -62,6 +62,8 @@ type Outcome struct {
 	Source *transport.Source
 	// Stops says why fix would not write such an image, although each finding has a repair.
 	Stops []string
+	// RepairsInPlace is set for a file system whose every failing finding fix would repair.
+	RepairsInPlace bool
 
 	gate lint.Severity
 	// indirect is set if the user did not name the file, but a launch did.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/imgharden/imgharden/internal/base/document"
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/suggest"
 	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/base/worktree"
 	"github.com/imgharden/imgharden/internal/launch"
@@ -113,7 +114,8 @@ func Resembles(content []byte, named bool) bool {
 	}
 	return slices.ContainsFunc(documents, func(d *document.Document) bool {
 		isForeign := func(n *document.Node) bool {
-			return !slices.Contains(topKeys, n.Key) && !strings.HasPrefix(n.Key, "x-")
+			_, isNear := suggest.Closest(n.Key, topKeys)
+			return !isNear && !strings.HasPrefix(n.Key, "x-")
 		}
 		isService := func(service *document.Node) bool {
 			isKnown := func(n *document.Node) bool { return slices.Contains(serviceKeys, n.Key) }
@@ -121,9 +123,15 @@ func Resembles(content []byte, named bool) bool {
 		}
 		services := d.Get("services")
 		if named {
-			return services.Is(document.Object) || d.Get("include") != nil
+			return d.Get("include") != nil || slices.ContainsFunc(d.Children(), bearsOnServices)
 		}
 		return services.Is(document.Object) && slices.ContainsFunc(services.Children(), isService) &&
 			!slices.ContainsFunc(d.Children(), isForeign)
 	})
+}
+
+// bearsOnServices reports whether a key at the top, or a slip for one, defines services or what they mount and join.
+func bearsOnServices(n *document.Node) bool {
+	_, isNear := suggest.Closest(n.Key, []string{"services", "volumes", "networks"})
+	return isNear && n.Is(document.Object)
 }
