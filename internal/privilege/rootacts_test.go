@@ -43,7 +43,7 @@ func TestRootActs(t *testing.T) {
 			"[ ! -f /workspace/x ] || cp /workspace/x /usr/local/bin/", "[ ! -f packages ] || xargs apt-get install <packages",
 			"if [ -f packages ]; then\nlist=$(cat packages)\napt-get install $list\nfi",
 			// a project's code
-			"npm install",
+			"npm install", "HOME=/home/agent git config --global user.name a", "script -qc 'sh ~agent/x' /dev/null",
 		},
 		{root: yes, fix: refused}: {
 			"exec 3>/etc/profile.d/x.sh; cat /workspace/x >&3",
@@ -71,7 +71,8 @@ func TestRootActs(t *testing.T) {
 			"cat /workspace/x >/etc/hosts.txt; cat /etc/hosts.txt", "getent hosts $(cat /workspace/x)",
 			"cp /opt/app.conf /etc/app.conf", "gosu agent cp /opt/app.conf /home/agent/",
 			"echo x | gosu agent tee /home/agent/log",
-			"git config --system --add safe.directory /workspace", "apt-get install -y jq", "python3 --version", "nginx",
+			"git config --system --add safe.directory /workspace", "git config --global --add safe.directory /workspace",
+			"script -qec 'ls /' /dev/null", "apt-get install -y jq", "python3 --version", "nginx",
 			"mkdir -p /tmp/app; echo x >/tmp/app/log", "exec 9>/run/start.lock >>/var/log/start.log 2>&1; cat /workspace/x",
 			`curl http://localhost/health; eval "$(id)"`, "curl https://example.com | gosu agent sh",
 			"curl -o /opt/data.json https://example.com",

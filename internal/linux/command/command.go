@@ -55,6 +55,8 @@ type Source struct {
 	Path argv.Value
 	// Perhaps says that the program may well refuse or ignore the file.
 	Perhaps bool
+	// Alone says that the program uses none of the paths that the file names, unless it is written to attack.
+	Alone bool
 }
 
 // A Write is a change to a file's content, or to whether it exists.

@@ -70,7 +70,7 @@ func TestRead(t *testing.T) {
 		"ip netns exec a sh":             "not modelled: ip netns",
 		"sysctl -w kernel.modprobe=/x":   "not modelled: the setting kernel.modprobe",
 		"git -c core.pager=sh status":    "not modelled: an option before the verb",
-		"git config --system a.b c":      "writes /etc/gitconfig",
+		"git config --system a.b c":      "obeys /etc/gitconfig, obeys ~/.gitconfig, obeys ~/.config/git/config, writes /etc/gitconfig",
 		"crontab -u app /table":          "writes /var/spool/cron/crontabs/app",
 		"usermod -aG sudo,docker app":    "account app joins [sudo docker]",
 		"adduser app wheel":              "account app joins [wheel]",

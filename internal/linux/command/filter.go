@@ -55,6 +55,14 @@ var lineFilters = map[string]func(c *Command, lines []string) ([]string, bool){
 		}
 		return lines, c.only("u unique z")
 	},
+	"rev": func(c *Command, lines []string) (reversed []string, ok bool) {
+		for _, line := range lines {
+			letters := []rune(line)
+			slices.Reverse(letters)
+			reversed = append(reversed, string(letters))
+		}
+		return reversed, c.only("")
+	},
 	"uniq": func(c *Command, lines []string) ([]string, bool) { return slices.Compact(lines), c.only("") },
 }
 

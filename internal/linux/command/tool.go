@@ -79,10 +79,15 @@ func git(c *Command) {
 	if !inner.Modelled {
 		c.gap(inner.Gap)
 	}
+	// These can name a file for git's trace, or a pager, whatever the verb.
+	isIdle := verb.Text == "version" || verb.Text == "config"
+	for _, name := range argv.Literals("/etc/gitconfig", "~/.gitconfig", "~/.config/git/config") {
+		c.Obeys = append(c.Obeys, Source{Path: name, Alone: isIdle})
+	}
 	switch verb.Text {
 	case "version":
 		return
-	case "config": // it obeys none of what it reads
+	case "config":
 		gitConfig(c, &inner, dir)
 		return
 	case "clone":
@@ -93,7 +98,6 @@ func git(c *Command) {
 		dir = cmp.Or(argv.Nth(inner.Operands, 0), dir)
 	}
 	c.Helpers = true
-	c.obey(argv.Literals("/etc/gitconfig", "~/.gitconfig", "~/.config/git/config")...)
 	// Unless safe.directory says otherwise, git refuses a repository of another account's.
 	c.mayObey(dir.Plus(argv.Literal("/**")))
 }

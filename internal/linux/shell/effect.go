@@ -60,7 +60,9 @@ func (p process) obey(program string, source command.Source) {
 			name = p.absolute(name).Checked()
 		}
 		for _, file := range p.locateCode("the settings of "+program, name, how, variable) {
-			p.mentions(file)
+			if !source.Alone {
+				p.mentions(file)
+			}
 		}
 	}
 }

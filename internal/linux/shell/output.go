@@ -94,7 +94,7 @@ func (p process) filter(call *Call, text Value) Value {
 		return text
 	case call.Name == "envsubst" && text.Trusted():
 		return p.substituteVariables(call, text)
-	case text.Known() && !text.Chosen(), text.Trusted() && !call.IsSearch() && strings.TrimSpace(text.Text) != hole:
+	case text.Known() && !text.Chosen(), text.Trusted() && !call.IsSearch() && call.Name != "rev" && strings.TrimSpace(text.Text) != hole:
 		p.steps += len(text.Text) >> 10
 		if result, ok := call.Filter(text.Text); ok {
 			return argv.Launched.Part(result)

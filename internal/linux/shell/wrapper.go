@@ -32,6 +32,8 @@ func (p process) unwrap(call *Call) (status, bool) {
 	case "service", "invoke-rc.d", "rc-service":
 		p.search("env")
 		return p.initScript(argv.Nth(call.Operands, 0), argv.Nth(call.Operands, 1)), len(call.Operands) == 2
+	case "script":
+		return p.script(call)
 	case "systemctl":
 		for _, name := range argv.Drop(call.Operands, 1) {
 			if name.Known() {
@@ -40,6 +42,23 @@ func (p process) unwrap(call *Call) (status, bool) {
 		}
 	}
 	return undecided, false
+}
+
+// script follows the program that runs a command on a terminal of its own, and logs that.
+func (p process) script(call *Call) (status, bool) {
+	flags, files := argv.Values.Mixed(call.Args, "c command")
+	isModelled := len(flags) == len(flags.All("a c e f q append command flush quiet return"))
+	if !isModelled || !flags.Has("c command") || len(files) > 1 || !argv.Nth(files, 0).Inert() {
+		return undecided, false
+	}
+	log := cmp.Or(argv.Nth(files, 0), argv.Literal("typescript"))
+	p.write(&Write{By: call, Path: log, Text: argv.Anything.Checked()})
+	return p.forEach(p.get("SHELL").texts(), func(p process, name []Value) status {
+		if name[0].Text == "" || name[0] == argv.Launched {
+			name = argv.Literals("/bin/sh")
+		}
+		return p.execute([]Value{name[0], argv.Literal("-c"), flags.Value("c command")})
+	}), true
 }
 
 func (p process) wrapped(call *Call, w argv.Wrapped[Value]) status {

@@ -54,6 +54,7 @@ func tracedFiles(script string) string {
 -- %[1]s/hook.sh 0755 %[2]s --
 #!/bin/sh
 -- %[1]s/env.sh 0644 %[2]s --
+-- %[1]s/dir 0644 %[2]s --
 -- %[1]s/site.conf 0644 %[2]s --
 -- %[1]s/.gitconfig 0644 %[2]s --
 -- %[1]s/Makefile 0644 %[2]s --
