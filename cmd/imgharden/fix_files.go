@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,9 @@ func (f *fixFlags) fixFiles(cmd *cobra.Command, in *invocation, names []string) 
 // maxRehearsed bounds the targets for which a check tries the repair of files, since that costs several more checks.
 const maxRehearsed = 20
 
+// maxRehearsal ends that trial where start-up is so long that each of those checks takes seconds.
+const maxRehearsal = 15 * time.Second
+
 // rehearseFiles finds out what fix would do to the files of a check that fails.
 func (f *checkFlags) rehearseFiles(
 	ctx context.Context, checker targets.Checker, names []string, checked report.Run,
@@ -84,8 +88,10 @@ func (f *checkFlags) rehearseFiles(
 		after := lint.Report{FailOn: checked.Report.FailOn, Strict: checked.Report.Strict, Targets: o.Results}
 		passed = passed && o.Err == nil && after.Passed()
 	}
+	ctx, cancel := context.WithTimeout(ctx, maxRehearsal)
+	defer cancel()
 	switch changes := checker.Repair(ctx, names); {
-	case len(changes) == 0:
+	case len(changes) == 0, ctx.Err() != nil:
 		return nil
 	case !passed:
 		return &report.FileFix{}

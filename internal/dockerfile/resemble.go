@@ -21,9 +21,10 @@ func Resembles(content []byte, named bool) bool {
 	var stages, steps int
 	for _, node := range result.AST.Children {
 		parsed, err := instructions.ParseInstruction(node)
+		isFrom := strings.EqualFold(node.Value, command.From)
 		if _, isStage := parsed.(*instructions.Stage); isStage && err == nil {
 			stages++
-		} else if _, known := command.Commands[strings.ToLower(node.Value)]; known && !strings.EqualFold(node.Value, command.From) {
+		} else if _, known := command.Commands[strings.ToLower(node.Value)]; known && (named || !isFrom) {
 			steps++
 		}
 	}

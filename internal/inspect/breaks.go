@@ -62,9 +62,14 @@ func (in *Input) ReadOtherStarts(ctx context.Context, launches []*launch.Contain
 	return in.ReadHost()
 }
 
-func (in Input) withSubjects(ctx context.Context, use func([]*Subject) error) error {
-	return in.Image.RunUntilLoaded(ctx, func() error {
-		subjects, err := Subjects(in)
+// withSubjects first tries the analysis that is at hand, since that of a long script takes seconds.
+func (in *Input) withSubjects(ctx context.Context, use func([]*Subject) error) error {
+	return in.Image.RunUntilLoaded(ctx, func() (err error) {
+		subjects := in.analysed
+		in.analysed = nil
+		if subjects == nil {
+			subjects, err = Subjects(*in)
+		}
 		if err != nil {
 			return err
 		}
@@ -82,13 +87,18 @@ func (in *Input) readHostScripts(ctx context.Context) error {
 		return err
 	}
 	for range maxScriptDepth {
-		var scripts []rootfs.Mount
+		var last []*Subject
 		err := in.withSubjects(ctx, func(subjects []*Subject) error {
-			scripts = subjects[0].mountedScripts()
+			last = subjects
 			return nil
 		})
-		if err != nil || len(scripts) == 0 {
+		if err != nil {
 			return err
+		}
+		scripts := last[0].mountedScripts()
+		if len(scripts) == 0 {
+			in.analysed = last
+			return nil
 		}
 		in.scripts = slices.Concat(in.scripts, scripts)
 	}

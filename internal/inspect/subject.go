@@ -42,6 +42,8 @@ type Input struct {
 	otherStarts []startup.Command
 	// scripts are the mounted ones that start-up runs. They are read only to plan and weigh a repair.
 	scripts []rootfs.Mount
+	// analysed is what the search for those ended on.
+	analysed []*Subject
 }
 
 // A Sketch says which parts of an image that is not built yet are guesses.

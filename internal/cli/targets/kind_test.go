@@ -20,12 +20,14 @@ func TestKindOfAFileThatWasFound(t *testing.T) {
 	}{
 		{"Dockerfile.go", recipe, dockerfile},
 		{"Dockerfile.py", recipe, dockerfile},
+		{"Dockerfile.mac", strings.ReplaceAll(recipe, "\n", "\r"), dockerfile},
 		{"licensed", strings.Repeat("# text\n", 5000) + recipe, dockerfile},
 		{"agent.docker.j2", "{% set a = 1 %}\n" + recipe, dockerfile},
 		{"agent.compose", "# note\n" + services, composeFile},
 		{"stack.yaml", services + "volume: {}\n", composeFile},
 		{"compose.typo.yaml", "service:\n  a: {image: a}\n", composeFile},
 		{"compose.disk.yaml", "volumes:\n  a: {driver_opts: {device: /}}\n", composeFile},
+		{"kit.yaml", "schemaVersion: '3'\nkind: mixn\ncapabilities: [{type: com.docker.sandbox/privileged@1}]\n", kitFile},
 		{"pod", "---\n" + pod, manifests},
 		{".devcontainer/a/strict.jsonc", `{"image": "a", "privileged": true}`, devContainerFile},
 

@@ -52,7 +52,9 @@ func Resembles(content []byte) bool {
 	if invalid != nil || len(documents) == 0 {
 		return schemaLine.Match(text) && kindLine.Match(text)
 	}
-	return documents[0].Get("schemaVersion") != nil && slices.Contains(kinds, textOf(documents[0].Get("kind")))
+	root := documents[0]
+	isOfAKit := slices.Contains(kinds, strings.ToLower(textOf(root.Get("kind")))) || bytes.Contains(text, []byte(namespace))
+	return root.Get("schemaVersion") != nil && isOfAKit
 }
 
 // Read returns the launch of a descriptor file, with the recipe that it names or holds.
