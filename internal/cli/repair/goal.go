@@ -110,7 +110,7 @@ func (g *goal) summary() string {
 	return unknown.Show(strings.Join(summaries, ", and "))
 }
 
-// warning holds those of the repairs themselves. What start-up loses is weighed on the edited Dockerfile.
+// warning holds those of the repairs themselves. What start-up loses is judged on the edited Dockerfile.
 func (g *goal) warning() string {
 	var warnings []string
 	for _, f := range g.result.Before.Targets[0].Findings {

@@ -114,7 +114,7 @@ func (r *Recipe) proposeUser(ctx context.Context, f lint.Finding, yield func(Pro
 			const reason = "the stage at line %d is built on this one; add USER to a last stage of its own"
 			return yield(withheld(ends, fmt.Errorf(reason, heirs[0].FinalLine())))
 		}
-		if repair.Content != nil && !yield(r.weighed(ctx, ends, repair.Summary, r.changeTo(repair.Content))) {
+		if repair.Content != nil && !yield(r.unlessItBreaks(ctx, ends, repair.Summary, r.changeTo(repair.Content))) {
 			return false
 		}
 	}
@@ -141,7 +141,7 @@ func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield 
 		}
 		for _, repair := range r.file.Repairs(g.faultOf(ctx, f)) {
 			changes := r.changeTo(repair.Content)
-			if r.leadsTo(ctx, changes, g) && !yield(r.weighed(ctx, []lint.Finding{f}, repair.Summary, changes)) {
+			if r.leadsTo(ctx, changes, g) && !yield(r.unlessItBreaks(ctx, []lint.Finding{f}, repair.Summary, changes)) {
 				return false
 			}
 		}
@@ -150,7 +150,7 @@ func (r *Recipe) proposeFor(ctx context.Context, findings []lint.Finding, yield 
 	if err != nil {
 		return yield(withheld(g.ends, err))
 	}
-	p := r.weighed(ctx, g.ends, g.summary(), changes)
+	p := r.unlessItBreaks(ctx, g.ends, g.summary(), changes)
 	p.Warning = strings.Trim(p.Warning+"; "+g.warning(), "; ")
 	return yield(p)
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/imgharden/imgharden/lint"
 )
 
-// weighed proposes changes, unless they would break start-up.
-func (r *Recipe) weighed(ctx context.Context, ends []lint.Finding, summary string, changes userfile.Changes) Proposal {
-	warnings, err := r.weigh(ctx, changes)
+// unlessItBreaks proposes changes, unless they would break start-up.
+func (r *Recipe) unlessItBreaks(ctx context.Context, ends []lint.Finding, summary string, changes userfile.Changes) Proposal {
+	warnings, err := r.wouldBreak(ctx, changes)
 	if err != nil {
 		return withheld(ends, err)
 	}
@@ -34,8 +34,8 @@ type start struct {
 	launch *launch.Container
 }
 
-// weigh returns what changes would break at start-up as an error. Else it warns of what they might.
-func (r *Recipe) weigh(ctx context.Context, changes userfile.Changes) (warnings []string, err error) {
+// wouldBreak returns what changes would break at start-up as an error. Else it warns of what they might.
+func (r *Recipe) wouldBreak(ctx context.Context, changes userfile.Changes) (warnings []string, err error) {
 	repaired, err := r.file.With(changes.Drafts())
 	if err != nil {
 		return nil, err
