@@ -47,9 +47,8 @@ func (p *page) cause(c cause, withLayer bool) {
 	}
 	var from string
 	if withLayer && len(grouped(c.findings, layerOf)) == 1 {
-		const leastRoom = len("layer 10: RUN useradd …")
 		used := findingColumn + length(join("  ", first.Rule, where)) + 2
-		from = origin(first, max(cmp.Or(p.width, maxWidth)-used, leastRoom))
+		from = origin(first, cmp.Or(p.width, maxWidth)-used)
 	}
 	p.heading(severityLabel(first), first.Rule, where, faint.of(from))
 	if len(alike) == 1 {
@@ -86,13 +85,18 @@ func layerOf(f lint.Finding) int {
 	return f.Layer.Index
 }
 
-// firstFew lists texts, and counts those that there is no room for.
+// firstFew lists texts in about half a line, and counts those that there is no room for.
 func firstFew(texts []string) string {
 	texts = distinct(texts)
-	if len(texts) <= maxListed {
-		return strings.Join(texts, ", ")
+	n := min(len(texts), maxListed)
+	for n > 1 && length(strings.Join(texts[:n], ", ")) > maxWidth/2 {
+		n--
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(texts[:maxListed], ", "), len(texts)-maxListed)
+	listed := strings.Join(texts[:n], ", ")
+	if n == len(texts) {
+		return listed
+	}
+	return fmt.Sprintf("%s and %d more", listed, len(texts)-n)
 }
 
 // allFindings writes all that is known of each finding.

@@ -31,24 +31,18 @@ func (p *page) plan(plan rewrite.Plan, written, verbose bool) {
 
 // changes says each change once, with all the places where it is made.
 func (p *page) changes(label span, plan rewrite.Plan) {
-	byPlace := grouped(plan.Changes, func(c rewrite.Change) [2]string { return [...]string{c.Rule, c.Place()} })
-	merged := mapped(byPlace, func(group []rewrite.Change) rewrite.Change {
+	// Summaries that differ only in their last word become one, as in "denies A, B".
+	start := func(c rewrite.Change) string { return c.Summary[:strings.LastIndex(c.Summary, " ")+1] }
+	lastWord := func(c rewrite.Change) string { return c.Summary[len(start(c)):] }
+	alike := grouped(plan.Changes, func(c rewrite.Change) [3]string { return [...]string{c.Rule, c.Place(), start(c)} })
+	merged := mapped(alike, func(group []rewrite.Change) rewrite.Change {
 		c := group[0]
-		c.Summary = joinAlike(mapped(group, func(c rewrite.Change) string { return c.Summary }))
+		c.Summary = start(c) + strings.Join(distinct(mapped(group, lastWord)), ", ")
 		return c
 	})
 	for _, group := range grouped(merged, func(c rewrite.Change) [2]string { return [...]string{c.Rule, c.Summary} }) {
 		p.heading(label, group[0].Rule, firstFew(mapped(group, rewrite.Change.Place)), plain.of(group[0].Summary))
 	}
-}
-
-// joinAlike joins sentences. Those that differ only in their last word become one, as in "denies A, B".
-func joinAlike(sentences []string) string {
-	start := func(sentence string) string { return sentence[:strings.LastIndex(sentence, " ")+1] }
-	return strings.Join(mapped(grouped(distinct(sentences), start), func(alike []string) string {
-		common := start(alike[0])
-		return common + strings.Join(mapped(alike, func(sentence string) string { return sentence[len(common):] }), ", ")
-	}), "; ")
 }
 
 // allChanges gives each change with the finding that it repairs, and then what the agent loses.

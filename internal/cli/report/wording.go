@@ -213,7 +213,11 @@ func origin(f lint.Finding, limit int) string {
 		return ""
 	}
 	layer := fmt.Sprintf("layer %d", f.Layer.Index)
-	return join(": ", layer, instruction(f.Layer.CreatedBy, f.Path, limit-len(layer)-len(": ")))
+	room := limit - len(layer) - len(": ")
+	if room < len("RUN useradd --create-…") {
+		return layer
+	}
+	return join(": ", layer, instruction(f.Layer.CreatedBy, f.Path, room))
 }
 
 // instruction spells a history entry as the Dockerfile did. Of a long one it shows the part that names file.
