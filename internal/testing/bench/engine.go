@@ -87,7 +87,9 @@ func (b bench) timeEngine(e engine, image string) ([]*job, error) {
 		if err := b.measure(j); err != nil {
 			log.Printf("%s: %v", e.label, err)
 			j.seconds = nil
+			continue
 		}
+		log.Printf("%s: %s took %.2f s", e.label, j.name, j.seconds[0])
 	}
 	return jobs, nil
 }
