@@ -67,9 +67,10 @@ func (m *metadata) editConfig(edits []edit.Edit, labels map[string]string) error
 	set := only[edit.SetLabel](edits)
 	removed := only[edit.RemoveLabel](edits)
 	wrappers := distinct(only[edit.WrapEntrypoint](edits))
+	moves := only[edit.MoveEntrypoint](edits)
 	checkWrappers := distinct(only[edit.WrapHealthCheck](edits))
 	variables := only[edit.SetEnv](edits)
-	if len(users)+len(set)+len(removed)+len(wrappers)+len(checkWrappers)+len(variables) == 0 {
+	if len(users)+len(set)+len(removed)+len(wrappers)+len(moves)+len(checkWrappers)+len(variables) == 0 {
 		return nil
 	}
 	config, err := parseObject(m.config)
@@ -77,6 +78,13 @@ func (m *metadata) editConfig(edits []edit.Edit, labels map[string]string) error
 		return err
 	}
 	config.update("config", func(settings object) {
+		for _, e := range moves {
+			words := member[[]string](settings, "Entrypoint")
+			if i := slices.Index(words, e.From); i >= 0 {
+				words[i] = e.To
+				settings.set("Entrypoint", words)
+			}
+		}
 		for _, e := range wrappers {
 			settings.set("Entrypoint", append([]string{e.Program}, member[[]string](settings, "Entrypoint")...))
 		}

@@ -36,7 +36,9 @@ func TestTheAccountThatGetsTheCommandIsTheAgent(t *testing.T) {
 		`exec setpriv --reuid "$(id -u agent)" --regid "$(id -g agent)" --init-groups "$@"`,
 		`exec gosu "$(getent passwd 1000 | cut -d: -f1)" "$@"`, `exec gosu "$(stat -c %U /home/agent)" "$@"`,
 		`exec gosu "$(awk -F: '$3 == 1000 { print $1 }' /etc/passwd)" "$@"`, `exec gosu "${HOST_USER:?}" "$@"`,
+		`gosu agent claude & wait; rm -f /run/app.pid`,
 		// Root by request
+		`[ -n "$ID" ] || exit 1; [ "$ID" != 0 ] || exec "$@"; exec gosu "$ID" "$@"`,
 		`[ -z "$STAY" ] || exec "$@"; ` + drop, `[ ! -d /host ] || exec "$@"; ` + drop,
 		`case ${BOX_UID:-1000} in 0) exec "$@";; esac; ` + drop,
 	}

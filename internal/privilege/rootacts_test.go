@@ -94,6 +94,11 @@ func TestRootActs(t *testing.T) {
 		}
 	}
 	all["a daemon's pid file"] = scenario{yes, refused, prepares("chmod 777 /run; nginx")}
+	inHome := func(line string) string {
+		return prepares("") + entrypoint("/home/agent/start") + bash("/home/agent/start 0755", line, drop)
+	}
+	all["an entrypoint in the home"] = scenario{yes, repaired, inHome("chmod 600 ~agent/.netrc")}
+	all["one that needs its neighbours"] = scenario{yes, refused, inHome(`ls "$(dirname "$0")"`)}
 	all["a closable source"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
 	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/tool") + binary("/opt/tool 0755")}
 	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}

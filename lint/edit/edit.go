@@ -81,6 +81,9 @@ type SetUser struct{ User string }
 // WrapEntrypoint has Program start first, with the image's entrypoint and command as its arguments.
 type WrapEntrypoint struct{ Program string }
 
+// MoveEntrypoint has the image's entrypoint name the path To wherever it names From.
+type MoveEntrypoint struct{ From, To string }
+
 // WrapHealthCheck is like [WrapEntrypoint] for the health check.
 type WrapHealthCheck struct{ Program string }
 
@@ -145,6 +148,7 @@ func (RemoveXattr) isEdit()     {}
 func (ReplaceLink) isEdit()     {}
 func (SetUser) isEdit()         {}
 func (WrapEntrypoint) isEdit()  {}
+func (MoveEntrypoint) isEdit()  {}
 func (WrapHealthCheck) isEdit() {}
 func (SetEnv) isEdit()          {}
 func (SetLabel) isEdit()        {}

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,19 @@ func (p process) evaluated(v Value) {
 		p.escape("bash's arithmetic", v)
 	}
 }
+
+// evaluatedWord is like evaluated for a word of an expression, which may be a variable.
+func (p process) evaluatedWord(word *syntax.Word, v Value) {
+	first := len(p.Escapes)
+	p.evaluated(v)
+	name, _ := soleVariable(word.Parts)
+	if name = cmp.Or(name, word.Lit()); syntax.ValidName(name) && len(p.Escapes) > first {
+		p.Escapes[first].Number = name
+	}
+}
+
+// NotInNumber is the pattern with which a script takes all but a number out of a variable.
+const NotInNumber = "[!0-9-]"
 
 // number returns the result of arithmetic on values.
 func number(from ...Value) Value {
@@ -42,7 +56,7 @@ func (p process) arithmetic(expr syntax.Node) Value {
 			v = p.get(name).blur()
 			p.vars[name] = p.get(name).or(one(number(v))) // the expression may assign to it
 		}
-		p.evaluated(v)
+		p.evaluatedWord(word, v)
 		result = number(result, v)
 		return false
 	})

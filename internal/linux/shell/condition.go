@@ -30,6 +30,8 @@ func (p process) test(args []Value) status {
 		return p.testFile(args[0].Text, args[1])
 	case len(args) == 3 && args[0].Known() && args[2].Known():
 		return compare(args[0].Text, args[1].Text, args[2].Text)
+	case len(args) == 3 && p.Plain && args[0] == argv.Launched && (args[2].Text == "0" || args[2].Text == "root"):
+		return compareToRoot(args[1].Text)
 	}
 	return undecided
 }
@@ -37,6 +39,11 @@ func (p process) test(args []Value) status {
 // isProgramPath tells the path of a program from those of other files, which a launch may mount.
 func isProgramPath(name Value) bool {
 	return path.IsAbs(name.Text) && strings.HasSuffix(path.Dir(name.Text), "bin")
+}
+
+// compareToRoot decides a test of a variable that every launch has to set. Only by request does that name root.
+func compareToRoot(op string) status {
+	return map[string]status{"=": failure, "==": failure, "-eq": failure, "!=": success, "-ne": success}[op]
 }
 
 func compare(left, op, right string) status {
@@ -102,7 +109,8 @@ func (p process) comparison(left *syntax.Word, op syntax.BinTestOperator, right 
 		p.narrow(left, checked)
 		patterns = one(argv.Unknown)
 	case syntax.TsEql, syntax.TsNeq, syntax.TsLss, syntax.TsLeq, syntax.TsGtr, syntax.TsGeq:
-		p.evaluated(argv.Blur(values.blur(), patterns.blur()))
+		p.evaluatedWord(left, values.blur())
+		p.evaluatedWord(right, patterns.blur())
 	default:
 		if slices.ContainsFunc(patterns.words(), isPattern) {
 			patterns = one(argv.Unknown)

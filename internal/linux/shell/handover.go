@@ -20,12 +20,12 @@ func (p process) handOver() {
 	p.Handovers = append(p.Handovers, p.site)
 }
 
-// endsIn notes a script that hands over nowhere else, as one that ends in sleep does.
+// endsIn notes one of the [Trace.Endings], given the calls of the script.
 func (p process) endsIn(calls []Call) {
 	if last := len(calls) - 1; last >= 0 && calls[last].User == p.site.User {
 		p.site = calls[last].Site
 	}
-	p.handOver()
+	p.Endings = append(p.Endings, p.site)
 }
 
 // takesOver reports whether a program is the one that the process ends in, or gets the caller's command.

@@ -308,7 +308,7 @@ func (p process) step() bool {
 // escape notes that a value becomes code, unless only the launch decides it.
 func (p process) escape(sink string, v Value) {
 	if !v.Trusted() {
-		p.Escapes = append(p.Escapes, Escape{p.site, sink, v})
+		p.Escapes = append(p.Escapes, Escape{Site: p.site, Sink: sink, Value: v})
 		p.yield()
 	}
 }

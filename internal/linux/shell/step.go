@@ -189,6 +189,8 @@ type Escape struct {
 	// Sink names the place, such as "eval".
 	Sink  string
 	Value Value
+	// Number names the variable that holds the text, if it is only meant to hold a number.
+	Number string
 }
 
 // An Assignment gives a variable a value.

@@ -72,7 +72,9 @@ type Trace struct {
 	// Inputs holds the files that redirections read.
 	Inputs []Input
 	// Handovers holds where the process runs a command of its caller's, or ends in another program.
-	Handovers  []Site
+	Handovers []Site
+	// Endings holds where a script ends that hands over nowhere, as one that ends in sleep does.
+	Endings    []Site
 	Drops      []Drop
 	Elevations []Elevation
 	// Doubts holds what could not be followed.

@@ -26,8 +26,12 @@ func (c *comparison) suspectHidden(r rerun) {
 		c.suspect(r, d.Site, d.Reason)
 	}
 	for _, e := range r.plainNow.Escapes {
+		// What a program prints for eval is no more suspect than the program.
+		isPrinted := slices.ContainsFunc(r.plainNow.Calls, func(call shell.Call) bool {
+			return call.At == e.At && !call.Modelled && call.Kind() == program.Unknown && e.Sink == "eval"
+		})
 		switch {
-		case e.Value.Shape == argv.Plain, e.InProfile, e.User.IsRoot():
+		case e.Value.Shape == argv.Plain, e.InProfile, e.User.IsRoot(), isPrinted:
 		case e.Value.Downloaded: // a start without a network could not show more
 			c.warn("%s runs code that it downloads, which can no longer use sudo", r.Place(e.At))
 		default:

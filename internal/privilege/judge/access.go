@@ -25,6 +25,14 @@ type Access struct {
 	Opened   []OpenedPath
 	// Supplied holds the files of root's into which root writes the agent's text.
 	Supplied []string
+
+	// answers remembers those of [Access.Open], since a trace asks about each path many times.
+	answers map[question][]string
+}
+
+type question struct {
+	pattern string
+	opened  int
 }
 
 // An OpenedPath is a path that root opens to the agent. The image shows it closed, but at the next start
@@ -45,7 +53,20 @@ func (a *Access) Is(u shell.User) bool {
 func (a *Access) CanChange(pattern string) bool { return len(a.Open(pattern)) > 0 }
 
 // Open returns the paths through which the agent can give a pattern new content.
-func (a *Access) Open(pattern string) (names []string) {
+func (a *Access) Open(pattern string) []string {
+	q := question{pattern, len(a.Opened)}
+	names, known := a.answers[q]
+	if !known {
+		if a.answers == nil {
+			a.answers = map[question][]string{}
+		}
+		names = a.open(pattern)
+		a.answers[q] = names
+	}
+	return names
+}
+
+func (a *Access) open(pattern string) (names []string) {
 	for _, name := range a.Tree.Sources(pattern) {
 		if _, given := a.OpenedAt(name); given || len(a.openings(name)) > 0 {
 			names = append(names, name)

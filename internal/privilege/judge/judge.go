@@ -57,6 +57,8 @@ type Flaw struct {
 	Call *shell.Call
 	// Sink names the place where text becomes code.
 	Sink string
+	// Number is as in a [shell.Escape].
+	Number string
 }
 
 // Target returns the path that a step writes or changes.
@@ -188,7 +190,7 @@ func (j *judge) verb(l *shell.Load, name string) string {
 }
 
 func (j *judge) escape(e shell.Escape) {
-	f := Flaw{Site: e.Site, Sink: e.Sink}
+	f := Flaw{Site: e.Site, Sink: e.Sink, Number: e.Number}
 	switch v := e.Value; {
 	case v.Chosen():
 		f.Kind = Input

@@ -1,8 +1,10 @@
 package scriptfix
 
 import (
+	"bytes"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +30,13 @@ func (p *Planner) demote(r startup.Run, f judge.Flaw) *Repair {
 	if r.Name == startup.HealthCheck && ok && !p.needsRoot(r.Trace, nil) && !slices.Contains(r.Argv, AsAgentPath) {
 		wrap := edit.WrapHealthCheck{Program: AsAgentPath}
 		return &Repair{"runs the health check as " + p.Agent.DisplayName(), codeEffect, append(helpers, wrap)}
+	}
+	if f.At.Path == "" && f.Load != nil && slices.Contains(r.Argv[:r.Entrypoint], f.Load.Path) {
+		repair, copied := p.rootsCopy(f.Load.Path)
+		if repair != nil {
+			repair.Edits = append(repair.Edits, edit.MoveEntrypoint{From: f.Load.Path, To: copied})
+		}
+		return repair
 	}
 	s, editable := p.stepAt(f.Site)
 	if !editable || s.has(AsAgentPath) {
@@ -117,25 +126,33 @@ func (p *Planner) needsRoot(t *shell.Trace, only *shell.Site) bool {
 // CopyDir holds root's copies of the agent's scripts.
 const CopyDir = "/usr/lib/imgharden"
 
-// copyForRoot has a step name a copy that only root can change, at the same path below [CopyDir].
-func (p *Planner) copyForRoot(s step, script string) *Repair {
+// findsSiblings matches a script that looks for files beside itself, which a copy would miss.
+var findsSiblings = regexp.MustCompile(`dirname\b.*\$\{?(0|BASH_SOURCE)|\$\{(0|BASH_SOURCE[^}%]*)%`)
+
+// rootsCopy returns the repair that makes a copy of a script which only root can change, at the same path below [CopyDir].
+func (p *Planner) rootsCopy(script string) (repair *Repair, copied string) {
 	text, err := p.Tree.ReadFile(script)
+	if err != nil || bytes.ContainsRune(text, 0) || findsSiblings.Match(text) || p.Tree.IsMounted(script) {
+		return nil, ""
+	}
+	copied = path.Join(CopyDir, script)
+	edits := []edit.Edit{edit.WriteFile{Path: copied, Content: string(text), Mode: 0o755}}
+	return &Repair{"has root run a copy of its own, " + copied, codeEffect, edits}, copied
+}
+
+// copyForRoot has a step name root's copy of a script.
+func (p *Planner) copyForRoot(s step, script string) *Repair {
 	i := slices.IndexFunc(s.words(), func(word *syntax.Word) bool {
 		spelt := s.text[start(word):end(word)]
 		return strings.HasSuffix(strings.Trim(spelt, `"'`), path.Base(script)) && !strings.HasPrefix(spelt, CopyDir)
 	})
-	if err != nil || i < 0 {
-		return nil
+	repair, copied := p.rootsCopy(script)
+	if repair != nil && i >= 0 {
+		word := s.words()[i]
+		repair.Edits = append(repair.Edits, edit.Splice{Path: s.path, Start: start(word), End: end(word), Text: argv.Quote(copied)[0]})
+		return repair
 	}
-	word := s.words()[i]
-	copied := path.Join(CopyDir, script)
-	return &Repair{
-		Summary: "has root run a copy of its own, " + copied, Effect: codeEffect,
-		Edits: []edit.Edit{
-			edit.WriteFile{Path: copied, Content: string(text), Mode: 0o755},
-			edit.Splice{Path: s.path, Start: start(word), End: end(word), Text: argv.Quote(copied)[0]},
-		},
-	}
+	return nil
 }
 
 // asAgent returns the edits that install [AsAgentPath]. It reports false if no program can change the account.

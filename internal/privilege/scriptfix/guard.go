@@ -138,6 +138,7 @@ func (p *Planner) needsLink(r startup.Run, f judge.Flaw) bool {
 	}
 	return slices.ContainsFunc(r.Writes, func(w shell.Write) bool {
 		isLink := w.By != nil && w.By.Copy != nil && w.By.Copy.Links && !w.Text.Chosen() && !sameStep(w.Site, f.Site)
-		return isLink && w.Path.Known() && rootfs.Within(path.Clean(name.Text), path.Clean(w.Path.Text))
+		return isLink && w.Path.Known() && p.Access.CanReplace(w.Path.Text) &&
+			rootfs.Within(path.Clean(name.Text), path.Clean(w.Path.Text))
 	})
 }

@@ -61,6 +61,8 @@ func (p *Planner) keeping(r startup.Run, f judge.Flaw) *Repair {
 	switch {
 	case f.Kind == judge.Code && f.Load.Variable != "" && !p.isAgentsProgram(r, f):
 		return p.cleanEnvironment(r, f)
+	case f.Number != "":
+		return p.onlyDigits(f)
 	case f.Kind == judge.Link:
 		return p.guard(r, f)
 	case f.Kind == judge.Content && judge.IsProfile(f.Path):

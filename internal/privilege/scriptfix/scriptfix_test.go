@@ -49,6 +49,7 @@ func TestEdits(t *testing.T) {
 		"chmod 700 ~agent/.ssh":               "/usr/sbin/imgharden-nofollow agent chmod 700 ~agent/.ssh",
 		"echo a >>~agent/log # note":          `echo a >>"$(/usr/sbin/imgharden-nofollow agent --print ~agent/log)" # note`,
 		"[ ! -f /tmp/a ] || cp /tmp/a /etc/a": "[ ! -f /tmp/a ] || { /usr/sbin/imgharden-nofollow agent --refuse /tmp/a || cp /tmp/a /etc/a; }",
+		"n=$(<~agent/n); (( n > 1 )) || true": "n=$(<~agent/n); { n=${n//[!0-9-]/}; (( n > 1 )); } || true",
 		"A=1 bash ~agent/setup || true":       "A=1 /usr/sbin/imgharden-as-agent bash ~agent/setup || true",
 	} {
 		if _, after := repair(t, step); !strings.Contains(after, "\n"+want+"\n") {

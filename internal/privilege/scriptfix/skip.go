@@ -31,7 +31,7 @@ func (p *Planner) skip(r startup.Run, f judge.Flaw) *Repair {
 	}
 	guard := "{ " + p.noFollow() + " --refuse " + strings.Join(argv.Quote(inputs...), " ") + " || "
 	return &Repair{
-		Summary: "has root skip the step, unless " + strings.Join(inputs, " and ") + " is mounted read-only",
+		Summary: "has root skip the step, unless the launch mounts " + strings.Join(inputs, " and ") + " read-only",
 		Effect:  "hand root a file that it obeys",
 		Edits:   append(p.install(shell.NoFollowPath, shell.NoFollow), s.insert(start(s.Cmd), guard), s.insert(last, "; }")),
 	}

@@ -121,3 +121,16 @@ func (p *Planner) notForRoot(f judge.Flaw) *Repair {
 	edits := s.around(s.Cmd, "{ echo '"+judge.NotForRoot+"'; ", "; }")
 	return &Repair{"has root's shell stop before the agent's text in " + f.Path, codeEffect, edits}
 }
+
+// onlyDigits repairs a step that has bash take the agent's text for a number, in which it would run a command.
+func (p *Planner) onlyDigits(f judge.Flaw) *Repair {
+	s, ok := p.stepAt(f.Site)
+	if !ok || s.Stmt == nil {
+		return nil
+	}
+	cleaning := fmt.Sprintf("{ %s=${%[1]s//%s/}; ", f.Number, shell.NotInNumber)
+	if strings.HasSuffix(s.text[:start(s.Cmd)], cleaning) {
+		return nil
+	}
+	return &Repair{"leaves only digits in $" + f.Number, codeEffect, s.around(s.Cmd, cleaning, "; }")}
+}

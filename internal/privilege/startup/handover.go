@@ -77,7 +77,7 @@ var upkeep = strings.Fields("auth config install login mcp plugin update")
 
 // handovers adds the places where a run starts a coding agent, since it need not wait for that.
 func (c Container) handovers(r Run) []shell.Site {
-	sites := r.Handovers
+	var sessions []shell.Site
 	for _, call := range r.Calls {
 		name := call.Name
 		operands := argv.Texts(call.Operands)
@@ -87,10 +87,13 @@ func (c Container) handovers(r Run) []shell.Site {
 		}
 		idle := call.Has("version v V help") || len(operands) > 0 && slices.Contains(upkeep, operands[0])
 		if slices.Contains(c.CodingAgents, name) && !idle {
-			sites = append(sites, call.Site)
+			sessions = append(sessions, call.Site)
 		}
 	}
-	return slices.DeleteFunc(sites, func(site shell.Site) bool { return site.Granted })
+	if len(sessions) == 0 {
+		sessions = r.Endings
+	}
+	return slices.DeleteFunc(slices.Concat(r.Handovers, sessions), func(site shell.Site) bool { return site.Granted })
 }
 
 // IdentityAt returns the identity of a process of an ordinary account that is known.
