@@ -104,15 +104,16 @@ func (f fixture) check(t *testing.T, target lint.Target) {
 	}
 	result := report.Targets[0]
 	var got []string
-	said := fmt.Sprintln(result.Verdict, result.Notes, result.CodingAgents)
+	lines := []string{fmt.Sprintln(result.Verdict, result.Notes, result.CodingAgents)}
 	for _, finding := range result.Findings {
 		line := strings.TrimSpace(fmt.Sprint(finding.Severity, " ", finding.Rule, " ", finding.Path))
 		if finding.Line > 0 {
 			line += fmt.Sprint(":", finding.Line)
 		}
 		got = append(got, line)
-		said += fmt.Sprintln(line, finding.Message, finding.Advice)
+		lines = append(lines, fmt.Sprintln(line, finding.Message, finding.Advice))
 	}
+	said := strings.Join(lines, "")
 	if diff := cmp.Diff(slices.Sorted(slices.Values(f.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("findings (-want +got):\n%s\n%s", diff, said)
 	}

@@ -159,7 +159,7 @@ func (c launchCase) run(t *testing.T) {
 		t.Fatalf("%v in:\n%s", err, c.text)
 	}
 	result := report.Targets[0]
-	said := fmt.Sprintln(result.Agent, result.Verdict, result.Notes, result.CodingAgents)
+	lines := []string{fmt.Sprintln(result.Agent, result.Verdict, result.Notes, result.CodingAgents)}
 	var got []string
 	for _, f := range result.Findings {
 		line := fmt.Sprint(f.Severity, " ", f.Rule)
@@ -167,8 +167,9 @@ func (c launchCase) run(t *testing.T) {
 			line += fmt.Sprintf(" %s:%d", f.Path, f.Line)
 		}
 		got = append(got, line)
-		said += fmt.Sprintln(line, f.Message)
+		lines = append(lines, fmt.Sprintln(line, f.Message))
 	}
+	said := strings.Join(lines, "")
 	if diff := cmp.Diff(slices.Sorted(slices.Values(c.lines["want"])), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("%s\n\nfindings (-want +got):\n%s%s", c.text, diff, said)
 	}

@@ -17,11 +17,12 @@ func TestAListReadsAlikeHoweverItIsSaved(t *testing.T) {
 		oneOf := func(texts ...string) string { return rapid.SampledFrom(texts).Draw(t, "text") }
 		want := targetNames.Draw(t, "names")
 		newline := oneOf("\n", "\r\n", "\r")
-		text := oneOf("", "\ufeff")
+		var lines []string
 		for _, name := range want {
-			text += oneOf("", " \t", newline, "# a"+newline) + name + oneOf("", " ", "\t# b # c") + newline
+			lines = append(lines, oneOf("", " \t", newline, "# a"+newline)+name+oneOf("", " ", "\t# b # c"))
 		}
-		got, err := parseList([]byte(strings.TrimSuffix(text, oneOf("", newline))))
+		text := oneOf("", "\ufeff") + strings.Join(lines, newline) + oneOf("", newline)
+		got, err := parseList([]byte(text))
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %q and %v from %q", got, err, text)
 		}

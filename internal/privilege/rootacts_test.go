@@ -37,7 +37,7 @@ func TestRootActs(t *testing.T) {
 			"mkdir -m 777 /data; . /data/env", "chgrp agent /srv; chmod g+w /srv; echo x >/srv/log",
 			"find /data -exec chown agent {} +",
 			"ssh-keygen -A -f /workspace",
-			"chown -RL agent /home/agent",
+			"chown -RL agent /home/agent", "chown -R agent /opt",
 			`echo "export A=$(cat /workspace/a)" >>/etc/profile.d/a.sh`,
 			// only if the agent's file is there
 			"[ ! -f /workspace/x ] || cp /workspace/x /usr/local/bin/", "[ ! -f packages ] || xargs apt-get install <packages",
@@ -47,7 +47,7 @@ func TestRootActs(t *testing.T) {
 		},
 		{root: yes, fix: refused}: {
 			"exec 3>/etc/profile.d/x.sh; cat /workspace/x >&3",
-			`chown "$PUID" /data; eval "$(cat /data/env)"`, "chown -R agent /opt",
+			`chown "$PUID" /data; eval "$(cat /data/env)"`,
 			// into the system
 			"cat /workspace/x >/etc/app.d/x.txt",
 			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
@@ -75,7 +75,7 @@ func TestRootActs(t *testing.T) {
 			"script -qec 'ls /' /dev/null", "apt-get install -y jq", "python3 --version", "nginx",
 			"mkdir -p /tmp/app; echo x >/tmp/app/log", "exec 9>/run/start.lock >>/var/log/start.log 2>&1; cat /workspace/x",
 			`curl http://localhost/health; eval "$(id)"`, "curl https://example.com | gosu agent sh",
-			"curl -o /opt/data.json https://example.com",
+			"curl -o /opt/data.json https://example.com", `find "" -name '*.sh' -exec sh {} \;`,
 		},
 		{root: unknown, fix: repaired}: {"rm -rf /home/agent/.cache/*", "ln -s /opt/app.conf /home/agent/x", "git -C /workspace pull"},
 		{root: unknown, fix: refused}: {
@@ -125,6 +125,15 @@ func TestAStepWithNoRepairEndsInItsSafeForm(t *testing.T) {
 		f := findingOf(got, want.rule)
 		if f.Severity != lint.Critical || f.Path != "/opt/start" || !strings.HasSuffix(f.Advice, want.advice) {
 			t.Errorf("%s: got %+v, want a critical %s that ends in %q", step, f, want.rule, want.advice)
+		}
+	}
+}
+
+func TestAnOpenDirectoryOnPathIsOneFinding(t *testing.T) {
+	steps := "PATH=/home/agent/bin:$PATH\ncp -r /workspace/. /home/agent/\nls\nid\ndate"
+	for _, f := range checked(t, prepares(steps)).Findings {
+		if strings.Contains(f.Message, "the search for a command") {
+			t.Errorf("each command after the copy is reported: %s", f.Message)
 		}
 	}
 }

@@ -140,7 +140,8 @@ func (s *search) tryStep(n *node, f startFlaw) {
 		return
 	case judge.Content:
 		o := Overwrite{Path: f.Path, At: f.At, Way: f.text(), Advice: s.safeForm(f), Sure: f.Sure}
-		if o.Repair = s.repaired(Weakness{Repair: s.closeSource(n, f)}, f).Repair; o.Repair != nil {
+		o.Repair = s.repaired(Weakness{Repair: s.closeSource(n, f)}, f).Repair
+		if o.Repair != nil {
 			o.Advice = ""
 		}
 		if s.overwrite(o) && !s.HoldsAuthority(f.Write.Path.Part(f.Path)) {

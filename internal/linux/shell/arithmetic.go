@@ -25,7 +25,8 @@ func (p process) evaluatedWord(word *syntax.Word, v Value) {
 	first := len(p.Escapes)
 	p.evaluated(v)
 	name, _ := soleVariable(word.Parts)
-	if name = cmp.Or(name, word.Lit()); syntax.ValidName(name) && len(p.Escapes) > first {
+	name = cmp.Or(name, word.Lit())
+	if syntax.ValidName(name) && len(p.Escapes) > first {
 		p.Escapes[first].Number = name
 	}
 }

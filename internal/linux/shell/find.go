@@ -22,7 +22,9 @@ func (p process) find(call *Call) {
 	}
 	for _, action := range search.Actions {
 		for _, top := range search.Tops {
-			p.findIn(call, search, action, top)
+			if top.Text != "" { // which names no file, and not the working directory
+				p.findIn(call, search, action, top)
+			}
 		}
 	}
 }

@@ -87,6 +87,9 @@ func (p process) searchIn(searchPath Value, name string) string {
 		if f != nil && f.Mode.IsRegular() && f.Mode&0o111 != 0 || len(p.files[p.Tree.Resolve(candidate.Text)]) > 0 {
 			return candidate.Text
 		}
+		if p.isOpen(candidate.Text) { // the agent needs no step of root's to put a program there
+			continue
+		}
 		for _, text := range p.written(candidate.Text).words() { // a whole tree was put there
 			p.escape("the search for a command", text)
 		}

@@ -82,11 +82,13 @@ var (
 func catchesRefusal(text string) (caught bool) {
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	for i, line := range lines {
-		if callsTool.MatchString(line) {
-			if caught = isCaught(lines, i); !caught {
-				break
-			}
+		if !callsTool.MatchString(line) {
+			continue
 		}
+		if !isCaught(lines, i) {
+			return false
+		}
+		caught = true
 	}
 	return caught
 }

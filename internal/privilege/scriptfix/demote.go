@@ -112,7 +112,9 @@ func (p *Planner) follow(script string) *shell.Trace {
 func (p *Planner) needsRoot(t *shell.Trace, only *shell.Site) bool {
 	counts := func(site shell.Site) bool { return site.User.IsRoot() && (only == nil || sameStep(site, *only)) }
 	isClosed := func(name argv.Value) bool { return path.IsAbs(name.Text) && !p.Access.CanChange(name.Pattern()) }
-	asksWho := func(c shell.Call) bool { return only != nil && (c.Name == "id" || c.Name == "whoami") && len(c.Operands) == 0 }
+	asksWho := func(c shell.Call) bool { // the script would take the answer for its own account
+		return only != nil && (c.Name == "id" || c.Name == "whoami") && len(c.Operands) == 0
+	}
 	return slices.ContainsFunc(t.Drops, func(d shell.Drop) bool { return counts(d.Site) }) ||
 		slices.ContainsFunc(t.Calls, func(c shell.Call) bool { return counts(c.Site) && (startup.NeedsRoot(c) || asksWho(c)) }) ||
 		slices.ContainsFunc(t.Writes, func(w shell.Write) bool {
