@@ -99,6 +99,7 @@ func TestRootActs(t *testing.T) {
 	}
 	all["an entrypoint in the home"] = scenario{yes, repaired, inHome("chmod 600 ~agent/.netrc")}
 	all["one that needs its neighbours"] = scenario{yes, refused, inHome(`ls "$(dirname "$0")"`)}
+	all["a pattern below a file"] = scenario{yes, repaired, prepares("for f in /workspace/hooks/*; do sh $f; done") + entry("/workspace/hooks")}
 	all["a closable source"] = scenario{yes, repaired, prepares("cp /opt/x /etc/profile.d/x.sh") + entry("/opt/x 0666")}
 	all["an unpackaged program"] = scenario{unknown, refused, prepares("/opt/tool") + binary("/opt/tool 0755")}
 	all["one with a harmless name"] = scenario{unknown, refused, prepares("/opt/ls") + binary("/opt/ls 0755")}

@@ -39,11 +39,11 @@ func (t *Tree) Glob(pattern string) (matches []string, spots []Spot) {
 		listed := map[*File]bool{}
 		for _, name := range dirs {
 			dir := t.Stat(name)
-			if dir != nil && !dir.IsDir() {
-				continue
+			// A directory can take a file's place. Past the first element, the spot above it says so.
+			if dir == nil || dir.IsDir() || i == 0 {
+				spots = append(spots, Spot{name, strings.Join(elements[i:], "/")})
 			}
-			spots = append(spots, Spot{name, strings.Join(elements[i:], "/")})
-			if dir != nil && !listed[dir] {
+			if dir != nil && dir.IsDir() && !listed[dir] {
 				listed[dir] = true
 				matches = append(matches, dir.matching(element)...)
 			}

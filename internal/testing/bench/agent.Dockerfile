@@ -1,4 +1,4 @@
-# The image of the benchmark: toolchains, a Docker daemon, three coding agents and the usual grants.
+# The image of the benchmark: toolchains, a Docker daemon, four coding agents and the usual grants.
 FROM debian:12
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update && apt-get install -y --no-install-recommends \
