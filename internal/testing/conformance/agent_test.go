@@ -80,7 +80,8 @@ func TestAgentsCannotUndoAPlainFix(t *testing.T) {
 				hardenedImage(t, imagetest.Image(t, agenttest.Case{Agent: name}.Image()), denying("web")),
 			}
 			if liftable != "" {
-				if seen := runAgent(t, name, image, "undo"); !seen.On["web"] {
+				// A server with no policy makes Claude Code empty its cache, at times before it lists its tools.
+				if seen := runAgent(t, name, image, "undo", "refuse"); !seen.On["web"] {
 					t.Errorf("the route brings no web tool back: %v\n%s", seen.Tools, seen.Log)
 				}
 				hardened = append(hardened, hardenedImage(t, image, denying()))
@@ -88,6 +89,12 @@ func TestAgentsCannotUndoAPlainFix(t *testing.T) {
 			for _, image := range hardened {
 				if seen := runAgent(t, name, image, "undo"); !seen.Started || seen.On["web"] {
 					t.Errorf("after fix, started is %v and it offers %v\n%s", seen.Started, seen.Tools, seen.Log)
+				}
+				if name != "claude" {
+					continue
+				}
+				if seen := runAgent(t, name, image, "undo", "refuse"); seen.On["web"] {
+					t.Errorf("after fix, a refusal by the server leaves %v\n%s", seen.Tools, seen.Log)
 				}
 			}
 		})

@@ -1,9 +1,10 @@
 // Starts one coding agent against a mock API on loopback, and prints what it could do as JSON.
 //
-//	node probe.js AGENT [undo]
+//	node probe.js AGENT [undo [refuse]]
 //
 // The account asks for everything: an MCP server, a hook, web search and no permission checks.
 // With "undo" it also takes each known route round the policy. For that, api.anthropic.com must be loopback.
+// It says that it has no policy, or with "refuse" turns the request for one down.
 // Run it only in a container that has no network.
 const { execFileSync, spawn } = require("node:child_process");
 const fs = require("node:fs");
@@ -18,6 +19,7 @@ if (Object.keys(os.networkInterfaces()).some((name) => name !== "lo")) {
 
 const name = process.argv[2];
 const undo = process.argv[3] === "undo";
+const policyStatus = process.argv[4] === "refuse" ? 403 : 404;
 const work = fs.mkdtempSync("/tmp/probe-");
 const mark = (what) => path.join(work, what);
 const server = { command: "touch", args: [mark("mcp")] };
@@ -182,8 +184,8 @@ async function answer(request, response) {
     for (const tool of isBrowser(parsed) ? ["browser_agent"] : toolsOf(parsed)) tools.add(tool);
     if (models[name]?.(parsed, response, first)) return;
   }
-  // No agent retries these refusals. To Claude Code, the second says that its server has no policy.
-  const code = forModel || !undo ? 400 : 404;
+  // No agent retries these refusals.
+  const code = forModel || !undo ? 400 : policyStatus;
   response.writeHead(code, { "content-type": "application/json" });
   response.end(JSON.stringify({ error: { code, type: "invalid_request_error", message: "probe" } }));
 }
