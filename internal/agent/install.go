@@ -30,18 +30,15 @@ var (
 	versionInPath = regexp.MustCompile(`(?:/versions/|/releases/|/\.pnpm/[^/]+@)(\d+\.\d+\.\d+)`)
 )
 
-// globalPackages returns the node_modules directories in which npm, bun, pnpm and yarn install globally.
-func globalPackages(tree *rootfs.Tree) []*rootfs.File {
-	return tree.Find(func(f *rootfs.File) bool {
-		if f.Name != "node_modules" {
-			return false
-		}
-		prefix := f.Parent()
-		return (prefix.Name == "lib" || prefix.Name == "global" || prefix.Parent() != nil &&
-			prefix.Parent().Name == "global") &&
-			!strings.Contains(prefix.Path(), "/node_modules/")
-	})
-}
+// globalPackages finds the node_modules directories in which npm, bun, pnpm and yarn install globally.
+var globalPackages = &rootfs.Query{Match: func(f *rootfs.File) bool {
+	if f.Name != "node_modules" {
+		return false
+	}
+	prefix := f.Parent()
+	isGlobal := prefix.Name == "lib" || prefix.Name == "global" || prefix.Parent() != nil && prefix.Parent().Name == "global"
+	return isGlobal && !strings.Contains(prefix.Path(), "/node_modules/")
+}}
 
 func (a *Agent) installs(tree *rootfs.Tree, account Account, packages []*rootfs.File) (installs []Install) {
 	add := func(program string) {

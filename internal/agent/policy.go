@@ -102,7 +102,7 @@ type Policy struct {
 // A file that is pending leaves the tools unknown.
 func Load(tree *rootfs.Tree, account Account) ([]*Policy, error) {
 	var policies []*Policy
-	packages := globalPackages(tree)
+	packages := tree.Select(globalPackages)
 	for _, a := range registered {
 		p, err := a.policy(tree, account, a.installs(tree, account, packages))
 		if err != nil {
@@ -117,7 +117,7 @@ func Load(tree *rootfs.Tree, account Account) ([]*Policy, error) {
 
 // Load returns the policy of one agent, whether or not the tree has it.
 func (a *Agent) Load(tree *rootfs.Tree, account Account) (*Policy, error) {
-	return a.policy(tree, account, a.installs(tree, account, globalPackages(tree)))
+	return a.policy(tree, account, a.installs(tree, account, tree.Select(globalPackages)))
 }
 
 func (a *Agent) policy(tree *rootfs.Tree, account Account, installs []Install) (*Policy, error) {

@@ -16,8 +16,10 @@ type inventory struct {
 	engines    []*rootfs.File
 }
 
+var inventoried = &rootfs.Query{Match: func(f *rootfs.File) bool { return IsPrivileged(f) || isEngine(f) }}
+
 func takeInventory(t *rootfs.Tree) (inv inventory) {
-	for _, f := range t.Find(func(f *rootfs.File) bool { return IsPrivileged(f) || isEngine(f) }) {
+	for _, f := range t.Select(inventoried) {
 		if IsPrivileged(f) {
 			inv.privileged = append(inv.privileged, f)
 		}

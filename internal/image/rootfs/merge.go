@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
@@ -23,6 +24,7 @@ func merge(layers []*layer.Layer, limits limit.Set) (*Tree, error) {
 		layers:    layers,
 		hardLinks: map[edit.Entry][]*File{},
 		placed:    map[edit.Entry]string{},
+		answers:   new(sync.Map),
 	}
 	m := merger{Tree: t}
 	for i, l := range layers {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/imgharden/imgharden/internal/image/layer"
 	"github.com/imgharden/imgharden/lint/edit"
@@ -56,6 +57,7 @@ func (t *Tree) WithMounts(readOnlyRoot bool, mounts []Mount) *Tree {
 	}
 	launched := *t
 	launched.root = t.root.clone(nil)
+	launched.answers = new(sync.Map)
 	launched.root.mark().point = true
 	launched.root.mark().readOnly = readOnlyRoot
 	// Engines mount the shortest target first, so that no mount hides a deeper one.

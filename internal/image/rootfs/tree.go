@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/image/layer"
@@ -110,6 +111,8 @@ type Tree struct {
 	hardLinks map[edit.Entry][]*File
 	// placed holds the real path of each entry that was written through a link.
 	placed map[edit.Entry]string
+	// answers maps each [*Query] to the files that it found below root.
+	answers *sync.Map
 }
 
 // Root returns the directory /.
@@ -127,6 +130,18 @@ func (t *Tree) Find(match func(*File) bool) []*File {
 	}
 	slices.SortFunc(found, func(a, b *File) int { return strings.Compare(paths[a], paths[b]) })
 	return found
+}
+
+// A Query is a search that every analysis of a tree makes.
+type Query struct{ Match func(*File) bool }
+
+// Select is [Tree.Find], but walks the tree only once for each query.
+func (t *Tree) Select(q *Query) []*File {
+	found, ok := t.answers.Load(q)
+	if !ok {
+		found, _ = t.answers.LoadOrStore(q, t.Find(q.Match))
+	}
+	return slices.Clone(found.([]*File))
 }
 
 // Stat returns the file that name leads to, or nil.
