@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -17,16 +18,18 @@ var gzips = sync.Pool{New: func() any { return new(gzipReader) }}
 // header, and consumes whatever follows the last.
 type gzipReader struct {
 	member gzip.Reader
+	// body reads a member's content without its CRC, if the caller has a better checksum.
+	body   io.Reader
 	source *bufio.Reader
-	aside  io.Writer
+	mode
 	inside bool
 	err    error
 }
 
-func newGzip(source *bufio.Reader, aside io.Writer) *gzipReader {
+func newGzip(source *bufio.Reader, m mode) *gzipReader {
 	z := gzips.Get().(*gzipReader)
 	z.source = source
-	z.aside = aside
+	z.mode = m
 	z.inside = false
 	z.err = nil
 	return z
@@ -38,13 +41,35 @@ func (z *gzipReader) Read(p []byte) (n int, err error) {
 			z.err = z.nextMember()
 			continue
 		}
-		n, z.err = z.member.Read(p)
+		n, z.err = z.readMember(p)
 		if errors.Is(z.err, io.EOF) {
 			z.inside = false
 			z.err = nil
 		}
 	}
 	return n, z.err
+}
+
+func (z *gzipReader) readMember(p []byte) (int, error) {
+	const trailerSize = 8
+	if !z.hasDigest {
+		return z.member.Read(p)
+	}
+	n, err := z.body.Read(p)
+	if errors.Is(err, io.EOF) {
+		if _, err := z.source.Discard(trailerSize); err != nil {
+			return n, unexpected(err)
+		}
+	}
+	return n, err
+}
+
+func (z *gzipReader) resetBody() {
+	if body, ok := z.body.(flate.Resetter); ok {
+		_ = body.Reset(z.source, nil) // only a dictionary can be refused
+	} else {
+		z.body = flate.NewReader(z.source)
+	}
 }
 
 func (z *gzipReader) nextMember() error {
@@ -59,6 +84,9 @@ func (z *gzipReader) nextMember() error {
 		return unexpected(err)
 	}
 	z.member.Multistream(false)
+	if z.hasDigest {
+		z.resetBody()
+	}
 	z.inside = true
 	if h := &z.member.Header; len(h.Name)+len(h.Comment)+len(h.Extra) > 0 {
 		_, err = fmt.Fprintf(z.aside, "%s\x00%s\x00%s\x00", h.Extra, h.Name, h.Comment)

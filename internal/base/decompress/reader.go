@@ -24,14 +24,25 @@ var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, buffer
 //
 // Close frees the decoder for the next stream, and does not close r.
 func NewReader(r io.Reader, limits limit.Set) (io.ReadCloser, Format, error) {
-	return NewReaderAside(r, limits, io.Discard)
+	return newReader(r, limits, mode{aside: io.Discard})
 }
 
-// NewReaderAside is [NewReader], and writes to aside the bytes that a stream can carry beside its
-// content: the name, comment and extra field of every gzip member, and zstd's skippable frames.
+// NewBlobReader is [NewReader] for a caller that verifies a digest, which makes gzip's CRC a waste of time.
+// It writes to aside the bytes that a stream can carry beside its content: the name, comment and extra
+// field of every gzip member, and zstd's skippable frames.
 //
 // If r is a [*bufio.Reader], whatever follows the stream at [ErrTrailing] is left in it.
-func NewReaderAside(r io.Reader, limits limit.Set, aside io.Writer) (io.ReadCloser, Format, error) {
+func NewBlobReader(r io.Reader, limits limit.Set, aside io.Writer) (io.ReadCloser, Format, error) {
+	return newReader(r, limits, mode{aside: aside, hasDigest: true})
+}
+
+// A mode is what sets a blob apart from any other stream.
+type mode struct {
+	aside     io.Writer
+	hasDigest bool
+}
+
+func newReader(r io.Reader, limits limit.Set, m mode) (io.ReadCloser, Format, error) {
 	s := &stream{}
 	source, buffered := r.(*bufio.Reader)
 	if !buffered {
@@ -46,9 +57,9 @@ func NewReaderAside(r io.Reader, limits limit.Set, aside io.Writer) (io.ReadClos
 	format := Sniff(head)
 	switch format {
 	case Gzip:
-		s.content = newGzip(source, aside)
+		s.content = newGzip(source, m)
 	case Zstd:
-		s.content, err = newZstd(source, limits, aside)
+		s.content, err = newZstd(source, limits, m.aside)
 		if err != nil {
 			return nil, format, err
 		}

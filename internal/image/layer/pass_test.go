@@ -75,6 +75,7 @@ func TestDamageIsAnError(t *testing.T) {
 		"swapped":       {func(s *source) { s.served = gzipped(other, ""); s.Size = int64(len(s.served)) }, "but the manifest says sha256:"},
 		"another tar":   {func(s *source) { s.DiffID = oci.Digest(other) }, "but the config says sha256:"},
 		"cut and plain": {func(s *source) { s.Blob = newSource(plain[:700], plain[:700]).Blob }, "unexpected EOF"},
+		"no trailer":    {func(s *source) { s.Blob = newSource(plain, s.served[:len(s.served)-4]).Blob }, "unexpected EOF"},
 		"no tar":        {func(s *source) { junk := bytes.Repeat([]byte("junk"), 500); s.Blob = newSource(junk, junk).Blob }, "no valid tar"},
 		"xz":            {func(s *source) { s.served = []byte("\xfd7zXZ\x00 and so on") }, "compressed with xz"},
 	} {
@@ -125,6 +126,7 @@ func hidingPlaces(token string) map[string]*source {
 		"padding":        newSource(padded, padded),
 		"after the tar":  newSource(trailed, gzipped(trailed, "")),
 		"gzip comment":   newSource(plain, gzipped(plain, token)),
+		"second member":  newSource(plain, append(gzipped(plain[:700], ""), gzipped(plain[700:], token)...)),
 		"after the gzip": newSource(plain, append(gzipped(plain, ""), token...)),
 	}
 }

@@ -86,7 +86,7 @@ func openStream(ctx context.Context, blob Blob, o streamOptions) (*stream, error
 		packed.Reader = io.TeeReader(source, o.copyTo)
 	}
 	buffered := bufio.NewReaderSize(packed, chunkSize)
-	plain, format, err := decompress.NewReaderAside(buffered, o.limits, o.aside)
+	plain, format, err := decompress.NewBlobReader(buffered, o.limits, o.aside)
 	if err == nil && format != decompress.Plain && !format.Opened() {
 		err = fault.WithHint(fmt.Errorf("it is compressed with %s", format), "copy the image with gzip or zstd layers")
 	}

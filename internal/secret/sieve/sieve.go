@@ -6,6 +6,7 @@
 package sieve
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"math/bits"
@@ -68,10 +69,10 @@ func (s *Sieve) classify(text []byte, from int) {
 		if len(rest) < len(group) {
 			rest = append(append(group[:0], rest...), "\xff\xff\xff\xff\xff\xff\xff\xff\xff"[:len(group)-len(rest)]...)
 		}
-		bytes := (*[len(group)]byte)(rest)
+		window := (*[len(group)]byte)(rest)
 		var all uint32
 		for i := range 8 {
-			both := leads[bytes[i]] & (1 | follows[bytes[i+1]]&(1<<8) | follows[bytes[i+2]]&^(1<<8))
+			both := leads[window[i]] & (1 | follows[window[i+1]]&(1<<8) | follows[window[i+2]]&^(1<<8))
 			all |= (both&0x101 | (both>>16+0xff)>>8<<16) << i
 		}
 		s.token[from/8] = byte(all)
@@ -113,6 +114,14 @@ func (s *Sieve) nextRun(from int) (start, end int) {
 		word &= word >> 1
 		word &= word >> 2
 		word &= word >> 4
+		if word == 0 {
+			// Machine code has few runs, and each fills a byte of the bitmap. The next word starts just before one.
+			full := bytes.IndexByte(bitmap[i+step:], 0xff)
+			if full < 0 {
+				return 0, 0
+			}
+			i += full - 1
+		}
 		word &= word >> 8
 		word &= word >> (MinRun - 16)
 		if word != 0 {
