@@ -251,11 +251,12 @@ func (p *place) locate(file string) {
 			continue
 		}
 		dir := file[start:end]
-		switch {
-		case roles[dir] == tests && file[:start] != "/home/":
+		switch role := roles[dir]; {
+		case role == tests && file[:start] != "/home/":
 			p.illustrative = true
 			testOfPackage = installed
-		case roles[dir] == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], dir):
+		case installed:
+		case role == packages, roles[file[previous:end]] == packages, isRuntime(file[:end], dir):
 			installed = true
 		}
 		previous = start
