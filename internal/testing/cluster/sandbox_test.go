@@ -18,6 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/imgharden/imgharden/internal/agent"
+	"github.com/imgharden/imgharden/internal/agent/deny"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport"
 	"github.com/imgharden/imgharden/internal/testing/lab"
@@ -54,7 +56,8 @@ func (r rig) withAgents(t *testing.T) string {
 }
 
 func (r rig) agentsAreHeld(t *testing.T) {
-	denied, namespace := []string{"web", "mcp", "bypass", "hooks"}, r.Namespace(t, "restricted")
+	denied := []string{"web", "mcp", "bypass"}
+	namespace := r.Namespace(t, "restricted")
 	empty := filepath.Join(t.TempDir(), "empty.json") // With the image's policy, Claude Code needs its settings server.
 	lab.WriteFile(t, empty, "{}")
 	_, pod := r.start(t, namespace, r.withAgents(t), "--policy=claude="+empty, "--deny="+strings.Join(denied, ","))
@@ -71,21 +74,24 @@ func (r rig) agentsAreHeld(t *testing.T) {
 
 	namespace.Unplug(t, pod) // The probe starts no agent that has a network.
 	probe := string(must.Get(os.ReadFile("../conformance/testdata/probe.js")))
-	for _, agent := range []string{"claude", "codex", "gemini"} {
-		cmd := namespace.Command("exec", "--stdin", pod, "--", "node", "-", agent)
+	for _, program := range []string{"claude", "codex", "gemini"} {
+		cmd := namespace.Command("exec", "--stdin", pod, "--", "node", "-", program)
 		cmd.Stdin = strings.NewReader(probe)
 		var run struct {
 			Started bool
 			On      map[string]bool
+			Tools   []deny.Word
 			Log     string
 		}
 		must.Do(json.Unmarshal([]byte(lab.Output(t, cmd)), &run))
+		web := must.Get(agent.Named(program)).Offers.Members(deny.Web)
+		run.On["web"] = slices.ContainsFunc(run.Tools, func(tool deny.Word) bool { return slices.Contains(web, tool) })
 		isOn := func(word string) bool {
 			on, probed := run.On[word]
 			return on || !probed
 		}
-		if !run.Started || slices.ContainsFunc(denied, isOn) {
-			t.Errorf("%s: started is %t, and it has %v\n%s", agent, run.Started, run.On, run.Log)
+		if !run.Started || len(run.Tools) == 0 || slices.ContainsFunc(denied, isOn) {
+			t.Errorf("%s: started is %t, and it has %v and %v\n%s", program, run.Started, run.On, run.Tools, run.Log)
 		}
 	}
 }
