@@ -35,7 +35,7 @@ func (b bench) timeLayout(layout string, rounds int) (float64, error) {
 	// whose speed drifts does not favour any.
 	for round := range rounds {
 		jobs := repeated
-		if round == 0 {
+		if round == rounds-1 { // In the first, the disk is still busy with the copy that holds the secret.
 			jobs = slices.Concat(repeated, once)
 		}
 		if err := b.measureEach(jobs); err != nil {
@@ -45,8 +45,9 @@ func (b bench) timeLayout(layout string, rounds int) (float64, error) {
 	fmt.Println("| Job | Seconds | × floor | Peak MB |\n|---|--:|--:|--:|")
 	for _, j := range slices.Concat(repeated, once) {
 		var ratios []float64
-		for round, seconds := range j.seconds {
-			ratios = append(ratios, seconds/floor.seconds[round])
+		floors := floor.seconds[rounds-len(j.seconds):]
+		for i, seconds := range j.seconds {
+			ratios = append(ratios, seconds/floors[i])
 		}
 		fmt.Printf("| %s | %.2f | %.2f | %.0f |\n", j.name, median(j.seconds), median(ratios), j.megabytes)
 	}
