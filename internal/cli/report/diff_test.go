@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/imgharden/imgharden/internal/cli/report"
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/testing/lab"
 	"github.com/imgharden/imgharden/internal/testing/lab/must"
 	"github.com/imgharden/imgharden/internal/testing/lab/seeded"
@@ -39,6 +40,10 @@ func TestADiffShowsNoPassword(t *testing.T) {
 		"RUN useradd <<-G sudo >>-p PW a\n",
 		"RUN DB=PW useradd <<-G sudo >>a\n",
 		"<<RUN printf 'PW\\nPW\\n' | passwd a\n>>",
+		"<<cp /a /b && echo PW | tee /run/password\n>>",
+		"<<cp /a /b # the password is PW\n>>",
+		"<<cat > /run/password <\x00<\x00< PW\n>>",
+		"<<cp \"$(login PW)\" /b\n>>",
 		"<<RUN usermod -aG sudo a\n>>RUN mysql -pPW\n",
 		"<<RUN usermod -aG sudo a\n>>ENV DB PW\n",
 		"<<RUN usermod -aG sudo a\n>>ARG DB=PW\n",
@@ -59,6 +64,21 @@ func TestAWordThatLooksLikeAPasswordIsHiddenAnywhere(t *testing.T) {
 	for comment, hidden := range map[string]bool{"was Tr0ub4dor-horse": true, "for python3.12 in /opt/Tools2Go": false} {
 		diff := report.DiffOf("file", []byte("privileged: true # "+comment+"\n"), []byte("# "+comment+"\n"))
 		if strings.Contains(diff.Text, comment) == hidden {
+			t.Errorf("the diff is\n%s", diff.Text)
+		}
+	}
+}
+
+func TestARepairOfStartUpIsShownWhole(t *testing.T) {
+	const guard = "/usr/sbin/imgharden-nofollow agent "
+	for before, after := range map[string]string{
+		"cp /mnt/credentials.json ~/.credentials.json\n": guard + "cp /mnt/credentials.json ~/.credentials.json\n",
+		"[ -f ~/id_key ] && chown a:a ~/id_key\n":        "[ -f ~/id_key ] && " + guard + "chown a:a ~/id_key\n",
+		"cat > ~/token <<'EOF'\n":                        `cat > "$(` + guard + `--print ~/token)" <<'EOF'` + "\n",
+		"find ~ -print0 | xargs -0 chown a\n":            "find ~ -print0 | xargs -0 " + guard + "chown a\n",
+		"":                                               shell.NoFollow,
+	} {
+		if diff := report.DiffOf("file", []byte(before), []byte(after)); diff.Masked {
 			t.Errorf("the diff is\n%s", diff.Text)
 		}
 	}

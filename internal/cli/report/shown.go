@@ -46,7 +46,12 @@ var (
 	hintsAtSecret = regexp.MustCompile(`(?i)pass|(\b|_)pwd?(\b|_)|secret|token|credential|_key|apikey|auth([^o]|oriz|$)|login|\s-p\S|` +
 		`\b(mysql|mariadb|redis-cli|curl|mongo|mongosh|wget|useradd|usermod)\b.*\s-p\s|\b(redis-cli|curl)\b.*\s(-[au]|--user)\b`)
 	// onlyLooksSo matches the harmless words among those.
-	onlyLooksSo = regexp.MustCompile(`NOPASSWD|permit nopass|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD`)
+	onlyLooksSo = regexp.MustCompile(`NOPASSWD|permit nopass|/etc/passwd|gpasswd|nologin|--disabled-(password|login)|[bB]ypass|automountServiceAccountToken|\$\{?PWD|` +
+		`\$\(pwd( -P)?\)|\s-(print[0f]?|perm|path|prune)\s`)
+	// onlyHandlesFiles matches commands that take no password, whatever their files are called.
+	onlyHandlesFiles = regexp.MustCompile(`^(\s*(cp|mv|ln|rm|chmod|chown|chgrp|mkdir|touch|cat|\[) ([-\w\s./:$"'{}*~+,>)\]]|<<-?['"]?[A-Z]+)+(&&|\|\||$))+$`)
+	// helperCall matches what a repair puts before a command or a file.
+	helperCall = regexp.MustCompile(`(\$\()?/usr/sbin/imgharden-nofollow [\w.-]+ `)
 	// holdsValues matches what gives a variable or a command its values, in a shell or within one line of YAML or JSON.
 	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|"(-e|--env)["=]|\becho ["']?[^\s"'$]+["']? *[>|]|` + valuesKey)
 	// opensValues matches a key below which the values follow.
@@ -56,7 +61,9 @@ var (
 )
 
 func isSuspect(line string) bool {
-	return hintsAtSecret.MatchString(onlyLooksSo.ReplaceAllString(line, "")) || secret.Mask(line) != line || hasMixedWord(line)
+	isHinted := hintsAtSecret.MatchString(onlyLooksSo.ReplaceAllString(line, " ")) &&
+		!onlyHandlesFiles.MatchString(helperCall.ReplaceAllString(line, ""))
+	return isHinted || secret.Mask(line) != line || hasMixedWord(line)
 }
 
 // hasMixedWord looks for what most rules for passwords ask: both cases, and a digit.
