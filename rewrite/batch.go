@@ -12,12 +12,16 @@ type stage int
 
 const (
 	redaction stage = iota // changes the offsets in files
+	switching              // changes whose rights are judged
 	relinking              // changes what paths lead to, or what the label runs
 	ordinary
 	everything // also the metadata, last since the history may be all that shows a weak password
 )
 
 func stageOf(f lint.Finding) stage {
+	if f.AboutUser {
+		return switching
+	}
 	earliest := ordinary
 	for _, e := range f.Fix.Edits {
 		switch e.(type) {

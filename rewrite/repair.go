@@ -79,7 +79,8 @@ func (r *repair) repairUpTo(ctx context.Context, last stage) error {
 		}
 		batch := nextBatch(slices.DeleteFunc(sparingIgnored(r.findings), func(f lint.Finding) bool {
 			isDue := f.Fails(r.result.Before.FailOn) && r.draft.canApply(f.Fix) && stageOf(f) <= last
-			return !isDue || slices.Contains(fruitless, f.Fingerprint)
+			isOverruled := f.AboutUser && r.User != ""
+			return !isDue || isOverruled || slices.Contains(fruitless, f.Fingerprint)
 		}))
 		if len(batch) == 0 {
 			return nil

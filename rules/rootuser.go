@@ -13,8 +13,8 @@ var rootUser = &lint.Rule{
 		"`low` if the entrypoint drops to such an account, even with a branch that keeps root when a launch asks for " +
 		"it. It is `critical` once the image's Env or a checked launch asks, and `high` if the drop keeps root's group " +
 		"or capabilities, or if the agent can choose the branch.",
-	Repair: "`fix --user NAME` makes that account the image's user, and creates it if need be. It never guesses one. " +
-		"An entrypoint that drops to the account keeps the image's user.",
+	Repair: "`fix` switches to the account that the image was made for, if the image shows one. `fix --user NAME` names " +
+		"it, and creates it if need be. An entrypoint that needs root keeps it, and drops to the account.",
 	Bad:      "FROM debian:12",
 	Good:     "FROM debian:12\nRUN useradd --create-home agent\nUSER agent",
 	Severity: lint.Critical,

@@ -95,7 +95,10 @@ func (s *Subject) userFacts() []Fact {
 		f.Severity = Critical
 		f.AboutUser = true
 		f.Message = "the agent runs as " + name + ", which has uid 0"
-		f.Advice = "name a non-root account with fix --user, which creates it if it is missing"
+		f.Repair = s.leaveRoot()
+		if f.Repair == nil {
+			f.Advice = "name a non-root account with fix --user, which creates it if it is missing"
+		}
 	case len(kept) > 0:
 		worst := slices.MaxFunc(kept, func(a, b privilege.Weakness) int { return cmp.Compare(a.Risk, b.Risk) })
 		f.Severity = riskSeverities[worst.Risk]

@@ -118,7 +118,7 @@ func (r *Recipe) proposeUser(ctx context.Context, f lint.Finding, yield func(Pro
 			return false
 		}
 	}
-	return true
+	return r.proposeFor(ctx, ends, yield) // an entrypoint that needs root can still be made to drop
 }
 
 // MaxSingly is the number of findings past which all are closed together, at the end. Each single edit costs

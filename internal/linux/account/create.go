@@ -35,7 +35,7 @@ func (db *Database) Create(name string) ([]edit.Edit, error) {
 		}
 	}
 
-	id := db.freeID()
+	id := db.FreeID()
 	home := db.freeHome(name, id)
 	password := "!"
 	edits := db.addGroup(name, id)
@@ -85,8 +85,8 @@ func (db *Database) loginShell() string {
 	return "/sbin/nologin"
 }
 
-// freeID returns the lowest ordinary ID that means nothing yet, as a uid or as a gid.
-func (db *Database) freeID() int {
+// FreeID returns the lowest ordinary ID that means nothing yet, as a uid or as a gid.
+func (db *Database) FreeID() int {
 	used := map[int]bool{}
 	for _, r := range slices.Concat(db.passwd.Records, db.group.Records) {
 		used[r.ID] = true

@@ -110,7 +110,7 @@ func (m Membership) Revoke() []edit.Edit {
 	switch {
 	case id.At.Path == "" && started:
 		// Without an entry the engine would fall back to gid 0, so name a gid that grants nothing.
-		return append(edits, edit.SetUser{User: strconv.Itoa(id.UID) + ":" + strconv.Itoa(db.freeID())})
+		return append(edits, edit.SetUser{User: strconv.Itoa(id.UID) + ":" + strconv.Itoa(db.FreeID())})
 	case id.ungrouped != "" && started:
 		edits = append(edits, edit.SetUser{User: id.ungrouped})
 	}
@@ -124,7 +124,7 @@ func (db *Database) leavePrimaryGroup(u User) []edit.Edit {
 	var edits []edit.Edit
 	own, ok := db.Group(u.Name)
 	if !ok || own.GID == u.GID || own.GID == 0 {
-		own.GID = db.freeID()
+		own.GID = db.FreeID()
 		edits = db.addGroup(u.Name, own.GID)
 	}
 	for _, f := range []*file{&db.passwd, &db.oldPasswd} {
