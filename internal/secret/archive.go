@@ -7,8 +7,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/flate"
-
 	"github.com/imgharden/imgharden/internal/base/decompress"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/tarstream"
@@ -60,7 +58,7 @@ func (st *stream) open(o opening) int64 {
 		err = st.openZipEntry(source)
 	case zlibFormat:
 		_, _ = source.Discard(2)
-		err = st.scanMember("", st.inflate(source), true)
+		err = st.scanMember("", st.level.inflater.Open(source), true)
 	default:
 		err = st.openCompressed(source)
 	}
@@ -147,13 +145,4 @@ func (st *stream) openTar(source *bufio.Reader) error {
 		}
 	}
 	return nil
-}
-
-func (st *stream) inflate(source *bufio.Reader) io.Reader {
-	if st.level.inflater == nil {
-		st.level.inflater = flate.NewReader(source)
-	} else {
-		_ = st.level.inflater.(flate.Resetter).Reset(source, nil) // only a dictionary can be refused
-	}
-	return st.level.inflater
 }

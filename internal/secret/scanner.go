@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 
+	"github.com/imgharden/imgharden/internal/base/decompress"
 	"github.com/imgharden/imgharden/internal/base/limit"
 )
 
@@ -25,7 +26,7 @@ type level struct {
 	stream   stream
 	buffer   []byte
 	reader   *bufio.Reader
-	inflater io.ReadCloser
+	inflater decompress.Inflater
 }
 
 // NewScanner returns a Scanner for one goroutine.

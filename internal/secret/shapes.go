@@ -73,7 +73,8 @@ func newAnchorIndex(shapes []*shape.Shape, added string) *anchorIndex {
 func (x *anchorIndex) next(text []byte) int {
 	for i := range len(text) - 3 {
 		four := binary.LittleEndian.Uint32(text[i : i+4 : i+4])
-		if uint32(x.filter[hashThree(four)])&(1<<(four>>24&7)) != 0 {
+		// Nearly all entries are empty, so the first test spares the shift.
+		if entry := x.filter[hashThree(four)]; entry != 0 && entry>>(four>>24&7)&1 != 0 {
 			return i
 		}
 	}

@@ -57,7 +57,7 @@ func (st *stream) openZipEntry(source *bufio.Reader) error {
 		st.scanner.addGap(st.memberName(name), "an encrypted zip entry is not opened")
 	case size == 0 && h.flags()&zipSizeAtEnd == 0:
 	case h.method() == zipDeflated:
-		return st.scanMember(name, st.inflate(source), true)
+		return st.scanMember(name, st.level.inflater.Open(source), true)
 	case h.method() != zipStored:
 		st.scanner.addGap(st.memberName(name), fmt.Sprintf("zip method %d is not opened", h.method()))
 	case size == 0:

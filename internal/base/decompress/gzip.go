@@ -8,7 +8,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -19,8 +18,9 @@ var gzips = sync.Pool{New: func() any { return new(gzipReader) }}
 type gzipReader struct {
 	member gzip.Reader
 	// body reads a member's content without its CRC, if the caller has a better checksum.
-	body   io.Reader
-	source *bufio.Reader
+	body     io.Reader
+	inflater Inflater
+	source   *bufio.Reader
 	mode
 	inside bool
 	err    error
@@ -64,14 +64,6 @@ func (z *gzipReader) readMember(p []byte) (int, error) {
 	return n, err
 }
 
-func (z *gzipReader) resetBody() {
-	if body, ok := z.body.(flate.Resetter); ok {
-		_ = body.Reset(z.source, nil) // only a dictionary can be refused
-	} else {
-		z.body = flate.NewReader(z.source)
-	}
-}
-
 func (z *gzipReader) nextMember() error {
 	head, err := z.source.Peek(len(formats[Gzip].magic))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -85,7 +77,7 @@ func (z *gzipReader) nextMember() error {
 	}
 	z.member.Multistream(false)
 	if z.hasDigest {
-		z.resetBody()
+		z.body = z.inflater.Open(z.source)
 	}
 	z.inside = true
 	if h := &z.member.Header; len(h.Name)+len(h.Comment)+len(h.Extra) > 0 {

@@ -37,25 +37,29 @@ func (b Blob) Read(ctx context.Context, limits limit.Set, read func(io.Reader) e
 }
 
 const (
-	chunkSize  = 256 << 10
-	chunkCount = 6
+	chunkSize  = 128 << 10
+	chunkCount = 3
 )
 
-// A stream is the plain tar of a blob. One goroutine inflates and one hashes while the caller
-// reads, so a single layer keeps three cores busy. Read gives io.EOF only once both digests hold.
+// A stream is the plain tar of a blob, which a goroutine inflates while the caller reads. Read gives
+// io.EOF only once both digests hold.
 type stream struct {
 	format decompress.Format
 	filled chan []byte
 	free   chan []byte
 	// chunk is being read, and rest is what is left of it.
 	chunk, rest []byte
+	// Read does the hashing, which also brings a chunk into the cache of the core that searches it.
+	// hash is nil if the blob's own digest covers the tar.
+	hash   hash.Hash
+	diffID v1.Hash
 	// err is set before filled is closed.
-	err     error
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
+	err    error
+	cancel context.CancelFunc
+	worker sync.WaitGroup
 }
 
-// streamOptions are the optional observers of a stream. They are called from its goroutines.
+// streamOptions are the optional observers of a stream. They are called from its goroutine.
 type streamOptions struct {
 	limits limit.Set
 	// aside gets the bytes of the blob that are no part of the tar.
@@ -99,35 +103,25 @@ func openStream(ctx context.Context, blob Blob, o streamOptions) (*stream, error
 	for range chunkCount {
 		s.free <- nil // allocated on first use, as most layers are small
 	}
+	if blob.DiffID != (v1.Hash{}) && (format != decompress.Plain || blob.DiffID != blob.Digest) {
+		s.hash = plainHash
+		s.diffID = blob.DiffID
+	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	inflated := make(chan []byte, chunkCount)
-	s.workers.Go(func() {
-		defer close(inflated)
+	s.worker.Go(func() {
+		defer close(s.filled)
 		defer plain.Close()
 		defer source.Close()
-		s.err = s.inflate(ctx, plain, inflated, o.limits)
+		s.err = s.inflate(ctx, plain, o.limits)
 		if errors.Is(s.err, decompress.ErrTrailing) {
 			_, s.err = io.Copy(o.aside, buffered)
 		}
 		s.err = packed.verify(blob, s.err)
 	})
-	s.workers.Go(func() {
-		defer close(s.filled)
-		needsHash := blob.DiffID != v1.Hash{} && (format != decompress.Plain || blob.DiffID != blob.Digest)
-		for chunk := range inflated {
-			if needsHash {
-				plainHash.Write(chunk)
-			}
-			s.filled <- chunk
-		}
-		if s.err == nil && needsHash {
-			s.err = matchDigest("unpacked, it has", plainHash, "the config", blob.DiffID)
-		}
-	})
 	return s, nil
 }
 
-func (s *stream) inflate(ctx context.Context, plain io.Reader, out chan<- []byte, limits limit.Set) error {
+func (s *stream) inflate(ctx context.Context, plain io.Reader, limits limit.Set) error {
 	for total := int64(0); ctx.Err() == nil; {
 		var chunk []byte
 		select {
@@ -146,7 +140,7 @@ func (s *stream) inflate(ctx context.Context, plain io.Reader, out chan<- []byte
 			n, err = plain.Read(chunk[filled:chunkSize])
 			filled += n
 		}
-		out <- chunk[:filled]
+		s.filled <- chunk[:filled]
 		total += int64(filled)
 		switch {
 		case total > limits.Of(limit.LayerSize):
@@ -168,16 +162,24 @@ func (s *stream) Read(p []byte) (int, error) {
 		var open bool
 		s.chunk, open = <-s.filled
 		if !open {
-			if s.err != nil {
-				return 0, s.err
-			}
-			return 0, io.EOF
+			return 0, cmp.Or(s.verdict(), io.EOF)
+		}
+		if s.hash != nil {
+			s.hash.Write(s.chunk)
 		}
 		s.rest = s.chunk
 	}
 	n := copy(p, s.rest)
 	s.rest = s.rest[n:]
 	return n, nil
+}
+
+// verdict says what is wrong with a stream that has ended.
+func (s *stream) verdict() error {
+	if s.err != nil || s.hash == nil {
+		return s.err
+	}
+	return matchDigest("unpacked, it has", s.hash, "the config", s.diffID)
 }
 
 // finish reads to the end, where the digests are verified. A wrong digest explains a tar that
@@ -194,7 +196,7 @@ func (s *stream) finish(walkErr error) error {
 
 func (s *stream) Close() {
 	s.cancel()
-	s.workers.Wait()
+	s.worker.Wait()
 }
 
 // measured counts and hashes what is read through it.
