@@ -22,7 +22,7 @@ func TestRootActs(t *testing.T) {
 		{root: yes, fix: repaired}: {
 			// through a link
 			"echo x >/home/agent/log", "echo x | tee -a /workspace/log", "cp /opt/app.conf /home/agent",
-			"cp -r /etc/skel/. ~agent/",
+			"cp -r /etc/skel/. ~agent/", `cp -a -- "${FROM:-/opt/d}/f" "${TO:-/home/agent}/f"`,
 			"install -m 0644 /opt/app.conf /home/agent/.conf", "install -d -o agent /home/agent/.cache",
 			"mv /opt/app.conf /workspace/a/b",
 			"sed -i s/a/b/ /home/agent/.conf/x", "curl -o /home/agent/x https://example.com", "echo x >state",
@@ -52,7 +52,7 @@ func TestRootActs(t *testing.T) {
 			"cat /workspace/x >/etc/app.d/x.txt",
 			"cp /home/agent/x /usr/local/bin/", "cp -r /home/agent/overlay/. /etc/", "cat /workspace/rules >/etc/sudoers.d/x",
 			"tar xf /home/agent/x.tar -C /", "tar -C /usr/local -xzf /workspace/x.tgz",
-			"ln -s /workspace/x.sh /etc/profile.d/x.sh",
+			"ln -s /workspace/x.sh /etc/profile.d/x.sh", `cp -a /workspace/x/. "$TO"`,
 			// as text
 			"xargs apt-get install <${DIR:-/workspace}/packages",
 			"apt-get install -y $(cat /workspace/packages)", "xargs apt-get install <packages", "dpkg -i /workspace/x.deb",

@@ -249,7 +249,11 @@ func (p process) copy(step Write, from Value, isStream bool) {
 		step.Text = argv.Blur(step.Text, p.input, p.contentOf(from).blur())
 	}
 	if isTree && !cp.Moves {
-		step.Path = step.Path.Inside(command.AnyEntry)
+		entry := command.AnyEntry
+		if step.Path.Origin == argv.FromLaunch && !step.Text.Chosen() { // as for a glob in a directory that the launch names
+			entry.Origin = argv.FromLaunch
+		}
+		step.Path = step.Path.Inside(entry)
 		step.Enters = false
 	}
 	if !p.write(&step) {
