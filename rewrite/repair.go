@@ -30,6 +30,8 @@ type repair struct {
 	findings []lint.Finding
 	// recorded holds the findings that the plan lists, since a repair can take several rounds.
 	recorded map[string]bool
+	// analysed holds the subjects of the source and of the draft as it stands, since several steps need them.
+	analysed map[*inspect.Image][]*inspect.Subject
 }
 
 func (h *hardener) newRepair(ctx context.Context, member oci.Member, findings []lint.Finding) (*repair, error) {
@@ -37,9 +39,11 @@ func (h *hardener) newRepair(ctx context.Context, member oci.Member, findings []
 	if err != nil {
 		return nil, err
 	}
-	return &repair{hardener: h, draft: d, source: d.facts, findings: findings, recorded: map[string]bool{}, plan: Plan{
-		Platform: member.Platform.String(), Source: member.Image, Changes: []Change{}, Breaks: []string{}, Warnings: []string{},
-	}}, nil
+	return &repair{
+		hardener: h, draft: d, source: d.facts, findings: findings,
+		recorded: map[string]bool{}, analysed: map[*inspect.Image][]*inspect.Subject{},
+		plan: Plan{Platform: member.Platform.String(), Source: member.Image, Changes: []Change{}, Breaks: []string{}, Warnings: []string{}},
+	}, nil
 }
 
 // perform completes the plan. Redact takes the secrets out.
@@ -109,6 +113,9 @@ func (r *repair) apply(ctx context.Context, batch ...lint.Finding) error {
 		return err
 	}
 	r.findings = nil
+	if r.draft.facts != r.source {
+		delete(r.analysed, r.draft.facts)
+	}
 	return r.draft.apply(ctx, edits)
 }
 
@@ -137,15 +144,20 @@ func (r *repair) request(ctx context.Context, path string, plan func(*inspect.Su
 	return r.apply(ctx, lint.Finding{Location: edit.Location{Path: path}, Fix: fix})
 }
 
+// withSubjects analyses the source or the draft, and again only if use asks for a file that was not read yet.
 func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use func([]*inspect.Subject) error) error {
+	finished := r.analysed[image]
 	return r.asImageUser(func(user string) error {
-		return image.RunUntilLoaded(ctx, func() error {
-			settings := inspect.Settings{User: user, Limits: r.limits}
-			subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+		return image.RunUntilLoaded(ctx, func() (err error) {
+			if finished == nil {
+				settings := inspect.Settings{User: user, Limits: r.limits}
+				r.analysed[image], err = inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+			}
 			if err != nil {
 				return err
 			}
-			return use(subjects)
+			finished = nil
+			return use(r.analysed[image])
 		})
 	})
 }

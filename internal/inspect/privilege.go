@@ -40,7 +40,8 @@ func (s *Subject) container() privilege.Container {
 	return privilege.Container{
 		Tree: s.Tree, Accounts: s.Accounts, Packages: s.Packages, Labels: s.Image.Config.Labels, Limits: s.Limits,
 		Agent: s.Agent, Territory: s.Territory(), NamedUser: user != "" && notNumber != nil,
-		Starter: starter, Commands: s.startCommands(starter), CodingAgents: programs, Getenv: s.Process.Getenv,
+		Starter: starter, Commands: s.startCommands(starter), Handover: s.handover,
+		CodingAgents: programs, Getenv: s.Process.Getenv,
 		Guarded: guarded, Protected: s.Protect, Sketched: s.Sketch != nil, NoNewPrivileges: s.Process.NoNewPrivileges,
 		Holds: func(c capability.Capability) bool {
 			_, ok := started.Holds(c)

@@ -96,6 +96,7 @@ type Subject struct {
 
 	// Privilege is the search from the agent's account to root.
 	Privilege *privilege.Analysis
+	handover  startup.Handover
 	policyAnalysis
 	facts []Fact
 }
@@ -146,10 +147,10 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 	var startErr error
 	s.Starter, startErr = resolve(s.Process.User)
 	// A plain run gives the container to its user, unless the entrypoint hands it on.
-	var receivers []account.Identity
 	if startErr == nil {
-		receivers = privilege.Receivers(s.container())
+		s.handover = privilege.HandoverOf(s.container())
 	}
+	receivers := slices.Clone(s.handover.Receivers)
 	if s.User != "" {
 		agent, err := resolve(s.User)
 		if err != nil {

@@ -18,7 +18,7 @@ func (s *search) tryHandover(n *node) {
 			s.link(n, s.root, false, step(w.At, w.Message), w)
 		}
 	}
-	for _, site := range s.handover().ByRequest {
+	for _, site := range s.Handover.ByRequest {
 		if w, keeps := s.keepsRoot(site, "if the launch asks for that with a command, a variable or a mount"); keeps {
 			w.Risk = Closed
 			w.Advice = "check the launch too, which shows whether it does"

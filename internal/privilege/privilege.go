@@ -35,6 +35,8 @@ type Container struct {
 	// Starter is the account that runs the entrypoint.
 	Starter  account.Identity
 	Commands []startup.Command
+	// Handover is what [HandoverOf] gives, which the choice of Agent has needed before.
+	Handover startup.Handover
 	// Guarded holds the paths of policies, and the others that must be closed to the agent.
 	Guarded []string
 	// Protected holds those that the user names, below which a new file counts too.

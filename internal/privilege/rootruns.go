@@ -222,7 +222,7 @@ func (s *search) listDormant(n *node) {
 func (s *search) newPlanner() *scriptfix.Planner {
 	return &scriptfix.Planner{
 		Container: s.startup, Agent: s.Agent, Access: s.access, Runs: s.restart, Drops: s.drops(),
-		ByRequest: s.handover().ByRequest,
+		ByRequest: s.Handover.ByRequest,
 		Closable: func(name string) bool {
 			_, given := s.access.OpenedAt(name)
 			_, ok := s.closeAll(s.nodes[0], []string{name})

@@ -57,9 +57,8 @@ type searchInput struct {
 	Container
 	inventory
 	authorities
-	startup  startup.Container
-	handover func() startup.Handover
-	effort   shell.Effort
+	startup startup.Container
+	effort  shell.Effort
 	// polkit is read only once something would consult it.
 	polkit *polkit.Policy
 	// packagedNames remembers the answers of [search.originals].
@@ -75,7 +74,6 @@ func newSearchInput(c Container) (*searchInput, error) {
 	g.elevated = map[elevationsKey][]shell.Elevation{}
 	g.supplied = map[string]Step{}
 	g.startup = c.startup()
-	g.handover = sync.OnceValue(g.startup.Handover)
 	return g, g.loadAuthorities()
 }
 

@@ -21,9 +21,8 @@ func (c Container) startup() startup.Container {
 	}
 }
 
-// Receivers returns the accounts to which an entrypoint that starts as root hands the container. It
-// returns none if a plain start may leave the command to root. It does not look at c.Agent.
-func Receivers(c Container) []account.Identity { return c.startup().Handover().Receivers }
+// HandoverOf follows an entrypoint that starts as root to where it hands the container on. It does not look at c.Agent.
+func HandoverOf(c Container) startup.Handover { return c.startup().Handover() }
 
 // Drops reports whether the container starts as root, and its entrypoint hands it to the agent.
 func (a *Analysis) Drops() bool { return a.search.drops() }
@@ -53,7 +52,7 @@ func (a *Analysis) Agent() account.Identity { return a.search.Agent }
 func (a *Analysis) Started() []startup.Run { return a.search.started(true) }
 
 func (s *search) drops() bool {
-	return slices.ContainsFunc(s.handover().Receivers, func(id account.Identity) bool { return id.UID == s.Agent.UID })
+	return slices.ContainsFunc(s.Handover.Receivers, func(id account.Identity) bool { return id.UID == s.Agent.UID })
 }
 
 // accessOf returns what some identities, the first of which is the one that acts, can do to the files.

@@ -43,7 +43,13 @@ func isProgramPath(name Value) bool {
 
 // compareToRoot decides a test of a variable that every launch has to set. Only by request does that name root.
 func compareToRoot(op string) status {
-	return map[string]status{"=": failure, "==": failure, "-eq": failure, "!=": success, "-ne": success}[op]
+	switch op {
+	case "=", "==", "-eq":
+		return failure
+	case "!=", "-ne":
+		return success
+	}
+	return undecided
 }
 
 func compare(left, op, right string) status {

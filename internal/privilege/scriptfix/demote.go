@@ -149,13 +149,16 @@ func (p *Planner) copyForRoot(s step, script string) *Repair {
 		spelt := s.text[start(word):end(word)]
 		return strings.HasSuffix(strings.Trim(spelt, `"'`), path.Base(script)) && !strings.HasPrefix(spelt, CopyDir)
 	})
-	repair, copied := p.rootsCopy(script)
-	if repair != nil && i >= 0 {
-		word := s.words()[i]
-		repair.Edits = append(repair.Edits, edit.Splice{Path: s.path, Start: start(word), End: end(word), Text: argv.Quote(copied)[0]})
-		return repair
+	if i < 0 {
+		return nil
 	}
-	return nil
+	repair, copied := p.rootsCopy(script)
+	if repair == nil {
+		return nil
+	}
+	word := s.words()[i]
+	repair.Edits = append(repair.Edits, edit.Splice{Path: s.path, Start: start(word), End: end(word), Text: argv.Quote(copied)[0]})
+	return repair
 }
 
 // asAgent returns the edits that install [AsAgentPath]. It reports false if no program can change the account.
