@@ -103,7 +103,7 @@ func (s *Store) Load(ctx context.Context, blobs []Blob, limits limit.Set, progre
 	return stack, limits.Check(limit.Entries, int64(entries))
 }
 
-// workers runs a few layers at a time. Each uses up to three cores and some 15 MB.
+// workers runs a few layers at a time. Each uses up to two cores and some 15 MB.
 func workers(ctx context.Context) (*errgroup.Group, context.Context) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(max(runtime.GOMAXPROCS(0), 2), 4))
