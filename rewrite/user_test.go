@@ -23,11 +23,12 @@ func rootWith(settings string) string {
 
 // rootsEntrypoint returns an image that starts a script as root, in /work.
 func rootsEntrypoint(script string) string {
-	image := rootWith(`"Entrypoint": ["/start"], "WorkingDir": "/work"`) + "-- /work/file --\n"
+	var image strings.Builder
+	image.WriteString(rootWith(`"Entrypoint": ["/start"], "WorkingDir": "/work"`) + "-- /work/file --\n")
 	for name := range strings.FieldsSeq("chown gosu id sleep useradd usermod") {
-		image += "-- packaged /usr/bin/" + name + " 0755 --\n\x7fELF " + name + "\n"
+		image.WriteString("-- packaged /usr/bin/" + name + " 0755 --\n\x7fELF " + name + "\n")
 	}
-	return image + "-- /start 0755 --\n#!/bin/sh\n" + script + "\n"
+	return image.String() + "-- /start 0755 --\n#!/bin/sh\n" + script + "\n"
 }
 
 func TestAnImageThatRunsAsRootGetsTheAccountThatItWasMadeFor(t *testing.T) {
