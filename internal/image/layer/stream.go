@@ -162,7 +162,7 @@ func (s *stream) Read(p []byte) (int, error) {
 		var open bool
 		s.chunk, open = <-s.filled
 		if !open {
-			return 0, cmp.Or(s.verdict(), io.EOF)
+			return 0, s.ending()
 		}
 		if s.hash != nil {
 			s.hash.Write(s.chunk)
@@ -174,12 +174,18 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// verdict says what is wrong with a stream that has ended.
-func (s *stream) verdict() error {
-	if s.err != nil || s.hash == nil {
+// ending says what is wrong with a stream that has ended, or returns io.EOF.
+func (s *stream) ending() error {
+	if s.err != nil {
 		return s.err
 	}
-	return matchDigest("unpacked, it has", s.hash, "the config", s.diffID)
+	if s.hash == nil {
+		return io.EOF
+	}
+	if err := matchDigest("unpacked, it has", s.hash, "the config", s.diffID); err != nil {
+		return err
+	}
+	return io.EOF
 }
 
 // finish reads to the end, where the digests are verified. A wrong digest explains a tar that
