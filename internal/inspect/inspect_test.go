@@ -170,3 +170,18 @@ func TestBreaksNameWhatOnlyALaunchNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDropIsFollowedWhereOnlyTheLabelsUserExists(t *testing.T) {
+	const image = `-- config --
+{"User": "gone", "Entrypoint": ["/start"], "Labels": {"devcontainer.metadata": "[{\"containerUser\": \"root\"}]"}}
+-- packaged /usr/bin/gosu 0755 --
+` + "\x7fELF" + `
+-- /start 0755 --
+#!/bin/sh
+exec gosu agent "$@"
+`
+	s := subjectsOf(t, Input{Image: load(t, image), Settings: Settings{User: "agent"}})[0]
+	if !s.Privilege.Drops() {
+		t.Errorf("the drop to %s is not seen", s.Agent.Name)
+	}
+}

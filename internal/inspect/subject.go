@@ -158,6 +158,7 @@ func (s *Subject) chooseAccounts() ([]account.Identity, error) {
 		}
 		if startErr != nil {
 			s.Starter = agent
+			s.handover = privilege.HandoverOf(s.container()) // a dev container's label may still start it as root
 		} else if s.Starter.UID == agent.UID && !strings.Contains(s.User, ":") {
 			agent = s.Starter // it starts with the group that USER gives it
 		}
