@@ -146,17 +146,18 @@ func (r *repair) request(ctx context.Context, path string, plan func(*inspect.Su
 
 // withSubjects analyses the source or the draft, and again only if use asks for a file that was not read yet.
 func (r *repair) withSubjects(ctx context.Context, image *inspect.Image, use func([]*inspect.Subject) error) error {
-	finished := r.analysed[image]
+	isCurrent := r.analysed[image] != nil
 	return r.asImageUser(func(user string) error {
-		return image.RunUntilLoaded(ctx, func() (err error) {
-			if finished == nil {
+		return image.RunUntilLoaded(ctx, func() error {
+			if !isCurrent {
 				settings := inspect.Settings{User: user, Limits: r.limits}
-				r.analysed[image], err = inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+				subjects, err := inspect.Subjects(inspect.Input{Image: image, Settings: settings})
+				if err != nil {
+					return err
+				}
+				r.analysed[image] = subjects
 			}
-			if err != nil {
-				return err
-			}
-			finished = nil
+			isCurrent = false // a further call means that more was read
 			return use(r.analysed[image])
 		})
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/privilege"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -75,10 +76,14 @@ func (s *Subject) signOf(id account.Identity) string {
 func (s *Subject) workDir() *rootfs.File { return s.Tree.Stat(cmp.Or(s.Process.WorkDir, "/")) }
 
 func (s *Subject) startUpGivesWorkDir(id account.Identity) bool {
+	dir := s.workDir()
+	if dir == nil {
+		return false
+	}
 	for _, r := range s.Privilege.Started() {
 		for _, c := range r.Changes {
 			isToIt := slices.ContainsFunc(c.Owners, func(u shell.User) bool { return u.UID == id.UID })
-			if isToIt && s.workDir() != nil && s.Tree.Stat(c.Path.Text) == s.workDir() {
+			if isToIt && s.Tree.Stat(c.Path.Text) == dir {
 				return true
 			}
 		}
@@ -115,7 +120,5 @@ func (s *Subject) livesInRootsHome() bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(places, isInRootsHome)
+	return slices.ContainsFunc(places, startup.InRootsHome)
 }
-
-func isInRootsHome(name string) bool { return rootfs.Within(path.Clean(name), "/root") }

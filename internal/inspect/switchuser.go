@@ -9,6 +9,7 @@ import (
 	"github.com/imgharden/imgharden/internal/privilege"
 	"github.com/imgharden/imgharden/internal/privilege/impact"
 	"github.com/imgharden/imgharden/internal/privilege/judge"
+	"github.com/imgharden/imgharden/internal/privilege/startup"
 	"github.com/imgharden/imgharden/lint/edit"
 )
 
@@ -62,7 +63,7 @@ func (s *Subject) dropInEntrypoint(user string) (*privilege.Repair, error) {
 // emptyWorkDir returns the working directory if nothing is lost by giving it away.
 func (s *Subject) emptyWorkDir() *rootfs.File {
 	dir := s.Image.Tree.Stat(cmp.Or(s.Image.Config.WorkingDir, "/"))
-	if dir == nil || !dir.IsDir() || len(dir.Children()) > 0 || judge.IsSystemPath(dir.Path()) || isInRootsHome(dir.Path()) {
+	if dir == nil || !dir.IsDir() || len(dir.Children()) > 0 || judge.IsSystemPath(dir.Path()) || startup.InRootsHome(dir.Path()) {
 		return nil
 	}
 	return dir

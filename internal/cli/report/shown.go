@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/imgharden/imgharden/internal/linux/shell"
 	"github.com/imgharden/imgharden/internal/secret"
 )
 
@@ -51,7 +52,7 @@ var (
 	// onlyHandlesFiles matches commands that take no password, whatever their files are called.
 	onlyHandlesFiles = regexp.MustCompile(`^(\s*(cp|mv|ln|rm|chmod|chown|chgrp|mkdir|touch|cat|\[) ([-\w\s./:$"'{}*~+,>)\]]|<<-?['"]?[A-Z]+)+(&&|\|\||$))+$`)
 	// helperCall matches what a repair puts before a command or a file.
-	helperCall = regexp.MustCompile(`(\$\()?/usr/sbin/imgharden-nofollow [\w.-]+ `)
+	helperCall = regexp.MustCompile(`(\$\()?` + shell.NoFollowPath + ` [\w.-]+ `)
 	// holdsValues matches what gives a variable or a command its values, in a shell or within one line of YAML or JSON.
 	holdsValues = regexp.MustCompile(`\b[A-Z][A-Z\d_]*=["']?[^\s("'$/]|"(-e|--env)["=]|\becho ["']?[^\s"'$]+["']? *[>|]|` + valuesKey)
 	// opensValues matches a key below which the values follow.

@@ -246,7 +246,7 @@ func (c *comparison) rootsDirs() {
 	s := c.after
 	for _, setting := range [][2]string{{"HOME", s.Getenv("HOME")}, {"WORKDIR", s.WorkDir}, {"PATH", s.Getenv("PATH")}} {
 		dirs := strings.Split(setting[1], ":")
-		if i := slices.IndexFunc(dirs, func(dir string) bool { return rootfs.Within(path.Clean(dir), "/root") }); i >= 0 {
+		if i := slices.IndexFunc(dirs, startup.InRootsHome); i >= 0 {
 			c.warn("%s names %s, which is root's: %s may not be able to use it", setting[0], dirs[i], s.Starter.DisplayName())
 		}
 	}

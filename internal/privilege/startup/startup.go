@@ -7,6 +7,7 @@ package startup
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -84,6 +85,9 @@ func (r Run) Script(at edit.Location) string { return r.Place(edit.Location{Path
 
 // Root is root's identity.
 var Root = account.Identity{User: account.User{Name: "root", Home: "/root"}, GIDs: []int{0}}
+
+// InRootsHome reports whether a path lies where, as a rule, no other account can go.
+func InRootsHome(name string) bool { return rootfs.Within(path.Clean(name), Root.Home) }
 
 // alwaysSet holds the variables that an engine or a shell may set without being asked.
 var alwaysSet = strings.Fields("HOSTNAME TERM SHELL SHLVL PS1 container")
