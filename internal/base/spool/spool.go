@@ -1,5 +1,5 @@
 // Package spool keeps a stream that is needed twice in a private file that has no name, so that
-// no way of ending the process leaves it behind.
+// no way of ending the process leaves its content behind.
 package spool
 
 import (

@@ -5,7 +5,6 @@ package userfile
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,25 +49,6 @@ func ReadStream(stream io.Reader, limits limit.Set) ([]byte, error) {
 		return nil, err
 	}
 	return data, nil
-}
-
-// Await returns what read does, or leaves it behind on an interrupt: a pipe blocks in calls that no context ends.
-func Await[T any](ctx context.Context, read func() (T, error)) (none T, err error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result, 1)
-	go func() {
-		value, err := read()
-		done <- result{value, err}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }
 
 // ReadRegular is [Read] for a path that was found, or named by another file. It refuses a pipe or

@@ -204,7 +204,7 @@ func (s *savedImage) save(ctx context.Context, client *engine.Client, id string,
 		return nil, err
 	}
 	defer stream.Close()
-	s.archive, err = archive.OpenStream(stream, op.Limits)
+	s.archive, err = archive.OpenStream(ctx, stream, op.Limits)
 	if err != nil {
 		return nil, fmt.Errorf("saving the image from the engine: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/imgharden/imgharden/internal/base/fault"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/oci"
 	"github.com/imgharden/imgharden/internal/image/transport/archive"
 	"github.com/imgharden/imgharden/internal/image/transport/blob"
@@ -203,31 +204,7 @@ func (op opener) saveFrom(ctx context.Context, client *engine.Client, text strin
 }
 
 func (op opener) openPath(ctx context.Context, path, ref string) error {
-	// A pipe blocks in calls that no context ends, so they are left behind on an interrupt.
-	type result struct {
-		opener
-		err error
-	}
-	done := make(chan result)
-	go func(apart opener) {
-		apart.Source = &Source{}
-		select {
-		case done <- result{apart, apart.readPath(path, ref)}:
-		case <-ctx.Done():
-			apart.Close()
-		}
-	}(op)
-	select {
-	case r := <-done:
-		*op.Source = *r.Source
-		return r.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (op opener) readPath(path, ref string) error {
-	opened, err := op.openArchive(path)
+	opened, err := op.openArchive(ctx, path)
 	if failed, ok := err.(*fs.PathError); ok { //nolint:errorlint // Only a failure on path itself.
 		return fault.WithHint(fmt.Errorf("cannot open %s: %w", path, failed.Err), "check the path and its permissions")
 	}
@@ -258,17 +235,17 @@ func (op opener) readPath(path, ref string) error {
 	return nil
 }
 
-func (op opener) openArchive(path string) (_ *archive.Archive, err error) {
+func (op opener) openArchive(ctx context.Context, path string) (_ *archive.Archive, err error) {
 	if path == "-" {
 		file, isFile := op.Stdin.(*os.File)
 		if op.Stdin == nil || isFile && term.IsTerminal(int(file.Fd())) {
 			return nil, fault.WithHint(errors.New("no archive is piped to standard input"), "run it like docker save IMAGE | imgharden check -")
 		}
 		if !isFile {
-			return archive.OpenStream(op.Stdin, op.Limits)
+			return archive.OpenStream(ctx, op.Stdin, op.Limits)
 		}
 		op.file, _ = file.Stat()
-		return archive.OpenFile(file, op.Limits)
+		return archive.OpenFile(ctx, file, op.Limits)
 	}
 	op.file, err = os.Stat(path)
 	if err != nil {
@@ -277,10 +254,10 @@ func (op opener) openArchive(path string) (_ *archive.Archive, err error) {
 	if op.file.IsDir() {
 		return archive.OpenDir(path, op.Limits)
 	}
-	file, err := os.Open(path)
+	file, err := userfile.Await(ctx, func() (*os.File, error) { return os.Open(path) }) // A named pipe waits for a writer.
 	if err != nil {
 		return nil, err
 	}
 	op.closers = append(op.closers, file)
-	return archive.OpenFile(file, op.Limits)
+	return archive.OpenFile(ctx, file, op.Limits)
 }

@@ -67,7 +67,8 @@ func (p Project) Read(ctx context.Context, limits limit.Set) ([]*launch.Containe
 	if err != nil {
 		return nil, err
 	}
-	project, err := p.loadUntilDone(ctx, index, vars)
+	// The loader does not look at ctx while it works.
+	project, err := userfile.Await(ctx, func() (*types.Project, error) { return p.load(ctx, index, vars) })
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -99,23 +100,6 @@ func (p Project) definingFiles(index *index) []string {
 		}
 	}
 	return files
-}
-
-// loadUntilDone abandons the loader once ctx is done, since it does not look at ctx while it works.
-func (p Project) loadUntilDone(ctx context.Context, index *index, vars *variables) (*types.Project, error) {
-	var project *types.Project
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		project, err = p.load(ctx, index, vars)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return project, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 func (p Project) load(ctx context.Context, index *index, vars *variables) (project *types.Project, err error) {

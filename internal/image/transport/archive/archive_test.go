@@ -25,7 +25,7 @@ func TestTheLastMemberOfANameWins(t *testing.T) {
 			members = append(members, ocitest.File{Name: spelling + name, Data: want[name]})
 		}
 		compression := rapid.SampledFrom([]string{"plain", "gzip"}).Draw(t, "compression")
-		a := must.Get(OpenStream(bytes.NewReader(ocitest.Compress(ocitest.Tar(members...), compression)), nil))
+		a := must.Get(OpenStream(t.Context(), bytes.NewReader(ocitest.Compress(ocitest.Tar(members...), compression)), nil))
 		defer a.Close()
 		for name, data := range want {
 			if got, err := a.read(name, limit.ConfigSize); err != nil || !bytes.Equal(got, data) {
@@ -50,7 +50,7 @@ func FuzzArchive(f *testing.F) {
 	f.Add(ocitest.Tar(ocitest.File{Name: "c", Data: []byte(`{"os":"linux"}`)}, ocitest.File{Name: "l", Link: "c"}, ocitest.File{Name: "manifest.json", Data: []byte(`[{"Config":"l"}]`)}))
 	limits := limit.Set{limit.ArchiveExpansion: 1 << 20, limit.DecoderMemory: 1 << 20}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		first, err := OpenStream(bytes.NewReader(data), limits)
+		first, err := OpenStream(t.Context(), bytes.NewReader(data), limits)
 		if err != nil {
 			return
 		}
@@ -63,7 +63,7 @@ func FuzzArchive(f *testing.F) {
 		if err != nil || (Packed{Bundle: must.Get(blob.Gather(image.Artifact))}).Stream(t.Context(), &copied) != nil {
 			return
 		}
-		second := must.Get(OpenStream(&copied, nil))
+		second := must.Get(OpenStream(t.Context(), &copied, nil))
 		defer second.Close()
 		if again := must.Get(second.Image("", nil)); must.Get(again.Digest()) != must.Get(image.Digest()) {
 			t.Error("the copy has another digest")

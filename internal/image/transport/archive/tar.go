@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/imgharden/imgharden/internal/base/fault"
 	"github.com/imgharden/imgharden/internal/base/limit"
 	"github.com/imgharden/imgharden/internal/base/spool"
+	"github.com/imgharden/imgharden/internal/base/userfile"
 	"github.com/imgharden/imgharden/internal/image/transport/blob"
 )
 
@@ -44,19 +46,19 @@ type member struct {
 }
 
 // OpenFile reads a plain tar in place, and any other file as a stream. The file must stay open.
-func OpenFile(file *os.File, limits limit.Set) (*Archive, error) {
+func OpenFile(ctx context.Context, file *os.File, limits limit.Set) (*Archive, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil || !info.Mode().IsRegular() {
-		return OpenStream(file, limits)
+		return OpenStream(ctx, file, limits)
 	}
 	data := io.NewSectionReader(file, start, info.Size()-start)
 	head := make([]byte, decompress.SniffSize)
 	if n, _ := data.ReadAt(head, 0); decompress.Sniff(head[:n]) != decompress.Plain {
-		return OpenStream(data, limits)
+		return OpenStream(ctx, data, limits)
 	}
 	t := &tarball{data: data, Closer: io.NopCloser(nil), limits: limits, fileStamp: stampOf(file)}
 	err = t.list(data, func() int64 {
@@ -70,8 +72,10 @@ func OpenFile(file *os.File, limits limit.Set) (*Archive, error) {
 }
 
 // OpenStream spools a tar, which may be compressed. Input that is none fails at its first block.
-func OpenStream(r io.Reader, limits limit.Set) (*Archive, error) {
-	plain, format, err := decompress.NewReader(r, limits)
+func OpenStream(ctx context.Context, r io.Reader, limits limit.Set) (*Archive, error) {
+	stream := userfile.Interruptible(ctx, r)
+	defer stream.Close()
+	plain, format, err := decompress.NewReader(stream, limits)
 	if err != nil {
 		return nil, damagedTar(err)
 	}
