@@ -79,6 +79,22 @@ func TestTheAccountThatGetsTheCommandIsTheAgent(t *testing.T) {
 	scenarios{"named as well": {yes, repaired, asRoot("mkdir /run/app", drop) + allowAll}}.runWith(t, lint.Options{}, "agent")
 }
 
+func TestAScriptThatStartsTheAgentIsFollowedToIt(t *testing.T) {
+	wrapper := func(lines ...string) string {
+		return programs("codex-real") + bash("/usr/bin/codex 0755", lines...)
+	}
+	plain := wrapper(`exec codex-real --yolo "$@"`)
+	const waits = "; exec gosu agent sleep infinity"
+	scenarios{
+		"as the agent":         {no, passes, plain + asRoot("gosu agent codex & wait; rm -f /run/app.pid")},
+		"as root":              {yes, refused, plain + asRoot("codex exec task &", drop)},
+		"through a shell":      {yes, refused, plain + asRoot("bash /usr/bin/codex exec task"+waits)},
+		"which then tidies up": {yes, refused, wrapper(`codex-real "$@"`, "echo done") + asRoot("codex exec task"+waits)},
+		"which drops":          {no, passes, wrapper(`exec gosu agent codex-real "$@"`) + asRoot("codex & wait")},
+		"for no session":       {yes, refused, plain + asRoot("gosu agent codex --version; sleep infinity")},
+	}.run(t)
+}
+
 func TestStartUpGrants(t *testing.T) {
 	withPassword := sudoers("agent ALL=(ALL) ALL")
 	all := scenarios{

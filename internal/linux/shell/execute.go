@@ -178,6 +178,9 @@ func (p process) run(call Call) status {
 	if result, ok := p.unwrap(&call); ok {
 		return result
 	}
+	if p.startsSession(call) {
+		p.position = sessionStart
+	}
 	switch {
 	case call.Kind() == program.Shell:
 		return p.shell(call)

@@ -1,9 +1,12 @@
 package shell
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/argv"
+	"github.com/imgharden/imgharden/internal/linux/command"
 	"github.com/imgharden/imgharden/internal/linux/program"
 )
 
@@ -14,18 +17,47 @@ import (
 type position struct {
 	// main says that an exec would replace that process, and last that nothing follows the statement.
 	main, last bool
+	// session says that the process is a coding agent's, in place of the traced one.
+	session bool
 }
 
-func (p process) handOver() {
-	p.Handovers = append(p.Handovers, p.site)
+// sessionStart is the position of a coding agent's program. That may be a script, which shows only
+// in the end as whom the agent runs.
+var sessionStart = position{last: true, session: true}
+
+// upkeep lists the commands of coding agents that start no session.
+var upkeep = strings.Fields("auth config install login mcp plugin update")
+
+func (p process) startsSession(call Call) bool {
+	started := call.Command
+	if kind := call.Kind(); kind == program.Shell || kind == program.Interpreter {
+		if script := argv.Values.Script(call.Name, call.Args); script.Source == argv.FromFile {
+			started = command.Read(path.Base(script.Code.Text), script.Args)
+		}
+	}
+	idle := started.Has("version v V help") || slices.Contains(upkeep, started.Verb())
+	return slices.Contains(p.CodingAgents, started.Name) && !idle
 }
+
+func (p process) handOver() { p.note(&p.Handovers) }
+
+// note adds the site to a list. Within a session, all such sites are the session's.
+func (p process) note(list *[]Site) {
+	if p.session {
+		list = &p.Sessions
+	}
+	*list = append(*list, p.site)
+}
+
+// ends counts the places where a process was seen to hand over or end.
+func (t *Trace) ends() int { return len(t.Handovers) + len(t.Sessions) + len(t.Endings) }
 
 // endsIn notes one of the [Trace.Endings], given the calls of the script.
 func (p process) endsIn(calls []Call) {
 	if last := len(calls) - 1; last >= 0 && calls[last].User == p.site.User {
 		p.site = calls[last].Site
 	}
-	p.Endings = append(p.Endings, p.site)
+	p.note(&p.Endings)
 }
 
 // takesOver reports whether a program is the one that the process ends in, or gets the caller's command.

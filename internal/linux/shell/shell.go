@@ -31,7 +31,7 @@ func (p process) shell(call Call) status {
 	}
 
 	var result status
-	handovers := len(p.Handovers) + len(p.Endings)
+	ends := p.ends()
 	calls := len(p.Calls)
 	p.vars[argsVar] = one(script.Args...)
 	switch {
@@ -49,7 +49,7 @@ func (p process) shell(call Call) status {
 	switch {
 	case prompts:
 		p.handOver()
-	case p.last && len(p.Handovers)+len(p.Endings) == handovers:
+	case p.last && p.ends() == ends:
 		p.endsIn(p.Calls[calls:])
 	}
 	p.position = position{}

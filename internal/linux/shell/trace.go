@@ -33,6 +33,8 @@ type Start struct {
 	Accounts *account.Database
 	// Agent says what the agent can do to the files. It is nil for a first start, before which the agent has not run.
 	Agent Agent
+	// CodingAgents names the programs that start [Trace.Sessions].
+	CodingAgents []string
 	// Racing says that the agent's processes already run.
 	Racing bool
 	// Earlier is the trace of an earlier start, whose files and accounts are still there.
@@ -73,6 +75,8 @@ type Trace struct {
 	Inputs []Input
 	// Handovers holds where the process runs a command of its caller's, or ends in another program.
 	Handovers []Site
+	// Sessions holds where a coding agent starts, whether or not the process waits for it.
+	Sessions []Site
 	// Endings holds where a script ends that hands over nowhere, as one that ends in sleep does.
 	Endings    []Site
 	Drops      []Drop

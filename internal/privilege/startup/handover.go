@@ -1,14 +1,12 @@
 package startup
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/imgharden/imgharden/internal/linux/account"
 	"github.com/imgharden/imgharden/internal/linux/argv"
-	"github.com/imgharden/imgharden/internal/linux/program"
 	"github.com/imgharden/imgharden/internal/linux/shell"
 )
 
@@ -38,7 +36,7 @@ func (c Container) Handover() (h Handover) {
 	if len(plain) == 0 || slices.ContainsFunc(plain, func(site shell.Site) bool { return site.User.MayBeRoot() }) {
 		return h
 	}
-	h.ByRequest = c.handovers(c.Follow(command, shell.Start{Argv: command.With(argv.AnyWords)}))
+	h.ByRequest = c.Follow(command, shell.Start{Argv: command.With(argv.AnyWords)}).handovers()
 	for _, site := range slices.Concat(plain, h.ByRequest) {
 		id, ok := c.IdentityAt(site)
 		same := func(other account.Identity) bool { return other.UID == id.UID && SameSet(other.GIDs, id.GIDs) }
@@ -69,27 +67,12 @@ func (c Container) PlainHandovers(agent shell.Agent) []shell.Site {
 			usual[i].Origin = argv.FromAgent // so that it is known wherever it turns up
 		}
 	}
-	return c.handovers(c.Follow(command, shell.Start{Argv: usual, Plain: true, Agent: agent}))
+	return c.Follow(command, shell.Start{Argv: usual, Plain: true, Agent: agent}).handovers()
 }
 
-// upkeep lists the commands of coding agents that start no session.
-var upkeep = strings.Fields("auth config install login mcp plugin update")
-
-// handovers adds the places where a run starts a coding agent, since it need not wait for that.
-func (c Container) handovers(r Run) []shell.Site {
-	var sessions []shell.Site
-	for _, call := range r.Calls {
-		name := call.Name
-		operands := argv.Texts(call.Operands)
-		if call.Kind() == program.Interpreter && len(operands) > 0 {
-			name = path.Base(operands[0])
-			operands = operands[1:]
-		}
-		idle := call.Has("version v V help") || len(operands) > 0 && slices.Contains(upkeep, operands[0])
-		if slices.Contains(c.CodingAgents, name) && !idle {
-			sessions = append(sessions, call.Site)
-		}
-	}
+// handovers returns where a run hands over. How its script ends counts only if it starts no coding agent.
+func (r Run) handovers() []shell.Site {
+	sessions := r.Sessions
 	if len(sessions) == 0 {
 		sessions = r.Endings
 	}

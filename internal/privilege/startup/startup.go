@@ -104,6 +104,7 @@ func (c Container) Follow(command Command, start shell.Start) Run {
 	start.Sketched = c.Sketched
 	start.Packages = c.Packages
 	start.Accounts = c.Accounts
+	start.CodingAgents = c.CodingAgents
 	start.User = shell.UserOf(command.User)
 	start.Racing = start.Racing || !command.Main && command.Entrypoint == 0
 	start.Env = func(name string) argv.Value {
