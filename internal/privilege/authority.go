@@ -129,9 +129,11 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	w = Weakness{Kind: SudoAll, Risk: Standing, At: g.at, Evidence: g.text, Key: g.text + " " + g.command}
 	command := "anything"
 	how := "without a password"
+	removal := "removes this rule"
 	if g.permit != nil {
 		w.Kind = SudoCommand
 		command = g.command
+		removal = "takes the command out of this rule" // others that it lists stay
 	}
 	if g.passwordOf != nil {
 		w.Kind = SudoPassword
@@ -148,7 +150,7 @@ func (s *search) assess(n *node, g grant, target account.Identity) (w Weakness, 
 	if g.condition != "" {
 		w.Message += " if " + g.condition
 	}
-	w.Revoke = &Repair{"removes this rule", fmt.Sprintf("run %s as %s with %s", command, as, g.tool), g.remove()}
+	w.Revoke = &Repair{removal, fmt.Sprintf("run %s as %s with %s", command, as, g.tool), g.remove()}
 	if g.written {
 		w.Revoke = s.disarm(n, g.tool)
 	}

@@ -190,6 +190,21 @@ func TestFixSaysWhatItWrote(t *testing.T) {
 	}
 }
 
+func TestFixSaysEachChangeOnce(t *testing.T) {
+	for want, summaries := range map[string][]string{
+		"denies WebFetch, WebSearch":   {"denies WebFetch", "denies WebSearch"},
+		"leaves: chown, cp, install":   {"leaves: chown, cp", "leaves: cp", "leaves: install"},
+		"moves it, and then links ./a": {"moves it, and then links ./a", "moves it, and then links ./a"},
+	} {
+		run := sampleFix(1, 1)
+		plan := &run.Fix.Plans[0]
+		plan.Changes = mapped(summaries, func(s string) rewrite.Change { return rewrite.Change{Rule: "rule", Summary: s} })
+		if got := render(Text, run); strings.Count(got, "PLANNED") != 1 || !strings.Contains(got, want+"\n") {
+			t.Errorf("want one change, %q, in:\n%s", want, got)
+		}
+	}
+}
+
 func TestAPassDoesNotHideAnOpenPath(t *testing.T) {
 	run := sampleCheck()
 	run.Report.Targets[0].Findings = run.Report.Targets[0].Findings[2:]

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -29,15 +30,19 @@ func (p *page) plan(plan rewrite.Plan, written, verbose bool) {
 	}
 }
 
+// finalList parts a summary before the list of words that it ends in.
+var finalList = regexp.MustCompile(`(?s)^(.*?)((?:\S+, )*\S*)$`)
+
 // changes says each change once, with all the places where it is made.
 func (p *page) changes(label span, plan rewrite.Plan) {
-	// Summaries that differ only in their last word become one, as in "denies A, B".
-	start := func(c rewrite.Change) string { return c.Summary[:strings.LastIndex(c.Summary, " ")+1] }
-	lastWord := func(c rewrite.Change) string { return c.Summary[len(start(c)):] }
+	// Summaries that differ only in that list become one, as in "denies A, B".
+	start := func(c rewrite.Change) string { return finalList.FindStringSubmatch(c.Summary)[1] }
+	list := func(c rewrite.Change) string { return c.Summary[len(start(c)):] }
 	alike := grouped(plan.Changes, func(c rewrite.Change) [3]string { return [...]string{c.Rule, c.Place(), start(c)} })
 	merged := mapped(alike, func(group []rewrite.Change) rewrite.Change {
 		c := group[0]
-		c.Summary = start(c) + strings.Join(distinct(mapped(group, lastWord)), ", ")
+		words := strings.Split(strings.Join(mapped(group, list), ", "), ", ")
+		c.Summary = start(c) + strings.Join(distinct(words), ", ")
 		return c
 	})
 	for _, group := range grouped(merged, func(c rewrite.Change) [2]string { return [...]string{c.Rule, c.Summary} }) {
