@@ -130,6 +130,27 @@ func TestAStepWithNoRepairEndsInItsSafeForm(t *testing.T) {
 	}
 }
 
+func TestOnlyDigitsAreSafeInArithmetic(t *testing.T) {
+	counts := func(cleaning string) string {
+		return prepares("/opt/count") + bash("/opt/count 0755", "n=$(cat /workspace/n)", "n=${n"+cleaning+"}", "echo $((n + 1))")
+	}
+	all := scenarios{}
+	for _, cleaning := range []string{"//[!0-9]/", "//[^0-9-]", "//[![:digit:]]/", "//[^01]/"} {
+		all[cleaning] = scenario{no, passes, counts(cleaning)}
+	}
+	for _, cleaning := range []string{"/[!0-9]/", "//[0-9]/", "//[!0-9a]/", "//[!0-z]/", `//"[!0-9]"/`, "//[!0-9]x/"} {
+		all[cleaning] = scenario{yes, repaired, counts(cleaning)}
+	}
+	all.run(t)
+}
+
+func TestAdviceNamesNoFileThatOnlyARunKnows(t *testing.T) {
+	got := checked(t, prepares(`/opt/tool "$(mktemp)" fixed`)+binary("/opt/tool 0755"))
+	if advice := findingOf(got, "unproven").Advice; !strings.Contains(advice, "/opt/tool '…' fixed") {
+		t.Errorf("got %q", advice)
+	}
+}
+
 func TestAnOpenDirectoryOnPathIsOneFinding(t *testing.T) {
 	steps := "PATH=/home/agent/bin:$PATH\ncp -r /workspace/. /home/agent/\nls\nid\ndate"
 	for _, f := range checked(t, prepares(steps)).Findings {

@@ -21,7 +21,14 @@ func commandOf(c *shell.Call) []string {
 	} else if c.Path != "" {
 		name = path.Base(c.Path)
 	}
-	return append([]string{name}, argv.Texts(c.Args)...)
+	words := []string{name}
+	for _, arg := range c.Args {
+		if strings.Contains(arg.Text, shell.TempMark) {
+			arg = argv.Anything
+		}
+		words = append(words, arg.String())
+	}
+	return words
 }
 
 // safeForm returns the advice for a step of root's that no repair can change. Where it can, it ends in a

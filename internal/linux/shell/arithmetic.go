@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,6 +34,9 @@ func (p process) evaluatedWord(word *syntax.Word, v Value) {
 
 // NotInNumber is the pattern with which a script takes all but a number out of a variable.
 const NotInNumber = "[!0-9-]"
+
+// leavesNumber matches the patterns of that kind.
+var leavesNumber = regexp.MustCompile(`^\[[!^](\d(-\d)?|\[:digit:])+-?]$`)
 
 // number returns the result of arithmetic on values.
 func number(from ...Value) Value {

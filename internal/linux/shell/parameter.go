@@ -184,7 +184,7 @@ func (p process) replace(r *syntax.Replace, value options) options {
 	glob := p.patternOf(r.Orig)
 	by := p.word(r.With).text()
 	return value.eachText(func(v Value) Value {
-		if !v.Known() && r.All && by.Text == "" && (glob.Text == NotInNumber || glob.Text == "[!0-9]" || glob.Text == "[^0-9]") {
+		if !v.Known() && r.All && by.Text == "" && leavesNumber.MatchString(glob.Text) {
 			return number(v)
 		}
 		re := compile("%", glob, v, 0)
