@@ -65,12 +65,20 @@ func (s *Subject) signOf(id account.Identity) string {
 	if dir := s.workDir(); dir != nil && (dir.UID == id.UID || inHome(dir.Path())) || s.startUpGivesWorkDir(id) {
 		return "the working directory is its own"
 	}
-	for _, pair := range s.Process.Env {
-		if name, value, _ := strings.Cut(pair, "="); slices.ContainsFunc(strings.Split(value, ":"), inHome) {
-			return name + " names its home"
-		}
+	if name, ok := s.variableWith(inHome); ok {
+		return name + " names its home"
 	}
 	return ""
+}
+
+// variableWith returns the first variable whose value, or an item of it as of PATH, matches.
+func (s *Subject) variableWith(matches func(string) bool) (string, bool) {
+	for _, pair := range s.Process.Env {
+		if name, value, _ := strings.Cut(pair, "="); slices.ContainsFunc(strings.Split(value, ":"), matches) {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 func (s *Subject) workDir() *rootfs.File { return s.Tree.Stat(cmp.Or(s.Process.WorkDir, "/")) }
@@ -105,11 +113,10 @@ func (s *Subject) canWork(id account.Identity) bool {
 
 // livesInRootsHome reports whether the agent has anything there that another account would miss.
 func (s *Subject) livesInRootsHome() bool {
-	places := append(slices.Collect(maps.Keys(s.Image.Config.Volumes)), s.Process.WorkDir)
-	for _, pair := range s.Process.Env {
-		_, value, _ := strings.Cut(pair, "=")
-		places = append(places, strings.Split(value, ":")...)
+	if _, ok := s.variableWith(startup.InRootsHome); ok {
+		return true
 	}
+	places := append(slices.Collect(maps.Keys(s.Image.Config.Volumes)), s.Process.WorkDir)
 	for _, m := range s.Started().Mounts {
 		places = append(places, m.Target)
 	}

@@ -124,7 +124,7 @@ func (s *search) judgeNeed(n *node, g grant, e shell.Elevation) (nd need, why st
 	}
 	nd = need{target: s.Accounts.Login(g.targets[i].User), argv: []string{g.narrower.program(e)}, variables: e.Variables}
 	nd.anyArgs = slices.ContainsFunc(e.Argv[1:], func(v argv.Value) bool {
-		return !ruleWord.MatchString(v.Text) || strings.Contains(v.Text, shell.TempMark)
+		return !ruleWord.MatchString(v.Text) || shell.HasRandomName(v.Text)
 	})
 	if !nd.anyArgs {
 		nd.argv = append(nd.argv, argv.Texts(e.Argv[1:])...)

@@ -23,7 +23,7 @@ func commandOf(c *shell.Call) []string {
 	}
 	words := []string{name}
 	for _, arg := range c.Args {
-		if strings.Contains(arg.Text, shell.TempMark) {
+		if shell.HasRandomName(arg.Text) {
 			arg = argv.Anything
 		}
 		words = append(words, arg.String())

@@ -29,14 +29,19 @@ var sessionStart = position{last: true, session: true}
 var upkeep = strings.Fields("auth config install login mcp plugin update")
 
 func (p process) startsSession(call Call) bool {
-	started := call.Command
+	name := call.Name
+	args := call.Args
 	if kind := call.Kind(); kind == program.Shell || kind == program.Interpreter {
-		if script := argv.Values.Script(call.Name, call.Args); script.Source == argv.FromFile {
-			started = command.Read(path.Base(script.Code.Text), script.Args)
+		if script := argv.Values.Script(name, args); script.Source == argv.FromFile {
+			name = path.Base(script.Code.Text)
+			args = script.Args
 		}
 	}
-	idle := started.Has("version v V help") || slices.Contains(upkeep, started.Verb())
-	return slices.Contains(p.CodingAgents, started.Name) && !idle
+	if !slices.Contains(p.CodingAgents, name) {
+		return false
+	}
+	agent := command.Read(name, args)
+	return !agent.Has("version v V help") && !slices.Contains(upkeep, agent.Verb())
 }
 
 func (p process) handOver() { p.note(&p.Handovers) }

@@ -138,7 +138,7 @@ func (p process) lookUp(call *Call) (options, bool) {
 	case "seq":
 		return one(factAbout(call.Args...)), !call.Has("f format s separator")
 	case "ssh-agent":
-		return one(argv.Fact.Part("export SSH_AUTH_SOCK=/tmp/ssh-" + TempMark + "/agent SSH_AGENT_PID=" + hole)), true
+		return one(argv.Fact.Part("export SSH_AUTH_SOCK=/tmp/ssh-" + tempMark + "/agent SSH_AGENT_PID=" + hole)), true
 	case "printenv":
 		return p.get(name.Text).texts(), name.Known() && len(call.Operands) == 1
 	case "stat":
@@ -173,8 +173,11 @@ func (p process) resolve(name Value) Value {
 	return argv.Literal(p.Tree.Resolve(name.Text))
 }
 
-// TempMark stands for the random part of a name, which nobody can take first.
-const TempMark = "XXXXXXXXXX"
+// tempMark stands for the random part of a name, which nobody can take first.
+const tempMark = "XXXXXXXXXX"
+
+// HasRandomName reports whether text holds a name that differs at each run, as one from mktemp does.
+func HasRandomName(text string) bool { return strings.Contains(text, tempMark) }
 
 // temporary follows mktemp.
 func (p process) temporary(call *Call) Value {
@@ -188,7 +191,7 @@ func (p process) temporary(call *Call) Value {
 		dir = p.absolute(template)
 		dir = dir.Part(path.Dir(dir.Text))
 	}
-	name := dir.Inside(argv.Literal(fmt.Sprintf("tmp.%s%d", TempMark, p.site.At.Line)))
+	name := dir.Inside(argv.Literal(fmt.Sprintf("tmp.%s%d", tempMark, p.site.At.Line)))
 	p.write(&Write{By: call, Path: name, How: command.Touch})
 	p.learn(name, emptied)
 	return name

@@ -99,7 +99,7 @@ func matchesAbove(pattern, dir string) bool {
 // openings leaves out a sticky directory in which the name is a random one.
 func (a *Access) openings(name string) []rootfs.Opening {
 	all := a.Openings(name)
-	if !strings.Contains(name, shell.TempMark) {
+	if !shell.HasRandomName(name) {
 		return all
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(o rootfs.Opening) bool { return o.IsSticky() })

@@ -60,7 +60,7 @@ func NewFixedStep(e shell.Elevation) (f FixedStep, ok bool) {
 		switch {
 		case !arg.Known():
 			return f, false
-		case !strings.Contains(arg.Text, shell.TempMark):
+		case !shell.HasRandomName(arg.Text):
 		case !isCopied:
 			return f, false
 		default:
@@ -74,7 +74,7 @@ func NewFixedStep(e shell.Elevation) (f FixedStep, ok bool) {
 func (f FixedStep) takesInput() bool { return f.temporary > 0 || f.Piped && !f.hasFixedInput() }
 
 func (f FixedStep) hasFixedInput() bool {
-	return f.Input.Known() && !strings.Contains(f.Input.Text, shell.TempMark)
+	return f.Input.Known() && !shell.HasRandomName(f.Input.Text)
 }
 
 // Command returns the step's command, given the file that holds the caller's text.
